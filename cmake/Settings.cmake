@@ -1,0 +1,38 @@
+# Compiler settings for every target, and the function that declares a library.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+add_link_options(LINKER:--as-needed)
+if(GRAPHTAP_SANITIZE)
+  add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+
+# Declares graphtap::NAME. Users see only its include/ folder. Our own code also reaches private
+# headers, by their path from the root.
+function(graphtap_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(graphtap_${name} STATIC ${arg_SOURCES})
+  add_library(graphtap::${name} ALIAS graphtap_${name})
+  target_compile_features(graphtap_${name} PUBLIC cxx_std_20)
+  target_include_directories(graphtap_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(graphtap_${name} PUBLIC include)
+  endif()
+  target_link_libraries(graphtap_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()

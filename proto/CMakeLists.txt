@@ -1,0 +1,25 @@
+find_package(Protobuf REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(schemas tensor graph event manifest)
+list(TRANSFORM schemas PREPEND graphtap/proto/)
+list(TRANSFORM schemas REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/schema/\\0.proto"
+     OUTPUT_VARIABLE schema_files)
+list(TRANSFORM schemas REPLACE ".+" "${generated}/\\0.pb.cc" OUTPUT_VARIABLE generated_sources)
+list(TRANSFORM schemas REPLACE ".+" "${generated}/\\0.pb.h" OUTPUT_VARIABLE generated_headers)
+add_custom_command(
+  OUTPUT ${generated_sources} ${generated_headers}
+  COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR}/schema
+          ${schema_files}
+  DEPENDS ${schema_files}
+  VERBATIM)
+
+graphtap_library(proto
+  SOURCES crc32c.cc manifest.cc range_checksums.cc record_reader.cc segment_name.cc
+          ${generated_sources}
+  PUBLIC graphtap::base protobuf::libprotobuf
+  PRIVATE absl::str_format PkgConfig::isal)
+target_include_directories(graphtap_proto SYSTEM PUBLIC ${generated} ${PROTOZERO_INCLUDE_DIR})

@@ -1,0 +1,52 @@
+#include "proto/manifest.h"
+
+#include "base/status.h"
+#include "graphtap/proto/record_reader.h"
+#include "proto/frame.h"
+
+namespace graphtap {
+namespace {
+
+constexpr uint32_t kManifestFormatVersion = 1;
+
+}  // namespace
+
+absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset) {
+  ManifestPart part;
+  RecordReader reader(&file, {.offset = offset});
+  RecordBatch batch;
+  while (!batch.end) {
+    RETURN_IF_ERROR(reader.Read(batch));
+    if (batch.damage || (batch.end && batch.end->truncated_bytes > 0)) part.is_clean = false;
+    for (const Record& record : batch.records) {
+      proto::ManifestRecord entry;
+      if (!entry.ParseFromArray(record.payload.data(), static_cast<int>(record.payload.size()))) {
+        part.is_clean = false;
+      } else if (entry.has_segment()) {
+        part.segments[entry.segment().name()] = entry.segment();
+      } else if (entry.format_version() > kManifestFormatVersion) {
+        return absl::UnimplementedError(
+            absl::StrCat("the manifest has format version ", entry.format_version(),
+                         ", and this graphtap knows up to ", kManifestFormatVersion));
+      }
+    }
+  }
+  part.end_offset = reader.offset();
+  return part;
+}
+
+std::string EncodeManifest(const Manifest& segments) {
+  proto::ManifestRecord header;
+  header.set_format_version(kManifestFormatVersion);
+  std::string bytes = Frame(header.SerializeAsString());
+  for (const auto& [name, segment] : segments) bytes += EncodeManifestEntry(segment);
+  return bytes;
+}
+
+std::string EncodeManifestEntry(const proto::FinishedSegment& segment) {
+  proto::ManifestRecord entry;
+  *entry.mutable_segment() = segment;
+  return Frame(entry.SerializeAsString());
+}
+
+}  // namespace graphtap

@@ -1,0 +1,32 @@
+#include "proto/segment_name.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_format.h>
+
+namespace graphtap {
+namespace {
+
+constexpr absl::string_view kPrefix = "events.out.tfevents.";
+constexpr int kDigits = 10;
+
+}  // namespace
+
+std::optional<SegmentName> SegmentName::Parse(absl::string_view name) {
+  SegmentName parsed;
+  if (absl::SimpleAtoi(absl::ClippedSubstr(name, kPrefix.size(), kDigits), &parsed.unix_seconds) &&
+      absl::SimpleAtoi(absl::ClippedSubstr(name, kPrefix.size() + kDigits + 1, kDigits),
+                       &parsed.index) &&
+      parsed.ToString() == name) {
+    return parsed;
+  }
+  return std::nullopt;
+}
+
+std::string SegmentName::ToString() const {
+  return absl::StrFormat("%s%0*d.%0*d.graphtap", kPrefix, kDigits, unix_seconds, kDigits, index);
+}
+
+bool IsEventFileName(absl::string_view name) { return absl::StrContains(name, "tfevents"); }
+
+}  // namespace graphtap

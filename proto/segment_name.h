@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <absl/strings/string_view.h>
+
+namespace graphtap {
+
+// The version in a segment's header.
+inline constexpr uint32_t kSegmentFormatVersion = 1;
+
+// The name of a segment that graphtap wrote. Within a run neither part ever decreases, so names
+// sort in the order of writing.
+struct SegmentName {
+  int64_t unix_seconds = 0;
+  int64_t index = 0;  // Counts the run's segments from 1.
+
+  static std::optional<SegmentName> Parse(absl::string_view name);
+  std::string ToString() const;
+};
+
+// Whether TensorBoard would read a file of this name, whoever wrote it.
+bool IsEventFileName(absl::string_view name);
+
+}  // namespace graphtap
