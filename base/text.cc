@@ -45,6 +45,13 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 
 }  // namespace
 
+absl::Status RefuseUtf16(absl::string_view contents) {
+  if (absl::StartsWith(contents, "\xff\xfe") || absl::StartsWith(contents, "\xfe\xff")) {
+    return absl::InvalidArgumentError("the file is UTF-16; save it as UTF-8");
+  }
+  return absl::OkStatus();
+}
+
 bool IsValidUtf8(absl::string_view text) {
   // Nearly all text is ASCII, which this loop recognises many bytes at a time.
   unsigned char bits = 0;

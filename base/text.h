@@ -3,9 +3,15 @@
 #include <span>
 #include <string>
 
+#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
 namespace graphtap {
+
+inline constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// An error that names the cause if a file's `contents` were saved as UTF-16.
+absl::Status RefuseUtf16(absl::string_view contents);
 
 bool IsValidUtf8(absl::string_view text);
 

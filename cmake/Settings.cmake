@@ -12,6 +12,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+# GCC 12 sees these in sound code of Abseil and libstdc++. clang-tidy looks for the real ones.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 add_link_options(LINKER:--as-needed)
 if(GRAPHTAP_SANITIZE)
   add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all

@@ -4,7 +4,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-set(schemas tensor graph event manifest)
+set(schemas tensor graph event manifest cursor example hparams)
 list(TRANSFORM schemas PREPEND graphtap/proto/)
 list(TRANSFORM schemas REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/schema/\\0.proto"
      OUTPUT_VARIABLE schema_files)

@@ -11,7 +11,7 @@ namespace graphtap {
 template <typename T>
 T Load(const char* bytes) {
   T value;
-  std::memcpy(&value, bytes, sizeof(value));
+  std::memcpy(static_cast<void*>(&value), bytes, sizeof(value));
   return value;
 }
 

@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
+#include "proto/wire.h"
 
 namespace graphtap {
 namespace {
@@ -20,7 +21,7 @@ absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset) {
     if (batch.damage || (batch.end && batch.end->truncated_bytes > 0)) part.is_clean = false;
     for (const Record& record : batch.records) {
       proto::ManifestRecord entry;
-      if (!entry.ParseFromArray(record.payload.data(), static_cast<int>(record.payload.size()))) {
+      if (!ParseMessage(record.payload, entry)) {
         part.is_clean = false;
       } else if (entry.has_segment()) {
         part.segments[entry.segment().name()] = entry.segment();

@@ -1,0 +1,45 @@
+#include <unistd.h>
+
+#include <cstdio>
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+
+#include "base/text.h"
+#include "graphtap/runtime/listener.h"
+
+namespace graphtap {
+namespace {
+
+class Console final : public Listener {
+ public:
+  void OnPrint(const PrintEvent& print) override {
+    if (absl::StartsWith(print.stream, "file://")) return;
+    const bool to_stdout = print.stream == "stdout";
+    // One write, so that lines from several threads stay whole.
+    std::string line = absl::StrCat(Severity(print.stream), print.text, print.end);
+    if (to_stdout ? stdout_is_terminal_ : stderr_is_terminal_) line = EscapeControls(line, "\n\t");
+    std::FILE* const stream = to_stdout ? stdout : stderr;
+    (void)std::fwrite(line.data(), 1, line.size(), stream);
+    (void)std::fflush(stream);
+  }
+
+ private:
+  static absl::string_view Severity(absl::string_view stream) {
+    if (stream == "log(info)") return "I ";
+    if (stream == "log(warning)") return "W ";
+    return stream == "log(error)" ? "E " : "";
+  }
+
+  const bool stdout_is_terminal_ = isatty(STDOUT_FILENO) != 0;
+  const bool stderr_is_terminal_ = isatty(STDERR_FILENO) != 0;
+};
+
+}  // namespace
+
+Listener& ConsoleListener() {
+  static Console console;
+  return console;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,188 @@
+#include "graphtap/runtime/graph.h"
+
+#include <queue>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "runtime/graph/attr_value.h"
+#include "runtime/graph/node_types.h"
+
+namespace graphtap {
+namespace {
+
+constexpr size_t kMaxNameBytes = 4096;
+
+// TensorFlow's rule. A leading underscore is for nodes that it adds itself.
+bool IsValidName(absl::string_view name) {
+  return !name.empty() && !absl::StrContains("/->", name[0]) &&
+         std::ranges::all_of(name, [](char letter) {
+           return absl::ascii_isalnum(letter) || absl::StrContains("._/->", letter);
+         });
+}
+
+std::pair<absl::string_view, int> SplitTensorName(absl::string_view name) {
+  const size_t colon = name.rfind(':');
+  const absl::string_view digits = absl::ClippedSubstr(name, colon + 1);
+  int output = 0;
+  if (colon == absl::string_view::npos || !std::ranges::all_of(digits, absl::ascii_isdigit) ||
+      !absl::SimpleAtoi(digits, &output)) {
+    return {name, 0};
+  }
+  return {name.substr(0, colon), output};
+}
+
+// The nodes that must run first. A loop's back edge is not among them.
+std::vector<int> Predecessors(const std::vector<Node>& nodes, const Node& node) {
+  std::vector<int> all = node.control_inputs;
+  for (const TensorId input : node.inputs) {
+    if (!absl::EndsWith(nodes[input.node].op, "NextIteration")) all.push_back(input.node);
+  }
+  return all;
+}
+
+// `waiting` counts each node's predecessors that could not be ordered.
+absl::Status DescribeCycle(const std::vector<Node>& nodes, const std::vector<int>& waiting) {
+  constexpr size_t kMaxShown = 12;
+  const auto back = [&](int id) {
+    const std::vector<int> all = Predecessors(nodes, nodes[id]);
+    return *std::ranges::find_if(all, [&](int other) { return waiting[other] > 0; });
+  };
+  std::vector<bool> seen(nodes.size());
+  int start = static_cast<int>(std::ranges::max_element(waiting) - waiting.begin());
+  for (; !seen[start]; start = back(start)) seen[start] = true;
+
+  std::vector<absl::string_view> names = {nodes[start].name};
+  int at = start;
+  do {
+    at = back(at);
+    names.push_back(nodes[at].name);
+  } while (at != start && names.size() < kMaxShown);
+  return InvalidArgument("the graph has a cycle: '", absl::StrJoin(names, "' needs '"), "'",
+                         at == start ? "" : " and so on");
+}
+
+}  // namespace
+
+absl::StatusOr<AttrValue> Node::AttrLike(const std::string& attr_name, const AttrValue& like) const {
+  const auto found = message->attr().find(attr_name);
+  if (found == message->attr().end()) {
+    return InvalidArgument("the attribute '", attr_name, "' is missing");
+  }
+  absl::StatusOr<AttrValue> value = DecodeAttr(found->second, like);
+  if (value.ok()) return value;
+  return Within(absl::StrCat("attribute '", attr_name, "'"), value.status());
+}
+
+absl::Status Node::Blame(const absl::Status& status) const {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(status.message(), " (at node '", name, "', op ", op, ")")};
+}
+
+Graph::Graph(proto::GraphDef message, const Registry& registry)
+    : message_(std::make_unique<proto::GraphDef>(std::move(message))), registry_(registry) {}
+
+Graph::~Graph() = default;
+
+absl::StatusOr<std::shared_ptr<const Graph>> Graph::Create(proto::GraphDef message,
+                                                           const Registry& registry) {
+  RETURN_IF_ERROR(registry.status());
+  const std::shared_ptr<Graph> graph(new Graph(std::move(message), registry));
+  RETURN_IF_ERROR(graph->AddNodes());
+  for (Node& node : graph->nodes_) RETURN_IF_ERROR(node.Blame(graph->Connect(node)));
+  RETURN_IF_ERROR(graph->Sort());
+  int64_t outputs_left = kMaxOutputsInGraph;
+  for (const int id : graph->order_) {
+    Node& node = graph->nodes_[id];
+    RETURN_IF_ERROR(node.Blame(
+        ResolveTypes(graph->nodes_, node, *graph->message_->mutable_node(id), outputs_left)));
+  }
+  return graph;
+}
+
+absl::Status Graph::AddNodes() {
+  nodes_.reserve(message_->node_size());
+  for (const proto::NodeDef& message : message_->node()) {
+    const std::string& name = message.name();
+    if (name.empty()) return InvalidArgument("node number ", nodes_.size() + 1, " has no name");
+    if (!IsValidName(name) || name.size() > kMaxNameBytes) {
+      return InvalidArgument("'", name.substr(0, 100), "' is not a valid node name: use up to ",
+                             kMaxNameBytes, " letters, digits and . _ / - >");
+    }
+    if (message.op().empty()) return InvalidArgument("node '", name, "' has no op");
+    if (!by_name_.emplace(name, nodes_.size()).second) {
+      return InvalidArgument("two nodes have the name '", name, "'");
+    }
+    nodes_.push_back({.name = name,
+                      .op = message.op(),
+                      .op_def = registry_.FindOp(message.op()),
+                      .message = &message});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Graph::Connect(Node& node) {
+  for (const std::string& input : node.message->input()) {
+    absl::string_view name = input;
+    const bool is_control = absl::ConsumePrefix(&name, "^");
+    const absl::StatusOr<int> producer = FindNode(name);
+    if (!producer.ok()) return InvalidArgument("input '", input, "': ", producer.status().message());
+    if (is_control && name != nodes_[*producer].name) {
+      return InvalidArgument("the control input '", input, "' must name a node, not an output");
+    }
+    if (is_control) {
+      node.control_inputs.push_back(*producer);
+    } else if (node.control_inputs.empty()) {
+      node.inputs.push_back({*producer, SplitTensorName(name).second});
+    } else {
+      return InvalidArgument("input '", input, "' must come before the control inputs");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Graph::Sort() {
+  std::vector<int> waiting(nodes_.size());
+  std::vector<std::vector<int>> successors(nodes_.size());
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int id = 0; id < std::ssize(nodes_); ++id) {
+    for (const int predecessor : Predecessors(nodes_, nodes_[id])) {
+      successors[predecessor].push_back(id);
+      ++waiting[id];
+    }
+    if (waiting[id] == 0) ready.push(id);
+  }
+  while (!ready.empty()) {
+    order_.push_back(ready.top());
+    ready.pop();
+    for (const int successor : successors[order_.back()]) {
+      if (--waiting[successor] == 0) ready.push(successor);
+    }
+  }
+  return order_.size() == nodes_.size() ? absl::OkStatus() : DescribeCycle(nodes_, waiting);
+}
+
+absl::StatusOr<int> Graph::FindNode(absl::string_view name) const {
+  name = SplitTensorName(name).first;
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+  std::vector<absl::string_view> names(nodes_.size());
+  std::ranges::transform(nodes_, names.begin(), &Node::name);
+  return absl::NotFoundError(
+      absl::StrCat("the graph has no node '", name, "'", DidYouMean(name, names)));
+}
+
+absl::StatusOr<TensorId> Graph::FindTensor(absl::string_view name) const {
+  ASSIGN_OR_RETURN(const int id, FindNode(name));
+  const int output = SplitTensorName(name).second;
+  const Node& node = nodes_[id];
+  if (!node.is_typed || output < std::ssize(node.outputs)) return TensorId{id, output};
+  return InvalidArgument("there is no tensor '", name, "': that node has ", node.outputs.size(),
+                         " output(s)", node.outputs.empty() ? "; make it a target" : "");
+}
+
+}  // namespace graphtap

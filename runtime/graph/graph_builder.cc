@@ -1,0 +1,36 @@
+#include "graphtap/runtime/graph_builder.h"
+
+#include "runtime/graph/attr_value.h"
+
+namespace graphtap {
+
+GraphBuilder::GraphBuilder() : message_(std::make_unique<proto::GraphDef>()) {}
+
+GraphBuilder::~GraphBuilder() = default;
+
+std::string GraphBuilder::Add(const NodeSpec& node) {
+  proto::NodeDef& message = *message_->add_node();
+  message.set_name(node.name);
+  message.set_op(node.op);
+  for (const std::string& input : node.inputs) message.add_input(input);
+  for (const std::string& input : node.control_inputs) message.add_input("^" + input);
+  for (const auto& [name, value] : node.attrs) (*message.mutable_attr())[name] = EncodeAttr(value);
+  return node.name;
+}
+
+std::string GraphBuilder::Const(const std::string& name, const Tensor& value) {
+  return Add({name, "Const", {}, {{"dtype", value.dtype()}, {"value", value}}});
+}
+
+std::string GraphBuilder::Placeholder(const std::string& name, DType dtype,
+                                      const PartialShape& shape) {
+  return Add({name, "Placeholder", {}, {{"dtype", dtype}, {"shape", shape}}});
+}
+
+absl::StatusOr<std::shared_ptr<const Graph>> GraphBuilder::Build(const Registry& registry) const {
+  return Graph::Create(*message_, registry);
+}
+
+std::string GraphBuilder::Serialize() const { return message_->SerializeAsString(); }
+
+}  // namespace graphtap

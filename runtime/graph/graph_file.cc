@@ -1,0 +1,78 @@
+// Graph::Load and Graph::Parse: from the bytes of a file to a GraphDef.
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/strip.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/stubs/logging.h>
+#include <google/protobuf/text_format.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "graphtap/base/file_system.h"
+#include "graphtap/proto/graph.pb.h"
+#include "graphtap/runtime/graph.h"
+
+namespace graphtap {
+namespace {
+
+constexpr uint64_t kMaxGraphBytes = std::numeric_limits<int>::max();  // Protobuf's own limit.
+constexpr int kMaxNesting = 100;
+
+class FirstError final : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int column, const std::string& message) override {
+    status.Update(InvalidArgument("line ", line + 1, ", column ", column + 1, ": ", message));
+  }
+
+  absl::Status status;
+};
+
+// The name says too little: people save text as .pb. A binary graph always has control bytes,
+// since 0x12 introduces each node's op.
+bool IsText(absl::string_view contents) {
+  return std::ranges::none_of(contents, [](char byte) {
+    return absl::ascii_iscntrl(byte) && !absl::ascii_isspace(byte);
+  });
+}
+
+absl::Status ParseText(absl::string_view text, proto::GraphDef& message) {
+  absl::ConsumePrefix(&text, kByteOrderMark);
+  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstError errors;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.SetRecursionLimit(kMaxNesting);
+  if (!parser.Parse(&stream, &message)) errors.status.Update(InvalidArgument("not a text GraphDef"));
+  return errors.status;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Graph>> Graph::Parse(absl::string_view contents,
+                                                          const Registry& registry) {
+  if (contents.size() > kMaxGraphBytes) return InvalidArgument("a graph cannot exceed 2 GiB");
+  RETURN_IF_ERROR(RefuseUtf16(contents));
+  const google::protobuf::LogSilencer quiet;
+  proto::GraphDef message;
+  if (IsText(contents)) {
+    RETURN_IF_ERROR(ParseText(contents, message));
+  } else if (!message.ParseFromArray(contents.data(), static_cast<int>(contents.size()))) {
+    return InvalidArgument("not a GraphDef: the file is cut off, damaged or of another format");
+  }
+  if (message.node().empty()) return InvalidArgument("the file holds no GraphDef nodes");
+  return Create(std::move(message), registry);
+}
+
+absl::StatusOr<std::shared_ptr<const Graph>> Graph::Load(const std::string& path,
+                                                         const Registry& registry) {
+  if (absl::EndsWith(path, "saved_model.pb") || absl::EndsWithIgnoreCase(path, ".onnx") ||
+      LocalFileSystem().Stat(JoinPath(path, "saved_model.pb")).ok()) {
+    return absl::UnimplementedError(path + ": only GraphDefs load, not SavedModels or ONNX models");
+  }
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(LocalFileSystem(), path, kMaxGraphBytes));
+  return Within(path, Parse(contents, registry));
+}
+
+}  // namespace graphtap

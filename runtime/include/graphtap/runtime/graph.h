@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
+
+#include "graphtap/runtime/op_def.h"
+#include "graphtap/runtime/registry.h"
+
+namespace graphtap {
+namespace proto {
+class GraphDef;
+class NodeDef;
+}  // namespace proto
+
+// One output of a node.
+struct TensorId {
+  int node = 0;  // An index into Graph::nodes().
+  int output = 0;
+
+  auto operator<=>(const TensorId&) const = default;
+};
+
+struct OutputType {
+  DType dtype = DType::kInvalid;
+  bool is_ref = false;
+};
+
+struct Node {
+  // An attribute of the op, with defaults filled in. T is one of AttrValue's types.
+  template <typename T>
+  absl::StatusOr<T> Attr(const std::string& attr_name) const {
+    absl::StatusOr<AttrValue> value = AttrLike(attr_name, T());
+    if (!value.ok()) return value.status();
+    return std::get<T>(*std::move(value));
+  }
+  absl::StatusOr<AttrValue> AttrLike(const std::string& attr_name, const AttrValue& like) const;
+
+  // Adds "(at node 'NAME', op OP)" to an error.
+  absl::Status Blame(const absl::Status& status) const;
+
+  absl::string_view name;
+  absl::string_view op;
+  std::vector<TensorId> inputs;
+  std::vector<int> control_inputs;
+  const OpDef* op_def = nullptr;  // Null for an op that the registry lacks.
+  bool is_typed = false;          // If not, a lacking op hides the two lists below.
+  std::vector<DType> input_dtypes;
+  std::vector<OutputType> outputs;
+  const proto::NodeDef* message = nullptr;
+};
+
+// A validated GraphDef. Immutable.
+class Graph {
+ public:
+  // Reads a binary or text GraphDef. `registry` must outlive the graph. An op that it lacks is not
+  // an error until a plan needs it.
+  static absl::StatusOr<std::shared_ptr<const Graph>> Load(
+      const std::string& path, const Registry& registry = BuiltInRegistry());
+  static absl::StatusOr<std::shared_ptr<const Graph>> Parse(
+      absl::string_view contents, const Registry& registry = BuiltInRegistry());
+  static absl::StatusOr<std::shared_ptr<const Graph>> Create(proto::GraphDef message,
+                                                             const Registry& registry);
+  ~Graph();
+
+  // In the order of the file.
+  const std::vector<Node>& nodes() const { return nodes_; }
+
+  // Indices of all nodes, each after its inputs, and otherwise in the order of the file.
+  const std::vector<int>& order() const { return order_; }
+
+  const Registry& registry() const { return registry_; }
+
+  // Both take "name" or "name:N". An error suggests near names.
+  absl::StatusOr<int> FindNode(absl::string_view name) const;
+  absl::StatusOr<TensorId> FindTensor(absl::string_view name) const;
+
+ private:
+  Graph(proto::GraphDef message, const Registry& registry);
+  absl::Status AddNodes();
+  absl::Status Connect(Node& node);
+  absl::Status Sort();
+
+  const std::unique_ptr<proto::GraphDef> message_;
+  const Registry& registry_;
+  std::vector<Node> nodes_;
+  std::vector<int> order_;
+  absl::flat_hash_map<absl::string_view, int> by_name_;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graphtap/runtime/tensor.h"
+
+namespace graphtap {
+
+using AttrValue =
+    std::variant<bool, int64_t, float, std::string, DType, PartialShape, Tensor,
+                 std::vector<int64_t>, std::vector<float>, std::vector<std::string>,
+                 std::vector<DType>, std::vector<PartialShape>>;
+
+// What an op takes and gives. The attributes that its arguments name are declared with them:
+//
+//   OpDef("AddN").Input("inputs", Repeated("N", "T")).Output("sum", "T")
+struct OpDef {
+  // The dtypes of an argument, which can stand for several tensors.
+  struct Types {
+    Types() = default;
+    Types(DType fixed) : dtype(fixed) {}          // NOLINT(google-explicit-constructor)
+    Types(const char* attr) : type_attr(attr) {}  // NOLINT(google-explicit-constructor)
+
+    DType dtype = DType::kInvalid;
+    std::string type_attr;
+    std::string number_attr;
+    std::string list_attr;
+    bool is_ref = false;
+  };
+  struct Arg {
+    std::string name;
+    Types types;
+  };
+  struct AttrDef {
+    AttrValue value;  // The default. For a required attribute only its type matters.
+    bool is_required = false;
+  };
+
+  explicit OpDef(std::string op_name) : name(std::move(op_name)) {}
+
+  OpDef& Input(std::string arg_name, const Types& types);
+  OpDef& Output(std::string arg_name, const Types& types);
+  OpDef& Attr(const std::string& attr_name, AttrValue default_value);
+  template <typename T>
+  OpDef& RequiredAttr(const std::string& attr_name) {
+    attrs[attr_name] = {T(), true};
+    return *this;
+  }
+
+  // Output 0 is a reference whenever input 0 is one.
+  OpDef& ForwardsRef();
+  // The op prints or asserts, so users should hear if it is pruned.
+  OpDef& Logs();
+
+  std::string name;
+  std::vector<Arg> inputs;
+  std::vector<Arg> outputs;
+  std::map<std::string, AttrDef> attrs;
+  bool forwards_ref = false;
+  bool logs = false;
+};
+
+// As many tensors as the int attribute `number_attr` says.
+OpDef::Types Repeated(std::string number_attr, OpDef::Types each);
+
+// One tensor for each dtype in the attribute `list_attr`.
+OpDef::Types ListOf(std::string list_attr);
+
+// A reference to a variable.
+OpDef::Types RefTo(OpDef::Types types);
+
+}  // namespace graphtap

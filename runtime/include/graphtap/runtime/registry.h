@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <source_location>
+#include <string>
+
+#include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
+
+#include "graphtap/runtime/op_def.h"
+
+namespace graphtap {
+
+class Kernel;
+struct KernelSetup;
+
+enum class Device : uint8_t { kCpu, kGpu };
+
+// Reads "cpu", "gpu" or "auto", in any letter case. "auto" is the best device that there is.
+absl::StatusOr<Device> ChooseDevice(absl::string_view name);
+
+using KernelFactory = std::function<absl::StatusOr<std::unique_ptr<Kernel>>(const KernelSetup&)>;
+
+// Ops and their kernels by name. To add your own, copy BuiltInRegistry().
+class Registry {
+ public:
+  // Adds an op, and its kernel for the CPU.
+  void Add(const OpDef& op, KernelFactory cpu_kernel,
+           std::source_location where = std::source_location::current());
+
+  // Adds a kernel for a known op.
+  void AddKernel(const std::string& op, Device device, KernelFactory kernel,
+                 std::source_location where = std::source_location::current());
+
+  // The first mistake in the calls above. A graph refuses to load with a registry that has one.
+  const absl::Status& status() const { return status_; }
+
+  // Null if there is none.
+  const OpDef* FindOp(absl::string_view op) const;
+  const KernelFactory* FindKernel(absl::string_view op, Device device) const;
+
+  // "; did you mean 'MatMul'?", or "" if no op's name is near.
+  std::string Suggest(absl::string_view op) const;
+
+ private:
+  struct RegisteredKernel {
+    KernelFactory factory;
+    std::source_location where;
+  };
+  struct Entry {
+    OpDef op;
+    std::source_location where;
+    std::map<Device, RegisteredKernel> kernels;
+  };
+
+  std::map<std::string, Entry, std::less<>> entries_;
+  absl::Status status_;
+};
+
+const Registry& BuiltInRegistry();
+
+}  // namespace graphtap

@@ -1,0 +1,165 @@
+// Ops that supply tensors, pass them on, or look only at their shapes.
+
+#include "base/status.h"
+#include "runtime/kernels/families.h"
+#include "runtime/kernels/indices.h"
+#include "runtime/tensor/types.h"
+
+namespace graphtap {
+namespace {
+
+KernelOr CreateConst(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const Tensor value, setup.node.Attr<Tensor>("value"));
+  if (value.dtype() != setup.node.outputs[0].dtype) {
+    return InvalidArgument("Type mismatch between value (", DTypeName(value.dtype()),
+                           ") and dtype (", DTypeName(setup.node.outputs[0].dtype), ")");
+  }
+  return MakeKernel([value](KernelContext& context) {
+    context.set_output(0, value);
+    return absl::OkStatus();
+  });
+}
+
+// A plan asks for this kernel only if the placeholder is needed and not fed.
+KernelOr RefusePlaceholder(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const PartialShape shape, setup.node.Attr<PartialShape>("shape"));
+  const bool has_dims = shape.dims && !shape.dims->empty();
+  return InvalidArgument("You must feed a value for placeholder tensor '", setup.node.name,
+                         "' with dtype ", DTypeName(setup.node.outputs[0].dtype),
+                         has_dims ? " and shape " + shape.ToString() : "");
+}
+
+absl::Status Identity(KernelContext& context) {
+  for (int i = 0; i < context.input_count(); ++i) context.Forward(i, i);
+  return absl::OkStatus();
+}
+
+absl::Status Shapes(KernelContext& context) {
+  for (int i = 0; i < context.input_count(); ++i) {
+    RETURN_IF_ERROR(SetIndices(context, i, {context.input(i).rank()}, context.input(i).shape()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Size(KernelContext& context) {
+  return SetIndices(context, 0, {}, {context.input(0).size()});
+}
+
+absl::Status Rank(KernelContext& context) {
+  return SetIndices(context, 0, {}, {context.input(0).rank()});
+}
+
+// Works out the one size that may be -1. As in TensorFlow, zeros on both sides cancel out.
+absl::Status InferSize(const Tensor& input, Shape& shape) {
+  std::optional<size_t> unknown;
+  Shape known;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] < -1) return InvalidArgument("Size ", i, " must be non-negative, not ", shape[i]);
+    if (shape[i] == -1 && unknown) {
+      return InvalidArgument("Only one input size may be -1, not both ", *unknown, " and ", i);
+    }
+    if (shape[i] == -1) unknown = i;
+    if (shape[i] > 0) known.push_back(shape[i]);
+  }
+  if (!unknown) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const int64_t product, CountElements(known));
+  const bool cancel_zeros = std::ranges::count(shape, 0) > 0;
+  int64_t count = 1;
+  for (const int64_t size : input.shape()) count *= size == 0 && cancel_zeros ? 1 : size;
+  if (count % product != 0 && input.size() > 0) {
+    return InvalidArgument("Input to reshape is a tensor with ", count,
+                           " values, but the requested shape requires a multiple of ", product);
+  }
+  shape[*unknown] = count / product;
+  return absl::OkStatus();
+}
+
+absl::Status Reshape(KernelContext& context) {
+  const Tensor& input = context.input(0);
+  if (context.input(1).rank() > 1) {
+    return InvalidArgument("sizes input must be 1-D, not ", ShapeText(context.input(1).shape()));
+  }
+  ASSIGN_OR_RETURN(Shape shape, ReadIndices(context.input(1)));
+  RETURN_IF_ERROR(InferSize(input, shape));
+  ASSIGN_OR_RETURN(const int64_t count, CountElements(shape));
+  if (count != input.size()) {
+    return InvalidArgument("Input to reshape is a tensor with ", input.size(),
+                           " values, but the requested shape has ", count);
+  }
+  context.set_output(0, input.Reshaped(std::move(shape)));
+  return absl::OkStatus();
+}
+
+// Seen as [outer][count][inner], copies input[*][index][*].
+void CopySlice(const Tensor& input, int64_t count, int64_t index, int64_t inner, Tensor& output) {
+  Dispatch(kAllTypes, StorageType(input.dtype()), [&]<typename T>() {
+    for (int64_t at = 0; at < output.size(); at += inner) {
+      std::copy_n(&input.values<T>()[at * count + index * inner], inner,
+                  &output.mutable_values<T>()[at]);
+    }
+  });
+}
+
+KernelOr CreateUnpack(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const int64_t given_axis, setup.node.Attr<int64_t>("axis"));
+  const int64_t count = std::ssize(setup.node.outputs);
+  return MakeKernel([=](KernelContext& context) -> absl::Status {
+    const Tensor& input = context.input(0);
+    const int64_t axis = given_axis < 0 ? given_axis + input.rank() : given_axis;
+    if (axis < 0 || axis >= input.rank()) {
+      return InvalidArgument("axis = ", given_axis, " not in [", -input.rank(), ", ", input.rank(), ")");
+    }
+    if (input.shape()[axis] != count) {
+      return InvalidArgument("Input shape axis ", axis, " must equal ", count, ", got shape ",
+                             ShapeText(input.shape()));
+    }
+    Shape shape = input.shape();
+    shape.erase(shape.begin() + axis);
+    ASSIGN_OR_RETURN(const int64_t inner, CountElements(Shape(shape.begin() + axis, shape.end())));
+    for (int i = 0; i < count; ++i) {
+      ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(i, shape));
+      CopySlice(input, count, i, inner, *output);
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+void RegisterArrayOps(Registry& registry) {
+  registry.Add(OpDef("Const").Output("output", "dtype").RequiredAttr<Tensor>("value"), CreateConst);
+  registry.Add(OpDef("Placeholder").Output("output", "dtype").Attr("shape", PartialShape()),
+               RefusePlaceholder);
+  registry.Add(OpDef("PlaceholderWithDefault")
+                   .Input("input", "dtype")
+                   .Output("output", "dtype")
+                   .RequiredAttr<PartialShape>("shape"),
+               Stateless(Identity));
+  for (const char* const name : {"Identity", "Snapshot", "StopGradient"}) {
+    registry.Add(OpDef(name).Input("input", "T").Output("output", "T"), Stateless(Identity));
+  }
+  registry.Add(OpDef("IdentityN").Input("input", ListOf("T")).Output("output", ListOf("T")),
+               Stateless(Identity));
+  registry.Add(OpDef("NoOp"), Stateless(Identity));
+
+  const auto measure = [](const char* name) {
+    return OpDef(name).Input("input", "T").Output("output", "out_type").Attr("out_type", DType::kInt32);
+  };
+  registry.Add(measure("Shape"), Stateless(Shapes));
+  registry.Add(measure("Size"), Stateless(Size));
+  registry.Add(OpDef("ShapeN")
+                   .Input("input", Repeated("N", "T"))
+                   .Output("output", Repeated("N", "out_type"))
+                   .Attr("out_type", DType::kInt32),
+               Stateless(Shapes));
+  registry.Add(OpDef("Rank").Input("input", "T").Output("output", DType::kInt32), Stateless(Rank));
+  registry.Add(OpDef("Reshape").Input("tensor", "T").Input("shape", "Tshape").Output("output", "T"),
+               Stateless(Reshape));
+  registry.Add(OpDef("Unpack")
+                   .Input("value", "T")
+                   .Output("output", Repeated("num", "T"))
+                   .Attr("axis", int64_t{0}),
+               CreateUnpack);
+}
+
+}  // namespace graphtap

@@ -1,0 +1,60 @@
+// Element-wise ops of two inputs that broadcast against each other.
+#pragma once
+
+#include "graphtap/runtime/kernel.h"
+#include "runtime/tensor/strided_walk.h"
+#include "runtime/tensor/types.h"
+
+namespace graphtap {
+
+// Computes one stretch of `out`. It may share its memory with `x` or `y`.
+using BinaryLoop = void (*)(const Tensor& x, const Tensor& y, const Stretch& stretch, Tensor& out);
+
+// Nothing if the shapes are incompatible.
+std::optional<Shape> BroadcastShape(const Shape& x, const Shape& y);
+
+// `out` must have the broadcast shape.
+void RunBinaryLoop(BinaryLoop loop, const Tensor& x, const Tensor& y, Tensor& out);
+
+// Output 0 from inputs 0 and 1.
+absl::Status ComputeBinary(BinaryLoop loop, KernelContext& context);
+
+template <typename Op, typename T>
+void ApplyBinary(const Tensor& x, const Tensor& y, const Stretch& stretch, Tensor& out) {
+  using Result = std::invoke_result_t<Op, Widened<T>, Widened<T>>;
+  using Out = std::conditional_t<std::is_same_v<Result, bool>, bool, T>;
+  const T* const a = x.values<T>().data() + stretch.offsets[0];
+  const T* const b = y.values<T>().data() + stretch.offsets[1];
+  Out* const c = out.mutable_values<Out>().data() + stretch.position;
+  const int64_t length = stretch.length;
+  const auto apply = [](const T& p, const T& q) { return static_cast<Out>(Op()(Widen(p), Widen(q))); };
+  // Strides are 0 or 1. Each case has its own loop, so that the compiler can vectorise it.
+  if (stretch.strides[0] == 0) {
+    for (int64_t i = 0; i < length; ++i) c[i] = apply(*a, b[i]);
+  } else if (stretch.strides[1] == 0) {
+    for (int64_t i = 0; i < length; ++i) c[i] = apply(a[i], *b);
+  } else {
+    for (int64_t i = 0; i < length; ++i) c[i] = apply(a[i], b[i]);
+  }
+}
+
+template <typename Op, typename... T>
+absl::StatusOr<BinaryLoop> ChooseBinaryLoop(Types<T...> types, DType dtype) {
+  BinaryLoop loop = nullptr;
+  if (!Dispatch(types, dtype, [&]<typename U>() { loop = &ApplyBinary<Op, U>; })) {
+    return NoKernelFor(dtype);
+  }
+  return loop;
+}
+
+KernelOr MakeBinaryKernel(const absl::StatusOr<BinaryLoop>& loop);
+
+// `Op` takes two widened elements, and returns one or a bool.
+template <typename Op, typename... T>
+KernelFactory Binary(Types<T...> types) {
+  return [types](const KernelSetup& setup) {
+    return MakeBinaryKernel(ChooseBinaryLoop<Op>(types, setup.node.input_dtypes[0]));
+  };
+}
+
+}  // namespace graphtap

@@ -1,0 +1,98 @@
+#include <cmath>
+#include <limits>
+
+#include "base/status.h"
+#include "graphtap/runtime/kernel.h"
+#include "runtime/kernels/families.h"
+#include "runtime/tensor/types.h"
+
+namespace graphtap {
+namespace {
+
+// C++ leaves a value that is out of range undefined. This gives what x86 does, like TensorFlow.
+template <typename To, typename From>
+To FloatToInteger(From value) {
+  using Machine = std::conditional_t<sizeof(To) == 8 || std::is_same_v<To, uint32_t>, int64_t, int32_t>;
+  constexpr Machine kLowest = std::numeric_limits<Machine>::min();
+  constexpr From kBound = -static_cast<From>(kLowest);
+  if (std::is_same_v<To, uint64_t> && value >= kBound) {
+    return value < 2 * kBound ? static_cast<To>(value) : 0;
+  }
+  return static_cast<To>(std::abs(value) < kBound ? static_cast<Machine>(value) : kLowest);
+}
+
+template <typename To, typename From>
+To Convert(From value) {
+  if constexpr (kIsComplex<To> && kIsComplex<From>) {
+    return To(value);
+  } else if constexpr (kIsComplex<From>) {
+    return Convert<To>(value.real());
+  } else if constexpr (kIsComplex<To>) {
+    return To(static_cast<typename To::value_type>(value));
+  } else if constexpr (std::is_same_v<To, bool>) {
+    return value != 0;
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    return FloatToInteger<To>(value);
+  } else {
+    return static_cast<To>(static_cast<Widened<To>>(value));
+  }
+}
+
+// Clears the bits of the mantissa that `To` lacks, so that the conversion rounds towards zero.
+template <typename To, typename From>
+From Truncate(From value) {
+  if constexpr (kIsComplex<From>) {
+    return {Truncate<To>(value.real()), Truncate<To>(value.imag())};
+  } else if constexpr (std::is_floating_point_v<From> && !std::is_integral_v<To>) {
+    constexpr int kKept = std::is_same_v<To, Half>       ? 11
+                          : std::is_same_v<To, Bfloat16> ? 8
+                          : sizeof(To) == (kIsComplex<To> ? 8 : 4) ? 24
+                                                                   : 53;
+    constexpr int kDropped = std::max(std::numeric_limits<From>::digits - kKept, 0);
+    using Bits = std::conditional_t<sizeof(From) == 8, uint64_t, uint32_t>;
+    if (std::isnan(value)) return value;
+    return std::bit_cast<From>(std::bit_cast<Bits>(value) >> kDropped << kDropped);
+  } else {
+    return value;
+  }
+}
+
+template <typename To, typename From>
+void CastAll(const Tensor& x, bool truncate, Tensor& out) {
+  std::ranges::transform(x.values<From>(), out.mutable_values<To>().begin(), [=](From value) {
+    return Convert<To>(truncate ? Truncate<To>(Widen(value)) : Widen(value));
+  });
+}
+
+KernelOr CreateCast(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const bool truncate, setup.node.Attr<bool>("Truncate"));
+  const DType from = setup.node.input_dtypes[0];
+  const DType to = setup.node.outputs[0].dtype;
+  if (from == to) {
+    return MakeKernel([](KernelContext& context) {
+      context.Forward(0, 0);
+      return absl::OkStatus();
+    });
+  }
+  void (*loop)(const Tensor&, bool, Tensor&) = nullptr;
+  Dispatch(kNumberTypes + kBoolType, StorageType(from), [&]<typename From>() {
+    Dispatch(kNumberTypes + kBoolType, StorageType(to), [&]<typename To>() { loop = &CastAll<To, From>; });
+  });
+  if (loop == nullptr) {
+    return absl::UnimplementedError(
+        absl::StrCat("Cast ", DTypeName(from), " to ", DTypeName(to), " is not supported"));
+  }
+  return MakeKernel([=](KernelContext& context) -> absl::Status {
+    ASSIGN_OR_RETURN(Tensor* const out, context.AllocateOutput(0, context.input(0).shape()));
+    loop(context.input(0), truncate, *out);
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+void RegisterCastOp(Registry& registry) {
+  registry.Add(OpDef("Cast").Input("x", "SrcT").Output("y", "DstT").Attr("Truncate", false), CreateCast);
+}
+
+}  // namespace graphtap

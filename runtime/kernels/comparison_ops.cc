@@ -1,0 +1,40 @@
+#include "base/status.h"
+#include "runtime/kernels/binary.h"
+#include "runtime/kernels/families.h"
+
+namespace graphtap {
+namespace {
+
+template <typename Op>
+KernelOr CreateEquality(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const bool is_strict, setup.node.Attr<bool>("incompatible_shape_error"));
+  ASSIGN_OR_RETURN(const BinaryLoop loop,
+                   ChooseBinaryLoop<Op>(kAllTypes, StorageType(setup.node.input_dtypes[0])));
+  return MakeKernel([=](KernelContext& context) {
+    if (is_strict || BroadcastShape(context.input(0).shape(), context.input(1).shape())) {
+      return ComputeBinary(loop, context);
+    }
+    context.set_output(0, Tensor::Scalar(Op()(0, 1)));  // What it says of things that differ.
+    return absl::OkStatus();
+  });
+}
+
+OpDef Comparison(const char* name, const OpDef::Types& types = "T") {
+  return OpDef(name).Input("x", types).Input("y", types).Output("z", DType::kBool);
+}
+
+}  // namespace
+
+void RegisterComparisonOps(Registry& registry) {
+  registry.Add(Comparison("Less"), Binary<std::less<>>(kRealTypes));
+  registry.Add(Comparison("LessEqual"), Binary<std::less_equal<>>(kRealTypes));
+  registry.Add(Comparison("Greater"), Binary<std::greater<>>(kRealTypes));
+  registry.Add(Comparison("GreaterEqual"), Binary<std::greater_equal<>>(kRealTypes));
+  registry.Add(Comparison("Equal").Attr("incompatible_shape_error", true), CreateEquality<std::equal_to<>>);
+  registry.Add(Comparison("NotEqual").Attr("incompatible_shape_error", true),
+               CreateEquality<std::not_equal_to<>>);
+  registry.Add(Comparison("LogicalAnd", DType::kBool), Binary<std::logical_and<>>(kBoolType));
+  registry.Add(Comparison("LogicalOr", DType::kBool), Binary<std::logical_or<>>(kBoolType));
+}
+
+}  // namespace graphtap

@@ -1,0 +1,89 @@
+#include "graphtap/runtime/registry.h"
+
+#include <absl/strings/match.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "runtime/kernels/families.h"
+
+namespace graphtap {
+namespace {
+
+absl::Status Duplicate(absl::string_view what, std::source_location first,
+                       std::source_location second) {
+  return absl::AlreadyExistsError(
+      absl::StrCat(what, " is registered at ", second.file_name(), ":", second.line(),
+                   ", but was first registered at ", first.file_name(), ":", first.line()));
+}
+
+}  // namespace
+
+absl::StatusOr<Device> ChooseDevice(absl::string_view name) {
+  if (absl::EqualsIgnoreCase(name, "cpu") || absl::EqualsIgnoreCase(name, "auto")) {
+    return Device::kCpu;
+  }
+  if (absl::EqualsIgnoreCase(name, "gpu")) {
+    return absl::UnimplementedError("this build has no GPU backend; use cpu or auto");
+  }
+  return InvalidArgument("the device must be cpu, gpu or auto, not '", name, "'");
+}
+
+void Registry::Add(const OpDef& op, KernelFactory cpu_kernel, std::source_location where) {
+  const auto [entry, is_new] = entries_.try_emplace(op.name, Entry{op, where});
+  if (is_new) {
+    AddKernel(op.name, Device::kCpu, std::move(cpu_kernel), where);
+  } else {
+    status_.Update(Duplicate("op '" + op.name + "'", entry->second.where, where));
+  }
+}
+
+void Registry::AddKernel(const std::string& op, Device device, KernelFactory kernel,
+                         std::source_location where) {
+  const auto entry = entries_.find(op);
+  if (entry == entries_.end()) {
+    status_.Update(absl::NotFoundError(absl::StrCat(where.file_name(), ":", where.line(),
+                                                    ": unknown op '", op, "'", Suggest(op))));
+    return;
+  }
+  const auto [first, is_new] =
+      entry->second.kernels.try_emplace(device, RegisteredKernel{std::move(kernel), where});
+  if (!is_new) status_.Update(Duplicate("a kernel for '" + op + "'", first->second.where, where));
+}
+
+const OpDef* Registry::FindOp(absl::string_view op) const {
+  const auto entry = entries_.find(op);
+  return entry == entries_.end() ? nullptr : &entry->second.op;
+}
+
+const KernelFactory* Registry::FindKernel(absl::string_view op, Device device) const {
+  const auto entry = entries_.find(op);
+  if (entry == entries_.end()) return nullptr;
+  const auto kernel = entry->second.kernels.find(device);
+  return kernel == entry->second.kernels.end() ? nullptr : &kernel->second.factory;
+}
+
+std::string Registry::Suggest(absl::string_view op) const {
+  std::vector<absl::string_view> names;
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.emplace_back(name);
+  return DidYouMean(op, names);
+}
+
+const Registry& BuiltInRegistry() {
+  static const Registry kRegistry = [] {
+    Registry registry;
+    RegisterArrayOps(registry);
+    RegisterArithmeticOps(registry);
+    RegisterCastOp(registry);
+    RegisterComparisonOps(registry);
+    RegisterLoggingOps(registry);
+    RegisterMatMulOp(registry);
+    RegisterReductionOps(registry);
+    RegisterUnaryOps(registry);
+    RegisterVariableOps(registry);
+    return registry;
+  }();
+  return kRegistry;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,9 @@
+find_package(Eigen3 REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+
+# Apart from the rest of the runtime, because the log commands save tensors too.
+graphtap_library(tensor
+  SOURCES dtype.cc npy.cc strided_walk.cc summarize.cc tensor.cc tensor_proto.cc
+  PUBLIC graphtap::base absl::inlined_vector
+  PRIVATE graphtap::proto Eigen3::Eigen PkgConfig::re2)
+target_include_directories(graphtap_tensor PUBLIC ../include)

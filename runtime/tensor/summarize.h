@@ -1,0 +1,18 @@
+// A tensor's elements as text, byte for byte as TensorFlow prints them.
+#pragma once
+
+#include <string>
+
+#include "graphtap/runtime/tensor.h"
+
+namespace graphtap {
+
+// The style of Print and Assert: the first `limit` elements, as in "[0 1][2...]...". A negative
+// limit shows all.
+void AppendLeadingElements(const Tensor& tensor, int64_t limit, std::string& out);
+
+// The style of StringFormat and tf.print: `limit` elements from both ends of each dimension, as in
+// "[0 1 ... 8 9]".
+void AppendEdgeElements(const Tensor& tensor, int64_t limit, std::string& out);
+
+}  // namespace graphtap

@@ -1,0 +1,38 @@
+// The bytes of the Events that the writer makes. Each function replaces the contents of `out`.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "graphtap/proto/event.pb.h"
+#include "proto/wire.h"
+
+namespace graphtap {
+
+struct Stamp {
+  double wall_time = 0;
+  int64_t step = 0;
+};
+
+struct Message {
+  proto::TypedRecord::Kind kind;
+  absl::string_view node;
+  absl::string_view stream;
+  absl::string_view text;
+  absl::string_view end = "\n";
+  std::span<const std::string> tensors;
+};
+
+void EncodeHeader(double wall_time, std::string& out);
+void EncodeEnd(Stamp stamp, std::string& out);
+void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
+void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
+
+// The event ends with its sequence number, which SetSequence fills in once the order is known.
+void EncodeMessage(Stamp stamp, const Message& message, std::string& out);
+void SetSequence(uint64_t sequence, std::string& event);
+
+// Appends a value for TensorBoard's Text tab to a serialized Summary. Both strings must be UTF-8.
+void AppendTextValue(absl::string_view tag, absl::string_view text, std::string& summary);
+
+}  // namespace graphtap

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
+
+#include "graphtap/writer/options.h"
+#include "graphtap/writer/summary.h"
+
+namespace graphtap {
+
+class StepOrder;
+class TextMirror;
+class WriteQueue;
+
+// Appends events to a run: a directory of rotating segments that TensorBoard opens. Thread-safe.
+class RunWriter {
+ public:
+  // Takes the run's lock and starts a new segment. UNAVAILABLE, naming the holder and with nothing
+  // touched, if another writer has the run.
+  static absl::StatusOr<std::unique_ptr<RunWriter>> Open(const std::string& directory,
+                                                         WriterOptions options = {});
+
+  // The error that Open would give for the lock, without taking it.
+  static absl::Status CheckUnlocked(const std::string& directory,
+                                    FileSystem& files = LocalFileSystem());
+
+  // Closes. Call Close() to learn whether that worked.
+  ~RunWriter();
+
+  // Both acknowledge: they return once the record is as durable as the options say. An error means
+  // that it may not be.
+  absl::Status Append(absl::string_view serialized_event);
+  absl::Status Write(int64_t step, const Summary& summary);
+
+  // Returns once everything so far survives the process, whatever the durability.
+  absl::Status Flush();
+
+  // Writes what is queued, finishes the segment and releases the lock. Every StepWriter must have
+  // finished. An error says what was lost.
+  absl::Status Close();
+
+  // One past the highest step in the run when it was opened, or that a StepWriter has begun since.
+  int64_t next_step() const;
+
+  WriterStats stats() const;
+
+ private:
+  friend class StepWriter;
+  RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const Clock& clock);
+
+  const std::unique_ptr<WriteQueue> queue_;
+  const std::unique_ptr<StepOrder> order_;
+  const Clock& clock_;
+};
+
+enum class FailureKind : uint8_t { kAssert, kNumerics, kError };
+
+// Records what the steps of a graph say, one step after another. Use one on each thread.
+class StepWriter {
+ public:
+  // `run` must outlive this.
+  explicit StepWriter(RunWriter* run);
+  ~StepWriter();
+
+  // Takes the run's next step number, and returns it.
+  int64_t Begin();
+
+  // These go to the file at once, so they survive a step that never ends. Any bytes will do.
+  void Print(absl::string_view node, absl::string_view stream, absl::string_view text,
+             absl::string_view end = "\n");
+  void Fail(FailureKind kind, absl::string_view node, absl::string_view text,
+            std::span<const std::string> serialized_tensors = {});
+
+  // Written by Finish, in step order.
+  Summary& summary() { return summary_; }
+
+  // Acknowledges all of the step's records, as RunWriter::Append does one.
+  absl::Status Finish();
+
+ private:
+  RunWriter& run_;
+  const std::unique_ptr<TextMirror> mirror_;
+  Summary summary_;
+  std::string scratch_;
+  absl::Status status_;
+  uint64_t faults_at_begin_ = 0;
+  int64_t step_ = 0;
+  bool is_open_ = false;
+};
+
+}  // namespace graphtap

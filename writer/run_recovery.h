@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graphtap/base/file_system.h"
+#include "proto/segment_name.h"
+
+namespace graphtap {
+
+// Where the last writer of a run left off.
+struct RunPosition {
+  SegmentName last_segment;
+  int64_t next_step = 0;
+  uint64_t last_sequence = 0;
+};
+
+// Enters every segment in the manifest, reading those that a crash kept out of it. Changes no
+// segment. The caller holds the run's lock.
+absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory);
+
+}  // namespace graphtap

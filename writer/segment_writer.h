@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "graphtap/writer/options.h"
+#include "writer/run_recovery.h"
+#include "writer/segment_tally.h"
+
+namespace graphtap {
+
+// Puts frames into a run's segments and keeps its manifest. Every call blocks on the disk. Not
+// thread-safe.
+class SegmentWriter {
+ public:
+  // Locks and recovers the run, and starts a segment.
+  static absl::StatusOr<std::unique_ptr<SegmentWriter>> Open(const std::string& directory,
+                                                             const WriterOptions& options);
+
+  // Writes whole frames, rotating as need be, and removes them from `frames` as they reach the
+  // file. After an error, call again with the rest: nothing ever follows a torn record.
+  absl::Status Write(absl::string_view& frames);
+
+  // Makes everything that was written since PrepareToSync() survive power loss.
+  void PrepareToSync() { will_sync_ = true; }
+  absl::Status Sync();
+
+  // How long until the open segment is too old. Infinite while it has no records.
+  absl::Duration TimeLeft() const;
+
+  // Enters the open segment in the manifest. The next write starts another.
+  void FinishSegment();
+
+  const RunPosition& recovered() const { return recovered_; }
+
+  // The highest step written so far, or 0.
+  int64_t last_step() const { return std::max(last_step_, tally_.max_step); }
+
+  // How many segments in a row were torn by their very first record.
+  int false_starts() const { return false_starts_; }
+  void ForgetFalseStarts() { false_starts_ = 0; }
+
+ private:
+  SegmentWriter(std::string directory, WriterOptions options, std::unique_ptr<WritableFile> lock,
+                const RunPosition& recovered);
+
+  absl::Status StartSegment();
+  absl::string_view FramesThatFit(absl::string_view frames) const;
+  absl::Status Append(absl::string_view part, absl::string_view& frames);
+  bool HasRecords() const { return tally_.records > 1; }
+
+  const std::string directory_;
+  const WriterOptions options_;
+  const std::unique_ptr<WritableFile> lock_;
+  const RunPosition recovered_;
+
+  SegmentName name_;
+  std::unique_ptr<WritableFile> file_;
+  SegmentTally tally_;
+  absl::Duration started_at_;
+  int64_t last_step_;  // Of the finished segments.
+  int false_starts_ = 0;
+
+  bool will_sync_ = false;
+  bool name_is_synced_ = false;
+  bool parents_are_synced_ = false;
+  absl::Status sync_status_;  // Of the segments finished since PrepareToSync().
+};
+
+}  // namespace graphtap
