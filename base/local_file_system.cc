@@ -160,4 +160,16 @@ FileSystem& LocalFileSystem() {
   return files;
 }
 
+bool IsInside(const std::string& path, const std::string& directory) {
+  std::error_code error;
+  const auto resolve = [&](const std::string& name) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name, error), error);
+  };
+  const std::filesystem::path resolved = resolve(path);
+  // A link that is still there leads nowhere yet, and could lead anywhere.
+  if (std::filesystem::is_symlink(resolved, error)) return false;
+  const std::filesystem::path inner = resolved.lexically_relative(resolve(directory));
+  return !inner.empty() && *inner.begin() != "..";
+}
+
 }  // namespace graphtap

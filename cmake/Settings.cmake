@@ -1,4 +1,4 @@
-# Compiler settings for every target, and the function that declares a library.
+# Compiler settings for every target, and the functions that declare one.
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -13,7 +13,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
 # GCC 12 sees these in sound code of Abseil and libstdc++. clang-tidy looks for the real ones.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")
 add_link_options(LINKER:--as-needed)
 if(GRAPHTAP_SANITIZE)
   add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all
@@ -37,4 +37,12 @@ function(graphtap_library name)
     target_include_directories(graphtap_${name} PUBLIC include)
   endif()
   target_link_libraries(graphtap_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+function(graphtap_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_compile_definitions(${name} PRIVATE GRAPHTAP_VERSION="${PROJECT_VERSION}")
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
 endfunction()

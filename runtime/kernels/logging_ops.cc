@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cmath>
-#include <filesystem>
 
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -47,15 +46,8 @@ KernelOr CreatePrint(const KernelSetup& setup) {
 
 absl::Status CheckIsWritable(const std::string& path, const SessionOptions& options) {
   if (!options.writable_directories) return absl::OkStatus();
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const fs::path file = fs::weakly_canonical(fs::absolute(path, error), error);
-  // A link that is still there leads nowhere yet, and opening it would create its target.
-  if (!fs::is_symlink(file, error)) {
-    for (const std::string& directory : *options.writable_directories) {
-      const fs::path inner = file.lexically_relative(fs::weakly_canonical(fs::absolute(directory, error), error));
-      if (!inner.empty() && *inner.begin() != "..") return absl::OkStatus();
-    }
+  for (const std::string& directory : *options.writable_directories) {
+    if (IsInside(path, directory)) return absl::OkStatus();
   }
   return absl::PermissionDeniedError(
       absl::StrCat("the graph prints to ", path, ", which is not under any of the writable_directories"));

@@ -98,4 +98,7 @@ absl::Status ReplaceFile(FileSystem& files, const std::string& path, absl::strin
 // "a" and "b" give "a/b". An empty part is left out.
 std::string JoinPath(absl::string_view directory, absl::string_view name);
 
+// Whether a local `path`, which need not exist, is `directory` or under it once links are followed.
+bool IsInside(const std::string& path, const std::string& directory);
+
 }  // namespace graphtap

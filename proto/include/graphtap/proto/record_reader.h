@@ -59,6 +59,9 @@ struct RecordReaderOptions {
   // Nothing follows a torn record in this file, so never search inside a record whose length is
   // intact. True of graphtap's segments.
   bool trust_lengths = false;
+
+  // If not, a payload of over 4 MiB is checked in pieces and comes back empty.
+  bool load_large_payloads = true;
 };
 
 // Reads TFRecords from a file that may be damaged or still growing, in time linear in its size.

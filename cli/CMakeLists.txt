@@ -1,0 +1,23 @@
+find_package(CLI11 REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+
+graphtap_program(graphtap
+  SOURCES command.cc filter_flags.cc main.cc
+          commands/cat.cc commands/export.cc commands/ls.cc commands/repair.cc commands/rewrite.cc
+          commands/tail.cc commands/verify.cc
+          output/csv.cc output/describe.cc output/json_line.cc output/reporter.cc output/streams.cc
+          output/table.cc output/text_line.cc
+          work/cursor_file.cc work/last_attempts.cc work/long_csv.cc work/new_directory.cc
+          work/pipeline.cc work/repair.cc work/rewrite.cc work/series_stats.cc work/stored_tensor.cc
+          work/value_files.cc work/wide_csv.cc
+  LIBRARIES graphtap::reader graphtap::tensor graphtap::writer absl::flat_hash_map absl::str_format
+            CLI11::CLI11 PkgConfig::re2)
+target_include_directories(graphtap SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+
+if(GRAPHTAP_LOGS_ONLY)
+  set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS GRAPHTAP_LOGS_ONLY)
+else()
+  target_sources(graphtap PRIVATE commands/bench.cc commands/run.cc model_flags.cc work/model_run.cc)
+  target_link_libraries(graphtap PRIVATE graphtap::recorder)
+endif()

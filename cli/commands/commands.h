@@ -1,0 +1,18 @@
+// One function for each file of this folder.
+#pragma once
+
+#include "cli/command.h"
+
+namespace graphtap {
+
+std::unique_ptr<Command> BenchCommand();
+std::unique_ptr<Command> CatCommand();
+std::unique_ptr<Command> ExportCommand();
+std::unique_ptr<Command> LsCommand();
+std::unique_ptr<Command> RepairCommand();
+std::unique_ptr<Command> RewriteCommand();
+std::unique_ptr<Command> RunCommand();
+std::unique_ptr<Command> TailCommand();
+std::unique_ptr<Command> VerifyCommand();
+
+}  // namespace graphtap

@@ -1,0 +1,51 @@
+#include "base/status.h"
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/model_flags.h"
+#include "cli/output/streams.h"
+#include "cli/work/model_run.h"
+#include "runtime/tensor/summarize.h"
+
+namespace graphtap {
+namespace {
+
+class RunModel final : public Command {
+ public:
+  Help Describe() const override {
+    return {"run", "Run a graph's steps, show what it prints, and record it if asked.",
+            "graphtap run conf/models/thermostat.pbtxt --init init --target step --fetch temperature --steps 5\n"
+            "graphtap run model.pb --feed x=x.npy --fetch y --logdir logs/try --out results"};
+  }
+
+  void Declare(Flags& flags) override { flags_.Declare(flags); }
+
+  absl::Status Run() override {
+    RETURN_IF_ERROR(flags_.Check());
+    ASSIGN_OR_RETURN(const auto run, ModelRun::Start(flags_.spec, flags_.logdir, &ConsoleListener()));
+    for (int64_t step = 0; step < std::max<int64_t>(flags_.steps, 1); ++step) RETURN_IF_ERROR(run->Step());
+    RETURN_IF_ERROR(run->Finish(flags_.out));
+    return flags_.out.empty() ? Show(run->fetched()) : absl::OkStatus();
+  }
+
+ private:
+  absl::Status Show(const std::vector<Tensor>& fetched) const {
+    constexpr int kEdgeElements = 3;
+    std::string text;
+    for (size_t k = 0; k < fetched.size(); ++k) {
+      const Tensor& tensor = fetched[k];
+      absl::StrAppend(&text, flags_.spec.fetches[k], " (", DTypeName(tensor.dtype()),
+                      tensor.rank() > 0 ? " " + ShapeText(tensor.shape()) : "", ") =", tensor.rank() > 1 ? "\n" : " ");
+      AppendEdgeElements(tensor, kEdgeElements, text);
+      text += '\n';
+    }
+    return WriteOutput(EscapeControls(text, "\n"));
+  }
+
+  ModelFlags flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> RunCommand() { return std::make_unique<RunModel>(); }
+
+}  // namespace graphtap

@@ -1,0 +1,26 @@
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands/commands.h"
+
+int main(int argc, char** argv) try {
+  using namespace graphtap;
+  // Both then show up as failed writes.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+
+  std::vector<std::unique_ptr<Command>> commands;
+#ifndef GRAPHTAP_LOGS_ONLY
+  for (const auto make : {RunCommand, BenchCommand}) commands.push_back(make());
+#endif
+  for (const auto make : {CatCommand, TailCommand, LsCommand, ExportCommand, VerifyCommand, RepairCommand, RewriteCommand}) {
+    commands.push_back(make());
+  }
+  return RunCommandLine(commands, argc, argv);
+} catch (const std::bad_alloc&) {
+  std::cerr << "RESOURCE_EXHAUSTED: out of memory\n";
+  return 1;
+} catch (const std::exception& error) {
+  std::cerr << "INTERNAL: " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,34 @@
+#include "cli/model_flags.h"
+
+#include "base/status.h"
+
+namespace graphtap {
+
+void ModelFlags::Declare(Flags& flags) {
+  const auto add_feed = [this](const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos) return InvalidArgument("must be NAME=FILE.npy, not '", text, "'");
+    spec.feeds.push_back({text.substr(0, equals), text.substr(equals + 1)});
+    return absl::OkStatus();
+  };
+  flags.Argument("MODEL", spec.path, "A GraphDef, binary or text");
+  flags.Parsed("--feed", "NAME=FILE.npy", add_feed, "A value for a tensor; repeatable");
+  flags.Option("--fetch", "NAME", spec.fetches, "A tensor to compute");
+  flags.Option("--target", "NODE", spec.targets, "A node to run for its effects");
+  flags.Option("--init", "NODE", spec.init, "A node to run once, before the first step");
+  flags.Count("--steps", steps, 1, std::numeric_limits<int64_t>::max(), "How many steps to run");
+  flags.Choice("--device", device, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
+  flags.Count("--threads", threads, 1, 4096, "The most threads that a step may use; today's kernels use one");
+  flags.Option("--logdir", "DIR", logdir, "Record prints, asserts and fetches in this run");
+  flags.Option("--out", "DIR", out, "Write the last step's k-th fetch to DIR/k.npy");
+}
+
+absl::Status ModelFlags::Check() {
+  if (spec.fetches.empty() && spec.targets.empty() && spec.init.empty()) {
+    return WrongUsage("Say what to run, with --fetch or --target.");
+  }
+  ASSIGN_OR_RETURN(spec.session.device, ChooseDevice(device));
+  return absl::OkStatus();
+}
+
+}  // namespace graphtap

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cli/command.h"
+#include "daemon/model.h"
+
+namespace graphtap {
+
+// The flags that `run` and `bench` share.
+struct ModelFlags {
+  void Declare(Flags& flags);
+
+  // Call it before anything is written.
+  absl::Status Check();
+
+  ModelSpec spec;
+  std::string device = "cpu";
+  int64_t threads = 1;
+  int64_t steps = 0;  // 0 if not given.
+  std::string logdir;
+  std::string out;
+};
+
+}  // namespace graphtap

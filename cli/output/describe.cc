@@ -1,0 +1,78 @@
+#include "cli/output/describe.h"
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "base/overloaded.h"
+#include "base/units.h"
+#include "cli/output/numbers.h"
+#include "cli/work/stored_tensor.h"
+#include "runtime/tensor/summarize.h"
+
+namespace graphtap {
+namespace {
+
+std::string DescribeHistogram(const Histogram& histogram) {
+  if (histogram.buckets.empty()) return "no values";
+  return absl::StrFormat("%.15g values from %g to %g", histogram.count, histogram.buckets.front().left,
+                         histogram.buckets.back().right);
+}
+
+std::string DescribeOther(const Value& value) {
+  std::vector<std::string> parts;
+  for (const auto& [name, setting] : DecodeHParams(value)) {
+    const Overloaded to_text{[](bool flag) { return std::string(flag ? "true" : "false"); },
+                             [](const auto& other) { return absl::StrCat(other); }};
+    parts.push_back(name + "=" + std::visit(to_text, setting));
+  }
+  for (const auto& [name, values] : DecodeFeatures(value)) {
+    constexpr size_t kMaxShownBytes = 60;
+    const std::string all = std::visit([](const auto& items) { return absl::StrJoin(items, " "); }, values);
+    parts.push_back(absl::StrCat(name, "=[", all.substr(0, kMaxShownBytes), all.size() > kMaxShownBytes ? "...]" : "]"));
+  }
+  return parts.empty() ? std::string(value.text) : absl::StrJoin(parts, " ");
+}
+
+}  // namespace
+
+std::string Describe(const Value& value) {
+  std::string text;
+  switch (value.kind) {
+    case Kind::kScalar:
+      AppendScalar(value, text);
+      return text;
+    case Kind::kHistogram:
+      return DescribeHistogram(DecodeHistogram(value).value_or(Histogram()));
+    case Kind::kText:
+      return absl::StrJoin(DecodeTexts(value), "\n");
+    case Kind::kImage:
+    case Kind::kAudio:
+      return absl::StrJoin(DecodeMedia(value), ", ", [](std::string* out, const Media& media) {
+        absl::StrAppend(out, media.extension, " of ", FormatBytes(media.bytes.size()));
+      });
+    case Kind::kTensor:
+      for (const TensorInfo& tensor : DecodeTensors(value)) {
+        text = absl::StrCat(tensor.dtype, " [", absl::StrJoin(tensor.shape, ","), "] ", PreviewElements(tensor));
+      }
+      return text;
+    case Kind::kGraph:
+      return FormatBytes(value.encoded.size());
+    case Kind::kOther:
+      return DescribeOther(value);
+    default:
+      return std::string(value.text);
+  }
+}
+
+std::string PreviewElements(const TensorInfo& info) {
+  constexpr int64_t kMaxWhole = 100;
+  constexpr int64_t kEdgeElements = 3;
+  constexpr int kMaxRankShown = 4;  // Edges alone number 6 to the power of the rank.
+  const absl::StatusOr<Tensor> tensor = LoadStoredTensor(info);
+  if (!tensor.ok() || (tensor->rank() > kMaxRankShown && tensor->size() > kMaxWhole)) return "...";
+  std::string text;
+  AppendEdgeElements(*tensor, tensor->size() <= kMaxWhole ? -1 : kEdgeElements, text);
+  return text;
+}
+
+}  // namespace graphtap

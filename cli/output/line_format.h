@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cli/command.h"
+#include "cli/output/json_line.h"
+#include "cli/output/streams.h"
+#include "cli/output/text_line.h"
+
+namespace graphtap {
+
+// The --format of `cat` and `tail`.
+class LineFormat {
+ public:
+  void Declare(Flags& flags) { flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)"); }
+
+  // If so, the Append functions are thread-safe.
+  bool is_json() const { return name_ == "jsonl"; }
+
+  void Measure(const Batch& batch) {
+    if (!is_json()) text_.Measure(batch);
+  }
+
+  void Append(const Batch& batch, const Value& value, std::string& out) {
+    return is_json() ? AppendJsonLine(batch, value, out) : text_.Append(batch, value, out);
+  }
+
+  void Append(const Batch& batch, std::string& out) {
+    Measure(batch);
+    for (const Value& value : batch.values) Append(batch, value, out);
+  }
+
+ private:
+  std::string name_ = "text";
+  TextLines text_{OutputHasColor()};
+};
+
+}  // namespace graphtap

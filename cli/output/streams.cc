@@ -1,0 +1,52 @@
+#include "cli/output/streams.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include <absl/strings/str_cat.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace graphtap {
+
+absl::Status WriteOutput(absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(STDOUT_FILENO, bytes.data(), bytes.size()));
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {  // Some parents leave their pipes non-blocking.
+      pollfd output{STDOUT_FILENO, POLLOUT};
+      poll(&output, 1, -1);
+    } else {
+      return errno == EPIPE ? absl::CancelledError() : absl::ErrnoToStatus(errno, "cannot write the output");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DrainIfLarge(std::string& bytes) {
+  if (bytes.size() < 64 * kKiB) return absl::OkStatus();
+  absl::Status status = WriteOutput(bytes);
+  bytes.clear();
+  return status;
+}
+
+bool OutputIsTerminal() { return isatty(STDOUT_FILENO) != 0; }
+
+bool OutputHasColor() {
+  const char* const no_color = std::getenv("NO_COLOR");
+  return OutputIsTerminal() && (no_color == nullptr || *no_color == '\0');
+}
+
+void Warn(absl::string_view message) {
+  // In a terminal, it first wipes any progress line.
+  const std::string line = absl::StrCat(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "", "graphtap: ", EscapeControls(message), "\n");
+  (void)std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace graphtap

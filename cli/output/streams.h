@@ -1,0 +1,23 @@
+// Standard output and standard error.
+#pragma once
+
+#include <absl/status/status.h>
+#include <absl/strings/string_view.h>
+
+namespace graphtap {
+
+// Unbuffered. CANCELLED if the reader of a pipe has gone.
+absl::Status WriteOutput(absl::string_view bytes);
+
+// Writes `bytes` and clears it, if it has grown large.
+absl::Status DrainIfLarge(std::string& bytes);
+
+bool OutputIsTerminal();
+
+// In a terminal, unless NO_COLOR is set.
+bool OutputHasColor();
+
+// "graphtap: MESSAGE" on standard error, with control characters escaped.
+void Warn(absl::string_view message);
+
+}  // namespace graphtap

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include <absl/time/time.h>
+
+#include "graphtap/reader/batch.h"
+
+namespace graphtap {
+
+// Lines for people: time, run, step, kind, tag and contents, with control characters escaped.
+// Columns widen as they must and stay wide, so that lines keep in line.
+class TextLines {
+ public:
+  explicit TextLines(bool has_color) : has_color_(has_color) {}
+
+  // Makes room for a batch that is yet to be appended.
+  void Measure(const Batch& batch);
+
+  void Append(const Batch& batch, const Value& value, std::string& out);
+
+ private:
+  static constexpr size_t kColumns = 4;
+  using Cells = std::array<std::string, kColumns>;
+
+  Cells MakeCells(const Batch& batch, const Value& value);
+  void Paint(absl::string_view color, absl::string_view text, std::string& out) const;
+
+  const bool has_color_;
+  const absl::TimeZone zone_ = absl::LocalTimeZone();
+  std::array<size_t, kColumns> widths_{0, 3, 6, 0};
+};
+
+// The columns that text takes, counting one for each code point.
+size_t DisplayWidth(absl::string_view text);
+
+}  // namespace graphtap

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/recorder.h"
+
+namespace graphtap {
+
+// A model that a command steps through, recorded if there is a logdir.
+class ModelRun {
+ public:
+  // The segment is opened before the model is loaded, so a follower can attach at once. `listener`
+  // must outlive the run.
+  static absl::StatusOr<std::unique_ptr<ModelRun>> Start(const ModelSpec& spec, const std::string& logdir,
+                                                         Listener* listener);
+
+  absl::Status Step();
+
+  // Closes the run. Unless `out` is empty, writes the last step's k-th fetch to OUT/k.npy.
+  absl::Status Finish(const std::string& out);
+
+  const std::vector<Tensor>& fetched() const { return fetched_; }
+
+ private:
+  ModelRun(std::unique_ptr<RunWriter> writer, Model model, Listener* listener)
+      : writer_(std::move(writer)), model_(std::move(model)), listener_(listener) {}
+
+  const std::unique_ptr<RunWriter> writer_;
+  const Model model_;
+  Listener* const listener_;
+  std::optional<Recorder> recorder_;
+  std::vector<Tensor> fetched_;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/model.h"
+#include "graphtap/writer/run_writer.h"
+
+namespace graphtap {
+
+// Runs a model's steps, and records what they print, assert and fetch. Not thread-safe.
+class Recorder final : private Listener {
+ public:
+  struct Outcome {
+    int64_t step = 0;
+    absl::StatusOr<std::vector<Tensor>> fetched;
+    bool is_initialized = true;  // If not, `fetched` says why, and the next step tries again.
+    absl::Status recorded;       // Whether the step's records are as durable as they should be.
+  };
+
+  // All three must outlive the recorder. `also` hears the steps too, unless it is null.
+  Recorder(const Model* model, std::vector<std::string> fetch_names, RunWriter* run, Listener* also = nullptr);
+
+  // The first step starts with the init nodes, whose prints share its number.
+  Outcome Step();
+
+ private:
+  void OnPrint(const PrintEvent& print) override;
+  void OnFailure(const FailureEvent& failure) override;
+
+  const Model& model_;
+  const std::vector<std::string> fetch_names_;
+  StepWriter writer_;
+  std::vector<Listener*> listeners_;
+  bool is_initialized_ = false;
+  bool failure_is_recorded_ = false;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,227 @@
+#include "reader/events/event_decoder.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "base/units.h"
+#include "graphtap/proto/event.pb.h"
+#include "graphtap/proto/example.pb.h"
+#include "proto/frame.h"
+#include "proto/segment_name.h"
+#include "proto/wire.h"
+
+namespace graphtap {
+namespace {
+
+using proto::Event;
+using proto::TypedRecord;
+
+class EventDecoder {
+ public:
+  EventDecoder(SummaryDecoder& summaries, Batch& batch) : summaries_(summaries), batch_(batch) {}
+
+  // Returns false, and adds no value, if the record is not an Event.
+  bool Decode(const Record& record) {
+    const size_t values_before = batch_.values.size();
+    try {
+      if (DecodeEvent(record)) return true;
+    } catch (const protozero::exception&) {
+      batch_.values.resize(values_before);
+    }
+    proto::Example example;
+    if (IsEventFileName(batch_.file.substr(batch_.file.rfind('/') + 1)) ||
+        !ParseMessage(record.payload, example) || !example.has_features()) {
+      return false;
+    }
+    wall_time_ = 0;
+    step_ = 0;
+    Add(record, Value::Encoding::kExample, record.payload).tag = "example";
+    return true;
+  }
+
+ private:
+  bool DecodeEvent(const Record& record) {
+    wall_time_ = 0;
+    step_ = 0;
+    bool is_event = record.payload.empty();
+    int what = 0;
+    absl::string_view contents;
+    std::optional<absl::string_view> typed;
+    for (WireReader event = ReadWire(record.payload); event.next();) {
+      switch (event.tag_and_type()) {
+        case Fixed64Field(Event::kWallTimeFieldNumber):
+          wall_time_ = event.get_double();
+          break;
+        case VarintField(Event::kStepFieldNumber):
+          step_ = event.get_int64();
+          break;
+        case BytesField(Event::kTypedRecordFieldNumber):
+          typed = GetBytes(event);
+          break;
+        case BytesField(Event::kFileVersionFieldNumber):
+        case BytesField(Event::kGraphDefFieldNumber):
+        case BytesField(Event::kSummaryFieldNumber):
+        case BytesField(Event::kLogMessageFieldNumber):
+        case BytesField(Event::kSessionLogFieldNumber):
+        case BytesField(Event::kTaggedRunMetadataFieldNumber):
+        case BytesField(Event::kMetaGraphDefFieldNumber):
+          what = static_cast<int>(event.tag());
+          contents = GetBytes(event);
+          break;
+        default:
+          event.skip();
+          continue;
+      }
+      is_event = true;
+    }
+    if (typed && !DecodeTyped(record, *typed)) return true;
+    if (what == Event::kSummaryFieldNumber) {
+      WireReader summary = ReadWire(contents);
+      while (summary.next(proto::Summary::kValueFieldNumber, protozero::pbf_wire_type::length_delimited)) {
+        summaries_.Decode(Add(record, Value::Encoding::kSummaryValue, GetBytes(summary)));
+      }
+    } else if (what != 0 && what != Event::kFileVersionFieldNumber) {
+      DecodeRare(record, what, contents);
+    }
+    return is_event;
+  }
+
+  // Returns false if the rest of the event only repeats other records.
+  bool DecodeTyped(const Record& record, absl::string_view encoded) {
+    Value& value = Add(record, Value::Encoding::kTypedRecord, encoded);
+    int kind = 0;
+    for (WireReader typed = ReadWire(encoded); typed.next();) {
+      switch (typed.tag_and_type()) {
+        case VarintField(TypedRecord::kKindFieldNumber):
+          kind = typed.get_enum();
+          break;
+        case Fixed64Field(TypedRecord::kSequenceFieldNumber):
+          value.sequence = typed.get_fixed64();
+          break;
+        case BytesField(TypedRecord::kNodeFieldNumber):
+          value.node = GetBytes(typed);
+          break;
+        case BytesField(TypedRecord::kStreamFieldNumber):
+          value.stream = GetBytes(typed);
+          break;
+        case BytesField(TypedRecord::kTextFieldNumber):
+          value.text = GetBytes(typed);
+          break;
+        case BytesField(TypedRecord::kRequestIdFieldNumber):
+          value.request_id = GetBytes(typed);
+          break;
+        case VarintField(TypedRecord::kFormatVersionFieldNumber):
+          CheckVersion(record, typed.get_uint32());
+          break;
+        default:
+          typed.skip();
+      }
+    }
+    if (!Classify(kind, value)) batch_.values.pop_back();
+    return kind != TypedRecord::MIRROR;
+  }
+
+  // Returns false for a kind that is not a value.
+  bool Classify(int kind, Value& value) {
+    switch (kind) {
+      // clang-format off
+      case TypedRecord::PRINT: value.kind = Kind::kPrint; break;
+      case TypedRecord::ASSERT: value.kind = Kind::kAssert; break;
+      case TypedRecord::NUMERICS: value.kind = Kind::kNumerics; break;
+      case TypedRecord::ERROR: value.tag = "error"; return true;
+      case TypedRecord::LOSS: value.tag = "loss_of_records"; return true;
+      default: return false;
+        // clang-format on
+    }
+    value.tag = batch_.strings.emplace_front(absl::StrCat(KindName(value.kind), "/", value.node));
+    return true;
+  }
+
+  void CheckVersion(const Record& record, uint32_t version) {
+    if (version <= kSegmentFormatVersion) return;
+    batch_.notices.push_back({Notice::Type::kNewerFormat, batch_.file, record.offset, 0,
+                              absl::StrCat("has format version ", version, ", and this graphtap knows up to ",
+                                           kSegmentFormatVersion, "; upgrade it to see everything")});
+  }
+
+  void DecodeRare(const Record& record, int what, absl::string_view contents) {
+    Value& value = Add(record, Value::Encoding::kNone, contents);
+    value.tag = Event::descriptor()->FindFieldByNumber(what)->name();
+    if (what == Event::kGraphDefFieldNumber || what == Event::kMetaGraphDefFieldNumber) {
+      value.kind = Kind::kGraph;
+      value.encoding = what == Event::kGraphDefFieldNumber ? Value::Encoding::kGraphDef : Value::Encoding::kMetaGraphDef;
+    } else if (Event::LogMessage log; what == Event::kLogMessageFieldNumber && ParseMessage(contents, log)) {
+      value.text = batch_.strings.emplace_front(log.message());
+    } else if (Event::SessionLog log; what == Event::kSessionLogFieldNumber && ParseMessage(contents, log)) {
+      constexpr std::array<absl::string_view, 4> kStatuses = {"unspecified", "start", "stop", "checkpoint"};
+      const absl::string_view status = kStatuses[log.status() > 0 && log.status() < 4 ? log.status() : 0];
+      const std::string detail = log.checkpoint_path() + log.msg();
+      value.text = batch_.strings.emplace_front(absl::StrCat(status, detail.empty() ? "" : " ", detail));
+    }
+  }
+
+  Value& Add(const Record& record, Value::Encoding encoding, absl::string_view encoded) {
+    Value& value = batch_.values.emplace_back();
+    value.offset = record.offset;
+    value.wall_time = wall_time_;
+    value.step = step_;
+    value.encoding = encoding;
+    value.encoded = encoded;
+    value.record = record.payload;
+    return value;
+  }
+
+  SummaryDecoder& summaries_;
+  Batch& batch_;
+  double wall_time_ = 0;
+  int64_t step_ = 0;
+};
+
+Notice DescribeDamage(const Damage& damage, const std::string& file) {
+  if (damage.too_large) {
+    return {Notice::Type::kTooLarge, file, damage.offset, damage.length,
+            absl::StrCat("skipped a record of ", FormatBytes(damage.length), " at offset ", damage.offset,
+                         ": the limit is ", FormatBytes(kMaxRecordBytes))};
+  }
+  return {Notice::Type::kDamage, file, damage.offset, damage.length,
+          absl::StrCat("skipped ", damage.length, " damaged bytes at offset ", damage.offset)};
+}
+
+// Neighbours share a notice.
+void NoteStranger(const Record& record, Batch& batch) {
+  if (batch.notices.empty() || batch.notices.back().type != Notice::Type::kNotAnEvent ||
+      batch.notices.back().offset + batch.notices.back().length != record.offset) {
+    batch.notices.push_back({Notice::Type::kNotAnEvent, batch.file, record.offset});
+  }
+  Notice& notice = batch.notices.back();
+  notice.length += record.payload.size() + kFrameOverheadBytes;
+  notice.message = absl::StrCat("skipped ", notice.length, " bytes at offset ", notice.offset,
+                                ": intact records that hold no Event");
+}
+
+}  // namespace
+
+void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
+  if (batch.records.damage) batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
+  EventDecoder decoder(summaries, batch);
+  for (const Record& record : batch.records.records) {
+    if (!decoder.Decode(record)) NoteStranger(record, batch);
+  }
+}
+
+void CopyValue(const Value& value, Batch& batch) {
+  const absl::string_view record = batch.strings.emplace_front(value.record);
+  Value& copy = batch.values.emplace_back(value);
+  for (absl::string_view* const view : {&copy.tag, &copy.text, &copy.node, &copy.stream, &copy.request_id, &copy.encoded}) {
+    const bool is_inside = std::less_equal()(value.record.begin(), view->begin()) &&
+                           std::less_equal()(view->end(), value.record.end());
+    if (view->empty()) {
+      *view = {};
+    } else {
+      *view = is_inside ? record.substr(view->data() - value.record.data(), view->size())
+                        : batch.strings.emplace_front(*view);
+    }
+  }
+  copy.record = record;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graphtap/reader/batch.h"
+#include "reader/events/summary_decoder.h"
+
+namespace graphtap {
+
+// Turns `batch.records` into the batch's values, and its damage into a notice. A record may be a
+// tf.Example unless the file's name says that it holds events.
+void DecodeRecords(SummaryDecoder& summaries, Batch& batch);
+
+// Makes `value` point into `batch` rather than into the batch that it came from.
+void CopyValue(const Value& value, Batch& batch);
+
+}  // namespace graphtap

@@ -1,0 +1,69 @@
+#include "reader/events/matcher.h"
+
+#include <fnmatch.h>
+
+#include <re2/re2.h>
+
+#include "base/status.h"
+#include "graphtap/reader/contents.h"
+
+namespace graphtap {
+namespace {
+
+// A name such as "loss[0]" matches itself too.
+bool MatchesAny(const std::vector<std::string>& patterns, const std::string& name) {
+  return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+         });
+}
+
+bool MatchesAny(const std::vector<std::string>& patterns, absl::string_view name,
+                absl::flat_hash_map<std::string, bool>& verdicts) {
+  constexpr size_t kMaxVerdicts = 65536;
+  if (patterns.empty()) return true;
+  if (verdicts.size() > kMaxVerdicts) verdicts.clear();
+  const auto [verdict, is_new] = verdicts.try_emplace(name);
+  if (is_new) verdict->second = !name.empty() && MatchesAny(patterns, verdict->first);
+  return verdict->second;
+}
+
+}  // namespace
+
+absl::StatusOr<Matcher> Matcher::Create(const Filter& filter) {
+  Matcher matcher(filter);
+  if (!filter.grep.empty()) {
+    matcher.grep_ = std::make_shared<RE2>(filter.grep, RE2::Quiet);
+    if (!matcher.grep_->ok()) return InvalidArgument("bad regular expression: ", matcher.grep_->error());
+  }
+  return matcher;
+}
+
+bool Matcher::WantsRun(absl::string_view run) const { return MatchesAny(filter_.runs, std::string(run)); }
+
+bool Matcher::WantsSegment(const proto::FinishedSegment& segment) const {
+  const auto& range = segment.range();
+  return !segment.has_range() ||
+         (range.max_step() >= filter_.min_step && range.min_step() <= filter_.max_step &&
+          range.max_wall_time() >= filter_.min_wall_time && range.min_wall_time() <= filter_.max_wall_time);
+}
+
+void Matcher::Apply(std::vector<Value>& values) {
+  std::erase_if(values, [&](const Value& value) { return !Wants(value); });
+}
+
+bool Matcher::Wants(const Value& value) {
+  if (value.step < filter_.min_step || value.step > filter_.max_step ||
+      value.wall_time < filter_.min_wall_time || value.wall_time > filter_.max_wall_time) {
+    return false;
+  }
+  return (filter_.kinds.empty() || std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
+         MatchesAny(filter_.tags, value.tag, tag_verdicts_) &&
+         MatchesAny(filter_.nodes, value.node, node_verdicts_) && (grep_ == nullptr || Greps(value));
+}
+
+bool Matcher::Greps(const Value& value) const {
+  const auto matches = [&](absl::string_view text) { return RE2::PartialMatch({text.data(), text.size()}, *grep_); };
+  return matches(value.text) || matches(value.tag) || std::ranges::any_of(DecodeTexts(value), matches);
+}
+
+}  // namespace graphtap

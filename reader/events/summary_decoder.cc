@@ -1,0 +1,126 @@
+#include "reader/events/summary_decoder.h"
+
+#include <absl/strings/match.h>
+
+#include "graphtap/proto/event.pb.h"
+#include "proto/crc32c.h"
+#include "proto/wire.h"
+#include "reader/events/tensor_numbers.h"
+
+namespace graphtap {
+namespace {
+
+using Fields = proto::Summary::Value;
+using proto::TensorProto;
+
+absl::string_view FindBytes(absl::string_view message, int number) {
+  WireReader reader = ReadWire(message);
+  return reader.next(number, protozero::pbf_wire_type::length_delimited) ? GetBytes(reader) : "";
+}
+
+Kind KindOfPlugin(absl::string_view plugin) {
+  if (plugin == "scalars") return Kind::kScalar;
+  if (plugin == "histograms") return Kind::kHistogram;
+  if (plugin == "text") return Kind::kText;
+  if (plugin == "images") return Kind::kImage;
+  if (plugin == "audio") return Kind::kAudio;
+  if (plugin == "hparams") return Kind::kOther;
+  return absl::StartsWith(plugin, "graph_") ? Kind::kGraph : Kind::kTensor;
+}
+
+Kind GuessKind(absl::string_view serialized) {
+  TensorProto tensor;
+  if (!ParseMessage(serialized, tensor)) return Kind::kTensor;
+  const auto& dims = tensor.tensor_shape().dim();
+  if (dims.empty()) return tensor.dtype() == proto::DT_STRING ? Kind::kText : Kind::kScalar;
+  const bool has_buckets = tensor.dtype() == proto::DT_DOUBLE && dims.size() == 2 && dims[1].size() == 3;
+  return has_buckets ? Kind::kHistogram : Kind::kTensor;
+}
+
+// What TensorFlow 2 writes, and so most tensors in most logs: one float and an empty shape.
+bool ReadPlainFloat(absl::string_view tensor, Value& value) {
+  constexpr absl::string_view kAsContent("\x08\x01\x12\x00\x22\x04", 6);
+  constexpr absl::string_view kAsList("\x08\x01\x12\x00\x2a\x04", 6);
+  if (tensor.size() != kAsContent.size() + sizeof(float) ||
+      !(absl::StartsWith(tensor, kAsContent) || absl::StartsWith(tensor, kAsList))) {
+    return false;
+  }
+  value.scalar = Load<float>(&tensor[kAsContent.size()]);
+  return value.is_float32 = true;
+}
+
+bool ReadScalar(absl::string_view serialized, Value& value) {
+  if (ReadPlainFloat(serialized, value)) return true;
+  TensorProto tensor;
+  if (!ParseMessage(serialized, tensor)) return false;
+  const std::optional<std::vector<double>> numbers = TensorNumbers(tensor, 1);
+  if (!numbers || numbers->empty()) return false;
+  value.scalar = numbers->front();
+  value.is_float32 = tensor.dtype() == proto::DT_FLOAT || tensor.dtype() == proto::DT_HALF ||
+                     tensor.dtype() == proto::DT_BFLOAT16;
+  return true;
+}
+
+}  // namespace
+
+void SummaryDecoder::Decode(Value& value) {
+  std::optional<absl::string_view> tensor;
+  std::optional<double> exact;
+  absl::string_view metadata;
+  absl::string_view node_name;
+  for (WireReader reader = ReadWire(value.encoded); reader.next();) {
+    switch (reader.tag_and_type()) {
+      case BytesField(Fields::kTagFieldNumber):
+        value.tag = GetBytes(reader);
+        continue;
+      case BytesField(Fields::kNodeNameFieldNumber):
+        node_name = GetBytes(reader);
+        continue;
+      case BytesField(Fields::kMetadataFieldNumber):
+        metadata = GetBytes(reader);
+        continue;
+      case BytesField(Fields::kTensorFieldNumber):
+        tensor = GetBytes(reader);
+        continue;
+      case Fixed64Field(Fields::kExactValueFieldNumber):
+        exact = reader.get_double();
+        continue;
+      case Fixed32Field(Fields::kSimpleValueFieldNumber):
+        value.kind = Kind::kScalar;
+        value.scalar = reader.get_float();
+        value.is_float32 = true;
+        continue;
+      case BytesField(Fields::kHistoFieldNumber):
+        value.kind = Kind::kHistogram;
+        break;
+      case BytesField(Fields::kImageFieldNumber):
+        value.kind = Kind::kImage;
+        break;
+      case BytesField(Fields::kAudioFieldNumber):
+        value.kind = Kind::kAudio;
+        break;
+      default:
+        break;
+    }
+    reader.skip();
+  }
+  if (value.tag.empty()) value.tag = node_name;  // As TensorFlow 1.0 named tensor summaries.
+  if (exact) {
+    value.scalar = *exact;
+    value.is_float32 = false;
+  }
+
+  const auto [known, is_first] = kinds.try_emplace(value.tag, value.kind);
+  if (!tensor) return;
+  if (is_first) {
+    using proto::SummaryMetadata;
+    const absl::string_view plugin = FindBytes(FindBytes(metadata, SummaryMetadata::kPluginDataFieldNumber),
+                                               SummaryMetadata::PluginData::kPluginNameFieldNumber);
+    known->second = plugin.empty() && has_unread_past ? GuessKind(*tensor) : KindOfPlugin(plugin);
+  }
+  value.kind = known->second;
+  if (value.kind == Kind::kScalar && !ReadScalar(*tensor, value)) value.kind = Kind::kTensor;
+  if (value.kind == Kind::kText) value.text = FindBytes(*tensor, TensorProto::kStringValFieldNumber);
+}
+
+}  // namespace graphtap

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "graphtap/reader/value.h"
+
+namespace graphtap {
+
+// Decodes the summary values of one run. It remembers each tag's kind, because many writers name
+// the plugin only on a tag's first value.
+struct SummaryDecoder {
+  // Fills in `value` from its `encoded`. Throws protozero::exception if that is malformed.
+  void Decode(Value& value);
+
+  absl::flat_hash_map<std::string, Kind> kinds;
+
+  // First values may have been skipped, so a tensor with no plugin is judged by its type and shape.
+  bool has_unread_past = false;
+};
+
+}  // namespace graphtap

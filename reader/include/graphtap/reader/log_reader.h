@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <absl/status/statusor.h>
+
+#include "graphtap/base/clock.h"
+#include "graphtap/base/file_system.h"
+#include "graphtap/reader/batch.h"
+#include "graphtap/reader/filter.h"
+
+namespace graphtap {
+
+struct ReadOptions {
+  Filter filter;
+
+  // Keep up with the files as they change. The path need not exist yet.
+  bool follow = false;
+
+  // From LogReader::Cursor(), for the same path. Empty means the start.
+  std::string cursor;
+
+  // A follower polls as well, because inotify misses writes from other machines.
+  bool use_inotify = true;
+
+  // How long a follower lets bad bytes in a live file turn good before it calls them damage.
+  absl::Duration patience = absl::Seconds(2);
+
+  // Both must outlive the reader.
+  FileSystem* files = &LocalFileSystem();
+  const Clock* clock = &SystemClock();
+};
+
+// Reads a file, or every file with "tfevents" in its name under a directory: runs in name order,
+// and each run's files in name order. It has no thread, logs nothing, and keeps at most one file
+// open. Not thread-safe.
+class LogReader {
+ public:
+  // Unless it follows, NOT_FOUND if the path is missing.
+  static absl::StatusOr<std::unique_ptr<LogReader>> Open(const std::string& path, ReadOptions options = {});
+  virtual ~LogReader() = default;
+
+  // Does a bounded amount of reading, and never waits for data. The batch may come back empty.
+  // Returns false when there is nothing more for now.
+  virtual bool Next(Batch& batch) = 0;
+
+  // For a follower: once Next() has returned false, wait until this is readable.
+  virtual int descriptor() const = 0;
+
+  // The position after the last batch. Save it once that batch is delivered.
+  virtual std::string Cursor() const = 0;
+
+  // How many event files it has come across.
+  virtual uint64_t files_seen() const = 0;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include <absl/strings/string_view.h>
+
+namespace graphtap {
+
+enum class Kind : uint8_t {
+  kPrint,
+  kAssert,
+  kScalar,
+  kHistogram,
+  kText,
+  kImage,
+  kAudio,
+  kTensor,
+  kGraph,
+  kRequest,
+  kNumerics,
+  kOther,
+};
+
+// "print", "assert" and so on, in the order of the enum.
+std::span<const absl::string_view> KindNames();
+inline absl::string_view KindName(Kind kind) { return KindNames()[static_cast<size_t>(kind)]; }
+std::optional<Kind> ParseKind(absl::string_view name);
+
+// One thing that a log says: a value of a summary, a print, a graph. Strings may hold any bytes,
+// and last as long as their batch. contents.h decodes what is not here.
+struct Value {
+  // What `encoded` is.
+  enum class Encoding : uint8_t { kNone, kSummaryValue, kTypedRecord, kGraphDef, kMetaGraphDef, kExample };
+
+  uint64_t offset = 0;  // Of the record in its file.
+  double wall_time = 0;
+  int64_t step = 0;
+  Kind kind = Kind::kOther;
+  Encoding encoding = Encoding::kNone;
+  bool is_float32 = false;  // The scalar was stored as one, and has no more digits than that.
+  double scalar = 0;
+
+  absl::string_view tag;   // A print's is "print/NODE", as in TensorBoard.
+  absl::string_view text;  // Of a text value with several strings, the first.
+
+  // Only in graphtap's typed records.
+  uint64_t sequence = 0;
+  absl::string_view node;
+  absl::string_view stream;
+  absl::string_view request_id;
+
+  absl::string_view encoded;
+  absl::string_view record;  // The whole payload.
+};
+
+}  // namespace graphtap

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "graphtap/base/file_system.h"
+#include "graphtap/proto/record_reader.h"
+#include "reader/records/decompressor.h"
+
+namespace graphtap {
+
+// Shows a compressed file's contents, in bounded memory. Reading forwards takes linear time, even
+// if each long record is read twice. After a corrupt stream it goes on at the next one.
+class CompressedFile final : public ReadableFile {
+ public:
+  // Null if `file` is not compressed. It must outlive the result.
+  static absl::StatusOr<std::unique_ptr<CompressedFile>> Detect(ReadableFile* file);
+
+  CompressedFile(ReadableFile* file, Compression compression);
+  ~CompressedFile() override;
+
+  absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> into) override;
+
+  // The first call may have to decode the whole file.
+  absl::StatusOr<FileInfo> Stat() override;
+
+  // What was found so far. Each has an uncompressed offset and a compressed length.
+  const std::vector<Damage>& damage() const { return damage_; }
+
+ private:
+  class Pass;
+
+  Pass& PassFor(uint64_t offset);
+
+  ReadableFile* const file_;
+  const Compression compression_;
+  std::array<std::unique_ptr<Pass>, 2> passes_;
+  std::optional<uint64_t> size_;
+  std::vector<Damage> damage_;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,51 @@
+#include "graphtap/reader/record_file.h"
+
+#include <filesystem>
+
+#include "base/status.h"
+#include "proto/segment_name.h"
+#include "reader/records/compressed_file.h"
+
+namespace graphtap {
+
+absl::StatusOr<std::unique_ptr<RecordFile>> RecordFile::Open(const std::string& path, FileSystem& files) {
+  std::unique_ptr<RecordFile> file(new RecordFile());
+  ASSIGN_OR_RETURN(file->file_, files.OpenForReading(path));
+  ASSIGN_OR_RETURN(file->info_, file->file_->Stat());
+  ASSIGN_OR_RETURN(file->compressed_, CompressedFile::Detect(file->file_.get()));
+  file->options_.trust_lengths = SegmentName::Parse(std::filesystem::path(path).filename().native()).has_value();
+  file->Seek(0);
+  return file;
+}
+
+RecordFile::~RecordFile() = default;
+
+void RecordFile::Seek(uint64_t offset, size_t batch_bytes) {
+  options_.offset = offset;
+  options_.batch_bytes = batch_bytes;
+  stream_damage_reported_ = 0;
+  reader_ = std::make_unique<RecordReader>(&contents(), options_);
+}
+
+void RecordFile::SkipLargePayloads() {
+  options_.load_large_payloads = false;
+  Seek(offset());
+}
+
+absl::Status RecordFile::Read(RecordBatch& batch, OnDoubt on_doubt) {
+  RETURN_IF_ERROR(reader_->Read(batch, on_doubt));
+  if (!batch.end || compressed_ == nullptr) return absl::OkStatus();
+  const std::vector<Damage>& damage = compressed_->damage();
+  while (stream_damage_reported_ < damage.size() && damage[stream_damage_reported_].offset < options_.offset) {
+    ++stream_damage_reported_;
+  }
+  if (stream_damage_reported_ < damage.size()) {
+    batch.end.reset();
+    if (batch.records.empty()) batch.damage = damage[stream_damage_reported_++];
+  }
+  return absl::OkStatus();
+}
+
+ReadableFile& RecordFile::contents() { return compressed_ != nullptr ? *compressed_ : *file_; }
+
+}  // namespace graphtap

@@ -1,0 +1,62 @@
+#include "reader/runs/directory.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <absl/strings/match.h>
+
+#include "base/status.h"
+#include "proto/segment_name.h"
+
+namespace graphtap {
+namespace {
+
+// rsync builds the next version of NAME in ".NAME.XXXXXX", and macOS keeps attributes in "._NAME".
+bool IsCompanion(const std::string& name, const std::vector<std::string>& sorted_names) {
+  constexpr size_t kSuffixBytes = 7;
+  if (name[0] != '.') return false;
+  const bool is_temporary = name[name.size() - kSuffixBytes] == '.' &&
+                            std::ranges::binary_search(sorted_names, name.substr(1, name.size() - kSuffixBytes - 1));
+  return is_temporary || absl::StartsWith(name, "._");
+}
+
+}  // namespace
+
+RunPlace RunPlace::Root(const std::string& path, FileSystem& files) {
+  const std::filesystem::path whole(path);
+  const absl::StatusOr<FileInfo> info = files.Stat(path);
+  if (info.ok() ? info->is_directory : !IsEventFileName(whole.filename().native())) return {path};
+  return {whole.has_parent_path() ? whole.parent_path() : ".", "", whole.filename()};
+}
+
+RunPlace RunPlace::Child(const std::string& subdirectory) const {
+  return {PathOf(subdirectory), JoinPath(relative, subdirectory)};
+}
+
+absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& files) {
+  DirectoryListing listing;
+  if (!place.only_file.empty()) {
+    if (files.Stat(place.PathOf(place.only_file)).ok()) listing.event_files = {place.only_file};
+    return listing;
+  }
+  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, files.List(place.directory));
+  std::vector<std::string> names;
+  for (auto& [name, is_directory] : entries) {
+    if (is_directory) {
+      listing.subdirectories.push_back(std::move(name));
+    } else if (IsEventFileName(name)) {
+      names.push_back(std::move(name));
+    }
+  }
+  std::ranges::sort(listing.subdirectories);
+  std::ranges::sort(names);
+  std::ranges::copy_if(names, std::back_inserter(listing.event_files),
+                       [&](const std::string& name) { return !IsCompanion(name, names); });
+  return listing;
+}
+
+Notice Unreadable(std::string relative_path, const absl::Status& status) {
+  return {Notice::Type::kUnreadable, std::move(relative_path), 0, 0, std::string(status.message())};
+}
+
+}  // namespace graphtap

@@ -1,0 +1,80 @@
+#include <absl/container/flat_hash_set.h>
+
+#include "base/status.h"
+#include "graphtap/reader/queries.h"
+#include "proto/manifest.h"
+#include "reader/runs/directory.h"
+#include "reader/events/matcher.h"
+
+namespace graphtap {
+namespace {
+
+class Lister {
+ public:
+  Lister(FileSystem& files, Matcher matcher) : files_(files), matcher_(std::move(matcher)) {}
+
+  void Walk(const RunPlace& place) {
+    const uint64_t identity = files_.Stat(place.directory).value_or(FileInfo()).identity;
+    if (!parents_.insert(identity).second) return;  // A link back to a parent.
+    const absl::StatusOr<DirectoryListing> names = ListRun(place, files_);
+    if (!names.ok()) {
+      listing.notices.push_back(Unreadable(place.name(), names.status()));
+    } else {
+      has_files |= !names->event_files.empty();
+      if (!names->event_files.empty() && matcher_.WantsRun(place.name())) AddRun(place, names->event_files);
+      for (const std::string& name : names->subdirectories) Walk(place.Child(name));
+    }
+    parents_.erase(identity);
+  }
+
+  LogListing listing;
+  bool has_files = false;
+
+ private:
+  void AddRun(const RunPlace& place, const std::vector<std::string>& names) {
+    Manifest manifest;
+    if (const auto file = files_.OpenForReading(place.PathOf(kManifestName)); file.ok()) {
+      manifest = ReadManifest(**file).value_or(ManifestPart()).segments;
+    }
+    LogRun& run = listing.runs.emplace_back(LogRun{place.name()});
+    for (const std::string& name : names) {
+      LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};
+      const absl::StatusOr<FileInfo> info = files_.Stat(file.path);
+      if (!info.ok()) {
+        listing.notices.push_back(Unreadable(file.relative_path, info.status()));
+        continue;
+      }
+      file.bytes = info->size;
+      if (name != names.back()) file.finalized_bytes = file.bytes;
+      if (const auto entry = manifest.find(name); entry != manifest.end()) {
+        file.finalized_bytes = entry->second.bytes();
+        file.is_wanted = file.bytes != entry->second.bytes() || matcher_.WantsSegment(entry->second);
+      }
+      run.files.push_back(std::move(file));
+    }
+  }
+
+  FileSystem& files_;
+  const Matcher matcher_;
+  absl::flat_hash_set<uint64_t> parents_;
+};
+
+}  // namespace
+
+absl::Status NoEventFiles(const std::string& path) {
+  return absl::NotFoundError(absl::StrCat("no file under ", path,
+                                          " has \"tfevents\" in its name; give any other TFRecord file by its own path"));
+}
+
+absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options) {
+  ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
+  RETURN_IF_ERROR(options.files->Stat(path).status());
+  Lister lister(*options.files, std::move(matcher));
+  lister.Walk(RunPlace::Root(path, *options.files));
+  if (!lister.has_files && lister.listing.notices.empty()) return NoEventFiles(path);
+  std::ranges::sort(lister.listing.runs, {}, [](const LogRun& run) { return run.name == "." ? "" : run.name; });
+  for (LogRun& run : lister.listing.runs) run.root = path;
+  return std::move(lister.listing);
+}
+
+}  // namespace graphtap

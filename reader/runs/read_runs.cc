@@ -1,0 +1,90 @@
+#include <cmath>
+#include <queue>
+
+#include "base/status.h"
+#include "base/units.h"
+#include "graphtap/reader/queries.h"
+#include "reader/runs/run_tail.h"
+
+namespace graphtap {
+namespace {
+
+// All runs have a batch in memory at once, and share this many bytes of records.
+constexpr size_t kTotalBatchBytes = 4 * kMiB;
+
+// With more runs than this, each opens its file anew for every batch.
+constexpr size_t kMaxOpenFiles = 64;
+
+struct Stream {
+  Stream(RunPlace place, ReadContext* context) : tail(std::move(place), context) {}
+
+  RunTail tail;
+  Batch batch;
+  size_t next = 0;
+};
+
+RunPlace PlaceOf(const LogRun& run, FileSystem& files) {
+  const RunPlace root = RunPlace::Root(run.root, files);
+  return run.name == "." ? root : root.Child(run.name);
+}
+
+absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
+  ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
+  ReadContext context{options, std::move(matcher)};
+  context.options.follow = false;
+  return context;
+}
+
+}  // namespace
+
+absl::Status ReadRun(const LogRun& run, const ReadOptions& options, absl::FunctionRef<absl::Status(const Batch&)> visit) {
+  ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
+  RunTail tail(PlaceOf(run, *options.files), &context);
+  Batch batch;
+  tail.BeginPass(batch);
+  for (bool has_more = true; has_more; batch.Clear()) {
+    has_more = tail.Next(batch);
+    RETURN_IF_ERROR(visit(batch));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options,
+                        absl::FunctionRef<bool(const Batch&, const Value&)> visit,
+                        absl::FunctionRef<void(const Notice&)> notify) {
+  ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
+  context.batch_bytes = std::min(context.batch_bytes, kTotalBatchBytes / (runs.size() + 1));
+
+  std::deque<Stream> streams;
+  using Turn = std::pair<double, size_t>;
+  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+  const auto take_turn = [&](size_t index) {
+    auto& [tail, batch, next] = streams[index];
+    for (bool has_more = true; next == batch.values.size(); next = 0) {
+      if (!has_more) return;
+      batch.Clear();
+      has_more = tail.Next(batch);
+      std::ranges::for_each(batch.notices, notify);
+      if (runs.size() > kMaxOpenFiles) tail.Pause();
+    }
+    const double time = batch.values[next].wall_time;
+    turns.emplace(std::isnan(time) ? -INFINITY : time, index);
+  };
+
+  for (const LogRun& run : runs) {
+    Stream& stream = streams.emplace_back(PlaceOf(run, *options.files), &context);
+    stream.tail.BeginPass(stream.batch);
+    std::ranges::for_each(stream.batch.notices, notify);
+    take_turn(streams.size() - 1);
+  }
+  while (!turns.empty()) {
+    const size_t index = turns.top().second;
+    turns.pop();
+    Stream& stream = streams[index];
+    if (!visit(stream.batch, stream.batch.values[stream.next++])) break;
+    take_turn(index);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphtap

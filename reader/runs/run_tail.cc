@@ -1,0 +1,232 @@
+#include "reader/runs/run_tail.h"
+
+#include "base/status.h"
+#include "proto/segment_name.h"
+#include "reader/events/event_decoder.h"
+
+namespace graphtap {
+namespace {
+
+// A deleted file's position is kept for a while, in case the file comes back.
+constexpr size_t kMaxGoneFiles = 64;
+
+// A directory's time can be this coarse, so a change may hide behind a recent one.
+constexpr absl::Duration kTimeResolution = absl::Seconds(3);
+
+}  // namespace
+
+RunTail::RunTail(RunPlace place, ReadContext* context)
+    : place_(std::move(place)), context_(*context), is_wanted_(context->matcher.WantsRun(place_.name())) {}
+
+void RunTail::Restore(const proto::Cursor::Run& saved) {
+  for (const auto& file : saved.files()) files_[file.name()].tail = FileTail(file);
+  for (const auto& tag : saved.tags()) summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
+  summaries_.has_unread_past = saved.has_unread_past();
+  context_.files_seen += files_.size();
+}
+
+void RunTail::Save(proto::Cursor::Run& saved) const {
+  saved.set_name(place_.relative);
+  saved.set_has_unread_past(summaries_.has_unread_past);
+  for (const auto& [name, file] : files_) {
+    // The last name stays, to show a gap between it and the next.
+    if (file.tail.is_untouched() || (file.is_gone && name != files_.rbegin()->first)) continue;
+    proto::Cursor::File& entry = *saved.add_files();
+    entry.set_name(name);
+    file.tail.Save(entry);
+  }
+  for (const auto& [tag, kind] : summaries_.kinds) {
+    proto::Cursor::Tag& entry = *saved.add_tags();
+    entry.set_tag(tag);
+    entry.set_kind(std::string(KindName(kind)));
+  }
+}
+
+void RunTail::MarkFile(const std::string& name) {
+  const auto file = files_.find(name);
+  if (file != files_.end() && !file->second.is_gone) {
+    marked_.insert(name);
+  } else if (is_wanted_ && (name == kManifestName || IsEventFileName(name))) {
+    Mark(Scope::kLiveFiles);
+  }
+}
+
+std::vector<std::string> RunTail::BeginPass(Batch& batch) {
+  // A file in doubt may hold back later ones, which no event will name again.
+  if (std::exchange(is_in_doubt_, false)) Mark(Scope::kEverything);
+  const Scope scope = std::exchange(scope_, Scope::kNamedFiles);
+  absl::StatusOr<std::vector<std::string>> subdirectories = std::vector<std::string>();
+  if (scope != Scope::kNamedFiles) {
+    subdirectories = Refresh(batch);
+    is_missing_ = absl::IsNotFound(subdirectories.status());
+    const bool is_unreadable = !subdirectories.ok() && !is_missing_;
+    if (is_unreadable && !is_unreadable_) batch.notices.push_back(Unreadable(place_.name(), subdirectories.status()));
+    is_unreadable_ = is_unreadable;
+    if (is_missing_) MarkGone({}, batch);
+    for (const auto& [name, file] : files_) {
+      if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized())) marked_.insert(name);
+    }
+    ReadManifest(batch);
+    FinalizeOlderFiles();
+  }
+  due_.assign(marked_.begin(), marked_.end());
+  marked_.clear();
+  return std::move(subdirectories).value_or(std::vector<std::string>());
+}
+
+absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
+  FileSystem& files = *context_.options.files;
+  ASSIGN_OR_RETURN(const FileInfo info, files.Stat(place_.directory));
+  if (info == listed_) return std::vector<std::string>();
+  const bool is_settled = absl::AbsDuration(context_.options.clock->Now() - info.modified) > kTimeResolution;
+  ASSIGN_OR_RETURN(DirectoryListing listing, ListRun(place_, files));
+  std::vector<std::string>& names = listing.event_files;
+  const auto is_new = [&](const std::string& name) { return !files_.contains(name); };
+  if (!is_settled && std::ranges::any_of(names, is_new)) {
+    // A listing can hold a new file and miss the one made just before it. A second one has that.
+    const std::string last = names.back();
+    ASSIGN_OR_RETURN(listing, ListRun(place_, files));
+    if (std::erase_if(names, [&](const std::string& name) { return name > last; }) > 0) Mark(Scope::kLiveFiles);
+  }
+  listed_ = is_settled ? info : FileInfo();
+  if (is_wanted_) {
+    MarkGone(names, batch);
+    for (const std::string& name : names) AddFile(name, batch);
+  } else {
+    context_.files_seen += names.size();
+  }
+  return std::move(listing.subdirectories);
+}
+
+void RunTail::MarkGone(const std::vector<std::string>& present, Batch& batch) {
+  for (auto& [name, file] : files_) {
+    if (file.is_gone || std::ranges::binary_search(present, name)) continue;
+    file.is_gone = true;
+    gone_.push_back(name);
+    if (const uint64_t unread = file.tail.UnreadBytes(); unread > 0) {
+      batch.notices.push_back({Notice::Type::kGap, Relative(name), file.tail.offset(), unread,
+                               absl::StrCat("was deleted with ", unread, " bytes unread")});
+    }
+  }
+  for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) files_.erase(gone_.front());
+}
+
+void RunTail::AddFile(const std::string& name, Batch& batch) {
+  const auto [entry, is_new] = files_.try_emplace(name);
+  if (std::exchange(entry->second.is_gone, false)) {
+    std::erase(gone_, name);
+    marked_.insert(name);
+  }
+  if (!is_new) return;
+  ++context_.files_seen;
+  marked_.insert(name);
+  FileTail& tail = entry->second.tail;
+  if (!gone_.empty()) {
+    const uint64_t identity = context_.options.files->Stat(place_.PathOf(name)).value_or(FileInfo()).identity;
+    for (const std::string& old_name : gone_) {
+      const FileTail& old = files_[old_name].tail;
+      if (old.identity() == identity) tail.AdoptIfRenamed(old, place_.PathOf(name), *context_.options.files);
+    }
+  }
+  if (entry == files_.begin()) return;
+  const auto segment = SegmentName::Parse(name);
+  const auto previous = SegmentName::Parse(std::prev(entry)->first);
+  if (segment && previous && segment->index > previous->index + 1) {
+    batch.notices.push_back({Notice::Type::kGap, Relative(name), 0, 0,
+                             absl::StrCat(segment->index - previous->index - 1, " segment(s) before it are missing")});
+  }
+}
+
+// Everything can be read without the manifest, so only a format that is too new is reported.
+void RunTail::ReadManifest(Batch& batch) {
+  if (files_.empty()) return;
+  FileSystem& files = *context_.options.files;
+  const std::string path = place_.PathOf(kManifestName);
+  const absl::StatusOr<FileInfo> info = files.Stat(path);
+  if (!info.ok() || *info == manifest_info_) return;
+  if (info->identity != manifest_info_.identity || info->size < manifest_info_.size) manifest_offset_ = 0;
+  const auto file = files.OpenForReading(path);
+  if (!file.ok()) return;
+  manifest_info_ = *info;
+  const absl::StatusOr<ManifestPart> part = graphtap::ReadManifest(**file, manifest_offset_);
+  if (absl::IsUnimplemented(part.status())) {
+    batch.notices.push_back({Notice::Type::kNewerFormat, Relative(std::string(kManifestName)), 0, 0,
+                             std::string(part.status().message())});
+  }
+  if (!part.ok()) return;
+  manifest_offset_ = part->end_offset;
+  for (const auto& [name, segment] : part->segments) {
+    const auto entry = files_.find(name);
+    if (entry == files_.end()) {
+      // It was finished after the listing, or deleted long ago.
+      if (name > files_.rbegin()->first) unlisted_[name] = segment.bytes();
+      continue;
+    }
+    FileTail& tail = entry->second.tail;
+    tail.Finalize(segment.bytes());
+    if (!entry->second.is_gone) marked_.insert(name);
+    if (!tail.is_untouched() || context_.matcher.WantsSegment(segment)) continue;
+    if (const auto now = files.Stat(place_.PathOf(name)); now.ok() && now->size == segment.bytes()) {
+      tail.SkipAll(*now);
+    }
+  }
+}
+
+// A file that the manifest does not list has its final size once it has a successor.
+void RunTail::FinalizeOlderFiles() {
+  const Files::value_type* previous = nullptr;
+  for (auto& entry : files_) {
+    if (const auto listed = unlisted_.extract(entry.first)) entry.second.tail.Finalize(listed.mapped());
+    if (entry.second.is_gone) continue;
+    if (previous != nullptr && !previous->second.tail.is_finalized()) {
+      const auto info = context_.options.files->Stat(place_.PathOf(previous->first));
+      if (info.ok()) files_[previous->first].tail.Finalize(info->size);
+    }
+    previous = &entry;
+  }
+}
+
+bool RunTail::Next(Batch& batch) {
+  batch.run = place_.name();
+  while (!due_.empty()) {
+    const auto entry = files_.find(due_.front());
+    if (entry == files_.end() || entry->second.is_gone) {
+      due_.pop_front();
+      continue;
+    }
+    File& file = entry->second;
+    bool has_read = false;
+    const absl::Status status = ReadFile(*entry, batch, has_read);
+    // A file that has just gone is for a follower's next listing to explain.
+    const bool is_unreadable = !status.ok() && !(absl::IsNotFound(status) && context_.options.follow);
+    if (is_unreadable && !file.is_unreadable) batch.notices.push_back(Unreadable(batch.file, status));
+    file.is_unreadable = is_unreadable;
+    if (!file.tail.is_visiting()) {
+      due_.pop_front();
+      is_in_doubt_ |= file.tail.is_in_doubt();
+      // Our own segments are one stream, whose order matters.
+      if (file.tail.is_in_doubt() && SegmentName::Parse(entry->first)) due_.clear();
+    }
+    if (has_read) return true;
+  }
+  return false;
+}
+
+absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has_read) {
+  FileTail& tail = entry.second.tail;
+  batch.file = Relative(entry.first);
+  if (!tail.is_visiting()) RETURN_IF_ERROR(tail.Visit(place_.PathOf(entry.first), context_.options, batch));
+  if (!tail.is_visiting()) return absl::OkStatus();
+  RETURN_IF_ERROR(tail.Read(context_.options, context_.batch_bytes, batch));
+  has_read = !batch.records.records.empty() || batch.records.damage || tail.is_visiting();
+  DecodeRecords(summaries_, batch);
+  context_.matcher.Apply(batch.values);
+  return absl::OkStatus();
+}
+
+void RunTail::Pause() {
+  if (due_.empty()) return;
+  if (const auto entry = files_.find(due_.front()); entry != files_.end()) entry->second.tail.Pause();
+}
+
+}  // namespace graphtap

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+
+#include "proto/manifest.h"
+#include "reader/runs/directory.h"
+#include "reader/runs/file_tail.h"
+#include "reader/events/matcher.h"
+#include "reader/events/summary_decoder.h"
+
+namespace graphtap {
+
+// What the runs of one reader share.
+struct ReadContext {
+  ReadOptions options;
+  Matcher matcher;
+  size_t batch_bytes = RecordReaderOptions().batch_bytes;
+  uint64_t files_seen = 0;
+};
+
+// How far one directory has been read. It works in passes: each looks at the directory, and then
+// reads the files that are due in name order.
+class RunTail {
+ public:
+  enum class Scope : uint8_t {
+    kNamedFiles,  // Those given to MarkFile().
+    kLiveFiles,   // Also new files, and those that are not finalized.
+    kEverything,
+  };
+
+  RunTail(RunPlace place, ReadContext* context);
+  void Restore(const proto::Cursor::Run& saved);
+  void Save(proto::Cursor::Run& saved) const;
+
+  // Both widen the next pass.
+  void Mark(Scope scope) { scope_ = std::max(scope_, scope); }
+  void MarkFile(const std::string& name);
+
+  // Looks at the directory. Returns its subdirectories if it listed them.
+  std::vector<std::string> BeginPass(Batch& batch);
+
+  // In place of a pass, for a directory that must not be read.
+  void Ignore() { scope_ = Scope::kNamedFiles; }
+
+  // Returns false, with nothing added to the batch but notices, once the pass is over.
+  bool Next(Batch& batch);
+
+  // Gives up the descriptor until the next batch, where that is cheap.
+  void Pause();
+
+  const RunPlace& place() const { return place_; }
+  size_t file_count() const { return files_.size(); }
+  bool is_missing() const { return is_missing_; }
+  bool needs_another_pass() const { return scope_ != Scope::kNamedFiles; }
+  bool is_in_doubt() const { return is_in_doubt_; }
+
+ private:
+  struct File {
+    FileTail tail;
+    bool is_gone = false;
+    bool is_unreadable = false;
+  };
+  using Files = std::map<std::string, File>;
+
+  absl::StatusOr<std::vector<std::string>> Refresh(Batch& batch);
+  void MarkGone(const std::vector<std::string>& present, Batch& batch);
+  void AddFile(const std::string& name, Batch& batch);
+  void ReadManifest(Batch& batch);
+  void FinalizeOlderFiles();
+  absl::Status ReadFile(Files::value_type& entry, Batch& batch, bool& has_read);
+  std::string Relative(const std::string& name) const { return JoinPath(place_.relative, name); }
+
+  const RunPlace place_;
+  ReadContext& context_;
+  const bool is_wanted_;
+  Files files_;
+  SummaryDecoder summaries_;
+
+  Scope scope_ = Scope::kEverything;
+  std::set<std::string> marked_;
+  std::deque<std::string> due_;  // In this pass.
+  std::deque<std::string> gone_;
+
+  FileInfo listed_;  // The directory, when it was last listed.
+  FileInfo manifest_info_;
+  uint64_t manifest_offset_ = 0;
+  std::map<std::string, uint64_t> unlisted_;  // Final sizes of segments that the next listing has.
+  bool is_missing_ = false;
+  bool is_unreadable_ = false;
+  bool is_in_doubt_ = false;
+};
+
+}  // namespace graphtap
