@@ -52,7 +52,7 @@ class LocalFile final : public ReadableFile, public WritableFile {
   }
 
   absl::StatusOr<FileInfo> Stat() override {
-    struct stat status {};
+    struct stat status{};
     if (fstat(fd_.get(), &status) != 0) return Errno("examine", path_);
     return ToFileInfo(status);
   }
@@ -77,11 +77,11 @@ class PosixFileSystem final : public FileSystem {
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override {
     // Without O_NONBLOCK, opening a FIFO would wait for a writer.
     ASSIGN_OR_RETURN(Descriptor fd, Open(path, O_RDONLY | O_NONBLOCK));
-    struct stat status {};
+    struct stat status{};
     if (fstat(fd.get(), &status) != 0) return Errno("examine", path);
     if (!S_ISREG(status.st_mode)) {
-      return InvalidArgument(path, S_ISDIR(status.st_mode) ? " is a directory, not a file"
-                                                           : " is not a regular file");
+      return InvalidArgument(
+          path, S_ISDIR(status.st_mode) ? " is a directory, not a file" : " is not a regular file");
     }
     return std::make_unique<LocalFile>(std::move(fd), path);
   }
@@ -103,7 +103,7 @@ class PosixFileSystem final : public FileSystem {
   }
 
   absl::StatusOr<FileInfo> Stat(const std::string& path) override {
-    struct stat status {};
+    struct stat status{};
     if (stat(path.c_str(), &status) != 0) return Errno("examine", path);
     return ToFileInfo(status);
   }

@@ -6,11 +6,11 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
 
-#define RETURN_IF_ERROR(expression)                                   \
-  do {                                                                \
-    if (absl::Status returned = (expression); !returned.ok()) {       \
-      return returned;                                                \
-    }                                                                 \
+#define RETURN_IF_ERROR(expression)                             \
+  do {                                                          \
+    if (absl::Status returned = (expression); !returned.ok()) { \
+      return returned;                                          \
+    }                                                           \
   } while (false)
 
 #define GRAPHTAP_JOIN_TOKENS(a, b) a##b

@@ -20,9 +20,16 @@ std::string Squeeze(absl::string_view text) {
 }  // namespace
 
 absl::StatusOr<uint64_t> ParseBytes(absl::string_view text) {
-  constexpr auto kUnits = std::to_array<std::pair<absl::string_view, double>>({
-      {"", 1}, {"b", 1}, {"kb", 1e3}, {"mb", 1e6}, {"gb", 1e9}, {"tb", 1e12},  //
-      {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}});
+  constexpr auto kUnits = std::to_array<std::pair<absl::string_view, double>>({{"", 1},
+                                                                               {"b", 1},
+                                                                               {"kb", 1e3},
+                                                                               {"mb", 1e6},
+                                                                               {"gb", 1e9},
+                                                                               {"tb", 1e12},  //
+                                                                               {"kib", 0x1p10},
+                                                                               {"mib", 0x1p20},
+                                                                               {"gib", 0x1p30},
+                                                                               {"tib", 0x1p40}});
   const std::string plain = Squeeze(text);
   const size_t unit_start = std::min(plain.find_first_not_of("0123456789."), plain.size());
   double count = 0;

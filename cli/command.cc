@@ -34,18 +34,22 @@ void Flags::Argument(const std::string& name, std::string& value, const std::str
   app_.add_option(name, value, help)->required()->option_text(" ");
 }
 
-void Flags::Argument(const std::string& name, std::vector<std::string>& values, const std::string& help) {
+void Flags::Argument(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
   app_.add_option(name, values, help)->required()->option_text(" ");
 }
 
-void Flags::Switch(const std::string& names, bool& value, const std::string& help) { app_.add_flag(names, value, help); }
+void Flags::Switch(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag(names, value, help);
+}
 
-void Flags::Option(const std::string& names, const std::string& hint, std::string& value, const std::string& help) {
+void Flags::Option(const std::string& names, const std::string& hint, std::string& value,
+                   const std::string& help) {
   app_.add_option(names, value, help)->option_text(hint);
 }
 
-void Flags::Option(const std::string& names, const std::string& hint, std::vector<std::string>& values,
-                   const std::string& help) {
+void Flags::Option(const std::string& names, const std::string& hint,
+                   std::vector<std::string>& values, const std::string& help) {
   const auto add = [&values](const std::string& value) {
     values.push_back(value);
     return absl::OkStatus();
@@ -53,17 +57,19 @@ void Flags::Option(const std::string& names, const std::string& hint, std::vecto
   Parsed(names, hint, add, help + "; repeatable");
 }
 
-void Flags::Count(const std::string& names, int64_t& value, int64_t min, int64_t max, const std::string& help) {
+void Flags::Count(const std::string& names, int64_t& value, int64_t min, int64_t max,
+                  const std::string& help) {
   const auto parse = [=, &value](const std::string& text) {
     if (absl::SimpleAtoi(text, &value) && value >= min && value <= max) return absl::OkStatus();
-    return InvalidArgument("must be a whole number from ", min,
-                           max == std::numeric_limits<int64_t>::max() ? " up" : absl::StrCat(" to ", max));
+    return InvalidArgument(
+        "must be a whole number from ", min,
+        max == std::numeric_limits<int64_t>::max() ? " up" : absl::StrCat(" to ", max));
   };
   Parsed(names, "N", parse, help);
 }
 
-void Flags::Choice(const std::string& names, std::string& value, const std::vector<std::string>& choices,
-                   const std::string& help) {
+void Flags::Choice(const std::string& names, std::string& value,
+                   const std::vector<std::string>& choices, const std::string& help) {
   app_.add_option(names, value, help)
       ->transform(CLI::IsMember(choices, CLI::ignore_case))
       ->option_text(absl::StrJoin(choices, "|"));
@@ -83,7 +89,9 @@ void Flags::Parsed(const std::string& names, const std::string& hint,
 
 void Flags::Require(const std::string& name) { app_.get_option(name)->required(); }
 
-void Flags::Exclude(const std::string& name, const std::string& other) { app_.get_option(name)->excludes(other); }
+void Flags::Exclude(const std::string& name, const std::string& other) {
+  app_.get_option(name)->excludes(other);
+}
 
 absl::Status WrongUsage(absl::string_view message) {
   absl::Status status = absl::InvalidArgumentError(message);
@@ -92,7 +100,8 @@ absl::Status WrongUsage(absl::string_view message) {
 }
 
 int RunCommandLine(const std::vector<std::unique_ptr<Command>>& commands, int argc, char** argv) {
-  CLI::App app("A flight recorder for tensor graphs: run them, and read what they said.", "graphtap");
+  CLI::App app("A flight recorder for tensor graphs: run them, and read what they said.",
+               "graphtap");
   app.set_version_flag("--version", "graphtap " GRAPHTAP_VERSION);
   app.require_subcommand(0, 1);
   app.footer("Example:\n  graphtap tail logs -f\n\nEach subcommand has a --help of its own.");

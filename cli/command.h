@@ -25,16 +25,20 @@ class Flags {
   void Switch(const std::string& names, bool& value, const std::string& help);
 
   // `hint` stands for the value in the help: "DIR", "N".
-  void Option(const std::string& names, const std::string& hint, std::string& value, const std::string& help);
-  void Option(const std::string& names, const std::string& hint, std::vector<std::string>& values, const std::string& help);
-  void Count(const std::string& names, int64_t& value, int64_t min, int64_t max, const std::string& help);
+  void Option(const std::string& names, const std::string& hint, std::string& value,
+              const std::string& help);
+  void Option(const std::string& names, const std::string& hint, std::vector<std::string>& values,
+              const std::string& help);
+  void Count(const std::string& names, int64_t& value, int64_t min, int64_t max,
+             const std::string& help);
 
   // `value` keeps its default, or becomes one of the choices.
-  void Choice(const std::string& names, std::string& value, const std::vector<std::string>& choices, const std::string& help);
+  void Choice(const std::string& names, std::string& value, const std::vector<std::string>& choices,
+              const std::string& help);
 
   // Calls `parse` for each use. Its error is wrong usage.
-  void Parsed(const std::string& names, const std::string& hint, std::function<absl::Status(const std::string&)> parse,
-              const std::string& help);
+  void Parsed(const std::string& names, const std::string& hint,
+              std::function<absl::Status(const std::string&)> parse, const std::string& help);
 
   void Require(const std::string& name);
   void Exclude(const std::string& name, const std::string& other);

@@ -13,7 +13,8 @@ int main(int argc, char** argv) try {
 #ifndef GRAPHTAP_LOGS_ONLY
   for (const auto make : {RunCommand, BenchCommand}) commands.push_back(make());
 #endif
-  for (const auto make : {CatCommand, TailCommand, LsCommand, ExportCommand, VerifyCommand, RepairCommand, RewriteCommand}) {
+  for (const auto make : {CatCommand, TailCommand, LsCommand, ExportCommand, VerifyCommand,
+                          RepairCommand, RewriteCommand}) {
     commands.push_back(make());
   }
   return RunCommandLine(commands, argc, argv);

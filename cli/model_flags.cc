@@ -7,7 +7,8 @@ namespace graphtap {
 void ModelFlags::Declare(Flags& flags) {
   const auto add_feed = [this](const std::string& text) {
     const size_t equals = text.find('=');
-    if (equals == std::string::npos) return InvalidArgument("must be NAME=FILE.npy, not '", text, "'");
+    if (equals == std::string::npos)
+      return InvalidArgument("must be NAME=FILE.npy, not '", text, "'");
     spec.feeds.push_back({text.substr(0, equals), text.substr(equals + 1)});
     return absl::OkStatus();
   };
@@ -18,7 +19,8 @@ void ModelFlags::Declare(Flags& flags) {
   flags.Option("--init", "NODE", spec.init, "A node to run once, before the first step");
   flags.Count("--steps", steps, 1, std::numeric_limits<int64_t>::max(), "How many steps to run");
   flags.Choice("--device", device, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
-  flags.Count("--threads", threads, 1, 4096, "The most threads that a step may use; today's kernels use one");
+  flags.Count("--threads", threads, 1, 4096,
+              "The most threads that a step may use; today's kernels use one");
   flags.Option("--logdir", "DIR", logdir, "Record prints, asserts and fetches in this run");
   flags.Option("--out", "DIR", out, "Write the last step's k-th fetch to DIR/k.npy");
 }

@@ -23,18 +23,22 @@ bool IsValidJobName(const std::string& name) {
          !absl::StrContains(name, "tfevents") && EscapeControls(name) == name;
 }
 
-absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session, std::set<std::string>& names) {
+absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
+                                  std::set<std::string>& names) {
   table.Require("name");
   table.Require("model");
   JobConfig job{.name = table.String("name").value_or("unnamed"), .where = table.Where()};
   if (!IsValidJobName(job.name)) {
-    table.Reject("name", R"(names a directory: up to 255 bytes, with no "/", leading "." or "tfevents")");
+    table.Reject("name",
+                 R"(names a directory: up to 255 bytes, with no "/", leading "." or "tfevents")");
   }
-  if (!names.insert(job.name).second) table.Reject("name", "another job is called '" + job.name + "'");
+  if (!names.insert(job.name).second)
+    table.Reject("name", "another job is called '" + job.name + "'");
 
   ModelSpec& model = job.model;
   model.path = table.Resolve(table.String("model").value_or(""));
-  for (const auto& [tensor, path] : table.StringMap("feeds")) model.feeds.push_back({tensor, table.Resolve(path)});
+  for (const auto& [tensor, path] : table.StringMap("feeds"))
+    model.feeds.push_back({tensor, table.Resolve(path)});
   model.fetches = table.Strings("fetch");
   model.targets = table.Strings("target");
   model.init = table.Strings("init");
@@ -46,7 +50,8 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session, st
   job.every = table.Duration("every");
   job.steps = table.Count("steps");
   job.stop_on_error = table.Choice("on_error", {"continue", "stop"}) == 1;
-  if (job.steps && !job.every) table.Reject("steps", R"(needs `every`; "0s" runs them back to back)");
+  if (job.steps && !job.every)
+    table.Reject("steps", R"(needs `every`; "0s" runs them back to back)");
   if (job.every && model.fetches.empty() && model.targets.empty()) {
     table.Reject("target", "a step would do nothing without a fetch or a target");
   }
@@ -60,7 +65,8 @@ absl::Status ReadRotation(ConfigTable table, WriterOptions& writer) {
     table.Reject("max_bytes", "must be at least " + FormatBytes(kMinSegmentBytes));
   }
   writer.max_segment_age = table.Duration("max_age").value_or(writer.max_segment_age);
-  if (writer.max_segment_age == absl::ZeroDuration()) table.Reject("max_age", "must be more than zero");
+  if (writer.max_segment_age == absl::ZeroDuration())
+    table.Reject("max_age", "must be more than zero");
   return table.Finish();
 }
 
@@ -79,7 +85,8 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table) {
   const ConfigTable rotation = table.Table("rotation");
   std::vector<ConfigTable> jobs = table.Tables("job");
   if (jobs.empty()) table.Reject("job", "there must be at least one [[job]]");
-  if (jobs.size() > kMaxJobs) table.Reject("job", absl::StrCat("there can be at most ", kMaxJobs, " jobs"));
+  if (jobs.size() > kMaxJobs)
+    table.Reject("job", absl::StrCat("there can be at most ", kMaxJobs, " jobs"));
   RETURN_IF_ERROR(table.Finish());
   RETURN_IF_ERROR(ReadRotation(rotation, writer));
   std::set<std::string> names;
@@ -98,7 +105,8 @@ absl::StatusOr<Config> LoadConfig(const std::string& path) {
     const toml::table table = toml::parse(text);
     return ReadConfig({&table, &path, ""});
   } catch (const toml::parse_error& error) {
-    return InvalidArgument(path, ":", error.source().begin.line, ": ", std::string(error.description()));
+    return InvalidArgument(path, ":", error.source().begin.line, ": ",
+                           std::string(error.description()));
   }
 }
 

@@ -44,7 +44,8 @@ std::optional<int64_t> ConfigTable::Count(absl::string_view key) {
 }
 
 std::optional<uint64_t> ConfigTable::Bytes(absl::string_view key) {
-  if (const toml::node* const node = Find(key); node != nullptr && node->is_number()) return Count(key);
+  if (const toml::node* const node = Find(key); node != nullptr && node->is_number())
+    return Count(key);
   const std::optional<std::string> text = String(key);
   if (!text) return std::nullopt;
   const absl::StatusOr<uint64_t> bytes = ParseBytes(*text);
@@ -65,13 +66,15 @@ std::optional<absl::Duration> ConfigTable::Duration(absl::string_view key) {
   return std::nullopt;
 }
 
-std::optional<size_t> ConfigTable::Choice(absl::string_view key, const std::vector<absl::string_view>& choices) {
+std::optional<size_t> ConfigTable::Choice(absl::string_view key,
+                                          const std::vector<absl::string_view>& choices) {
   const std::optional<std::string> text = String(key);
   if (!text) return std::nullopt;
   for (size_t i = 0; i < choices.size(); ++i) {
     if (absl::EqualsIgnoreCase(*text, choices[i])) return i;
   }
-  Reject(key, absl::StrCat("must be one of \"", absl::StrJoin(choices, "\", \""), "\", not \"", *text, "\""));
+  Reject(key, absl::StrCat("must be one of \"", absl::StrJoin(choices, "\", \""), "\", not \"",
+                           *text, "\""));
   return std::nullopt;
 }
 
@@ -81,9 +84,11 @@ std::vector<std::string> ConfigTable::Strings(absl::string_view key) {
   if (node->is_string()) return {String(key).value_or("")};
   std::vector<std::string> all;
   if (const toml::array* const array = node->as_array()) {
-    for (const toml::node& element : *array) all.push_back(element.value_exact<std::string>().value_or(""));
+    for (const toml::node& element : *array)
+      all.push_back(element.value_exact<std::string>().value_or(""));
   }
-  if (!node->is_array() || std::ranges::count(all, "") > 0) Reject(key, R"(must be a list such as ["a", "b"])");
+  if (!node->is_array() || std::ranges::count(all, "") > 0)
+    Reject(key, R"(must be a list such as ["a", "b"])");
   return all;
 }
 
@@ -133,7 +138,8 @@ void ConfigTable::Require(absl::string_view key) {
 
 void ConfigTable::Reject(absl::string_view key, absl::string_view reason) {
   const toml::node* const node = table_.get(ToStd(key));
-  status_.Update(InvalidArgument(node == nullptr ? Where() : Where(node->source()), ": ", prefix_, key, ": ", reason));
+  status_.Update(InvalidArgument(node == nullptr ? Where() : Where(node->source()), ": ", prefix_,
+                                 key, ": ", reason));
 }
 
 // A misspelt key explains a missing one, so it is reported first.
@@ -142,8 +148,9 @@ absl::Status ConfigTable::Finish() const {
     const std::string name(key.str());
     if (std::ranges::count(known_, name) > 0) continue;
     const std::string hint = DidYouMean(name, known_);
-    return InvalidArgument(Where(key.source()), ": ", prefix_, name, ": unknown key",
-                           hint.empty() ? "; the keys here are " + absl::StrJoin(known_, ", ") : hint);
+    return InvalidArgument(
+        Where(key.source()), ": ", prefix_, name, ": unknown key",
+        hint.empty() ? "; the keys here are " + absl::StrJoin(known_, ", ") : hint);
   }
   return status_;
 }

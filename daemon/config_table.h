@@ -23,7 +23,8 @@ class ConfigTable {
   std::optional<absl::Duration> Duration(absl::string_view key);
 
   // The index of the choice, which may be in any letter case.
-  std::optional<size_t> Choice(absl::string_view key, const std::vector<absl::string_view>& choices);
+  std::optional<size_t> Choice(absl::string_view key,
+                               const std::vector<absl::string_view>& choices);
 
   // One string counts as a list of one.
   std::vector<std::string> Strings(absl::string_view key);

@@ -19,7 +19,8 @@ namespace asio = boost::asio;
 absl::StatusOr<std::vector<Model>> LoadModels(const Config& config) {
   std::vector<Model> models;
   for (const JobConfig& job : config.jobs) {
-    ASSIGN_OR_RETURN(Model model, Within(job.where + ": job '" + job.name + "'", Model::Load(job.model)));
+    ASSIGN_OR_RETURN(Model model,
+                     Within(job.where + ": job '" + job.name + "'", Model::Load(job.model)));
     if (!model.warning().empty()) spdlog::warn("job {}: {}", job.name, model.warning());
     models.push_back(std::move(model));
   }
@@ -56,7 +57,9 @@ class Daemon {
     }
     spdlog::info("recording {} job(s) in {}", jobs_.size(), config_.logdir);
     for (const std::unique_ptr<Job>& job : jobs_) {
-      job->Start([this](const absl::Status& status) { asio::post(control_, [this, status] { OnFinished(status); }); });
+      job->Start([this](const absl::Status& status) {
+        asio::post(control_, [this, status] { OnFinished(status); });
+      });
     }
     AwaitSignal();
     control_.run();

@@ -17,8 +17,8 @@ constexpr absl::Duration kLongestWait = absl::Hours(24 * 365 * 100);  // Fits th
 
 }  // namespace
 
-Job::Job(const JobConfig* config, Model model, std::unique_ptr<RunWriter> run, Durability durability,
-         const boost::asio::any_io_executor& strand)
+Job::Job(const JobConfig* config, Model model, std::unique_ptr<RunWriter> run,
+         Durability durability, const boost::asio::any_io_executor& strand)
     : config_(*config),
       model_(std::move(model)),
       run_(std::move(run)),
@@ -61,7 +61,8 @@ void Job::RunStep() {
 
     // Steps keep to their beat, but a slow one is not made up for with a burst.
     const SteadyClock::time_point now = SteadyClock::now();
-    due_ = std::max(now, due_ + absl::ToChronoNanoseconds(std::min(config_.every.value_or(kLongestWait), kLongestWait)));
+    due_ = std::max(now, due_ + absl::ToChronoNanoseconds(
+                                    std::min(config_.every.value_or(kLongestWait), kLongestWait)));
     if (due_ > now) return Schedule();
   }
   Finish();
@@ -72,18 +73,20 @@ void Job::LogFailure(int64_t step, const absl::Status& status) {
   if (now < next_failure_log_) return;
   next_failure_log_ = now + kFailureLogInterval;
   const int64_t unlogged = failures_ - 1 - std::exchange(failures_logged_, failures_);
-  spdlog::error("job {}: step {} failed: {}{}", config_.name, step,
-                EscapeControls(status.ToString().substr(0, kMaxLoggedBytes)),
-                unlogged > 0 ? absl::StrCat(" (and ", unlogged, " more since the last one logged)") : "");
+  spdlog::error(
+      "job {}: step {} failed: {}{}", config_.name, step,
+      EscapeControls(status.ToString().substr(0, kMaxLoggedBytes)),
+      unlogged > 0 ? absl::StrCat(" (and ", unlogged, " more since the last one logged)") : "");
 }
 
 void Job::Finish(absl::Status status) {
   status.Update(run_->Close());
   const WriterStats stats = run_->stats();
-  spdlog::info("job {}: ended after {} step(s), of which {} failed", config_.name, steps_, failures_);
+  spdlog::info("job {}: ended after {} step(s), of which {} failed", config_.name, steps_,
+               failures_);
   if (stats.lapses > 0 || stats.dropped_records > 0) {
-    spdlog::warn("job {}: {} step(s) could not wait for the disk, and {} record(s) were dropped", config_.name,
-                 stats.lapses, stats.dropped_records);
+    spdlog::warn("job {}: {} step(s) could not wait for the disk, and {} record(s) were dropped",
+                 config_.name, stats.lapses, stats.dropped_records);
   }
   if (!status.ok()) spdlog::error("job {}: {}", config_.name, EscapeControls(status.ToString()));
   on_finished_(Within("job " + config_.name, status));

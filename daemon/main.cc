@@ -21,10 +21,13 @@ absl::Status Start(const std::string& config_path, bool only_check) {
 }
 
 int Main(int argc, char** argv) {
-  CLI::App app("Runs graphs on a schedule, and records what they print, assert and fetch.", "graphtapd");
+  CLI::App app("Runs graphs on a schedule, and records what they print, assert and fetch.",
+               "graphtapd");
   std::string config_path;
   bool only_check = false;
-  app.add_option("--config", config_path, "The TOML file that lists the jobs")->required()->type_name("FILE");
+  app.add_option("--config", config_path, "The TOML file that lists the jobs")
+      ->required()
+      ->type_name("FILE");
   app.add_flag("--check", only_check, "Check the config, load the models, and exit");
   app.set_version_flag("--version", "graphtapd " GRAPHTAP_VERSION);
   app.footer("Example:\n  graphtapd --config conf/demo.toml");

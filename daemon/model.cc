@@ -25,7 +25,8 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec) {
   std::vector<std::string> fed;
   for (const auto& [tensor, npy_path] : spec.feeds) {
     fed.push_back(tensor);
-    ASSIGN_OR_RETURN(model.feeds_.emplace_back(), Within("feed '" + tensor + "'", ReadNpy(npy_path)));
+    ASSIGN_OR_RETURN(model.feeds_.emplace_back(),
+                     Within("feed '" + tensor + "'", ReadNpy(npy_path)));
   }
   Session session(std::move(graph), spec.session);
   ASSIGN_OR_RETURN(model.step_, session.Prepare({fed, spec.fetches, spec.targets}));

@@ -38,7 +38,8 @@ std::vector<double> ToDoubles(const Tensor& tensor) {
 void AddFetch(const std::string& name, const Tensor& tensor, Summary& summary) {
   if (tensor.dtype() == DType::kString) {
     const std::span<const std::string> strings = tensor.values<std::string>();
-    if (tensor.rank() > 0 || !summary.Merge(strings[0])) summary.Text(name, absl::StrJoin(strings, "\n"));
+    if (tensor.rank() > 0 || !summary.Merge(strings[0]))
+      summary.Text(name, absl::StrJoin(strings, "\n"));
   } else if (tensor.rank() == 0) {
     summary.Scalar(name, ToDoubles(tensor)[0]);
   } else {
@@ -48,7 +49,8 @@ void AddFetch(const std::string& name, const Tensor& tensor, Summary& summary) {
 
 }  // namespace
 
-Recorder::Recorder(const Model* model, std::vector<std::string> fetch_names, RunWriter* run, Listener* also)
+Recorder::Recorder(const Model* model, std::vector<std::string> fetch_names, RunWriter* run,
+                   Listener* also)
     : model_(*model), fetch_names_(std::move(fetch_names)), writer_(run), listeners_{this} {
   if (also != nullptr) listeners_.push_back(also);
 }
@@ -60,14 +62,17 @@ Recorder::Outcome Recorder::Step() {
   is_initialized_ = init.ok();
   absl::StatusOr<std::vector<Tensor>> fetched = init.ok() ? model_.Step(listeners_) : init;
   if (fetched.ok()) {
-    for (size_t i = 0; i < fetch_names_.size(); ++i) AddFetch(fetch_names_[i], (*fetched)[i], writer_.summary());
+    for (size_t i = 0; i < fetch_names_.size(); ++i)
+      AddFetch(fetch_names_[i], (*fetched)[i], writer_.summary());
   } else if (!failure_is_recorded_) {
     writer_.Fail(FailureKind::kError, "", fetched.status().ToString());
   }
   return {step, std::move(fetched), is_initialized_, writer_.Finish()};
 }
 
-void Recorder::OnPrint(const PrintEvent& print) { writer_.Print(print.node, print.stream, print.text, print.end); }
+void Recorder::OnPrint(const PrintEvent& print) {
+  writer_.Print(print.node, print.stream, print.text, print.end);
+}
 
 void Recorder::OnFailure(const FailureEvent& failure) {
   std::vector<std::string> tensors;
@@ -79,7 +84,8 @@ void Recorder::OnFailure(const FailureEvent& failure) {
     tensors.push_back(ToProto(tensor).SerializeAsString());
   }
   const bool is_assert = failure.kind == FailureEvent::Kind::kAssert;
-  writer_.Fail(is_assert ? FailureKind::kAssert : FailureKind::kNumerics, failure.node, failure.text, tensors);
+  writer_.Fail(is_assert ? FailureKind::kAssert : FailureKind::kNumerics, failure.node,
+               failure.text, tensors);
   failure_is_recorded_ = true;
 }
 

@@ -19,7 +19,8 @@ class Recorder final : private Listener {
   };
 
   // All three must outlive the recorder. `also` hears the steps too, unless it is null.
-  Recorder(const Model* model, std::vector<std::string> fetch_names, RunWriter* run, Listener* also = nullptr);
+  Recorder(const Model* model, std::vector<std::string> fetch_names, RunWriter* run,
+           Listener* also = nullptr);
 
   // The first step starts with the init nodes, whose prints share its number.
   Outcome Step();

@@ -126,7 +126,8 @@ absl::Status RecordReader::ReadIrregular(absl::string_view window, OnDoubt on_do
   ASSIGN_OR_RETURN(const FileInfo info, file_->Stat());
   file_size_ = info.size;
   ASSIGN_OR_RETURN(const Verdict verdict, Judge(offset_, window));
-  if (verdict == Verdict::kIntact && !options_.load_large_payloads && length > kTrustedPayloadBytes) {
+  if (verdict == Verdict::kIntact && !options_.load_large_payloads &&
+      length > kTrustedPayloadBytes) {
     batch.records.push_back({std::exchange(offset_, offset_ + frame_bytes)});
     return absl::OkStatus();
   }

@@ -117,7 +117,8 @@ class Compiler {
   absl::StatusOr<InputSlot> Connect(const Node& node, size_t index) {
     InputSlot input = Read(node.inputs[index]);
     if (TakesRef(node, index)) {
-      if (!input.reads_variable) return InvalidArgument("input ", index, " is a variable: it cannot be fed");
+      if (!input.reads_variable)
+        return InvalidArgument("input ", index, " is a variable: it cannot be fed");
       input.reads_variable = false;
     }
     if (input.slot < std::ssize(program_.feeds)) {

@@ -8,7 +8,8 @@ absl::Status ReadVariable(Slot& slot) {
   const std::lock_guard lock(slot.variable->mutex);
   slot.tensor = slot.variable->value;
   if (slot.tensor.dtype() != DType::kInvalid) return absl::OkStatus();
-  return absl::FailedPreconditionError("Attempting to use uninitialized value " + slot.variable->name);
+  return absl::FailedPreconditionError("Attempting to use uninitialized value " +
+                                       slot.variable->name);
 }
 
 // Runs the instructions in order on the calling thread.
@@ -24,10 +25,12 @@ class Executor final : public Plan {
     }
     for (size_t i = 0; i < feeds.size(); ++i) {
       const auto& [name, dtype, shape] = program_.feeds[i];
-      if ((dtype != feeds[i].dtype() && dtype != DType::kInvalid) || !shape.Admits(feeds[i].shape())) {
+      if ((dtype != feeds[i].dtype() && dtype != DType::kInvalid) ||
+          !shape.Admits(feeds[i].shape())) {
         return InvalidArgument("feed '", name, "' is ", DTypeName(feeds[i].dtype()), " ",
                                ShapeText(feeds[i].shape()), ", but the graph requires ",
-                               DTypeName(dtype), " ", shape.dims ? shape.ToString() : "of any shape");
+                               DTypeName(dtype), " ",
+                               shape.dims ? shape.ToString() : "of any shape");
       }
     }
     return absl::OkStatus();

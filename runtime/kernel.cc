@@ -6,7 +6,8 @@ namespace graphtap {
 
 void KernelContext::Forward(int input_index, int output_index) {
   const InputSlot& input = inputs_[input_index];
-  if (node_.outputs[output_index].is_ref) outputs_[output_index].variable = slots_[input.slot].variable;
+  if (node_.outputs[output_index].is_ref)
+    outputs_[output_index].variable = slots_[input.slot].variable;
   outputs_[output_index].tensor = slots_[input.slot].tensor;
 }
 

@@ -11,9 +11,9 @@ namespace {
 
 absl::Status Duplicate(absl::string_view what, std::source_location first,
                        std::source_location second) {
-  return absl::AlreadyExistsError(
-      absl::StrCat(what, " is registered at ", second.file_name(), ":", second.line(),
-                   ", but was first registered at ", first.file_name(), ":", first.line()));
+  return absl::AlreadyExistsError(absl::StrCat(what, " is registered at ", second.file_name(), ":",
+                                               second.line(), ", but was first registered at ",
+                                               first.file_name(), ":", first.line()));
 }
 
 }  // namespace

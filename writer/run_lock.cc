@@ -4,9 +4,9 @@
 
 #include <array>
 #include <cerrno>
-#include <climits>
 
 #include <absl/strings/ascii.h>
+#include <climits>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -32,7 +32,8 @@ absl::Status HeldError(FileSystem& files, const std::string& directory) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files, const std::string& directory) {
+absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files,
+                                                      const std::string& directory) {
   auto lock = files.OpenForWriting(LockPath(directory), WriteMode::kLock);
   if (absl::IsUnavailable(lock.status())) return HeldError(files, directory);
   // The name is a courtesy, which a full disk may deny.

@@ -6,7 +6,8 @@
 namespace graphtap {
 
 // The lock lasts as long as the file that is returned. UNAVAILABLE names the holder.
-absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files, const std::string& directory);
+absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files,
+                                                      const std::string& directory);
 
 absl::Status CheckRunIsUnlocked(FileSystem& files, const std::string& directory);
 

@@ -11,7 +11,8 @@ absl::StatusOr<std::unique_ptr<RunWriter>> RunWriter::Open(const std::string& di
   if (options.max_segment_age <= absl::ZeroDuration()) {
     return InvalidArgument("max_segment_age must be more than zero");
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<SegmentWriter> segments, SegmentWriter::Open(directory, options));
+  ASSIGN_OR_RETURN(std::unique_ptr<SegmentWriter> segments,
+                   SegmentWriter::Open(directory, options));
   const int64_t first_step = segments->recovered().next_step;
   const Clock& clock = *options.clock;
   auto queue = std::make_unique<WriteQueue>(std::move(segments), std::move(options));

@@ -13,7 +13,8 @@ absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::st
   RETURN_IF_ERROR(options.files->CreateDirectories(directory));
   ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> lock, LockRun(*options.files, directory));
   ASSIGN_OR_RETURN(const RunPosition recovered, RecoverRun(*options.files, directory));
-  std::unique_ptr<SegmentWriter> writer(new SegmentWriter(directory, options, std::move(lock), recovered));
+  std::unique_ptr<SegmentWriter> writer(
+      new SegmentWriter(directory, options, std::move(lock), recovered));
   RETURN_IF_ERROR(writer->StartSegment());
   return writer;
 }
@@ -60,7 +61,8 @@ absl::Status SegmentWriter::StartSegment() {
 }
 
 absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
-  const uint64_t room = options_.max_segment_bytes - std::min(options_.max_segment_bytes, tally_.bytes);
+  const uint64_t room =
+      options_.max_segment_bytes - std::min(options_.max_segment_bytes, tally_.bytes);
   if (frames.size() <= room) return frames;
   size_t size = 0;
   while (true) {

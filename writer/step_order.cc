@@ -20,8 +20,9 @@ absl::Status StepOrder::Finish(Stamp stamp, absl::string_view mirror, absl::stri
     waiting_[stamp.step] = {stamp, std::string(mirror), std::string(summary)};
     waiting_bytes_ += mirror.size() + summary.size();
   }
-  while (!waiting_.empty() && (waiting_.begin()->first == due_step_ ||
-                               waiting_.size() > kMaxWaitingSteps || waiting_bytes_ > kMaxWaitingBytes)) {
+  while (!waiting_.empty() &&
+         (waiting_.begin()->first == due_step_ || waiting_.size() > kMaxWaitingSteps ||
+          waiting_bytes_ > kMaxWaitingBytes)) {
     const Waiting next = std::move(waiting_.extract(waiting_.begin()).mapped());
     waiting_bytes_ -= next.mirror.size() + next.summary.size();
     due_step_ = next.stamp.step + 1;

@@ -27,10 +27,13 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
                       std::span<const std::string> serialized_tensors) {
   using proto::TypedRecord;
   constexpr std::array<std::pair<TypedRecord::Kind, absl::string_view>, 3> kKinds = {
-      {{TypedRecord::ASSERT, "assert"}, {TypedRecord::NUMERICS, "numerics"}, {TypedRecord::ERROR, "error"}}};
+      {{TypedRecord::ASSERT, "assert"},
+       {TypedRecord::NUMERICS, "numerics"},
+       {TypedRecord::ERROR, "error"}}};
   const auto [typed_kind, name] = kKinds[static_cast<size_t>(kind)];
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
-                {.kind = typed_kind, .node = node, .text = text, .tensors = serialized_tensors}, scratch_);
+                {.kind = typed_kind, .node = node, .text = text, .tensors = serialized_tensors},
+                scratch_);
   status_.Update(run_.queue_->PushMessage(scratch_, /*is_failure=*/true));
   mirror_->Add(name, node, text, "\n");
 }
@@ -38,7 +41,8 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
 absl::Status StepWriter::Finish() {
   if (!std::exchange(is_open_, false)) return absl::OkStatus();
   const absl::string_view mirror = mirror_->Take();
-  status_.Update(run_.order_->Finish({ToWallTime(run_.clock_.Now()), step_}, mirror, summary_.serialized()));
+  status_.Update(
+      run_.order_->Finish({ToWallTime(run_.clock_.Now()), step_}, mirror, summary_.serialized()));
   // A step that said nothing does not wait for the records of others.
   if (!mirror.empty() || !summary_.serialized().empty()) {
     status_.Update(run_.queue_->Commit(faults_at_begin_));

@@ -51,7 +51,8 @@ Summary& Summary::Scalar(absl::string_view tag, double value) {
   AddBytes(writer, Value::kTagFieldNumber, tag);
   const auto rounded = static_cast<float>(value);
   writer.add_float(Value::kSimpleValueFieldNumber, rounded);
-  if (rounded != value && !std::isnan(value)) writer.add_double(Value::kExactValueFieldNumber, value);
+  if (rounded != value && !std::isnan(value))
+    writer.add_double(Value::kExactValueFieldNumber, value);
   return *this;
 }
 
@@ -73,7 +74,8 @@ bool Summary::Merge(absl::string_view serialized) {
   // Much plain text parses as a message, so the fields must also make sense.
   proto::Summary summary;
   const auto is_sound = [](const Value& value) {
-    return !value.tag().empty() && IsValidUtf8(value.tag()) && value.value_case() != Value::VALUE_NOT_SET;
+    return !value.tag().empty() && IsValidUtf8(value.tag()) &&
+           value.value_case() != Value::VALUE_NOT_SET;
   };
   if (!ParseMessage(serialized, summary) || summary.value().empty() ||
       !std::ranges::all_of(summary.value(), is_sound)) {

@@ -77,8 +77,8 @@ absl::Status WriteQueue::PushMessage(std::string& event, bool is_failure) {
 
 absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, bool is_failure) {
   if (payload_bytes > kMaxRecordBytes) {
-    return Drop(1, InvalidArgument("a record of ", FormatBytes(payload_bytes), " is over the limit of ",
-                                   FormatBytes(kMaxRecordBytes)));
+    return Drop(1, InvalidArgument("a record of ", FormatBytes(payload_bytes),
+                                   " is over the limit of ", FormatBytes(kMaxRecordBytes)));
   }
   const size_t limit = options_.queue_bytes + (is_failure ? kFailureReserveBytes : 0);
   const auto has_room = [&] {
@@ -126,8 +126,9 @@ void WriteQueue::EnqueueLoss() {
   const auto format = [](absl::Time time) {
     return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());
   };
-  const std::string text = absl::StrCat("lost ", loss.records, " record(s) from ", format(loss.first),
-                                        " to ", format(loss.last), ": ", last_fault_.message());
+  const std::string text =
+      absl::StrCat("lost ", loss.records, " record(s) from ", format(loss.first), " to ",
+                   format(loss.last), ": ", last_fault_.message());
   std::string event;
   EncodeMessage({ToWallTime(options_.clock->Now()), segments_->last_step()},
                 {.kind = proto::TypedRecord::LOSS, .text = text}, event);
@@ -170,7 +171,8 @@ absl::Status WriteQueue::Close() {
   thread_.join();
   lock.lock();
   if (loss_.records == 0) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat("lost ", loss_.records, " record(s): ", last_fault_.message()));
+  return absl::DataLossError(
+      absl::StrCat("lost ", loss_.records, " record(s): ", last_fault_.message()));
 }
 
 WriterStats WriteQueue::stats() const {
@@ -248,7 +250,8 @@ void WriteQueue::WriteWithRetries(Lock& lock, absl::string_view frames) {
     if (status.ok()) return;
 
     if (is_last_try || segments_->false_starts() >= kMaxFalseStarts) {
-      const size_t size = is_last_try ? frames.size() : PayloadOf(frames.data()).size() + kFrameOverheadBytes;
+      const size_t size =
+          is_last_try ? frames.size() : PayloadOf(frames.data()).size() + kFrameOverheadBytes;
       Drop(CountFrames(frames.substr(0, size)), status).IgnoreError();
       ++faults_;
       if (is_last_try) return;

@@ -23,7 +23,8 @@ class Timings {
   }
 
   double Quantile(double fraction) {
-    const auto nth = kept_.begin() + static_cast<ptrdiff_t>(fraction * static_cast<double>(kept_.size()));
+    const auto nth =
+        kept_.begin() + static_cast<ptrdiff_t>(fraction * static_cast<double>(kept_.size()));
     std::ranges::nth_element(kept_, nth);
     return *nth;
   }
@@ -39,18 +40,22 @@ class Timings {
 class Bench final : public Command {
  public:
   Help Describe() const override {
-    return {"bench", "Time a graph's steps. Prints are made, and recorded with --logdir, but not shown.",
-            "graphtap bench conf/models/thermostat.pbtxt --init init --fetch temperature --seconds 1\n"
-            "graphtap bench model.pb --feed x=x.npy --fetch y --format json"};
+    return {
+        "bench",
+        "Time a graph's steps. Prints are made, and recorded with --logdir, but not shown.",
+        "graphtap bench conf/models/thermostat.pbtxt --init init --fetch temperature --seconds 1\n"
+        "graphtap bench model.pb --feed x=x.npy --fetch y --format json"};
   }
 
   void Declare(Flags& flags) override {
     const auto set_seconds = [this](const std::string& text) {
-      const bool is_valid = absl::SimpleAtod(text, &seconds_) && seconds_ > 0 && std::isfinite(seconds_);
+      const bool is_valid =
+          absl::SimpleAtod(text, &seconds_) && seconds_ > 0 && std::isfinite(seconds_);
       return is_valid ? absl::OkStatus() : InvalidArgument("must be a number above 0");
     };
     flags_.Declare(flags);
-    flags.Parsed("--seconds", "S", set_seconds, "How long to measure (3, or until --steps are done)");
+    flags.Parsed("--seconds", "S", set_seconds,
+                 "How long to measure (3, or until --steps are done)");
     flags.Choice("--format", format_, {"text", "json"}, "How to print the result (text)");
   }
 
@@ -67,7 +72,8 @@ class Bench final : public Command {
     const Clock& clock = SystemClock();
     const absl::Duration deadline = clock.Elapsed() + budget;
     Timings timings;
-    for (absl::Duration end; timings.count() == 0 || (end < deadline && timings.count() != flags_.steps);) {
+    for (absl::Duration end;
+         timings.count() == 0 || (end < deadline && timings.count() != flags_.steps);) {
       const absl::Duration start = clock.Elapsed();
       RETURN_IF_ERROR(run->Step());
       end = clock.Elapsed();
@@ -78,8 +84,10 @@ class Bench final : public Command {
     const double median = timings.Quantile(0.5);
     const double p99 = timings.Quantile(0.99);
     return WriteOutput(format_ == "json"
-                           ? absl::StrFormat("{\"median_us\":%.3f,\"p99_us\":%.3f,\"steps\":%d}\n", median, p99, timings.count())
-                           : absl::StrFormat("median %.3f us, p99 %.3f us, over %d steps\n", median, p99, timings.count()));
+                           ? absl::StrFormat("{\"median_us\":%.3f,\"p99_us\":%.3f,\"steps\":%d}\n",
+                                             median, p99, timings.count())
+                           : absl::StrFormat("median %.3f us, p99 %.3f us, over %d steps\n", median,
+                                             p99, timings.count()));
   }
 
  private:

@@ -30,7 +30,8 @@ class Cat final : public Command {
       format_.Append(batch, out);
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(merge_ ? PrintMerged(listing) : PrintLog(path_, options_, format, format_.is_json(), reporter_));
+    RETURN_IF_ERROR(merge_ ? PrintMerged(listing)
+                           : PrintLog(path_, options_, format, format_.is_json(), reporter_));
     return reporter_.Finish();
   }
 

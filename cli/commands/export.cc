@@ -16,7 +16,8 @@ namespace {
 class Export final : public Command {
  public:
   Help Describe() const override {
-    return {"export", "Print every point, unsampled: scalars, unless --kind or --files asks for more.",
+    return {"export",
+            "Print every point, unsampled: scalars, unless --kind or --files asks for more.",
             "graphtap export logs > scalars.csv\n"
             "graphtap export logs --format wide --latest --tag 'val/*'\n"
             "graphtap export logs --kind image --files pictures"};
@@ -24,9 +25,12 @@ class Export final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Argument("PATH", path_, "A record file, or a directory tree of them");
-    flags.Choice("--format", format_, {"csv", "wide", "jsonl"}, "A row for each point (csv), a column for each tag, or JSON lines");
-    flags.Switch("--latest", latest_, "Where a resumed job repeated a step, keep only its last attempt");
-    flags.Option("--files", "DIR", files_directory_, "Save images, audio, tensors and graphs in this new directory");
+    flags.Choice("--format", format_, {"csv", "wide", "jsonl"},
+                 "A row for each point (csv), a column for each tag, or JSON lines");
+    flags.Switch("--latest", latest_,
+                 "Where a resumed job repeated a step, keep only its last attempt");
+    flags.Option("--files", "DIR", files_directory_,
+                 "Save images, audio, tensors and graphs in this new directory");
     DeclareFilterFlags(flags, options_.filter);
   }
 
@@ -38,10 +42,12 @@ class Export final : public Command {
     }
     if (kinds.empty()) kinds.push_back(Kind::kScalar);
     const bool is_wide = format_ == "wide";
-    if (is_wide && kinds != std::vector{Kind::kScalar}) return WrongUsage("--format wide holds only scalars.");
+    if (is_wide && kinds != std::vector{Kind::kScalar})
+      return WrongUsage("--format wide holds only scalars.");
 
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
-    if (!OutputIsTerminal()) reporter_.Expect(listing.runs, 1 + (is_wide ? 1 : 0) + (latest_ ? 1 : 0));
+    if (!OutputIsTerminal())
+      reporter_.Expect(listing.runs, 1 + (is_wide ? 1 : 0) + (latest_ ? 1 : 0));
     if (has_files) {
       RETURN_IF_ERROR(CreateNewDirectory(files_directory_, {&path_, 1}));
       files_.emplace(files_directory_);
@@ -112,7 +118,8 @@ class Export final : public Command {
     });
   }
 
-  absl::Status ForEachKept(const LogRun& run, absl::FunctionRef<absl::Status(const Batch&, const Value&)> visit) {
+  absl::Status ForEachKept(const LogRun& run,
+                           absl::FunctionRef<absl::Status(const Batch&, const Value&)> visit) {
     LastAttempts attempts;
     if (latest_) {
       RETURN_IF_ERROR(Preview(run, [&](const Value& value) {

@@ -42,8 +42,11 @@ void AppendJson(const LogRun& run, const SeriesByTag& series, std::string& out) 
   json.Object([&] {
     json.Key("run").String(run.name);
     json.Key("tags").Array(series, [&](const auto& entry) { json.String(entry.first); });
-    json.Key("series").Array(series, [&](const auto& entry) { json.Object([&] { AddSeries(entry.first, entry.second, json); }); });
-    json.Key("files").Array(run.files, [&](const LogFile& file) { json.Object([&] { AddFile(file, json); }); });
+    json.Key("series").Array(series, [&](const auto& entry) {
+      json.Object([&] { AddSeries(entry.first, entry.second, json); });
+    });
+    json.Key("files").Array(
+        run.files, [&](const LogFile& file) { json.Object([&] { AddFile(file, json); }); });
   });
 }
 
@@ -57,7 +60,9 @@ std::string DescribeLast(const SeriesStats& stats) {
 
 std::string DescribeState(const LogFile& file) {
   if (!file.finalized_bytes) return "open";
-  return file.finalized_bytes == file.bytes ? "finalized" : absl::StrCat("was finalized at ", *file.finalized_bytes);
+  return file.finalized_bytes == file.bytes
+             ? "finalized"
+             : absl::StrCat("was finalized at ", *file.finalized_bytes);
 }
 
 void AppendText(const LogRun& run, const SeriesByTag& series, bool all_files, std::string& out) {
@@ -68,17 +73,19 @@ void AppendText(const LogRun& run, const SeriesByTag& series, bool all_files, st
     bytes += file.bytes;
     rows.push_back({file.name, absl::StrCat(file.bytes, " bytes"), DescribeState(file)});
   }
-  absl::StrAppend(&out, EscapeControls(run.name), ": ", series.size(), " tag(s) in ", run.files.size(), " file(s), ",
-                  FormatBytes(bytes), "\n");
+  absl::StrAppend(&out, EscapeControls(run.name), ": ", series.size(), " tag(s) in ",
+                  run.files.size(), " file(s), ", FormatBytes(bytes), "\n");
   if (!all_files && rows.size() > kMaxFilesShown) {
     rows.erase(rows.begin() + 1, rows.end() - (kMaxFilesShown - 1));
-    rows[0] = {absl::StrCat("(", run.files.size() - (kMaxFilesShown - 1), " earlier files; --files shows them)")};
+    rows[0] = {absl::StrCat("(", run.files.size() - (kMaxFilesShown - 1),
+                            " earlier files; --files shows them)")};
   }
-  std::vector<std::vector<std::string>> table = {{"TAG", "KIND", "COUNT", "STEPS", "BYTES", "LAST"}};
+  std::vector<std::vector<std::string>> table = {
+      {"TAG", "KIND", "COUNT", "STEPS", "BYTES", "LAST"}};
   for (const auto& [tag, stats] : series) {
     table.push_back({tag, std::string(KindName(stats.last.kind)), absl::StrCat(stats.count),
-                     absl::StrCat(stats.first_step, ":", stats.last.step), FormatBytes(stats.bytes), DescribeLast(stats),
-                     OutputIsTerminal() ? stats.Sparkline() : ""});
+                     absl::StrCat(stats.first_step, ":", stats.last.step), FormatBytes(stats.bytes),
+                     DescribeLast(stats), OutputIsTerminal() ? stats.Sparkline() : ""});
   }
   if (!series.empty()) AppendTable(std::move(table), "llrrrll", out);
   AppendTable(std::move(rows), "lrl", out);

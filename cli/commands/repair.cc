@@ -11,7 +11,8 @@ namespace {
 class Repair final : public Command {
  public:
   Help Describe() const override {
-    return {"repair", "Copy a log's intact records to a new directory that TensorBoard reads to the end.",
+    return {"repair",
+            "Copy a log's intact records to a new directory that TensorBoard reads to the end.",
             "graphtap repair logs -o repaired"};
   }
 
@@ -25,8 +26,9 @@ class Repair final : public Command {
     Reporter reporter;
     ASSIGN_OR_RETURN(const RepairTotals totals, RepairLog(path_, directory_, reporter));
     const absl::Status all_read = reporter.Finish();
-    RETURN_IF_ERROR(WriteOutput(absl::StrCat("wrote ", totals.records, " record(s) in ", totals.files, " file(s) to ",
-                                             EscapeControls(directory_), "; left out ", totals.skipped_bytes, " byte(s)\n")));
+    RETURN_IF_ERROR(WriteOutput(absl::StrCat(
+        "wrote ", totals.records, " record(s) in ", totals.files, " file(s) to ",
+        EscapeControls(directory_), "; left out ", totals.skipped_bytes, " byte(s)\n")));
     return all_read;
   }
 

@@ -22,11 +22,15 @@ class Rewrite final : public Command {
     flags.Argument("PATH", spec_.paths, "Record files, or directory trees of them");
     flags.Option("-o,--out", "DIR", spec_.directory, "A new or empty directory");
     flags.Require("--out");
-    flags.Parsed("--rename-run", "OLD=NEW", [this](const std::string& rule) { return spec_.runs.AddRule(rule); },
-                 "OLD is a regular expression for a whole name, and NEW may hold \\1; repeatable");
-    flags.Parsed("--rename-tag", "OLD=NEW", [this](const std::string& rule) { return spec_.tags.AddRule(rule); },
-                 "The same for tags");
-    flags.Option("--merge", "RUN", spec_.merged_run, "Merge all runs by time into one of this name");
+    flags.Parsed(
+        "--rename-run", "OLD=NEW",
+        [this](const std::string& rule) { return spec_.runs.AddRule(rule); },
+        "OLD is a regular expression for a whole name, and NEW may hold \\1; repeatable");
+    flags.Parsed(
+        "--rename-tag", "OLD=NEW",
+        [this](const std::string& rule) { return spec_.tags.AddRule(rule); }, "The same for tags");
+    flags.Option("--merge", "RUN", spec_.merged_run,
+                 "Merge all runs by time into one of this name");
     flags.Exclude("--merge", "--rename-run");
     flags.Count("--every", spec_.every, 1, std::numeric_limits<int64_t>::max(),
                 "Keep every Nth value of each tag; failures all stay");
@@ -37,8 +41,9 @@ class Rewrite final : public Command {
     Reporter reporter;
     ASSIGN_OR_RETURN(const RewriteTotals totals, RewriteLogs(spec_, reporter));
     const absl::Status all_read = reporter.Finish();
-    RETURN_IF_ERROR(WriteOutput(absl::StrCat("wrote ", totals.values, " value(s) in ", totals.runs, " run(s) to ",
-                                             EscapeControls(spec_.directory), "\n")));
+    RETURN_IF_ERROR(
+        WriteOutput(absl::StrCat("wrote ", totals.values, " value(s) in ", totals.runs,
+                                 " run(s) to ", EscapeControls(spec_.directory), "\n")));
     return all_read;
   }
 

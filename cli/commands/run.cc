@@ -13,7 +13,8 @@ class RunModel final : public Command {
  public:
   Help Describe() const override {
     return {"run", "Run a graph's steps, show what it prints, and record it if asked.",
-            "graphtap run conf/models/thermostat.pbtxt --init init --target step --fetch temperature --steps 5\n"
+            "graphtap run conf/models/thermostat.pbtxt --init init --target step --fetch "
+            "temperature --steps 5\n"
             "graphtap run model.pb --feed x=x.npy --fetch y --logdir logs/try --out results"};
   }
 
@@ -21,8 +22,10 @@ class RunModel final : public Command {
 
   absl::Status Run() override {
     RETURN_IF_ERROR(flags_.Check());
-    ASSIGN_OR_RETURN(const auto run, ModelRun::Start(flags_.spec, flags_.logdir, &ConsoleListener()));
-    for (int64_t step = 0; step < std::max<int64_t>(flags_.steps, 1); ++step) RETURN_IF_ERROR(run->Step());
+    ASSIGN_OR_RETURN(const auto run,
+                     ModelRun::Start(flags_.spec, flags_.logdir, &ConsoleListener()));
+    for (int64_t step = 0; step < std::max<int64_t>(flags_.steps, 1); ++step)
+      RETURN_IF_ERROR(run->Step());
     RETURN_IF_ERROR(run->Finish(flags_.out));
     return flags_.out.empty() ? Show(run->fetched()) : absl::OkStatus();
   }
@@ -34,7 +37,8 @@ class RunModel final : public Command {
     for (size_t k = 0; k < fetched.size(); ++k) {
       const Tensor& tensor = fetched[k];
       absl::StrAppend(&text, flags_.spec.fetches[k], " (", DTypeName(tensor.dtype()),
-                      tensor.rank() > 0 ? " " + ShapeText(tensor.shape()) : "", ") =", tensor.rank() > 1 ? "\n" : " ");
+                      tensor.rank() > 0 ? " " + ShapeText(tensor.shape()) : "",
+                      ") =", tensor.rank() > 1 ? "\n" : " ");
       AppendEdgeElements(tensor, kEdgeElements, text);
       text += '\n';
     }

@@ -17,7 +17,7 @@ volatile std::sig_atomic_t stop_requested = 0;
 
 // The first signal lets the cursor be saved. A second ends a write that is stuck.
 void CatchStopSignals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int) { stop_requested = 1; };
   action.sa_flags = SA_RESETHAND;
   sigaction(SIGINT, &action, nullptr);
@@ -46,7 +46,8 @@ class Tail final : public Command {
     flags.Count("-n,--lines", count_, 0, kMaxLastValues, "Start with the last N values (10)");
     flags.Switch("--from-start", from_start_, "Start with the first value");
     flags.Exclude("--from-start", "-n");
-    flags.Option("--cursor", "FILE", cursor_path_, "Keep the position in FILE, and resume there if it exists");
+    flags.Option("--cursor", "FILE", cursor_path_,
+                 "Keep the position in FILE, and resume there if it exists");
     flags.Switch("--poll", only_poll_, "Do not use inotify");
     format_.Declare(flags);
     DeclareFilterFlags(flags, options_.filter);

@@ -61,18 +61,23 @@ void AddJson(const Verdict& verdict, Json& json) {
 // Says nothing of a file that is whole.
 void AppendText(const Verdict& verdict, std::string& out) {
   const auto say = [&](const auto&... parts) {
-    absl::StrAppend(&out, EscapeControls(absl::StrCat(verdict.file.relative_path, ": ", parts...)), "\n");
+    absl::StrAppend(&out, EscapeControls(absl::StrCat(verdict.file.relative_path, ": ", parts...)),
+                    "\n");
   };
   for (const auto& [offset, length, too_large] : verdict.damaged) {
     if (too_large) {
-      say("the record of ", FormatBytes(length), " at offset ", offset, " is over the limit of ", FormatBytes(kMaxRecordBytes));
+      say("the record of ", FormatBytes(length), " at offset ", offset, " is over the limit of ",
+          FormatBytes(kMaxRecordBytes));
     } else {
       say(length, " damaged bytes at offset ", offset);
     }
   }
-  if (verdict.damaged_ranges > verdict.damaged.size()) say(verdict.damaged_ranges, " damaged ranges in all");
-  if (verdict.truncated_bytes > 0) say("ends in ", verdict.truncated_bytes, " bytes of a cut-off record");
-  if (const auto finalized = verdict.file.finalized_bytes; finalized && *finalized != verdict.file.bytes) {
+  if (verdict.damaged_ranges > verdict.damaged.size())
+    say(verdict.damaged_ranges, " damaged ranges in all");
+  if (verdict.truncated_bytes > 0)
+    say("ends in ", verdict.truncated_bytes, " bytes of a cut-off record");
+  if (const auto finalized = verdict.file.finalized_bytes;
+      finalized && *finalized != verdict.file.bytes) {
     say("was finalized at ", *finalized, " bytes, and now has ", verdict.file.bytes);
   }
   if (!verdict.error.empty()) say(verdict.error);
@@ -81,7 +86,8 @@ void AppendText(const Verdict& verdict, std::string& out) {
 class Verify final : public Command {
  public:
   Help Describe() const override {
-    return {"verify", "Check every record's checksums. Exits 1 on damage, but not for a cut-off end.",
+    return {"verify",
+            "Check every record's checksums. Exits 1 on damage, but not for a cut-off end.",
             "graphtap verify logs\ngraphtap verify data/train-*.tfrecord.gz --format json"};
   }
 
@@ -95,11 +101,16 @@ class Verify final : public Command {
     CheckAll();
     reporter_.Finish().IgnoreError();  // It was told of no file.
     RETURN_IF_ERROR(WriteOutput(format_ == "json" ? ToJson() : ToText()));
-    const auto damaged = std::ranges::count_if(verdicts_, [](const Verdict& v) { return v.damaged_ranges > 0; });
-    const auto unread = std::ranges::count_if(verdicts_, [](const Verdict& v) { return !v.error.empty(); });
-    if (unread > 0) return absl::UnavailableError(absl::StrCat(unread, " file(s) or directories could not be read"));
+    const auto damaged =
+        std::ranges::count_if(verdicts_, [](const Verdict& v) { return v.damaged_ranges > 0; });
+    const auto unread =
+        std::ranges::count_if(verdicts_, [](const Verdict& v) { return !v.error.empty(); });
+    if (unread > 0)
+      return absl::UnavailableError(
+          absl::StrCat(unread, " file(s) or directories could not be read"));
     if (damaged == 0) return absl::OkStatus();
-    return absl::DataLossError(absl::StrCat(damaged, " file(s) are damaged; graphtap repair copies what is intact"));
+    return absl::DataLossError(
+        absl::StrCat(damaged, " file(s) are damaged; graphtap repair copies what is intact"));
   }
 
  private:
@@ -126,7 +137,8 @@ class Verify final : public Command {
         RecordBatch batch;
         for (size_t i = next++; i < verdicts_.size(); i = next++) {
           Verdict& verdict = verdicts_[i];
-          if (verdict.error.empty()) verdict.error = std::string(Check(verdict, batch, reporter_).message());
+          if (verdict.error.empty())
+            verdict.error = std::string(Check(verdict, batch, reporter_).message());
         }
       });
     }
@@ -136,7 +148,8 @@ class Verify final : public Command {
     std::string out;
     Json json(&out);
     json.Object([&] {
-      json.Key("files").Array(verdicts_, [&](const Verdict& verdict) { json.Object([&] { AddJson(verdict, json); }); });
+      json.Key("files").Array(
+          verdicts_, [&](const Verdict& verdict) { json.Object([&] { AddJson(verdict, json); }); });
     });
     return out + "\n";
   }
@@ -152,8 +165,10 @@ class Verify final : public Command {
       bytes += verdict.file.bytes;
       damaged_bytes += verdict.damaged_bytes;
     }
-    absl::StrAppendFormat(&out, "%d intact record(s) in %d file(s) of %s; %s\n", records, verdicts_.size(), FormatBytes(bytes),
-                          damaged_bytes == 0 ? "no damage" : FormatBytes(damaged_bytes) + " damaged");
+    absl::StrAppendFormat(
+        &out, "%d intact record(s) in %d file(s) of %s; %s\n", records, verdicts_.size(),
+        FormatBytes(bytes),
+        damaged_bytes == 0 ? "no damage" : FormatBytes(damaged_bytes) + " damaged");
     return out;
   }
 

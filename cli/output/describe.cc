@@ -14,8 +14,8 @@ namespace {
 
 std::string DescribeHistogram(const Histogram& histogram) {
   if (histogram.buckets.empty()) return "no values";
-  return absl::StrFormat("%.15g values from %g to %g", histogram.count, histogram.buckets.front().left,
-                         histogram.buckets.back().right);
+  return absl::StrFormat("%.15g values from %g to %g", histogram.count,
+                         histogram.buckets.front().left, histogram.buckets.back().right);
 }
 
 std::string DescribeOther(const Value& value) {
@@ -27,8 +27,10 @@ std::string DescribeOther(const Value& value) {
   }
   for (const auto& [name, values] : DecodeFeatures(value)) {
     constexpr size_t kMaxShownBytes = 60;
-    const std::string all = std::visit([](const auto& items) { return absl::StrJoin(items, " "); }, values);
-    parts.push_back(absl::StrCat(name, "=[", all.substr(0, kMaxShownBytes), all.size() > kMaxShownBytes ? "...]" : "]"));
+    const std::string all =
+        std::visit([](const auto& items) { return absl::StrJoin(items, " "); }, values);
+    parts.push_back(absl::StrCat(name, "=[", all.substr(0, kMaxShownBytes),
+                                 all.size() > kMaxShownBytes ? "...]" : "]"));
   }
   return parts.empty() ? std::string(value.text) : absl::StrJoin(parts, " ");
 }
@@ -52,7 +54,8 @@ std::string Describe(const Value& value) {
       });
     case Kind::kTensor:
       for (const TensorInfo& tensor : DecodeTensors(value)) {
-        text = absl::StrCat(tensor.dtype, " [", absl::StrJoin(tensor.shape, ","), "] ", PreviewElements(tensor));
+        text = absl::StrCat(tensor.dtype, " [", absl::StrJoin(tensor.shape, ","), "] ",
+                            PreviewElements(tensor));
       }
       return text;
     case Kind::kGraph:

@@ -4,9 +4,9 @@
 #include <absl/strings/str_join.h>
 
 #include "base/overloaded.h"
+#include "cli/output/describe.h"
 #include "cli/output/json.h"
 #include "graphtap/reader/contents.h"
-#include "cli/output/describe.h"
 
 namespace graphtap {
 namespace {
@@ -20,7 +20,8 @@ void AddHistogram(const Histogram& histogram, Json& json) {
   json.Key("value").Object([&] {
     json.Key("count").Number(histogram.count);
     json.Key("buckets").Array(histogram.buckets, [&](const Histogram::Bucket& bucket) {
-      json.Array(std::array{bucket.left, bucket.right, bucket.count}, [&](double number) { json.Number(number); });
+      json.Array(std::array{bucket.left, bucket.right, bucket.count},
+                 [&](double number) { json.Number(number); });
     });
   });
 }
@@ -37,7 +38,8 @@ void AddHParams(const std::vector<HParam>& params, Json& json) {
   json.Key("value").Object([&] {
     for (const auto& [name, value] : params) {
       json.Key(name);
-      std::visit(Overloaded{[&](double number) { json.Number(number); }, [&](bool flag) { json.Bool(flag); },
+      std::visit(Overloaded{[&](double number) { json.Number(number); },
+                            [&](bool flag) { json.Bool(flag); },
                             [&](const std::string& text) { json.String(text); }},
                  value);
     }
@@ -53,17 +55,21 @@ void AddFeatures(const std::vector<Feature>& features, Json& json) {
       json.Object([&] { json.Key("base64").String(absl::Base64Escape(bytes)); });
     }
   };
-  const Overloaded add_item{add_bytes, [&](auto number) requires std::is_arithmetic_v<decltype(number)> { json.Number(number); }};
+  const Overloaded add_item{add_bytes, [&](auto number)
+                              requires std::is_arithmetic_v<decltype(number)>
+                            { json.Number(number); }};
   json.Key("value").Object([&] {
     for (const Feature& feature : features) {
-      std::visit([&](const auto& items) { json.Key(feature.name).Array(items, add_item); }, feature.values);
+      std::visit([&](const auto& items) { json.Key(feature.name).Array(items, add_item); },
+                 feature.values);
     }
   });
 }
 
 void AddOther(const Value& value, Json& json) {
   if (value.encoding == Value::Encoding::kExample) return AddFeatures(DecodeFeatures(value), json);
-  if (const std::vector<HParam> params = DecodeHParams(value); !params.empty()) return AddHParams(params, json);
+  if (const std::vector<HParam> params = DecodeHParams(value); !params.empty())
+    return AddHParams(params, json);
   AddText(value.text, json);
 }
 
@@ -76,7 +82,8 @@ void AddContents(const Value& value, Json& json) {
     case Kind::kText: {
       const std::vector<std::string> texts = DecodeTexts(value);
       AddText(absl::StrJoin(texts, "\n"), json);
-      if (texts.size() > 1) json.Key("texts").Array(texts, [&](const std::string& text) { json.String(text); });
+      if (texts.size() > 1)
+        json.Key("texts").Array(texts, [&](const std::string& text) { json.String(text); });
       return;
     }
     case Kind::kImage:
@@ -94,7 +101,8 @@ void AddContents(const Value& value, Json& json) {
       return json.Key("value").Object([&] { json.Key("bytes").Number(value.encoded.size()); });
     case Kind::kAssert:
       AddText(value.text, json);
-      return json.Key("tensors").Array(DecodeTensors(value), [&](const TensorInfo& tensor) { AddTensor(tensor, json); });
+      return json.Key("tensors").Array(DecodeTensors(value),
+                                       [&](const TensorInfo& tensor) { AddTensor(tensor, json); });
     case Kind::kOther:
       return AddOther(value, json);
     default:
@@ -104,7 +112,8 @@ void AddContents(const Value& value, Json& json) {
 
 }  // namespace
 
-void AppendJsonLine(const Batch& batch, const Value& value, std::string& out, std::span<const std::string> saved) {
+void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
+                    std::span<const std::string> saved) {
   Json json(&out);
   json.Object([&] {
     json.Key("run").String(batch.run);
@@ -119,7 +128,8 @@ void AppendJsonLine(const Batch& batch, const Value& value, std::string& out, st
     if (!value.request_id.empty()) json.Key("request_id").String(value.request_id);
     if (value.sequence != 0) json.Key("sequence").Number(value.sequence);
     AddContents(value, json);
-    if (!saved.empty()) json.Key("saved").Array(saved, [&](const std::string& path) { json.String(path); });
+    if (!saved.empty())
+      json.Key("saved").Array(saved, [&](const std::string& path) { json.String(path); });
   });
   out += '\n';
 }

@@ -8,6 +8,7 @@
 namespace graphtap {
 
 // One line of `--format jsonl`. `saved` are the files that an export wrote for the value.
-void AppendJsonLine(const Batch& batch, const Value& value, std::string& out, std::span<const std::string> saved = {});
+void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
+                    std::span<const std::string> saved = {});
 
 }  // namespace graphtap

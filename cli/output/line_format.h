@@ -10,7 +10,9 @@ namespace graphtap {
 // The --format of `cat` and `tail`.
 class LineFormat {
  public:
-  void Declare(Flags& flags) { flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)"); }
+  void Declare(Flags& flags) {
+    flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)");
+  }
 
   // If so, the Append functions are thread-safe.
   bool is_json() const { return name_ == "jsonl"; }

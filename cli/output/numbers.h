@@ -22,9 +22,12 @@ void AppendNumber(T number, std::string& out) {
 // Never with an exponent.
 inline void AppendWallTime(double seconds, std::string& out) {
   constexpr double kLargestPlain = 1e15;
-  if (!(std::abs(seconds) < kLargestPlain && std::abs(seconds) >= 1)) return AppendNumber(seconds, out);
+  if (!(std::abs(seconds) < kLargestPlain && std::abs(seconds) >= 1))
+    return AppendNumber(seconds, out);
   std::array<char, 32> text;
-  out.append(text.data(), std::to_chars(text.begin(), text.end(), seconds, std::chars_format::fixed).ptr - text.data());
+  out.append(
+      text.data(),
+      std::to_chars(text.begin(), text.end(), seconds, std::chars_format::fixed).ptr - text.data());
 }
 
 inline void AppendScalar(const Value& value, std::string& out) {

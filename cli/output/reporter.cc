@@ -37,7 +37,8 @@ void Reporter::Advance(uint64_t bytes) {
   has_drawn_ = true;
   // A compressed or growing file holds more than its size said.
   const uint64_t total = std::max(total_bytes_, done_bytes_);
-  absl::FPrintF(stderr, "\r\x1b[K%3d%%  %s of %s", 100 * done_bytes_ / total, FormatBytes(done_bytes_), FormatBytes(total));
+  absl::FPrintF(stderr, "\r\x1b[K%3d%%  %s of %s", 100 * done_bytes_ / total,
+                FormatBytes(done_bytes_), FormatBytes(total));
 }
 
 void Reporter::Report(const Notice& notice) {
@@ -56,7 +57,8 @@ void Reporter::Report(const Batch& batch) {
 void Reporter::Advance(const Batch& batch) {
   const std::vector<Record>& records = batch.records.records;
   if (records.empty()) return;
-  Advance(records.back().offset + records.back().payload.size() + kFrameOverheadBytes - records.front().offset);
+  Advance(records.back().offset + records.back().payload.size() + kFrameOverheadBytes -
+          records.front().offset);
 }
 
 void Reporter::Flush() {
@@ -77,7 +79,8 @@ absl::Status Reporter::Finish() {
   FlushLocked();
   if (std::exchange(has_drawn_, false)) absl::FPrintF(stderr, "\r\x1b[K");
   if (unreadable_ == 0) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat(unreadable_, " file(s) or directories could not be read"));
+  return absl::UnavailableError(
+      absl::StrCat(unreadable_, " file(s) or directories could not be read"));
 }
 
 }  // namespace graphtap

@@ -23,7 +23,8 @@ absl::Status WriteOutput(absl::string_view bytes) {
       pollfd output{STDOUT_FILENO, POLLOUT};
       poll(&output, 1, -1);
     } else {
-      return errno == EPIPE ? absl::CancelledError() : absl::ErrnoToStatus(errno, "cannot write the output");
+      return errno == EPIPE ? absl::CancelledError()
+                            : absl::ErrnoToStatus(errno, "cannot write the output");
     }
   }
   return absl::OkStatus();
@@ -45,7 +46,8 @@ bool OutputHasColor() {
 
 void Warn(absl::string_view message) {
   // In a terminal, it first wipes any progress line.
-  const std::string line = absl::StrCat(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "", "graphtap: ", EscapeControls(message), "\n");
+  const std::string line = absl::StrCat(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "",
+                                        "graphtap: ", EscapeControls(message), "\n");
   (void)std::fputs(line.c_str(), stderr);
 }
 

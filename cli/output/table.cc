@@ -7,7 +7,8 @@
 
 namespace graphtap {
 
-void AppendTable(std::vector<std::vector<std::string>> rows, absl::string_view alignment, std::string& out) {
+void AppendTable(std::vector<std::vector<std::string>> rows, absl::string_view alignment,
+                 std::string& out) {
   constexpr size_t kMaxWidth = 80;  // One long cell should not pad every row.
   std::vector<size_t> widths(alignment.size());
   for (std::vector<std::string>& row : rows) {

@@ -15,8 +15,9 @@ constexpr absl::string_view kDim = "2";
 constexpr absl::string_view kRed = "1;31";
 
 absl::string_view ColorOf(const Value& value) {
-  const bool is_failure = value.kind == Kind::kAssert || value.kind == Kind::kNumerics ||
-                          (value.kind == Kind::kOther && value.encoding == Value::Encoding::kTypedRecord);
+  const bool is_failure =
+      value.kind == Kind::kAssert || value.kind == Kind::kNumerics ||
+      (value.kind == Kind::kOther && value.encoding == Value::Encoding::kTypedRecord);
   if (is_failure || value.stream == "log(error)") return kRed;
   if (value.stream == "log(warning)") return "33";
   return value.kind == Kind::kPrint ? "32" : "36";
@@ -30,7 +31,8 @@ size_t DisplayWidth(absl::string_view text) {
 
 TextLines::Cells TextLines::MakeCells(const Batch& batch, const Value& value) {
   Cells cells = {batch.run == "." ? "" : EscapeControls(batch.run), absl::StrCat(value.step),
-                 std::string(KindName(value.kind)), EscapeControls(value.node.empty() ? value.tag : value.node)};
+                 std::string(KindName(value.kind)),
+                 EscapeControls(value.node.empty() ? value.tag : value.node)};
   for (size_t i = 0; i < kColumns; ++i) {
     widths_[i] = std::max(widths_[i], std::min(DisplayWidth(cells[i]), kMaxColumnWidth));
   }
@@ -39,7 +41,8 @@ TextLines::Cells TextLines::MakeCells(const Batch& batch, const Value& value) {
 
 void TextLines::Measure(const Batch& batch) {
   constexpr size_t kMaxMeasured = 200;
-  for (size_t i = 0; i < std::min(batch.values.size(), kMaxMeasured); ++i) MakeCells(batch, batch.values[i]);
+  for (size_t i = 0; i < std::min(batch.values.size(), kMaxMeasured); ++i)
+    MakeCells(batch, batch.values[i]);
 }
 
 void TextLines::Append(const Batch& batch, const Value& value, std::string& out) {
@@ -47,7 +50,8 @@ void TextLines::Append(const Batch& batch, const Value& value, std::string& out)
   const absl::string_view color = ColorOf(value);
   const std::array<absl::string_view, kColumns> colors = {"35", kDim, color, "1"};
   // Half a microsecond undoes the rounding of a double, before the digits are cut off.
-  const absl::Time time = absl::UnixEpoch() + absl::Seconds(value.wall_time) + absl::Nanoseconds(500);
+  const absl::Time time =
+      absl::UnixEpoch() + absl::Seconds(value.wall_time) + absl::Nanoseconds(500);
   const std::string stamp = absl::FormatTime("%Y-%m-%d %H:%M:%E3S", time, zone_);
   Paint(kDim, stamp, out);
   size_t indent = stamp.size() + 2;

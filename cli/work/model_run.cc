@@ -6,12 +6,14 @@
 
 namespace graphtap {
 
-absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec, const std::string& logdir,
+absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec,
+                                                          const std::string& logdir,
                                                           Listener* listener) {
   std::unique_ptr<RunWriter> writer;
   if (!logdir.empty()) {
     const auto report = [](const absl::Status& health) {
-      Warn(health.ok() ? "recording works again" : absl::StrCat("cannot record: ", health.message()));
+      Warn(health.ok() ? "recording works again"
+                       : absl::StrCat("cannot record: ", health.message()));
     };
     ASSIGN_OR_RETURN(writer, RunWriter::Open(logdir, {.on_health_change = report}));
   }

@@ -12,7 +12,8 @@ class ModelRun {
  public:
   // The segment is opened before the model is loaded, so a follower can attach at once. `listener`
   // must outlive the run.
-  static absl::StatusOr<std::unique_ptr<ModelRun>> Start(const ModelSpec& spec, const std::string& logdir,
+  static absl::StatusOr<std::unique_ptr<ModelRun>> Start(const ModelSpec& spec,
+                                                         const std::string& logdir,
                                                          Listener* listener);
 
   absl::Status Step();

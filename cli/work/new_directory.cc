@@ -8,7 +8,8 @@ namespace graphtap {
 absl::Status CreateNewDirectory(const std::string& directory, std::span<const std::string> inputs) {
   for (const std::string& input : inputs) {
     if (IsInside(directory, input)) {
-      return InvalidArgument(directory, " is inside ", input, ", which must not change; choose a directory outside it");
+      return InvalidArgument(directory, " is inside ", input,
+                             ", which must not change; choose a directory outside it");
     }
   }
   RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(directory));

@@ -33,7 +33,8 @@ bool MendTags(proto::Event& event) {
 
 class Repairer {
  public:
-  Repairer(std::string directory, Reporter& reporter) : directory_(std::move(directory)), reporter_(reporter) {}
+  Repairer(std::string directory, Reporter& reporter)
+      : directory_(std::move(directory)), reporter_(reporter) {}
 
   absl::Status Add(const Batch& batch) {
     reporter_.Report(batch);
@@ -112,7 +113,8 @@ class Repairer {
 
 }  // namespace
 
-absl::StatusOr<RepairTotals> RepairLog(const std::string& path, const std::string& directory, Reporter& reporter) {
+absl::StatusOr<RepairTotals> RepairLog(const std::string& path, const std::string& directory,
+                                       Reporter& reporter) {
   ASSIGN_OR_RETURN(const LogListing listing, ListLog(path));
   RETURN_IF_ERROR(CreateNewDirectory(directory, {&path, 1}));
   reporter.Expect(listing.runs);

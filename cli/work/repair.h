@@ -14,6 +14,7 @@ struct RepairTotals {
 
 // Copies the intact records under `path` to files of the same names in the new `directory`,
 // uncompressed, and leaves out whatever would stop TensorBoard.
-absl::StatusOr<RepairTotals> RepairLog(const std::string& path, const std::string& directory, Reporter& reporter);
+absl::StatusOr<RepairTotals> RepairLog(const std::string& path, const std::string& directory,
+                                       Reporter& reporter);
 
 }  // namespace graphtap

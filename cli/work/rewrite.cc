@@ -36,23 +36,27 @@ absl::string_view PluginOf(Kind kind) {
 // Writes the values of one new run.
 class RunRewriter {
  public:
-  RunRewriter(const RewriteSpec& spec, std::string directory) : spec_(spec), directory_(std::move(directory)) {}
+  RunRewriter(const RewriteSpec& spec, std::string directory)
+      : spec_(spec), directory_(std::move(directory)) {}
 
   absl::Status Add(const Batch& batch, const Value& value) {
     const bool is_typed = value.encoding == Value::Encoding::kTypedRecord;
     if (value.encoding == Value::Encoding::kExample) {
-      return InvalidArgument(batch.file, " holds a data set, not events; graphtap repair copies those");
+      return InvalidArgument(batch.file,
+                             " holds a data set, not events; graphtap repair copies those");
     }
     const auto [entry, is_new] = tags_.try_emplace(value.tag);
     Tag& tag = entry->second;
     if (is_new) tag.name = ToValidUtf8(spec_.tags.Apply(value.tag));
-    const bool may_thin = value.kind == Kind::kPrint || (!is_typed && value.kind != Kind::kOther && value.kind != Kind::kGraph);
+    const bool may_thin = value.kind == Kind::kPrint ||
+                          (!is_typed && value.kind != Kind::kOther && value.kind != Kind::kGraph);
     if (may_thin && tag.count++ % spec_.every != 0) return absl::OkStatus();
 
     ++values_;
     if (writer_ == nullptr) {
-      ASSIGN_OR_RETURN(writer_, RunWriter::Open(directory_, {.durability = Durability::kBuffered,
-                                                             .write_timeout = absl::InfiniteDuration()}));
+      ASSIGN_OR_RETURN(writer_,
+                       RunWriter::Open(directory_, {.durability = Durability::kBuffered,
+                                                    .write_timeout = absl::InfiniteDuration()}));
     }
     if (value.encoding == Value::Encoding::kSummaryValue) return AddSummaryValue(value, tag.name);
     if (is_typed) {
@@ -83,8 +87,10 @@ class RunRewriter {
     if (!ParseMessage(value.encoded, message)) return absl::OkStatus();
     message.set_tag(tag);
     // The value that named the tag's plugin may be one that was left out.
-    if (message.has_tensor() && message.metadata().plugin_data().plugin_name().empty() && !PluginOf(value.kind).empty()) {
-      message.mutable_metadata()->mutable_plugin_data()->set_plugin_name(std::string(PluginOf(value.kind)));
+    if (message.has_tensor() && message.metadata().plugin_data().plugin_name().empty() &&
+        !PluginOf(value.kind).empty()) {
+      message.mutable_metadata()->mutable_plugin_data()->set_plugin_name(
+          std::string(PluginOf(value.kind)));
     }
     EncodeSummary({value.wall_time, value.step}, summary.SerializeAsString(), event_);
     return writer_->Append(event_);
@@ -110,8 +116,10 @@ class RunRewriter {
 
 absl::Status CheckRunName(const std::string& name) {
   const std::vector<absl::string_view> parts = absl::StrSplit(name, '/');
-  if (std::ranges::count(parts, "") == 0 && std::ranges::count(parts, "..") == 0) return absl::OkStatus();
-  return InvalidArgument("'", name, "' cannot name a run: it must be a path inside the new directory");
+  if (std::ranges::count(parts, "") == 0 && std::ranges::count(parts, "..") == 0)
+    return absl::OkStatus();
+  return InvalidArgument("'", name,
+                         "' cannot name a run: it must be a path inside the new directory");
 }
 
 }  // namespace
@@ -120,7 +128,8 @@ absl::Status Renamer::AddRule(const std::string& rule) {
   const size_t equals = rule.rfind('=');
   if (equals == std::string::npos) return InvalidArgument("must be OLD=NEW, not '", rule, "'");
   const Rule& added = rules_.emplace_back(
-      Rule{std::make_shared<RE2>("^(?:" + rule.substr(0, equals) + ")$", RE2::Quiet), rule.substr(equals + 1)});
+      Rule{std::make_shared<RE2>("^(?:" + rule.substr(0, equals) + ")$", RE2::Quiet),
+           rule.substr(equals + 1)});
   std::string error = added.from->error();
   if (added.from->ok() && added.from->CheckRewriteString(added.to, &error)) return absl::OkStatus();
   return InvalidArgument("bad rule '", rule, "': ", error);
@@ -142,7 +151,8 @@ absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& rep
     reporter.Expect(listing.runs);
     std::ranges::for_each(listing.notices, report);
     for (const LogRun& run : listing.runs) {
-      const std::string name = spec.merged_run.empty() ? spec.runs.Apply(run.name) : spec.merged_run;
+      const std::string name =
+          spec.merged_run.empty() ? spec.runs.Apply(run.name) : spec.merged_run;
       RETURN_IF_ERROR(CheckRunName(name));
       sources[name].push_back(run);
     }

@@ -11,7 +11,11 @@ void SeriesStats::Add(const Value& value) {
   constexpr size_t kMaxTextBytes = 200;
   if (count++ == 0) first_step = value.step;
   bytes += value.encoded.size();
-  last = {.wall_time = value.wall_time, .step = value.step, .kind = value.kind, .is_float32 = value.is_float32, .scalar = value.scalar};
+  last = {.wall_time = value.wall_time,
+          .step = value.step,
+          .kind = value.kind,
+          .is_float32 = value.is_float32,
+          .scalar = value.scalar};
   last_text.assign(value.text.data(), std::min(value.text.size(), kMaxTextBytes));
   if (value.kind != Kind::kScalar) return;
 

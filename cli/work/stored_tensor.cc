@@ -12,13 +12,15 @@ absl::StatusOr<Tensor> LoadStoredTensor(const TensorInfo& info) {
   proto::TensorProto message;
   if (!message.ParseFromString(info.serialized)) return InvalidArgument("the tensor is malformed");
   ASSIGN_OR_RETURN(const int64_t count, CountElements(Shape(info.shape.begin(), info.shape.end())));
-  const size_t element_bytes = std::max<size_t>(ElementBytes(DTypeFromProto(message.dtype())), 1) +
-                               (message.string_val().empty() ? 0 : message.string_val().rbegin()->size());
+  const size_t element_bytes =
+      std::max<size_t>(ElementBytes(DTypeFromProto(message.dtype())), 1) +
+      (message.string_val().empty() ? 0 : message.string_val().rbegin()->size());
   const uint64_t listed = message.dtype() == proto::DT_STRING && message.tensor_content().empty()
                               ? message.string_val_size()
                               : info.serialized.size();
   if (static_cast<uint64_t>(count) > listed + kMaxRepeatedBytes / element_bytes) {
-    return InvalidArgument("the tensor claims ", count, " elements, and its record has ", info.serialized.size(), " bytes");
+    return InvalidArgument("the tensor claims ", count, " elements, and its record has ",
+                           info.serialized.size(), " bytes");
   }
   return FromProto(message);
 }

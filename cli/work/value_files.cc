@@ -16,7 +16,8 @@ std::string FolderName(absl::string_view tag) {
   constexpr size_t kMaxBytes = 200;
   std::string name = ToValidUtf8(tag.substr(0, kMaxBytes / 3));
   for (char& byte : name) {
-    if (absl::ascii_isascii(byte) && !absl::ascii_isalnum(byte) && byte != '-' && byte != '.') byte = '_';
+    if (absl::ascii_isascii(byte) && !absl::ascii_isalnum(byte) && byte != '-' && byte != '.')
+      byte = '_';
   }
   return name.empty() || name[0] == '.' || name[0] == '-' ? "_" + name : name;
 }
@@ -28,13 +29,15 @@ absl::StatusOr<std::string> ToNpy(const TensorInfo& info) {
 
 std::vector<Media> Contents(const Batch& batch, const Value& value) {
   if (value.encoding == Value::Encoding::kGraphDef) return {{"pb", std::string(value.encoded)}};
-  if (value.encoding == Value::Encoding::kMetaGraphDef) return {{"meta", std::string(value.encoded)}};
+  if (value.encoding == Value::Encoding::kMetaGraphDef)
+    return {{"meta", std::string(value.encoded)}};
   if (value.kind != Kind::kTensor) return DecodeMedia(value);
   std::vector<Media> files;
   for (const TensorInfo& tensor : DecodeTensors(value)) {
     absl::StatusOr<std::string> npy = ToNpy(tensor);
     if (!npy.ok()) {
-      Warn(absl::StrCat(batch.file, ": offset ", value.offset, ": saved as a TensorProto: ", npy.status().message()));
+      Warn(absl::StrCat(batch.file, ": offset ", value.offset,
+                        ": saved as a TensorProto: ", npy.status().message()));
     }
     files.push_back(npy.ok() ? Media{"npy", *std::move(npy)} : Media{"pb", tensor.serialized});
   }
@@ -46,20 +49,23 @@ std::vector<Media> Contents(const Batch& batch, const Value& value) {
 absl::StatusOr<std::vector<std::string>> ValueFiles::Save(const Batch& batch, const Value& value) {
   std::vector<std::string> paths;
   for (const Media& media : Contents(batch, value)) {
-    const std::string folder = JoinPath(JoinPath(directory_, batch.run == "." ? "" : batch.run), FolderName(value.tag));
+    const std::string folder =
+        JoinPath(JoinPath(directory_, batch.run == "." ? "" : batch.run), FolderName(value.tag));
     ASSIGN_OR_RETURN(paths.emplace_back(), Write(folder, value.step, media.extension, media.bytes));
   }
   return paths;
 }
 
-absl::StatusOr<std::string> ValueFiles::Write(const std::string& folder, int64_t step, absl::string_view extension,
+absl::StatusOr<std::string> ValueFiles::Write(const std::string& folder, int64_t step,
+                                              absl::string_view extension,
                                               absl::string_view bytes) {
   auto& [last_step, copy] = last_step_and_copy_[folder];
   if (copy == 0) RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(folder));
   if (std::exchange(last_step, step) != step) copy = 0;
   while (true) {
     ++copy;
-    const std::string path = JoinPath(folder, absl::StrCat(step, copy > 1 ? absl::StrCat("-", copy) : "", ".", extension));
+    const std::string path = JoinPath(
+        folder, absl::StrCat(step, copy > 1 ? absl::StrCat("-", copy) : "", ".", extension));
     const absl::Status status = WriteFile(LocalFileSystem(), path, bytes, WriteMode::kCreate);
     if (status.ok()) return path;
     if (!absl::IsAlreadyExists(status)) return status;

@@ -20,8 +20,8 @@ class ValueFiles {
   absl::StatusOr<std::vector<std::string>> Save(const Batch& batch, const Value& value);
 
  private:
-  absl::StatusOr<std::string> Write(const std::string& folder, int64_t step, absl::string_view extension,
-                                    absl::string_view bytes);
+  absl::StatusOr<std::string> Write(const std::string& folder, int64_t step,
+                                    absl::string_view extension, absl::string_view bytes);
 
   const std::string directory_;
   absl::flat_hash_map<std::string, std::pair<int64_t, int64_t>> last_step_and_copy_;  // By folder.

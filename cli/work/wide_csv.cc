@@ -12,8 +12,8 @@ namespace graphtap {
 absl::Status WideCsv::Learn(const Value& value) {
   columns_.try_emplace(value.tag);
   if (columns_.size() <= kMaxColumns) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("a wide CSV can have ", kMaxColumns, " tags; choose some with --tag, or use --format csv"));
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "a wide CSV can have ", kMaxColumns, " tags; choose some with --tag, or use --format csv"));
 }
 
 absl::Status WideCsv::WriteHeader() {
@@ -33,21 +33,25 @@ void WideCsv::Add(const Value& value) {
   // A tag that first appeared after the header was written has no column.
   const auto column = columns_.find(value.tag);
   if (column == columns_.end()) return;
-  points_.push_back({value.step, value.wall_time, value.scalar, column->second, value.is_float32 ? 1U : 0U});
+  points_.push_back(
+      {value.step, value.wall_time, value.scalar, column->second, value.is_float32 ? 1U : 0U});
 }
 
 absl::Status WideCsv::WriteRun(const std::string& run) {
-  std::ranges::stable_sort(points_, {}, [](const Point& p) { return std::pair<int64_t, uint32_t>(p.step, p.column); });
+  std::ranges::stable_sort(
+      points_, {}, [](const Point& p) { return std::pair<int64_t, uint32_t>(p.step, p.column); });
   for (size_t i = 1; i < points_.size(); ++i) {
     const Point& before = points_[i - 1];
-    if (points_[i].step == before.step && points_[i].column == before.column) points_[i].attempt = before.attempt + 1;
+    if (points_[i].step == before.step && points_[i].column == before.column)
+      points_[i].attempt = before.attempt + 1;
   }
   const auto row_of = [](const Point& point) { return std::pair(point.step, point.attempt); };
   std::ranges::stable_sort(points_, {}, row_of);
 
   std::string out;
   for (auto first = points_.begin(); first != points_.end();) {
-    const auto end = std::find_if(first, points_.end(), [&](const Point& p) { return row_of(p) != row_of(*first); });
+    const auto end = std::find_if(first, points_.end(),
+                                  [&](const Point& p) { return row_of(p) != row_of(*first); });
     AppendCsvText(run, out);
     absl::StrAppend(&out, ",", first->step, ",");
     AppendWallTime(std::ranges::min_element(first, end, {}, &Point::wall_time)->wall_time, out);

@@ -51,7 +51,8 @@ Media Sniff(std::string bytes) {
 }
 
 TensorInfo Describe(const proto::TensorProto& tensor) {
-  TensorInfo info{absl::AsciiStrToLower(absl::StripPrefix(proto::DataType_Name(tensor.dtype()), "DT_"))};
+  TensorInfo info{
+      absl::AsciiStrToLower(absl::StripPrefix(proto::DataType_Name(tensor.dtype()), "DT_"))};
   for (const auto& dim : tensor.tensor_shape().dim()) info.shape.push_back(dim.size());
   info.serialized = tensor.SerializeAsString();
   return info;
@@ -94,7 +95,8 @@ std::vector<std::string> DecodeTexts(const Value& value) {
 }
 
 std::vector<TensorInfo> DecodeTensors(const Value& value) {
-  if (const auto message = ParseSummaryValue(value); message.has_tensor()) return {Describe(message.tensor())};
+  if (const auto message = ParseSummaryValue(value); message.has_tensor())
+    return {Describe(message.tensor())};
   std::vector<TensorInfo> all;
   const auto record = Parse<proto::TypedRecord>(value, Value::Encoding::kTypedRecord);
   for (const proto::TensorProto& tensor : record.tensors()) all.push_back(Describe(tensor));
@@ -119,7 +121,9 @@ std::vector<HParam> DecodeHParams(const Value& value) {
 
 std::vector<Feature> DecodeFeatures(const Value& value) {
   const auto example = Parse<proto::Example>(value, Value::Encoding::kExample);
-  const auto copy = [](const auto& list) { return std::vector(list.value().begin(), list.value().end()); };
+  const auto copy = [](const auto& list) {
+    return std::vector(list.value().begin(), list.value().end());
+  };
   std::vector<Feature> all;
   for (const auto& entry : example.features().feature()) {
     Feature& feature = all.emplace_back(Feature{entry.key(), copy(entry.value().bytes_list())});

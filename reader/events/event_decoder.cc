@@ -76,7 +76,8 @@ class EventDecoder {
     if (typed && !DecodeTyped(record, *typed)) return true;
     if (what == Event::kSummaryFieldNumber) {
       WireReader summary = ReadWire(contents);
-      while (summary.next(proto::Summary::kValueFieldNumber, protozero::pbf_wire_type::length_delimited)) {
+      while (summary.next(proto::Summary::kValueFieldNumber,
+                          protozero::pbf_wire_type::length_delimited)) {
         summaries_.Decode(Add(record, Value::Encoding::kSummaryValue, GetBytes(summary)));
       }
     } else if (what != 0 && what != Event::kFileVersionFieldNumber) {
@@ -123,7 +124,7 @@ class EventDecoder {
   // Returns false for a kind that is not a value.
   bool Classify(int kind, Value& value) {
     switch (kind) {
-      // clang-format off
+        // clang-format off
       case TypedRecord::PRINT: value.kind = Kind::kPrint; break;
       case TypedRecord::ASSERT: value.kind = Kind::kAssert; break;
       case TypedRecord::NUMERICS: value.kind = Kind::kNumerics; break;
@@ -138,9 +139,10 @@ class EventDecoder {
 
   void CheckVersion(const Record& record, uint32_t version) {
     if (version <= kSegmentFormatVersion) return;
-    batch_.notices.push_back({Notice::Type::kNewerFormat, batch_.file, record.offset, 0,
-                              absl::StrCat("has format version ", version, ", and this graphtap knows up to ",
-                                           kSegmentFormatVersion, "; upgrade it to see everything")});
+    batch_.notices.push_back(
+        {Notice::Type::kNewerFormat, batch_.file, record.offset, 0,
+         absl::StrCat("has format version ", version, ", and this graphtap knows up to ",
+                      kSegmentFormatVersion, "; upgrade it to see everything")});
   }
 
   void DecodeRare(const Record& record, int what, absl::string_view contents) {
@@ -148,14 +150,20 @@ class EventDecoder {
     value.tag = Event::descriptor()->FindFieldByNumber(what)->name();
     if (what == Event::kGraphDefFieldNumber || what == Event::kMetaGraphDefFieldNumber) {
       value.kind = Kind::kGraph;
-      value.encoding = what == Event::kGraphDefFieldNumber ? Value::Encoding::kGraphDef : Value::Encoding::kMetaGraphDef;
-    } else if (Event::LogMessage log; what == Event::kLogMessageFieldNumber && ParseMessage(contents, log)) {
+      value.encoding = what == Event::kGraphDefFieldNumber ? Value::Encoding::kGraphDef
+                                                           : Value::Encoding::kMetaGraphDef;
+    } else if (Event::LogMessage log;
+               what == Event::kLogMessageFieldNumber && ParseMessage(contents, log)) {
       value.text = batch_.strings.emplace_front(log.message());
-    } else if (Event::SessionLog log; what == Event::kSessionLogFieldNumber && ParseMessage(contents, log)) {
-      constexpr std::array<absl::string_view, 4> kStatuses = {"unspecified", "start", "stop", "checkpoint"};
-      const absl::string_view status = kStatuses[log.status() > 0 && log.status() < 4 ? log.status() : 0];
+    } else if (Event::SessionLog log;
+               what == Event::kSessionLogFieldNumber && ParseMessage(contents, log)) {
+      constexpr std::array<absl::string_view, 4> kStatuses = {"unspecified", "start", "stop",
+                                                              "checkpoint"};
+      const absl::string_view status =
+          kStatuses[log.status() > 0 && log.status() < 4 ? log.status() : 0];
       const std::string detail = log.checkpoint_path() + log.msg();
-      value.text = batch_.strings.emplace_front(absl::StrCat(status, detail.empty() ? "" : " ", detail));
+      value.text =
+          batch_.strings.emplace_front(absl::StrCat(status, detail.empty() ? "" : " ", detail));
     }
   }
 
@@ -179,8 +187,8 @@ class EventDecoder {
 Notice DescribeDamage(const Damage& damage, const std::string& file) {
   if (damage.too_large) {
     return {Notice::Type::kTooLarge, file, damage.offset, damage.length,
-            absl::StrCat("skipped a record of ", FormatBytes(damage.length), " at offset ", damage.offset,
-                         ": the limit is ", FormatBytes(kMaxRecordBytes))};
+            absl::StrCat("skipped a record of ", FormatBytes(damage.length), " at offset ",
+                         damage.offset, ": the limit is ", FormatBytes(kMaxRecordBytes))};
   }
   return {Notice::Type::kDamage, file, damage.offset, damage.length,
           absl::StrCat("skipped ", damage.length, " damaged bytes at offset ", damage.offset)};
@@ -201,7 +209,8 @@ void NoteStranger(const Record& record, Batch& batch) {
 }  // namespace
 
 void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
-  if (batch.records.damage) batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
+  if (batch.records.damage)
+    batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
   EventDecoder decoder(summaries, batch);
   for (const Record& record : batch.records.records) {
     if (!decoder.Decode(record)) NoteStranger(record, batch);
@@ -211,7 +220,8 @@ void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
 void CopyValue(const Value& value, Batch& batch) {
   const absl::string_view record = batch.strings.emplace_front(value.record);
   Value& copy = batch.values.emplace_back(value);
-  for (absl::string_view* const view : {&copy.tag, &copy.text, &copy.node, &copy.stream, &copy.request_id, &copy.encoded}) {
+  for (absl::string_view* const view :
+       {&copy.tag, &copy.text, &copy.node, &copy.stream, &copy.request_id, &copy.encoded}) {
     const bool is_inside = std::less_equal()(value.record.begin(), view->begin()) &&
                            std::less_equal()(view->end(), value.record.end());
     if (view->empty()) {

@@ -33,18 +33,22 @@ absl::StatusOr<Matcher> Matcher::Create(const Filter& filter) {
   Matcher matcher(filter);
   if (!filter.grep.empty()) {
     matcher.grep_ = std::make_shared<RE2>(filter.grep, RE2::Quiet);
-    if (!matcher.grep_->ok()) return InvalidArgument("bad regular expression: ", matcher.grep_->error());
+    if (!matcher.grep_->ok())
+      return InvalidArgument("bad regular expression: ", matcher.grep_->error());
   }
   return matcher;
 }
 
-bool Matcher::WantsRun(absl::string_view run) const { return MatchesAny(filter_.runs, std::string(run)); }
+bool Matcher::WantsRun(absl::string_view run) const {
+  return MatchesAny(filter_.runs, std::string(run));
+}
 
 bool Matcher::WantsSegment(const proto::FinishedSegment& segment) const {
   const auto& range = segment.range();
   return !segment.has_range() ||
          (range.max_step() >= filter_.min_step && range.min_step() <= filter_.max_step &&
-          range.max_wall_time() >= filter_.min_wall_time && range.min_wall_time() <= filter_.max_wall_time);
+          range.max_wall_time() >= filter_.min_wall_time &&
+          range.min_wall_time() <= filter_.max_wall_time);
 }
 
 void Matcher::Apply(std::vector<Value>& values) {
@@ -56,14 +60,19 @@ bool Matcher::Wants(const Value& value) {
       value.wall_time < filter_.min_wall_time || value.wall_time > filter_.max_wall_time) {
     return false;
   }
-  return (filter_.kinds.empty() || std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
+  return (filter_.kinds.empty() ||
+          std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
          MatchesAny(filter_.tags, value.tag, tag_verdicts_) &&
-         MatchesAny(filter_.nodes, value.node, node_verdicts_) && (grep_ == nullptr || Greps(value));
+         MatchesAny(filter_.nodes, value.node, node_verdicts_) &&
+         (grep_ == nullptr || Greps(value));
 }
 
 bool Matcher::Greps(const Value& value) const {
-  const auto matches = [&](absl::string_view text) { return RE2::PartialMatch({text.data(), text.size()}, *grep_); };
-  return matches(value.text) || matches(value.tag) || std::ranges::any_of(DecodeTexts(value), matches);
+  const auto matches = [&](absl::string_view text) {
+    return RE2::PartialMatch({text.data(), text.size()}, *grep_);
+  };
+  return matches(value.text) || matches(value.tag) ||
+         std::ranges::any_of(DecodeTexts(value), matches);
 }
 
 }  // namespace graphtap

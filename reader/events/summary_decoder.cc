@@ -33,7 +33,8 @@ Kind GuessKind(absl::string_view serialized) {
   if (!ParseMessage(serialized, tensor)) return Kind::kTensor;
   const auto& dims = tensor.tensor_shape().dim();
   if (dims.empty()) return tensor.dtype() == proto::DT_STRING ? Kind::kText : Kind::kScalar;
-  const bool has_buckets = tensor.dtype() == proto::DT_DOUBLE && dims.size() == 2 && dims[1].size() == 3;
+  const bool has_buckets =
+      tensor.dtype() == proto::DT_DOUBLE && dims.size() == 2 && dims[1].size() == 3;
   return has_buckets ? Kind::kHistogram : Kind::kTensor;
 }
 
@@ -114,13 +115,15 @@ void SummaryDecoder::Decode(Value& value) {
   if (!tensor) return;
   if (is_first) {
     using proto::SummaryMetadata;
-    const absl::string_view plugin = FindBytes(FindBytes(metadata, SummaryMetadata::kPluginDataFieldNumber),
-                                               SummaryMetadata::PluginData::kPluginNameFieldNumber);
+    const absl::string_view plugin =
+        FindBytes(FindBytes(metadata, SummaryMetadata::kPluginDataFieldNumber),
+                  SummaryMetadata::PluginData::kPluginNameFieldNumber);
     known->second = plugin.empty() && has_unread_past ? GuessKind(*tensor) : KindOfPlugin(plugin);
   }
   value.kind = known->second;
   if (value.kind == Kind::kScalar && !ReadScalar(*tensor, value)) value.kind = Kind::kTensor;
-  if (value.kind == Kind::kText) value.text = FindBytes(*tensor, TensorProto::kStringValFieldNumber);
+  if (value.kind == Kind::kText)
+    value.text = FindBytes(*tensor, TensorProto::kStringValFieldNumber);
 }
 
 }  // namespace graphtap

@@ -8,7 +8,8 @@ namespace graphtap {
 namespace {
 
 template <typename T, typename List>
-std::optional<std::vector<double>> Numbers(const std::string& content, const List& list, size_t count) {
+std::optional<std::vector<double>> Numbers(const std::string& content, const List& list,
+                                           size_t count) {
   if (!content.empty() && content.size() != count * sizeof(T)) return std::nullopt;
   std::vector<double> numbers(count);
   for (size_t i = 0; i < count && !(content.empty() && list.empty()); ++i) {
@@ -16,7 +17,8 @@ std::optional<std::vector<double>> Numbers(const std::string& content, const Lis
     if (!content.empty()) {
       numbers[i] = static_cast<double>(Load<T>(&content[i * sizeof(T)]));
     } else if constexpr (std::is_class_v<T>) {
-      numbers[i] = static_cast<float>(Eigen::numext::bit_cast<T>(static_cast<uint16_t>(list[listed])));
+      numbers[i] =
+          static_cast<float>(Eigen::numext::bit_cast<T>(static_cast<uint16_t>(list[listed])));
     } else {
       numbers[i] = static_cast<double>(list[listed]);
     }
@@ -26,15 +28,17 @@ std::optional<std::vector<double>> Numbers(const std::string& content, const Lis
 
 }  // namespace
 
-std::optional<std::vector<double>> TensorNumbers(const proto::TensorProto& tensor, int64_t max_count) {
+std::optional<std::vector<double>> TensorNumbers(const proto::TensorProto& tensor,
+                                                 int64_t max_count) {
   int64_t count = 1;
   for (const auto& dim : tensor.tensor_shape().dim()) {
-    if (dim.size() < 0 || dim.size() > max_count || count * dim.size() > max_count) return std::nullopt;
+    if (dim.size() < 0 || dim.size() > max_count || count * dim.size() > max_count)
+      return std::nullopt;
     count *= dim.size();
   }
   const std::string& content = tensor.tensor_content();
   switch (tensor.dtype()) {
-    // clang-format off
+      // clang-format off
     case proto::DT_FLOAT: return Numbers<float>(content, tensor.float_val(), count);
     case proto::DT_DOUBLE: return Numbers<double>(content, tensor.double_val(), count);
     case proto::DT_HALF: return Numbers<Eigen::half>(content, tensor.half_val(), count);

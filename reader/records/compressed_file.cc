@@ -27,7 +27,8 @@ bool IsZlibHeader(const char* start) {
 // One trip through the file, with a window on what it decoded last.
 class CompressedFile::Pass {
  public:
-  explicit Pass(CompressedFile* owner) : owner_(*owner), decoder_(Decompressor::Create(owner->compression_)) {}
+  explicit Pass(CompressedFile* owner)
+      : owner_(*owner), decoder_(Decompressor::Create(owner->compression_)) {}
 
   uint64_t start() const { return start_; }
   uint64_t end() const { return start_ + window_.size(); }
@@ -68,7 +69,8 @@ class CompressedFile::Pass {
 
   // The call that failed was given the input from `tried` on.
   absl::Status SkipToNextStream(uint64_t tried) {
-    const absl::string_view magic = owner_.compression_ == Compression::kZstd ? kZstdMagic : kGzipMagic;
+    const absl::string_view magic =
+        owner_.compression_ == Compression::kZstd ? kZstdMagic : kGzipMagic;
     const uint64_t failed = input_end_ - input_.size();
     if (failed == tried) input_ = absl::ClippedSubstr(input_, 1);
     while (!absl::StrContains(input_, magic)) {
@@ -100,7 +102,8 @@ absl::StatusOr<std::unique_ptr<CompressedFile>> CompressedFile::Detect(ReadableF
   RETURN_IF_ERROR(file->Read(0, start).status());
   if (CheckedLength(start.data())) return nullptr;
   const absl::string_view bytes(start.data(), start.size());
-  if (absl::StartsWith(bytes, kGzipMagic)) return std::make_unique<CompressedFile>(file, Compression::kGzip);
+  if (absl::StartsWith(bytes, kGzipMagic))
+    return std::make_unique<CompressedFile>(file, Compression::kGzip);
   if (absl::StartsWith(bytes, kZstdMagic) || IsZstdSkippableFrame(start.data())) {
     return std::make_unique<CompressedFile>(file, Compression::kZstd);
   }
@@ -111,7 +114,8 @@ absl::StatusOr<std::unique_ptr<CompressedFile>> CompressedFile::Detect(ReadableF
   auto zlib = std::make_unique<CompressedFile>(file, Compression::kZlib);
   const bool may_be_empty = absl::StrContains(bytes, kEmptyStreamEnd);
   ASSIGN_OR_RETURN(const size_t got, zlib->Read(0, start));
-  if (got == 0 ? may_be_empty && zlib->damage().empty() : CheckedLength(start.data()).has_value()) return zlib;
+  if (got == 0 ? may_be_empty && zlib->damage().empty() : CheckedLength(start.data()).has_value())
+    return zlib;
   return nullptr;
 }
 

@@ -11,7 +11,8 @@ class Inflater final : public Decompressor {
  public:
   explicit Inflater(bool is_gzip) {
     constexpr int kGzipFlag = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + (is_gzip ? kGzipFlag : 0)) != Z_OK) throw std::bad_alloc();
+    if (inflateInit2(&stream_, MAX_WBITS + (is_gzip ? kGzipFlag : 0)) != Z_OK)
+      throw std::bad_alloc();
   }
   ~Inflater() override { inflateEnd(&stream_); }
 
@@ -48,7 +49,8 @@ class ZstdDecoder final : public Decompressor {
   }
 
  private:
-  const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
+  const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context_{ZSTD_createDCtx(),
+                                                                    &ZSTD_freeDCtx};
 };
 
 }  // namespace

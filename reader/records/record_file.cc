@@ -8,12 +8,14 @@
 
 namespace graphtap {
 
-absl::StatusOr<std::unique_ptr<RecordFile>> RecordFile::Open(const std::string& path, FileSystem& files) {
+absl::StatusOr<std::unique_ptr<RecordFile>> RecordFile::Open(const std::string& path,
+                                                             FileSystem& files) {
   std::unique_ptr<RecordFile> file(new RecordFile());
   ASSIGN_OR_RETURN(file->file_, files.OpenForReading(path));
   ASSIGN_OR_RETURN(file->info_, file->file_->Stat());
   ASSIGN_OR_RETURN(file->compressed_, CompressedFile::Detect(file->file_.get()));
-  file->options_.trust_lengths = SegmentName::Parse(std::filesystem::path(path).filename().native()).has_value();
+  file->options_.trust_lengths =
+      SegmentName::Parse(std::filesystem::path(path).filename().native()).has_value();
   file->Seek(0);
   return file;
 }
@@ -36,7 +38,8 @@ absl::Status RecordFile::Read(RecordBatch& batch, OnDoubt on_doubt) {
   RETURN_IF_ERROR(reader_->Read(batch, on_doubt));
   if (!batch.end || compressed_ == nullptr) return absl::OkStatus();
   const std::vector<Damage>& damage = compressed_->damage();
-  while (stream_damage_reported_ < damage.size() && damage[stream_damage_reported_].offset < options_.offset) {
+  while (stream_damage_reported_ < damage.size() &&
+         damage[stream_damage_reported_].offset < options_.offset) {
     ++stream_damage_reported_;
   }
   if (stream_damage_reported_ < damage.size()) {

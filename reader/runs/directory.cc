@@ -15,8 +15,9 @@ namespace {
 bool IsCompanion(const std::string& name, const std::vector<std::string>& sorted_names) {
   constexpr size_t kSuffixBytes = 7;
   if (name[0] != '.') return false;
-  const bool is_temporary = name[name.size() - kSuffixBytes] == '.' &&
-                            std::ranges::binary_search(sorted_names, name.substr(1, name.size() - kSuffixBytes - 1));
+  const bool is_temporary =
+      name[name.size() - kSuffixBytes] == '.' &&
+      std::ranges::binary_search(sorted_names, name.substr(1, name.size() - kSuffixBytes - 1));
   return is_temporary || absl::StartsWith(name, "._");
 }
 

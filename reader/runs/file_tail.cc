@@ -56,10 +56,13 @@ bool FileTail::MayHaveNews(const FileInfo& info, const ReadOptions& options) con
 
 // Once for each file: with two writers in a run, every append would be such a change.
 void FileTail::CheckFinalizedSize(const FileInfo& info, Batch& batch) {
-  if (!finalized_bytes_ || info.size == *finalized_bytes_ || std::exchange(change_was_reported_, true)) return;
+  if (!finalized_bytes_ || info.size == *finalized_bytes_ ||
+      std::exchange(change_was_reported_, true))
+    return;
   const auto [low, high] = std::minmax(info.size, *finalized_bytes_);
-  batch.notices.push_back({Notice::Type::kChanged, batch.file, low, high - low,
-                           absl::StrCat("was finalized at ", *finalized_bytes_, " bytes, and now has ", info.size)});
+  batch.notices.push_back(
+      {Notice::Type::kChanged, batch.file, low, high - low,
+       absl::StrCat("was finalized at ", *finalized_bytes_, " bytes, and now has ", info.size)});
 }
 
 absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
@@ -76,8 +79,10 @@ absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
     if (common.records() > 0 || common.end() == 0) offset_ = common.end();
   } else {
     if (common.records() == 0) common = ReadHistory();
-    batch.notices.push_back({Notice::Type::kReplaced, batch.file, common.end(), offset_ - std::min(offset_, common.end()),
-                             absl::StrCat("was cut short or replaced; reading on from offset ", common.end())});
+    batch.notices.push_back(
+        {Notice::Type::kReplaced, batch.file, common.end(),
+         offset_ - std::min(offset_, common.end()),
+         absl::StrCat("was cut short or replaced; reading on from offset ", common.end())});
     offset_ = common.end();
   }
   history_ = std::move(common);
@@ -90,7 +95,8 @@ OnDoubt FileTail::ChoosePatience(const ReadOptions& options) {
   if (!options.follow) return OnDoubt::kDecide;
   const absl::Duration now = options.clock->Elapsed();
   if (doubt_ && now - doubt_->since >= options.patience) settled_bytes_ = doubt_->size;
-  if (now - changed_at_ >= options.patience || options.clock->Now() - info_.modified > kRestingAge) {
+  if (now - changed_at_ >= options.patience ||
+      options.clock->Now() - info_.modified > kRestingAge) {
     // The file may have grown since this visit began, and those bytes have had no time.
     const absl::StatusOr<FileInfo> current = file_->contents().Stat();
     if (current.ok() && current->modified == info_.modified) return OnDoubt::kDecide;
@@ -142,7 +148,8 @@ void FileTail::AdoptIfRenamed(const FileTail& gone, const std::string& path, Fil
   if (!file.ok() || (*file)->info().identity != gone.identity()) return;
   // A new file often gets the inode of one that was just deleted.
   absl::StatusOr<ReadHistory> common = gone.history_.Replay(**file);
-  if (!common.ok() || common->records() != gone.history_.records() || common->records() == 0) return;
+  if (!common.ok() || common->records() != gone.history_.records() || common->records() == 0)
+    return;
   history_ = *std::move(common);
   offset_ = history_.end();
   info_ = (*file)->info();

@@ -3,8 +3,8 @@
 #include "base/status.h"
 #include "graphtap/reader/queries.h"
 #include "proto/manifest.h"
-#include "reader/runs/directory.h"
 #include "reader/events/matcher.h"
+#include "reader/runs/directory.h"
 
 namespace graphtap {
 namespace {
@@ -21,7 +21,8 @@ class Lister {
       listing.notices.push_back(Unreadable(place.name(), names.status()));
     } else {
       has_files |= !names->event_files.empty();
-      if (!names->event_files.empty() && matcher_.WantsRun(place.name())) AddRun(place, names->event_files);
+      if (!names->event_files.empty() && matcher_.WantsRun(place.name()))
+        AddRun(place, names->event_files);
       for (const std::string& name : names->subdirectories) Walk(place.Child(name));
     }
     parents_.erase(identity);
@@ -48,7 +49,8 @@ class Lister {
       if (name != names.back()) file.finalized_bytes = file.bytes;
       if (const auto entry = manifest.find(name); entry != manifest.end()) {
         file.finalized_bytes = entry->second.bytes();
-        file.is_wanted = file.bytes != entry->second.bytes() || matcher_.WantsSegment(entry->second);
+        file.is_wanted =
+            file.bytes != entry->second.bytes() || matcher_.WantsSegment(entry->second);
       }
       run.files.push_back(std::move(file));
     }
@@ -62,8 +64,9 @@ class Lister {
 }  // namespace
 
 absl::Status NoEventFiles(const std::string& path) {
-  return absl::NotFoundError(absl::StrCat("no file under ", path,
-                                          " has \"tfevents\" in its name; give any other TFRecord file by its own path"));
+  return absl::NotFoundError(
+      absl::StrCat("no file under ", path,
+                   " has \"tfevents\" in its name; give any other TFRecord file by its own path"));
 }
 
 absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options) {
@@ -72,7 +75,8 @@ absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& o
   Lister lister(*options.files, std::move(matcher));
   lister.Walk(RunPlace::Root(path, *options.files));
   if (!lister.has_files && lister.listing.notices.empty()) return NoEventFiles(path);
-  std::ranges::sort(lister.listing.runs, {}, [](const LogRun& run) { return run.name == "." ? "" : run.name; });
+  std::ranges::sort(lister.listing.runs, {},
+                    [](const LogRun& run) { return run.name == "." ? "" : run.name; });
   for (LogRun& run : lister.listing.runs) run.root = path;
   return std::move(lister.listing);
 }

@@ -26,7 +26,8 @@ constexpr absl::Duration kMissingRunMemory = absl::Hours(1);
 // Finds the runs under a path, and gives each a pass when it is due.
 class TreeReader final : public LogReader {
  public:
-  TreeReader(RunPlace root, ReadContext context, std::optional<Watcher> watcher, const proto::Cursor& cursor)
+  TreeReader(RunPlace root, ReadContext context, std::optional<Watcher> watcher,
+             const proto::Cursor& cursor)
       : context_(std::move(context)), watcher_(std::move(watcher)) {
     for (const proto::Cursor::Run& saved : cursor.runs()) {
       AddRun(saved.name().empty() ? root : root.Child(saved.name())).tail.Restore(saved);
@@ -83,7 +84,8 @@ class TreeReader final : public LogReader {
   absl::Duration Elapsed() const { return context_.options.clock->Elapsed(); }
 
   absl::Duration SlowestInterval() const {
-    return std::max(kQuietInterval, kIntervalPerFile * static_cast<int64_t>(runs_.size() + file_count_));
+    return std::max(kQuietInterval,
+                    kIntervalPerFile * static_cast<int64_t>(runs_.size() + file_count_));
   }
 
   Run& AddRun(RunPlace place) {
@@ -131,14 +133,16 @@ class TreeReader final : public LogReader {
       current_->tail.Ignore();
       return;
     }
-    for (const std::string& name : current_->tail.BeginPass(batch)) AddRun(current_->tail.place().Child(name));
+    for (const std::string& name : current_->tail.BeginPass(batch))
+      AddRun(current_->tail.place().Child(name));
   }
 
   // Watches the directory before it is listed, so that nothing falls between the two. Returns false
   // for a link back to one of its own parents.
   bool Attach(Run& run) {
     const RunPlace& place = run.tail.place();
-    const uint64_t identity = context_.options.files->Stat(place.directory).value_or(FileInfo()).identity;
+    const uint64_t identity =
+        context_.options.files->Stat(place.directory).value_or(FileInfo()).identity;
     if (identity == 0) return true;
     for (std::string key = run.key(); !key.empty();) {
       key.resize(key.find('/') == std::string::npos ? 0 : key.rfind('/'));
@@ -158,7 +162,8 @@ class TreeReader final : public LogReader {
 
     const absl::Duration now = Elapsed();
     if (!run.tail.is_missing()) run.last_present = now;
-    const bool is_forgotten = now - run.last_present > kMissingRunMemory || (run.tail.is_missing() && run.tail.file_count() == 0);
+    const bool is_forgotten = now - run.last_present > kMissingRunMemory ||
+                              (run.tail.is_missing() && run.tail.file_count() == 0);
     const bool was_queued = polls_.erase({run.next_poll, &run}) > 0;
     if (is_forgotten && !run.key().empty()) {
       const std::string key = run.key();
@@ -169,7 +174,8 @@ class TreeReader final : public LogReader {
     }
     run.interval = std::min(run.interval, run.tail.is_in_doubt() ? 4 * kTick : SlowestInterval());
     // On a common grid, so that many runs share one wake-up.
-    const absl::Duration next = absl::Floor(now + run.interval, std::min(run.interval, kQuietInterval));
+    const absl::Duration next =
+        absl::Floor(now + run.interval, std::min(run.interval, kQuietInterval));
     run.next_poll = was_queued ? std::min(run.next_poll, next) : next;
     polls_.emplace(run.next_poll, &run);
   }
@@ -186,7 +192,8 @@ class TreeReader final : public LogReader {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& path, ReadOptions options) {
+absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& path,
+                                                           ReadOptions options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
   ASSIGN_OR_RETURN(const proto::Cursor cursor, DecodeCursor(std::exchange(options.cursor, {})));
   const absl::Status exists = options.files->Stat(path).status();
@@ -196,7 +203,8 @@ absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& pa
     ASSIGN_OR_RETURN(watcher, Watcher::Create(options.use_inotify));
   }
   RunPlace root = RunPlace::Root(path, *options.files);
-  return std::make_unique<TreeReader>(std::move(root), ReadContext{std::move(options), std::move(matcher)},
+  return std::make_unique<TreeReader>(std::move(root),
+                                      ReadContext{std::move(options), std::move(matcher)},
                                       std::move(watcher), cursor);
 }
 

@@ -81,15 +81,16 @@ absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file) const {
   uint64_t proven = 0;
   uint64_t likely = 0;  // Past the last mark, but no newer than what was read.
   bool has_parted = false;
-  ASSIGN_OR_RETURN(ReadHistory whole, replay(records_, [&](const ReadHistory& again) {
-    if (stride_ > 0 && again.records_ % stride_ == 0) {
-      has_parted = again.checksum_ != marks_[again.records_ / stride_ - 1];
-      if (!has_parted) likely = proven = again.records_;
-    } else if (likely + 1 == again.records_ && again.last_wall_time_ <= last_wall_time_) {
-      ++likely;
-    }
-    return !has_parted;
-  }));
+  ASSIGN_OR_RETURN(
+      ReadHistory whole, replay(records_, [&](const ReadHistory& again) {
+        if (stride_ > 0 && again.records_ % stride_ == 0) {
+          has_parted = again.checksum_ != marks_[again.records_ / stride_ - 1];
+          if (!has_parted) likely = proven = again.records_;
+        } else if (likely + 1 == again.records_ && again.last_wall_time_ <= last_wall_time_) {
+          ++likely;
+        }
+        return !has_parted;
+      }));
   if (whole.records_ == records_ && whole.checksum_ == checksum_) return whole;
 
   // Only a file that was just cut short gets the benefit of the doubt.

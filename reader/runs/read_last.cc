@@ -6,10 +6,10 @@
 #include "base/units.h"
 #include "graphtap/reader/queries.h"
 #include "proto/segment_name.h"
-#include "reader/runs/cursor.h"
-#include "reader/runs/directory.h"
 #include "reader/events/event_decoder.h"
 #include "reader/events/matcher.h"
+#include "reader/runs/cursor.h"
+#include "reader/runs/directory.h"
 #include "reader/runs/read_history.h"
 
 namespace graphtap {
@@ -63,19 +63,24 @@ class LastReader {
 
  private:
   // Also notes in `saved` where a follower should go on.
-  absl::StatusOr<FileEnd> ReadEnd(const LogRun& run, const LogFile& listed, size_t wanted, proto::Cursor::Run& saved) {
-    ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file, RecordFile::Open(listed.path, *options_.files));
+  absl::StatusOr<FileEnd> ReadEnd(const LogRun& run, const LogFile& listed, size_t wanted,
+                                  proto::Cursor::Run& saved) {
+    ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file,
+                     RecordFile::Open(listed.path, *options_.files));
     const uint64_t size = file->info().size;
     FileEnd end{.history = ReadHistory(size)};
     // Any other file may end in half a record, whose start a follower must know.
-    const bool is_done = wanted == 0 && listed.finalized_bytes == size && SegmentName::Parse(listed.name);
+    const bool is_done =
+        wanted == 0 && listed.finalized_bytes == size && SegmentName::Parse(listed.name);
     for (uint64_t window = kFirstWindowBytes; !is_done; window *= 4) {
       const uint64_t start = file->is_compressed() ? 0 : size - std::min(size, window);
       batch_.run = run.name;
       batch_.file = listed.relative_path;
       ASSIGN_OR_RETURN(end, ReadFrom(*file, start, size, wanted));
       // Damage may be the rest of a record that we landed in, and whose payload looks like frames.
-      if (start == 0 || (end.values.size() == wanted && end.history.records() > 0 && !end.has_damage)) break;
+      if (start == 0 ||
+          (end.values.size() == wanted && end.history.records() > 0 && !end.has_damage))
+        break;
     }
     proto::Cursor::File& entry = *saved.add_files();
     entry.set_name(listed.name);
@@ -91,7 +96,9 @@ class LastReader {
     FileEnd end;
     SummaryDecoder summaries{.has_unread_past = true};
     file.Seek(start);
-    for (bool is_first = true; is_first || (!batch_.records.end && (file.is_compressed() || file.offset() < size)); is_first = false) {
+    for (bool is_first = true;
+         is_first || (!batch_.records.end && (file.is_compressed() || file.offset() < size));
+         is_first = false) {
       batch_.Clear();
       RETURN_IF_ERROR(file.Read(batch_.records));
       if (is_first && start > 0) {
@@ -113,7 +120,8 @@ class LastReader {
     for (Notice& notice : batch_.notices) {
       if (end.notices.size() < kMaxNotices) end.notices.push_back(std::move(notice));
     }
-    for (const Value& value : std::span(batch_.values).last(std::min(wanted, batch_.values.size()))) {
+    for (const Value& value :
+         std::span(batch_.values).last(std::min(wanted, batch_.values.size()))) {
       if (end.values.size() == wanted) end.values.pop_front();
       Batch& copy = end.values.emplace_back();
       copy.run = batch_.run;
@@ -133,8 +141,10 @@ class LastReader {
 
 }  // namespace
 
-absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count, const ReadOptions& options) {
-  if (count > kMaxLastValues) return InvalidArgument("cannot keep more than the last ", kMaxLastValues, " values");
+absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count,
+                                    const ReadOptions& options) {
+  if (count > kMaxLastValues)
+    return InvalidArgument("cannot keep more than the last ", kMaxLastValues, " values");
   ASSIGN_OR_RETURN(LogListing listing, ListLog(path, options));
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
   LastReader reader(count, options, std::move(matcher));

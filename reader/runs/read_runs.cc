@@ -37,7 +37,8 @@ absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
 
 }  // namespace
 
-absl::Status ReadRun(const LogRun& run, const ReadOptions& options, absl::FunctionRef<absl::Status(const Batch&)> visit) {
+absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
+                     absl::FunctionRef<absl::Status(const Batch&)> visit) {
   ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
   RunTail tail(PlaceOf(run, *options.files), &context);
   Batch batch;

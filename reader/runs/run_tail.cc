@@ -16,11 +16,14 @@ constexpr absl::Duration kTimeResolution = absl::Seconds(3);
 }  // namespace
 
 RunTail::RunTail(RunPlace place, ReadContext* context)
-    : place_(std::move(place)), context_(*context), is_wanted_(context->matcher.WantsRun(place_.name())) {}
+    : place_(std::move(place)),
+      context_(*context),
+      is_wanted_(context->matcher.WantsRun(place_.name())) {}
 
 void RunTail::Restore(const proto::Cursor::Run& saved) {
   for (const auto& file : saved.files()) files_[file.name()].tail = FileTail(file);
-  for (const auto& tag : saved.tags()) summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
+  for (const auto& tag : saved.tags())
+    summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
   summaries_.has_unread_past = saved.has_unread_past();
   context_.files_seen += files_.size();
 }
@@ -60,11 +63,13 @@ std::vector<std::string> RunTail::BeginPass(Batch& batch) {
     subdirectories = Refresh(batch);
     is_missing_ = absl::IsNotFound(subdirectories.status());
     const bool is_unreadable = !subdirectories.ok() && !is_missing_;
-    if (is_unreadable && !is_unreadable_) batch.notices.push_back(Unreadable(place_.name(), subdirectories.status()));
+    if (is_unreadable && !is_unreadable_)
+      batch.notices.push_back(Unreadable(place_.name(), subdirectories.status()));
     is_unreadable_ = is_unreadable;
     if (is_missing_) MarkGone({}, batch);
     for (const auto& [name, file] : files_) {
-      if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized())) marked_.insert(name);
+      if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized()))
+        marked_.insert(name);
     }
     ReadManifest(batch);
     FinalizeOlderFiles();
@@ -78,7 +83,8 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   FileSystem& files = *context_.options.files;
   ASSIGN_OR_RETURN(const FileInfo info, files.Stat(place_.directory));
   if (info == listed_) return std::vector<std::string>();
-  const bool is_settled = absl::AbsDuration(context_.options.clock->Now() - info.modified) > kTimeResolution;
+  const bool is_settled =
+      absl::AbsDuration(context_.options.clock->Now() - info.modified) > kTimeResolution;
   ASSIGN_OR_RETURN(DirectoryListing listing, ListRun(place_, files));
   std::vector<std::string>& names = listing.event_files;
   const auto is_new = [&](const std::string& name) { return !files_.contains(name); };
@@ -86,7 +92,8 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
     // A listing can hold a new file and miss the one made just before it. A second one has that.
     const std::string last = names.back();
     ASSIGN_OR_RETURN(listing, ListRun(place_, files));
-    if (std::erase_if(names, [&](const std::string& name) { return name > last; }) > 0) Mark(Scope::kLiveFiles);
+    if (std::erase_if(names, [&](const std::string& name) { return name > last; }) > 0)
+      Mark(Scope::kLiveFiles);
   }
   listed_ = is_settled ? info : FileInfo();
   if (is_wanted_) {
@@ -122,18 +129,21 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
   marked_.insert(name);
   FileTail& tail = entry->second.tail;
   if (!gone_.empty()) {
-    const uint64_t identity = context_.options.files->Stat(place_.PathOf(name)).value_or(FileInfo()).identity;
+    const uint64_t identity =
+        context_.options.files->Stat(place_.PathOf(name)).value_or(FileInfo()).identity;
     for (const std::string& old_name : gone_) {
       const FileTail& old = files_[old_name].tail;
-      if (old.identity() == identity) tail.AdoptIfRenamed(old, place_.PathOf(name), *context_.options.files);
+      if (old.identity() == identity)
+        tail.AdoptIfRenamed(old, place_.PathOf(name), *context_.options.files);
     }
   }
   if (entry == files_.begin()) return;
   const auto segment = SegmentName::Parse(name);
   const auto previous = SegmentName::Parse(std::prev(entry)->first);
   if (segment && previous && segment->index > previous->index + 1) {
-    batch.notices.push_back({Notice::Type::kGap, Relative(name), 0, 0,
-                             absl::StrCat(segment->index - previous->index - 1, " segment(s) before it are missing")});
+    batch.notices.push_back(
+        {Notice::Type::kGap, Relative(name), 0, 0,
+         absl::StrCat(segment->index - previous->index - 1, " segment(s) before it are missing")});
   }
 }
 
@@ -144,7 +154,8 @@ void RunTail::ReadManifest(Batch& batch) {
   const std::string path = place_.PathOf(kManifestName);
   const absl::StatusOr<FileInfo> info = files.Stat(path);
   if (!info.ok() || *info == manifest_info_) return;
-  if (info->identity != manifest_info_.identity || info->size < manifest_info_.size) manifest_offset_ = 0;
+  if (info->identity != manifest_info_.identity || info->size < manifest_info_.size)
+    manifest_offset_ = 0;
   const auto file = files.OpenForReading(path);
   if (!file.ok()) return;
   manifest_info_ = *info;
@@ -166,7 +177,8 @@ void RunTail::ReadManifest(Batch& batch) {
     tail.Finalize(segment.bytes());
     if (!entry->second.is_gone) marked_.insert(name);
     if (!tail.is_untouched() || context_.matcher.WantsSegment(segment)) continue;
-    if (const auto now = files.Stat(place_.PathOf(name)); now.ok() && now->size == segment.bytes()) {
+    if (const auto now = files.Stat(place_.PathOf(name));
+        now.ok() && now->size == segment.bytes()) {
       tail.SkipAll(*now);
     }
   }
@@ -176,7 +188,8 @@ void RunTail::ReadManifest(Batch& batch) {
 void RunTail::FinalizeOlderFiles() {
   const Files::value_type* previous = nullptr;
   for (auto& entry : files_) {
-    if (const auto listed = unlisted_.extract(entry.first)) entry.second.tail.Finalize(listed.mapped());
+    if (const auto listed = unlisted_.extract(entry.first))
+      entry.second.tail.Finalize(listed.mapped());
     if (entry.second.is_gone) continue;
     if (previous != nullptr && !previous->second.tail.is_finalized()) {
       const auto info = context_.options.files->Stat(place_.PathOf(previous->first));
@@ -198,8 +211,10 @@ bool RunTail::Next(Batch& batch) {
     bool has_read = false;
     const absl::Status status = ReadFile(*entry, batch, has_read);
     // A file that has just gone is for a follower's next listing to explain.
-    const bool is_unreadable = !status.ok() && !(absl::IsNotFound(status) && context_.options.follow);
-    if (is_unreadable && !file.is_unreadable) batch.notices.push_back(Unreadable(batch.file, status));
+    const bool is_unreadable =
+        !status.ok() && !(absl::IsNotFound(status) && context_.options.follow);
+    if (is_unreadable && !file.is_unreadable)
+      batch.notices.push_back(Unreadable(batch.file, status));
     file.is_unreadable = is_unreadable;
     if (!file.tail.is_visiting()) {
       due_.pop_front();
@@ -215,7 +230,8 @@ bool RunTail::Next(Batch& batch) {
 absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has_read) {
   FileTail& tail = entry.second.tail;
   batch.file = Relative(entry.first);
-  if (!tail.is_visiting()) RETURN_IF_ERROR(tail.Visit(place_.PathOf(entry.first), context_.options, batch));
+  if (!tail.is_visiting())
+    RETURN_IF_ERROR(tail.Visit(place_.PathOf(entry.first), context_.options, batch));
   if (!tail.is_visiting()) return absl::OkStatus();
   RETURN_IF_ERROR(tail.Read(context_.options, context_.batch_bytes, batch));
   has_read = !batch.records.records.empty() || batch.records.damage || tail.is_visiting();
@@ -226,7 +242,8 @@ absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has
 
 void RunTail::Pause() {
   if (due_.empty()) return;
-  if (const auto entry = files_.find(due_.front()); entry != files_.end()) entry->second.tail.Pause();
+  if (const auto entry = files_.find(due_.front()); entry != files_.end())
+    entry->second.tail.Pause();
 }
 
 }  // namespace graphtap

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "proto/manifest.h"
-#include "reader/runs/directory.h"
-#include "reader/runs/file_tail.h"
 #include "reader/events/matcher.h"
 #include "reader/events/summary_decoder.h"
+#include "reader/runs/directory.h"
+#include "reader/runs/file_tail.h"
 
 namespace graphtap {
 

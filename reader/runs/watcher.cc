@@ -29,8 +29,9 @@ absl::StatusOr<Watcher> Watcher::Create(bool use_inotify) {
 
 void Watcher::Watch(const std::string& directory, const std::string& key) {
   if (!inotify_.valid()) return;
-  const int watch = inotify_add_watch(inotify_.get(), directory.c_str(),
-                                      IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF);
+  const int watch = inotify_add_watch(
+      inotify_.get(), directory.c_str(),
+      IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF);
   if (watch >= 0) keys_[watch] = key;
 }
 

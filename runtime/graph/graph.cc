@@ -69,7 +69,8 @@ absl::Status DescribeCycle(const std::vector<Node>& nodes, const std::vector<int
 
 }  // namespace
 
-absl::StatusOr<AttrValue> Node::AttrLike(const std::string& attr_name, const AttrValue& like) const {
+absl::StatusOr<AttrValue> Node::AttrLike(const std::string& attr_name,
+                                         const AttrValue& like) const {
   const auto found = message->attr().find(attr_name);
   if (found == message->attr().end()) {
     return InvalidArgument("the attribute '", attr_name, "' is missing");
@@ -131,7 +132,8 @@ absl::Status Graph::Connect(Node& node) {
     absl::string_view name = input;
     const bool is_control = absl::ConsumePrefix(&name, "^");
     const absl::StatusOr<int> producer = FindNode(name);
-    if (!producer.ok()) return InvalidArgument("input '", input, "': ", producer.status().message());
+    if (!producer.ok())
+      return InvalidArgument("input '", input, "': ", producer.status().message());
     if (is_control && name != nodes_[*producer].name) {
       return InvalidArgument("the control input '", input, "' must name a node, not an output");
     }

@@ -32,9 +32,8 @@ class FirstError final : public google::protobuf::io::ErrorCollector {
 // The name says too little: people save text as .pb. A binary graph always has control bytes,
 // since 0x12 introduces each node's op.
 bool IsText(absl::string_view contents) {
-  return std::ranges::none_of(contents, [](char byte) {
-    return absl::ascii_iscntrl(byte) && !absl::ascii_isspace(byte);
-  });
+  return std::ranges::none_of(
+      contents, [](char byte) { return absl::ascii_iscntrl(byte) && !absl::ascii_isspace(byte); });
 }
 
 absl::Status ParseText(absl::string_view text, proto::GraphDef& message) {
@@ -44,7 +43,8 @@ absl::Status ParseText(absl::string_view text, proto::GraphDef& message) {
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
   parser.SetRecursionLimit(kMaxNesting);
-  if (!parser.Parse(&stream, &message)) errors.status.Update(InvalidArgument("not a text GraphDef"));
+  if (!parser.Parse(&stream, &message))
+    errors.status.Update(InvalidArgument("not a text GraphDef"));
   return errors.status;
 }
 

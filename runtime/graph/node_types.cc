@@ -52,7 +52,8 @@ class TypeResolver {
       if (const auto known = op_.attrs.find(name); known == op_.attrs.end()) {
         std::vector<absl::string_view> names;
         for (const auto& entry : op_.attrs) names.emplace_back(entry.first);
-        errors[name] = InvalidArgument("there is no attribute '", name, "'", DidYouMean(name, names));
+        errors[name] =
+            InvalidArgument("there is no attribute '", name, "'", DidYouMean(name, names));
       } else if (auto status = CheckAttrType(value, known->second.value); !status.ok()) {
         errors[name] = Within(absl::StrCat("attribute '", name, "'"), status);
       }
@@ -119,13 +120,15 @@ class TypeResolver {
     int64_t count = 1;
     if (!types.type_attr.empty()) {
       ASSIGN_OR_RETURN(dtype, node_.Attr<DType>(types.type_attr));
-      if (dtype == DType::kInvalid) return InvalidArgument("'", types.type_attr, "' is not a dtype");
+      if (dtype == DType::kInvalid)
+        return InvalidArgument("'", types.type_attr, "' is not a dtype");
     }
     if (!types.number_attr.empty()) {
       ASSIGN_OR_RETURN(count, node_.Attr<int64_t>(types.number_attr));
     }
     if (count < 0) return InvalidArgument("'", types.number_attr, "' is ", count);
-    if (count > limit) return InvalidArgument("the graph has over ", kMaxOutputsInGraph, " tensors");
+    if (count > limit)
+      return InvalidArgument("the graph has over ", kMaxOutputsInGraph, " tensors");
     return std::vector<DType>(count, dtype);
   }
 
@@ -140,7 +143,8 @@ class TypeResolver {
   }
 
   bool HasUntypedInput() const {
-    return std::ranges::any_of(node_.inputs, [&](TensorId id) { return !nodes_[id.node].is_typed; });
+    return std::ranges::any_of(node_.inputs,
+                               [&](TensorId id) { return !nodes_[id.node].is_typed; });
   }
 
   const std::span<const Node> nodes_;

@@ -35,7 +35,8 @@ KernelOr CreateFloorMod(const KernelSetup& setup) {
 
 KernelOr CreateAddN(const KernelSetup& setup) {
   if (setup.node.inputs.empty()) return InvalidArgument("the op takes at least 1 input");
-  ASSIGN_OR_RETURN(const BinaryLoop loop, ChooseBinaryLoop<Add>(kNumberTypes, setup.node.input_dtypes[0]));
+  ASSIGN_OR_RETURN(const BinaryLoop loop,
+                   ChooseBinaryLoop<Add>(kNumberTypes, setup.node.input_dtypes[0]));
   return MakeKernel([loop](KernelContext& context) -> absl::Status {
     const Tensor& first = context.input(0);
     if (context.input_count() == 1) {
@@ -46,8 +47,9 @@ KernelOr CreateAddN(const KernelSetup& setup) {
     for (int i = 1; i < context.input_count(); ++i) {
       const Tensor& next = context.input(i);
       if (next.shape() != first.shape()) {
-        return InvalidArgument("Inputs to operation AddN must have the same size and shape.  Input 0: ",
-                               ShapeText(first.shape()), " != input ", i, ": ", ShapeText(next.shape()));
+        return InvalidArgument(
+            "Inputs to operation AddN must have the same size and shape.  Input 0: ",
+            ShapeText(first.shape()), " != input ", i, ": ", ShapeText(next.shape()));
       }
       RunBinaryLoop(loop, i == 1 ? first : *sum, next, *sum);
     }
@@ -55,7 +57,9 @@ KernelOr CreateAddN(const KernelSetup& setup) {
   });
 }
 
-OpDef Arithmetic(const char* name) { return OpDef(name).Input("x", "T").Input("y", "T").Output("z", "T"); }
+OpDef Arithmetic(const char* name) {
+  return OpDef(name).Input("x", "T").Input("y", "T").Output("z", "T");
+}
 
 }  // namespace
 

@@ -107,7 +107,8 @@ KernelOr CreateUnpack(const KernelSetup& setup) {
     const Tensor& input = context.input(0);
     const int64_t axis = given_axis < 0 ? given_axis + input.rank() : given_axis;
     if (axis < 0 || axis >= input.rank()) {
-      return InvalidArgument("axis = ", given_axis, " not in [", -input.rank(), ", ", input.rank(), ")");
+      return InvalidArgument("axis = ", given_axis, " not in [", -input.rank(), ", ", input.rank(),
+                             ")");
     }
     if (input.shape()[axis] != count) {
       return InvalidArgument("Input shape axis ", axis, " must equal ", count, ", got shape ",
@@ -143,7 +144,10 @@ void RegisterArrayOps(Registry& registry) {
   registry.Add(OpDef("NoOp"), Stateless(Identity));
 
   const auto measure = [](const char* name) {
-    return OpDef(name).Input("input", "T").Output("output", "out_type").Attr("out_type", DType::kInt32);
+    return OpDef(name)
+        .Input("input", "T")
+        .Output("output", "out_type")
+        .Attr("out_type", DType::kInt32);
   };
   registry.Add(measure("Shape"), Stateless(Shapes));
   registry.Add(measure("Size"), Stateless(Size));

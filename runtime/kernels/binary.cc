@@ -30,7 +30,8 @@ absl::Status ComputeBinary(BinaryLoop loop, KernelContext& context) {
   const Tensor& y = context.input(1);
   const std::optional<Shape> shape = BroadcastShape(x.shape(), y.shape());
   if (!shape) {
-    return InvalidArgument("Incompatible shapes: ", ShapeText(x.shape()), " vs. ", ShapeText(y.shape()));
+    return InvalidArgument("Incompatible shapes: ", ShapeText(x.shape()), " vs. ",
+                           ShapeText(y.shape()));
   }
   ASSIGN_OR_RETURN(Tensor* const out, context.ReuseInputOrAllocate(*shape));
   RunBinaryLoop(loop, x, y, *out);
@@ -39,7 +40,8 @@ absl::Status ComputeBinary(BinaryLoop loop, KernelContext& context) {
 
 KernelOr MakeBinaryKernel(const absl::StatusOr<BinaryLoop>& loop) {
   RETURN_IF_ERROR(loop.status());
-  return MakeKernel([loop = *loop](KernelContext& context) { return ComputeBinary(loop, context); });
+  return MakeKernel(
+      [loop = *loop](KernelContext& context) { return ComputeBinary(loop, context); });
 }
 
 }  // namespace graphtap

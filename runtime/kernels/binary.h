@@ -27,7 +27,9 @@ void ApplyBinary(const Tensor& x, const Tensor& y, const Stretch& stretch, Tenso
   const T* const b = y.values<T>().data() + stretch.offsets[1];
   Out* const c = out.mutable_values<Out>().data() + stretch.position;
   const int64_t length = stretch.length;
-  const auto apply = [](const T& p, const T& q) { return static_cast<Out>(Op()(Widen(p), Widen(q))); };
+  const auto apply = [](const T& p, const T& q) {
+    return static_cast<Out>(Op()(Widen(p), Widen(q)));
+  };
   // Strides are 0 or 1. Each case has its own loop, so that the compiler can vectorise it.
   if (stretch.strides[0] == 0) {
     for (int64_t i = 0; i < length; ++i) c[i] = apply(*a, b[i]);

@@ -12,7 +12,8 @@ namespace {
 // C++ leaves a value that is out of range undefined. This gives what x86 does, like TensorFlow.
 template <typename To, typename From>
 To FloatToInteger(From value) {
-  using Machine = std::conditional_t<sizeof(To) == 8 || std::is_same_v<To, uint32_t>, int64_t, int32_t>;
+  using Machine =
+      std::conditional_t<sizeof(To) == 8 || std::is_same_v<To, uint32_t>, int64_t, int32_t>;
   constexpr Machine kLowest = std::numeric_limits<Machine>::min();
   constexpr From kBound = -static_cast<From>(kLowest);
   if (std::is_same_v<To, uint64_t> && value >= kBound) {
@@ -44,8 +45,8 @@ From Truncate(From value) {
   if constexpr (kIsComplex<From>) {
     return {Truncate<To>(value.real()), Truncate<To>(value.imag())};
   } else if constexpr (std::is_floating_point_v<From> && !std::is_integral_v<To>) {
-    constexpr int kKept = std::is_same_v<To, Half>       ? 11
-                          : std::is_same_v<To, Bfloat16> ? 8
+    constexpr int kKept = std::is_same_v<To, Half>                 ? 11
+                          : std::is_same_v<To, Bfloat16>           ? 8
                           : sizeof(To) == (kIsComplex<To> ? 8 : 4) ? 24
                                                                    : 53;
     constexpr int kDropped = std::max(std::numeric_limits<From>::digits - kKept, 0);
@@ -76,7 +77,8 @@ KernelOr CreateCast(const KernelSetup& setup) {
   }
   void (*loop)(const Tensor&, bool, Tensor&) = nullptr;
   Dispatch(kNumberTypes + kBoolType, StorageType(from), [&]<typename From>() {
-    Dispatch(kNumberTypes + kBoolType, StorageType(to), [&]<typename To>() { loop = &CastAll<To, From>; });
+    Dispatch(kNumberTypes + kBoolType, StorageType(to),
+             [&]<typename To>() { loop = &CastAll<To, From>; });
   });
   if (loop == nullptr) {
     return absl::UnimplementedError(
@@ -92,7 +94,8 @@ KernelOr CreateCast(const KernelSetup& setup) {
 }  // namespace
 
 void RegisterCastOp(Registry& registry) {
-  registry.Add(OpDef("Cast").Input("x", "SrcT").Output("y", "DstT").Attr("Truncate", false), CreateCast);
+  registry.Add(OpDef("Cast").Input("x", "SrcT").Output("y", "DstT").Attr("Truncate", false),
+               CreateCast);
 }
 
 }  // namespace graphtap

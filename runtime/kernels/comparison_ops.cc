@@ -30,7 +30,8 @@ void RegisterComparisonOps(Registry& registry) {
   registry.Add(Comparison("LessEqual"), Binary<std::less_equal<>>(kRealTypes));
   registry.Add(Comparison("Greater"), Binary<std::greater<>>(kRealTypes));
   registry.Add(Comparison("GreaterEqual"), Binary<std::greater_equal<>>(kRealTypes));
-  registry.Add(Comparison("Equal").Attr("incompatible_shape_error", true), CreateEquality<std::equal_to<>>);
+  registry.Add(Comparison("Equal").Attr("incompatible_shape_error", true),
+               CreateEquality<std::equal_to<>>);
   registry.Add(Comparison("NotEqual").Attr("incompatible_shape_error", true),
                CreateEquality<std::not_equal_to<>>);
   registry.Add(Comparison("LogicalAnd", DType::kBool), Binary<std::logical_and<>>(kBoolType));

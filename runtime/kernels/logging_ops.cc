@@ -49,8 +49,8 @@ absl::Status CheckIsWritable(const std::string& path, const SessionOptions& opti
   for (const std::string& directory : *options.writable_directories) {
     if (IsInside(path, directory)) return absl::OkStatus();
   }
-  return absl::PermissionDeniedError(
-      absl::StrCat("the graph prints to ", path, ", which is not under any of the writable_directories"));
+  return absl::PermissionDeniedError(absl::StrCat(
+      "the graph prints to ", path, ", which is not under any of the writable_directories"));
 }
 
 KernelOr CreatePrintV2(const KernelSetup& setup) {
@@ -72,7 +72,8 @@ KernelOr CreatePrintV2(const KernelSetup& setup) {
     const std::string& text = input.values<std::string>()[0];
     context.Print(stream, text, end);
     // Opened each time, so that logrotate can move the file.
-    return path ? WriteFile(LocalFileSystem(), *path, text + end, WriteMode::kAppend) : absl::OkStatus();
+    return path ? WriteFile(LocalFileSystem(), *path, text + end, WriteMode::kAppend)
+                : absl::OkStatus();
   });
 }
 
@@ -178,7 +179,10 @@ void RegisterLoggingOps(Registry& registry) {
                    .Attr("summarize", int64_t{3})
                    .Logs(),
                CreateAssert);
-  registry.Add(OpDef("CheckNumerics").Input("tensor", "T").Output("output", "T").RequiredAttr<std::string>("message"),
+  registry.Add(OpDef("CheckNumerics")
+                   .Input("tensor", "T")
+                   .Output("output", "T")
+                   .RequiredAttr<std::string>("message"),
                CreateCheckNumerics);
   registry.Add(OpDef("Timestamp").Output("ts", DType::kDouble), Stateless(Timestamp));
 }

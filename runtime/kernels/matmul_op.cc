@@ -22,7 +22,8 @@ std::vector<Widened<T>> Pack(const Tensor& matrix, bool transpose) {
 
 // Adds up scaled rows of `b`, so that the inner loop runs along memory.
 template <typename T>
-void MultiplyMatrices(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b, Tensor& out) {
+void MultiplyMatrices(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b,
+                      Tensor& out) {
   const std::vector<Widened<T>> left = Pack<T>(a, transpose_a);
   const std::vector<Widened<T>> right = Pack<T>(b, transpose_b);
   const int64_t depth = a.shape()[transpose_a ? 0 : 1];
@@ -43,7 +44,8 @@ void MultiplyMatrices(const Tensor& a, bool transpose_a, const Tensor& b, bool t
 
 absl::Status CheckIsMatrix(const Tensor& tensor, int index) {
   if (tensor.rank() == 2) return absl::OkStatus();
-  return InvalidArgument("In[", index, "] ndims must be ", tensor.rank() < 2 ? ">= " : "", "2: ", tensor.rank());
+  return InvalidArgument("In[", index, "] ndims must be ", tensor.rank() < 2 ? ">= " : "",
+                         "2: ", tensor.rank());
 }
 
 KernelOr CreateMatMul(const KernelSetup& setup) {
@@ -64,7 +66,8 @@ KernelOr CreateMatMul(const KernelSetup& setup) {
                              ", In[1]: ", ShapeText(b.shape()));
     }
     ASSIGN_OR_RETURN(Tensor* const out,
-                     context.AllocateOutput(0, {a.shape()[transpose_a ? 1 : 0], b.shape()[transpose_b ? 0 : 1]}));
+                     context.AllocateOutput(
+                         0, {a.shape()[transpose_a ? 1 : 0], b.shape()[transpose_b ? 0 : 1]}));
     if (out->size() > 0) multiply(a, transpose_a, b, transpose_b, *out);
     return absl::OkStatus();
   });

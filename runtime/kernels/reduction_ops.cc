@@ -14,19 +14,23 @@ namespace {
 
 // Long sums of floats stay accurate, and a mean of small integers does not overflow.
 template <typename T>
-using Total = std::conditional_t<
-    std::is_integral_v<T>, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>,
-    std::conditional_t<kIsComplex<T>, std::complex<double>, double>>;
+using Total = std::conditional_t<std::is_integral_v<T>,
+                                 std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>,
+                                 std::conditional_t<kIsComplex<T>, std::complex<double>, double>>;
 
 // A reducer has the value that it starts from, and combines two values.
 struct Sum : Add {
   template <typename T>
-  static Total<T> Start() { return {}; }
+  static Total<T> Start() {
+    return {};
+  }
 };
 struct Mean : Sum {};
 struct Product : Multiply {
   template <typename T>
-  static Total<T> Start() { return 1; }
+  static Total<T> Start() {
+    return 1;
+  }
 };
 struct Max : Maximum {
   template <typename T>
@@ -44,11 +48,15 @@ struct Min : Minimum {
 };
 struct All : std::logical_and<> {
   template <typename T>
-  static bool Start() { return true; }
+  static bool Start() {
+    return true;
+  }
 };
 struct Any : std::logical_or<> {
   template <typename T>
-  static bool Start() { return false; }
+  static bool Start() {
+    return false;
+  }
 };
 
 // `kept` is the input's shape with 1 for each reduced size.
@@ -88,12 +96,13 @@ absl::Status ComputeReduction(ReduceFunction reduce, bool keep_dims, KernelConte
   absl::FixedArray<bool> is_reduced(input.rank(), false);
   for (const int64_t given : axes) {
     if (given < -input.rank() || given >= input.rank()) {
-      return InvalidArgument("Invalid reduction dimension (", given, " for input with ", input.rank(),
-                             " dimension(s)");
+      return InvalidArgument("Invalid reduction dimension (", given, " for input with ",
+                             input.rank(), " dimension(s)");
     }
     const int64_t axis = given < 0 ? given + input.rank() : given;
     if (std::exchange(is_reduced[axis], true)) {
-      return InvalidArgument("Invalid reduction arguments: Axes contains duplicate dimension: ", axis);
+      return InvalidArgument("Invalid reduction arguments: Axes contains duplicate dimension: ",
+                             axis);
     }
   }
   Shape kept;
@@ -110,14 +119,16 @@ absl::Status ComputeReduction(ReduceFunction reduce, bool keep_dims, KernelConte
 KernelOr MakeReductionKernel(ReduceFunction reduce, const Node& node) {
   if (reduce == nullptr) return NoKernelFor(node.input_dtypes[0]);
   ASSIGN_OR_RETURN(const bool keep_dims, node.Attr<bool>("keep_dims"));
-  return MakeKernel([=](KernelContext& context) { return ComputeReduction(reduce, keep_dims, context); });
+  return MakeKernel(
+      [=](KernelContext& context) { return ComputeReduction(reduce, keep_dims, context); });
 }
 
 template <typename Reducer, typename... T>
 KernelFactory Reducing(Types<T...> types) {
   return [types](const KernelSetup& setup) {
     ReduceFunction reduce = nullptr;
-    Dispatch(types, setup.node.input_dtypes[0], [&]<typename U>() { reduce = &Reduce<Reducer, U>; });
+    Dispatch(types, setup.node.input_dtypes[0],
+             [&]<typename U>() { reduce = &Reduce<Reducer, U>; });
     return MakeReductionKernel(reduce, setup.node);
   };
 }

@@ -13,7 +13,8 @@ using UnaryLoop = void (*)(const Tensor& x, Tensor& out);
 
 template <typename Op, typename T>
 void ApplyUnary(const Tensor& x, Tensor& out) {
-  using Out = std::conditional_t<std::is_same_v<std::invoke_result_t<Op, Widened<T>>, bool>, bool, T>;
+  using Out =
+      std::conditional_t<std::is_same_v<std::invoke_result_t<Op, Widened<T>>, bool>, bool, T>;
   std::ranges::transform(x.values<T>(), out.mutable_values<Out>().begin(),
                          [](T value) { return static_cast<Out>(Op()(Widen(value))); });
 }
@@ -61,9 +62,12 @@ void RegisterUnaryOps(Registry& registry) {
   registry.Add(Map("Sin"), Unary(kInexact, [](auto x) { return std::sin(x); }));
   registry.Add(Map("Cos"), Unary(kInexact, [](auto x) { return std::cos(x); }));
   registry.Add(Map("Tanh"), Unary(kInexact, [](auto x) { return std::tanh(x); }));
-  registry.Add(Map("IsNan", DType::kBool), Unary(kFloatTypes, [](auto x) { return std::isnan(x); }));
-  registry.Add(Map("IsInf", DType::kBool), Unary(kFloatTypes, [](auto x) { return std::isinf(x); }));
-  registry.Add(Map("IsFinite", DType::kBool), Unary(kFloatTypes, [](auto x) { return std::isfinite(x); }));
+  registry.Add(Map("IsNan", DType::kBool),
+               Unary(kFloatTypes, [](auto x) { return std::isnan(x); }));
+  registry.Add(Map("IsInf", DType::kBool),
+               Unary(kFloatTypes, [](auto x) { return std::isinf(x); }));
+  registry.Add(Map("IsFinite", DType::kBool),
+               Unary(kFloatTypes, [](auto x) { return std::isfinite(x); }));
   registry.Add(OpDef("LogicalNot").Input("x", DType::kBool).Output("y", DType::kBool),
                Unary(kBoolType, std::logical_not<>()));
   registry.Add(OpDef("Relu").Input("features", "T").Output("activations", "T"),

@@ -37,7 +37,8 @@ KernelOr CreateAssign(const KernelSetup& setup) {
     const bool is_set = variable.value.dtype() != DType::kInvalid;
     if (validate_shape && is_set && variable.value.shape() != value.shape()) {
       return InvalidArgument("Assign requires shapes of both tensors to match. lhs shape= ",
-                             ShapeText(variable.value.shape()), " rhs shape= ", ShapeText(value.shape()));
+                             ShapeText(variable.value.shape()),
+                             " rhs shape= ", ShapeText(value.shape()));
     }
     variable.value = value;
     context.set_output(0, variable);
@@ -67,7 +68,8 @@ absl::Status Update(BinaryLoop loop, KernelContext& context) {
 
 template <typename Op>
 KernelOr CreateUpdate(const KernelSetup& setup) {
-  ASSIGN_OR_RETURN(const BinaryLoop loop, ChooseBinaryLoop<Op>(kNumberTypes, setup.node.input_dtypes[0]));
+  ASSIGN_OR_RETURN(const BinaryLoop loop,
+                   ChooseBinaryLoop<Op>(kNumberTypes, setup.node.input_dtypes[0]));
   return MakeKernel([loop](KernelContext& context) { return Update(loop, context); });
 }
 
@@ -88,7 +90,8 @@ void RegisterVariableOps(Registry& registry) {
                    .Attr("container", std::string())
                    .Attr("shared_name", std::string()),
                CreateVariable);
-  registry.Add(Assignment("Assign").Attr("use_locking", true).Attr("validate_shape", true), CreateAssign);
+  registry.Add(Assignment("Assign").Attr("use_locking", true).Attr("validate_shape", true),
+               CreateAssign);
   registry.Add(Assignment("AssignAdd"), CreateUpdate<Add>);
   registry.Add(Assignment("AssignSub"), CreateUpdate<Subtract>);
 }

@@ -100,8 +100,8 @@ absl::StatusOr<Header> ParseHeader(const std::string& text) {
 std::string Normalize(const Header& header, absl::string_view data) {
   std::string out(data);
   if (header.fortran_order) {
-    Shape strides = BroadcastStrides(Shape(header.shape.rbegin(), header.shape.rend()),
-                                     header.shape.size());
+    Shape strides =
+        BroadcastStrides(Shape(header.shape.rbegin(), header.shape.rend()), header.shape.size());
     std::ranges::reverse(strides);
     WalkStrided(header.shape, strides, strides, [&](const Stretch& stretch) {
       for (int64_t i = 0; i < stretch.length; ++i) {
@@ -149,8 +149,8 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view contents) {
   const int version = static_cast<uint8_t>(contents[0]);
   if (version < 1 || version > 3) return InvalidArgument("unknown .npy version ", version);
   uint32_t header_bytes = 0;
-  contents.remove_prefix(2 + contents.copy(reinterpret_cast<char*>(&header_bytes),
-                                           version == 1 ? 2 : 4, 2));
+  contents.remove_prefix(
+      2 + contents.copy(reinterpret_cast<char*>(&header_bytes), version == 1 ? 2 : 4, 2));
   if (header_bytes > contents.size()) return InvalidArgument("the .npy header is cut off");
   ASSIGN_OR_RETURN(const Header header, ParseHeader(std::string(contents.substr(0, header_bytes))));
   contents.remove_prefix(header_bytes);
@@ -163,7 +163,8 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view contents) {
                            header.item_bytes, " bytes");
   }
   std::string normalized;
-  if (header.big_endian || header.fortran_order) contents = normalized = Normalize(header, contents);
+  if (header.big_endian || header.fortran_order)
+    contents = normalized = Normalize(header, contents);
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(header.dtype, header.shape));
   if (header.dtype == DType::kString) {
     RETURN_IF_ERROR(FillStrings(header, contents, tensor));
@@ -180,7 +181,8 @@ absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
   std::string descr;
   size_t width = 1;
   if (tensor.dtype() == DType::kString) {
-    for (const std::string& value : tensor.values<std::string>()) width = std::max(width, value.size());
+    for (const std::string& value : tensor.values<std::string>())
+      width = std::max(width, value.size());
     if (static_cast<uint64_t>(tensor.size()) > kMaxTensorBytes / width) {
       return absl::ResourceExhaustedError("padded to one width, the strings are too large");
     }
@@ -201,7 +203,8 @@ absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
   std::string out(kMagic);
   out += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
   out += header;
-  if (tensor.dtype() != DType::kString) return out.append(tensor.bytes().data(), tensor.bytes().size());
+  if (tensor.dtype() != DType::kString)
+    return out.append(tensor.bytes().data(), tensor.bytes().size());
   for (const std::string& value : tensor.values<std::string>()) {
     out.append(value).append(width - value.size(), '\0');
   }

@@ -51,7 +51,9 @@ class Summarizer {
 
  private:
   // Scalars have no brackets, and of complex numbers TensorFlow shows only that they are there.
+  // It has nothing at all to say of no bools.
   bool AppendFlat() {
+    if (tensor_.dtype() == DType::kBool && limit_ == 0) return true;
     const bool is_opaque = Dispatch(kComplexTypes, tensor_.dtype(), []<typename T>() {});
     if (tensor_.rank() > 0 && !is_opaque) return false;
     const bool has_brackets = quoted_ && tensor_.rank() > 0;

@@ -20,7 +20,8 @@ std::shared_ptr<void> AllocateElements(DType dtype, size_t count) {
   const size_t bytes = count * ElementBytes(dtype);
   if (bytes <= sizeof(SmallBuffer)) return std::make_shared_for_overwrite<SmallBuffer>();
   constexpr std::align_val_t kCacheLine{64};
-  return {operator new(bytes, kCacheLine), [](void* memory) { operator delete(memory, kCacheLine); }};
+  return {operator new(bytes, kCacheLine),
+          [](void* memory) { operator delete(memory, kCacheLine); }};
 }
 
 }  // namespace
@@ -62,8 +63,9 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   }
   ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
   const auto refuse = [&](absl::string_view reason) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "cannot allocate a ", DTypeName(dtype), " tensor of shape ", ShapeText(shape), ": ", reason));
+    return absl::ResourceExhaustedError(absl::StrCat("cannot allocate a ", DTypeName(dtype),
+                                                     " tensor of shape ", ShapeText(shape), ": ",
+                                                     reason));
   };
   if (static_cast<uint64_t>(size) > kMaxTensorBytes / element_bytes) {
     return refuse("the limit is " + FormatBytes(kMaxTensorBytes));

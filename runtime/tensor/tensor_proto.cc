@@ -41,10 +41,12 @@ absl::Status FillFromList(const proto::TensorProto& message, Tensor& tensor) {
   const int listed = kIsComplex<T> ? list.size() / 2 : list.size();
   // TensorFlow would make zeros of the first mistake and drop the rest of the second.
   if (list.empty() && CountListedValues(message) > 0) {
-    return InvalidArgument("the values are in the wrong field for dtype ", DTypeName(tensor.dtype()));
+    return InvalidArgument("the values are in the wrong field for dtype ",
+                           DTypeName(tensor.dtype()));
   }
   if (listed > std::max<int64_t>(tensor.size(), tensor.rank() > 0 ? 1 : 0)) {
-    return InvalidArgument(listed, " values do not fit the tensor_shape ", ShapeText(tensor.shape()));
+    return InvalidArgument(listed, " values do not fit the tensor_shape ",
+                           ShapeText(tensor.shape()));
   }
   if (values.empty()) return absl::OkStatus();
   for (int i = 0; i < listed; ++i) {
@@ -71,7 +73,8 @@ absl::Status FillStringsFromContent(absl::string_view content, Tensor& tensor) {
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
                                                 static_cast<int>(content.size()));
   std::vector<int> lengths(tensor.size());
-  bool ok = std::ranges::all_of(lengths, [&](int& size) { return stream.ReadVarintSizeAsInt(&size); });
+  bool ok =
+      std::ranges::all_of(lengths, [&](int& size) { return stream.ReadVarintSizeAsInt(&size); });
   for (size_t i = 0; ok && i < lengths.size(); ++i) {
     ok = stream.ReadString(&tensor.mutable_values<std::string>()[i], lengths[i]);
   }

@@ -38,7 +38,8 @@ struct ReadOptions {
 class LogReader {
  public:
   // Unless it follows, NOT_FOUND if the path is missing.
-  static absl::StatusOr<std::unique_ptr<LogReader>> Open(const std::string& path, ReadOptions options = {});
+  static absl::StatusOr<std::unique_ptr<LogReader>> Open(const std::string& path,
+                                                         ReadOptions options = {});
   virtual ~LogReader() = default;
 
   // Does a bounded amount of reading, and never waits for data. The batch may come back empty.

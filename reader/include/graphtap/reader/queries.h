@@ -51,10 +51,12 @@ inline constexpr size_t kMaxLastValues = 1'000'000;
 
 // The last `count` values that pass the filter, by wall time across runs. Reads each run backwards,
 // and only as far as it must.
-absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count, const ReadOptions& options = {});
+absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count,
+                                    const ReadOptions& options = {});
 
 // Reads one run, without those under it. An error from `visit` ends that, and is returned.
-absl::Status ReadRun(const LogRun& run, const ReadOptions& options, absl::FunctionRef<absl::Status(const Batch&)> visit);
+absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
+                     absl::FunctionRef<absl::Status(const Batch&)> visit);
 
 // Reads runs side by side, always taking the value with the earliest wall time. Each run keeps
 // its own order. `visit` gets a batch for its run and file, and returns false to stop.

@@ -32,7 +32,14 @@ std::optional<Kind> ParseKind(absl::string_view name);
 // and last as long as their batch. contents.h decodes what is not here.
 struct Value {
   // What `encoded` is.
-  enum class Encoding : uint8_t { kNone, kSummaryValue, kTypedRecord, kGraphDef, kMetaGraphDef, kExample };
+  enum class Encoding : uint8_t {
+    kNone,
+    kSummaryValue,
+    kTypedRecord,
+    kGraphDef,
+    kMetaGraphDef,
+    kExample
+  };
 
   uint64_t offset = 0;  // Of the record in its file.
   double wall_time = 0;

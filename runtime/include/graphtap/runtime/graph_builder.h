@@ -12,7 +12,7 @@ namespace graphtap {
 struct NodeSpec {
   std::string name;
   std::string op;
-  std::vector<std::string> inputs;  // "name" or "name:N".
+  std::vector<std::string> inputs;         // "name" or "name:N".
   std::map<std::string, AttrValue> attrs;  // Those that follow from the inputs can be left out.
   std::vector<std::string> control_inputs;
 };

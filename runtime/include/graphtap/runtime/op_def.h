@@ -10,10 +10,9 @@
 
 namespace graphtap {
 
-using AttrValue =
-    std::variant<bool, int64_t, float, std::string, DType, PartialShape, Tensor,
-                 std::vector<int64_t>, std::vector<float>, std::vector<std::string>,
-                 std::vector<DType>, std::vector<PartialShape>>;
+using AttrValue = std::variant<bool, int64_t, float, std::string, DType, PartialShape, Tensor,
+                               std::vector<int64_t>, std::vector<float>, std::vector<std::string>,
+                               std::vector<DType>, std::vector<PartialShape>>;
 
 // What an op takes and gives. The attributes that its arguments name are declared with them:
 //

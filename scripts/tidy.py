@@ -1,0 +1,59 @@
+"""Runs clang-tidy on every source file of a build, except those that passed as they now stand."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TIDY = "clang-tidy-19"
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "graphtap-tidy"
+
+
+def fingerprint(entry: dict[str, str], settings: bytes) -> str:
+    """Covers the command, and the source with all that it includes, comments too."""
+    command = shlex.split(entry["command"])
+    output = command.index("-o")
+    del command[output:output + 2]
+    text = subprocess.run(
+        [*command, "-E", "-fdirectives-only"],
+        cwd=entry["directory"], check=True, capture_output=True,
+    ).stdout
+    return hashlib.sha256(settings + entry["command"].encode() + text).hexdigest()
+
+
+def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
+    stamp = CACHE / fingerprint(entry, settings)
+    if stamp.exists():
+        return True
+    done = subprocess.run(
+        [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-unknown-warning-option",
+         entry["file"]],
+        capture_output=True, text=True,
+    )
+    if done.returncode == 0:
+        stamp.touch()
+    else:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    entries = json.loads((build / "compile_commands.json").read_text())
+    ours = [entry for entry in entries if build not in Path(entry["file"]).parents]
+    settings = subprocess.check_output([TIDY, "--version"])
+    for config in [ROOT / ".clang-tidy", *sorted(ROOT.glob("tests/.clang-tidy"))]:
+        settings += config.read_bytes()
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(lambda entry: passes(entry, build, settings), ours))
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
