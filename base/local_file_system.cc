@@ -1,6 +1,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <bit>
 #include <cerrno>
@@ -145,6 +146,16 @@ class PosixFileSystem final : public FileSystem {
 
   absl::Status Rename(const std::string& from, const std::string& to) override {
     return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : Errno("rename", from);
+  }
+
+  absl::Status Remove(const std::string& path) override {
+    return unlink(path.c_str()) == 0 ? absl::OkStatus() : Errno("remove", path);
+  }
+
+  absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) override {
+    struct statvfs status{};
+    if (statvfs(directory.c_str(), &status) != 0) return Errno("examine", directory);
+    return status.f_bavail * status.f_frsize;
   }
 
   absl::Status SyncDirectory(const std::string& directory) override {

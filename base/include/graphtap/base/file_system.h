@@ -78,9 +78,13 @@ class FileSystem {
 
   virtual absl::Status CreateDirectories(const std::string& path) = 0;
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
+  virtual absl::Status Remove(const std::string& path) = 0;
 
   // Makes the names in `directory` survive power loss.
   virtual absl::Status SyncDirectory(const std::string& directory) = 0;
+
+  // How much more an ordinary user could write there.
+  virtual absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) = 0;
 };
 
 FileSystem& LocalFileSystem();

@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+
+graphtap_program(unit_tests
+  SOURCES support/logs.cc support/main.cc support/memory_file_system.cc
+          base/base_test.cc
+          daemon/config_test.cc
+          proto/record_reader_test.cc
+          reader/compressed_test.cc reader/events_test.cc reader/follower_model_test.cc
+          reader/follower_test.cc reader/live_test.cc reader/queries_test.cc
+          runtime/graph_test.cc runtime/kernels_test.cc runtime/npy_test.cc runtime/session_test.cc
+          writer/run_writer_test.cc
+  LIBRARIES graphtap::config graphtap::reader GTest::gmock PkgConfig::zstd ZLIB::ZLIB)
+# Tests take far longer to optimise than to run.
+target_compile_options(unit_tests PRIVATE -O0)
+
+# These see only public headers, as a user's program would.
+foreach(example follow)
+  add_executable(example_${example} ../examples/${example}.cc)
+endforeach()
+target_link_libraries(example_follow PRIVATE graphtap::reader)

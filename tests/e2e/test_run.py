@@ -1,0 +1,98 @@
+"""graphtap run and bench."""
+
+import json
+import struct
+import subprocess
+
+from harness import DAEMON, THERMOSTAT, Case, constant, counter_graph
+
+
+def npy(numbers):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({len(numbers)},), }}".encode()
+    data = struct.pack(f"<{len(numbers)}f", *numbers)
+    return b"\x93NUMPY\1\0\x76\0" + header.ljust(117) + b"\n" + data
+
+
+NEGATE = """
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+           attr { key: "shape" value { shape { dim { size: 2 } } } } }
+    node { name: "y" op: "Neg" input: "x" }
+    node { name: "sound" op: "CheckNumerics" input: "y" attr { key: "message" value { s: "y" } } }
+"""
+
+
+class RunTest(Case):
+    def test_feeds_and_fetches_are_npy_files(self):
+        self.write("m.pbtxt", NEGATE)
+        self.write("x.npy", npy([1, 2]))
+        run = ["run", "m.pbtxt", "--feed", "x=x.npy", "--fetch", "y"]
+        self.assertEqual(self.call(*run).stdout, "y (float [2]) = [-1 -2]\n")
+        self.assertEqual(self.call(*run, "--out", "out").stdout, "")
+        self.assertEqual((self.dir / "out/0.npy").read_bytes(), npy([-1, -2]))
+        self.write("x.npy", npy([1, 2, 3]))
+        self.assertIn("is float [3], but the graph requires float [2]",
+                      self.call(*run, status=1).stderr)
+
+    def test_prints_go_to_their_stream_and_to_the_log_and_steps_count_on(self):
+        self.write("m.pbtxt", counter_graph())
+        for _ in range(2):
+            done = self.call("run", "m.pbtxt", "--init", "init", "--target", "say", "--steps", 2,
+                             "--logdir", "logs")
+            self.assertEqual((done.stdout, done.stderr), ("1\n2\n", ""))
+        self.assertEqual([(row["step"], row["node"], row["text"]) for row in self.cat()],
+                         [(0, "say", "1"), (1, "say", "2"), (2, "say", "1"), (3, "say", "2")])
+
+    def test_a_failed_assertion_is_recorded_with_its_data(self):
+        done = self.call("run", THERMOSTAT, "--init", "init", "--target", "step", "--steps", 9,
+                         "--logdir", "logs", status=1)
+        self.assertIn("INVALID_ARGUMENT: assertion failed: [over 26.9 C] [26.98", done.stderr)
+        last = self.cat()[-1]
+        self.assertEqual((last["kind"], last["node"], last["step"]), ("assert", "too_hot", 2))
+        self.assertEqual([tensor["dtype"] for tensor in last["tensors"]], ["string", "float"])
+
+    def test_other_failures_and_fetches_are_recorded(self):
+        self.write("m.pbtxt", NEGATE + counter_graph() + constant("word", "DT_STRING", "")
+                   + constant("big", "DT_INT64", "int64_val: 123456789012"))
+        self.write("x.npy", npy([1, float("nan")]))
+        run = ["run", "m.pbtxt", "--feed", "x=x.npy", "--logdir", "logs"]
+        self.call(*run, "--fetch", "y:0", "--fetch", "big", "--fetch", "word")
+        self.call(*run, "--fetch", "sound", status=1)
+        self.call(*run, "--fetch", "count", status=1)
+        rows = self.cat()
+        self.assertEqual([(row["kind"], row["tag"]) for row in rows], [
+            ("histogram", "y:0"), ("scalar", "big"), ("text", "word"),
+            ("numerics", "numerics/sound"), ("other", "error")])
+        self.assertEqual(rows[1]["value"], 123456789012)
+        self.assertIn("uninitialized value v", rows[4]["text"])
+
+    def test_says_once_what_will_never_run(self):
+        done = self.call("run", THERMOSTAT, "--init", "init", "--fetch", "tick", "--steps", 3)
+        self.assertEqual(done.stderr.count("never run: PrintV2 'report', Assert 'too_hot'"), 1)
+
+    def test_a_print_cannot_command_the_terminal(self):
+        self.write("m.pbtxt", constant("s", "DT_STRING", r'string_val: "\x1b[2J"')
+                   + 'node { name: "say" op: "PrintV2" input: "s" }')
+        self.assertEqual(self.in_terminal("run", "m.pbtxt", "--target", "say"), "\\x1b[2J\n")
+
+    def test_bench_reports_its_steps(self):
+        done = self.call("bench", THERMOSTAT, "--init", "init", "--target", "report", "--steps", 50,
+                         "--format", "json")
+        result = json.loads(done.stdout)
+        self.assertEqual(result["steps"], 50)
+        self.assertTrue(0 < result["median_us"] <= result["p99_us"])
+
+    def test_wrong_usage_is_status_2(self):
+        for args in ([], ["frob"], ["run"], ["run", THERMOSTAT], ["cat", ".", "--format", "xml"],
+                     ["run", THERMOSTAT, "--feed", "x"], ["tail", ".", "-n", "-1"],
+                     ["cat", ".", "--since", "soon"], ["cat", ".", "--grep", "("], ["repair", "."]):
+            with self.subTest(args):
+                self.assertTrue(self.call(*args, status=2).stderr)
+        self.call(program=DAEMON, status=2, stdin=subprocess.DEVNULL)
+
+    def test_every_help_shows_an_example(self):
+        listing = self.call("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
+        commands = [line.split()[0] for line in listing.splitlines()]
+        self.assertIn("tail", commands)
+        for command in commands:
+            self.assertIn(f"Examples:\n  graphtap {command} ", self.call(command, "--help").stdout)
+        self.assertIn("graphtapd --config", self.call("--help", program=DAEMON).stdout)

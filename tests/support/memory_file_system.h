@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "tests/support/fakes.h"
+
+namespace graphtap {
+
+// Files in memory that can fail, stall, and lose what a power cut would lose.
+class MemoryFileSystem final : public FileSystem {
+ public:
+  struct Call {
+    absl::string_view name;  // "open", "write", "sync", "sync directory", "rename" or "remove".
+    const std::string& path;
+    size_t accepted_bytes = 0;  // Of a write. The hook may lower it.
+  };
+  using Hook = std::function<absl::Status(Call&)>;
+
+  // `hook` comes before each call that changes something. Its error is the call's.
+  void SetHook(Hook hook);
+
+  // Makes `after` what a power cut now would leave: the names that were synced, and each file's
+  // synced bytes with a torn part of the rest, chosen by `seed`.
+  void CutPower(MemoryFileSystem& after, uint64_t seed) const;
+
+  // As a test's shorthand. Put() makes a new file, and Set() changes one in place.
+  void Put(const std::string& path, absl::string_view contents);
+  void Set(const std::string& path, absl::string_view contents);
+  void Append(const std::string& path, absl::string_view more);
+  std::string Get(const std::string& path) const;
+  void RemoveTree(const std::string& directory);
+
+  absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override;
+  absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
+                                                               WriteMode mode) override;
+  absl::StatusOr<FileInfo> Stat(const std::string& path) override;
+  absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override;
+  absl::StatusOr<bool> IsLocked(const std::string& path) override;
+  absl::Status CreateDirectories(const std::string& path) override;
+  absl::Status Rename(const std::string& from, const std::string& to) override;
+  absl::Status Remove(const std::string& path) override;
+  absl::Status SyncDirectory(const std::string& directory) override;
+  absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) override;
+
+  FakeClock clock;
+  std::atomic<uint64_t> bytes_read = 0;
+  std::atomic<uint64_t> capacity = uint64_t{1} << 40;  // Only FreeBytes() heeds it.
+
+ private:
+  class Handle;
+  struct Inode {
+    std::string bytes;
+    size_t synced_bytes = 0;
+    FileInfo info;
+    bool is_locked = false;
+  };
+  using Names = std::map<std::string, std::shared_ptr<Inode>>;
+
+  absl::Status Intercept(Call& call);
+  absl::Status Intercept(absl::string_view name, const std::string& path);
+  void Touch(Inode& inode);
+  void Link(const std::string& path, std::shared_ptr<Inode> inode);
+
+  mutable std::recursive_mutex mutex_;
+  Hook hook_;
+  Names names_;
+  Names synced_names_;
+  uint64_t changes_ = 0;
+};
+
+}  // namespace graphtap
