@@ -17,5 +17,8 @@ if(NOT GRAPHTAP_LOGS_ONLY)
 endif()
 add_subdirectory(cli)
 if(GRAPHTAP_TESTS)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)

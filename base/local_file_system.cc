@@ -124,7 +124,11 @@ class PosixFileSystem final : public FileSystem {
         const auto target = Stat(JoinPath(directory, name));
         is_directory = target.ok() && target->is_directory;
       }
-      entries.push_back({std::string(name), is_directory});
+      std::error_code ignored;
+      const bool is_link = entry->d_type == DT_UNKNOWN
+                               ? std::filesystem::is_symlink(JoinPath(directory, name), ignored)
+                               : entry->d_type == DT_LNK;
+      entries.push_back({std::string(name), is_directory, is_link});
     }
     if (errno != 0) return Errno("list", directory);
     return entries;
@@ -158,9 +162,9 @@ class PosixFileSystem final : public FileSystem {
     return status.f_bavail * status.f_frsize;
   }
 
-  absl::Status SyncDirectory(const std::string& directory) override {
-    ASSIGN_OR_RETURN(const Descriptor fd, Open(directory, O_RDONLY | O_DIRECTORY));
-    return fsync(fd.get()) == 0 ? absl::OkStatus() : Errno("sync", directory);
+  absl::Status Sync(const std::string& path) override {
+    ASSIGN_OR_RETURN(const Descriptor fd, Open(path, O_RDONLY | O_NONBLOCK));
+    return fsync(fd.get()) == 0 ? absl::OkStatus() : Errno("sync", path);
   }
 };
 

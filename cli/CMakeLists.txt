@@ -4,8 +4,8 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 graphtap_program(graphtap
   SOURCES command.cc filter_flags.cc main.cc
-          commands/cat.cc commands/export.cc commands/ls.cc commands/repair.cc commands/rewrite.cc
-          commands/tail.cc commands/verify.cc
+          commands/archive.cc commands/cat.cc commands/export.cc commands/ls.cc commands/repair.cc
+          commands/rewrite.cc commands/tail.cc commands/verify.cc
           output/csv.cc output/describe.cc output/json_line.cc output/reporter.cc output/streams.cc
           output/table.cc output/text_line.cc
           work/cursor_file.cc work/last_attempts.cc work/long_csv.cc work/new_directory.cc

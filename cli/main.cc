@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
   for (const auto make : {RunCommand, BenchCommand}) commands.push_back(make());
 #endif
   for (const auto make : {CatCommand, TailCommand, LsCommand, ExportCommand, VerifyCommand,
-                          RepairCommand, RewriteCommand}) {
+                          RepairCommand, RewriteCommand, ArchiveCommand, UnarchiveCommand}) {
     commands.push_back(make());
   }
   return RunCommandLine(commands, argc, argv);

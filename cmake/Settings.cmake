@@ -21,22 +21,28 @@ if(GRAPHTAP_SANITIZE)
   add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
 endif()
 
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
 
 # Declares graphtap::NAME. Users see only its include/ folder. Our own code also reaches private
-# headers, by their path from the root.
+# headers, by their path from the root. An INTERNAL library is not installed.
 function(graphtap_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "INTERNAL" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(graphtap_${name} STATIC ${arg_SOURCES})
   add_library(graphtap::${name} ALIAS graphtap_${name})
   target_compile_features(graphtap_${name} PUBLIC cxx_std_20)
   target_include_directories(graphtap_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
-    target_include_directories(graphtap_${name} PUBLIC include)
+    target_include_directories(graphtap_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+    install(DIRECTORY include/ TYPE INCLUDE)
   endif()
   target_link_libraries(graphtap_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(NOT arg_INTERNAL)
+    set_target_properties(graphtap_${name} PROPERTIES EXPORT_NAME ${name})
+    install(TARGETS graphtap_${name} EXPORT graphtap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  endif()
 endfunction()
 
 function(graphtap_program name)

@@ -13,8 +13,9 @@ namespace graphtap {
 namespace {
 
 constexpr uint64_t kMaxConfigBytes = kMiB;
-constexpr size_t kMaxJobs = 256;  // Each has two threads and two open files.
+constexpr size_t kMaxJobs = 256;  // Each has up to three threads and two open files.
 constexpr uint64_t kMinSegmentBytes = kKiB;
+constexpr uint64_t kMinBytesPerJob = 8 * kKiB;
 constexpr size_t kMaxJobNameBytes = 255;
 
 // It names a directory. "tfevents" would make TensorBoard take that for a segment.
@@ -70,6 +71,19 @@ absl::Status ReadRotation(ConfigTable table, WriterOptions& writer) {
   return table.Finish();
 }
 
+absl::Status ReadRetention(ConfigTable table, size_t jobs, RetentionOptions& retention) {
+  retention.archive_after = table.Duration("archive_after");
+  retention.max_age = table.Duration("max_age");
+  if (retention.max_age == absl::ZeroDuration())
+    table.Reject("max_age", "must be more than zero; leave it out to keep everything");
+  retention.max_bytes = table.Bytes("max_bytes");
+  if (retention.max_bytes && *retention.max_bytes < jobs * kMinBytesPerJob) {
+    table.Reject("max_bytes", "must be at least " + FormatBytes(kMinBytesPerJob) + " for each job");
+  }
+  retention.min_free_bytes = table.Bytes("min_free_bytes");
+  return table.Finish();
+}
+
 absl::StatusOr<Config> ReadConfig(ConfigTable table) {
   Config config;
   table.Require("logdir");
@@ -79,16 +93,19 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table) {
     writer.durability = static_cast<Durability>(*level);
   }
   writer.write_timeout = table.Duration("write_timeout").value_or(writer.write_timeout);
+  writer.max_prints_per_second = table.Count("max_prints_per_second").value_or(0);
   SessionOptions session{.writable_directories = table.Strings("writable_directories")};
   for (std::string& directory : *session.writable_directories) directory = table.Resolve(directory);
 
   const ConfigTable rotation = table.Table("rotation");
+  const ConfigTable retention = table.Table("retention");
   std::vector<ConfigTable> jobs = table.Tables("job");
   if (jobs.empty()) table.Reject("job", "there must be at least one [[job]]");
   if (jobs.size() > kMaxJobs)
     table.Reject("job", absl::StrCat("there can be at most ", kMaxJobs, " jobs"));
   RETURN_IF_ERROR(table.Finish());
   RETURN_IF_ERROR(ReadRotation(rotation, writer));
+  RETURN_IF_ERROR(ReadRetention(retention, jobs.size(), config.retention));
   std::set<std::string> names;
   for (ConfigTable& job : jobs) {
     ASSIGN_OR_RETURN(config.jobs.emplace_back(), ReadJob(job, session, names));

@@ -6,6 +6,7 @@
 
 #include "daemon/model.h"
 #include "graphtap/writer/options.h"
+#include "graphtap/writer/retention.h"
 
 namespace graphtap {
 
@@ -22,6 +23,7 @@ struct JobConfig {
 struct Config {
   std::string logdir;
   WriterOptions writer;
+  RetentionOptions retention;
   std::vector<JobConfig> jobs;
 };
 

@@ -8,8 +8,8 @@
 #include <spdlog/spdlog.h>
 
 #include "base/status.h"
-#include "base/text.h"
 #include "daemon/job.h"
+#include "daemon/throttled_log.h"
 
 namespace graphtap {
 namespace {
@@ -27,23 +27,41 @@ absl::StatusOr<std::vector<Model>> LoadModels(const Config& config) {
   return models;
 }
 
-absl::StatusOr<std::unique_ptr<RunWriter>> OpenRun(const Config& config, const JobConfig& job) {
+absl::StatusOr<std::unique_ptr<RunWriter>> OpenRun(const Config& config, const JobConfig& job,
+                                                   Retention& retention) {
   WriterOptions options = config.writer;
-  options.on_health_change = [&job](const absl::Status& health) {
+  options.retention = &retention;
+  options.on_health_change = [&job,
+                              log = std::make_shared<ThrottledLog>()](const absl::Status& health) {
     if (health.ok()) {
-      spdlog::info("job {}: recording works again", job.name);
+      log->Write(spdlog::level::info, absl::StrCat("job ", job.name, ": recording works again"));
     } else {
-      spdlog::error("job {}: cannot record: {}", job.name, EscapeControls(health.message()));
+      log->Write(spdlog::level::err,
+                 absl::StrCat("job ", job.name, ": recording: ", health.message()));
     }
   };
-  return RunWriter::Open(JoinPath(config.logdir, job.name), std::move(options));
+  return RunWriter::Open(JoinPath(config.logdir, job.name), options);
+}
+
+RetentionOptions WithLogging(RetentionOptions options) {
+  options.on_delete = [log = std::make_shared<ThrottledLog>()](const std::string& path,
+                                                               absl::string_view reason) {
+    log->Write(spdlog::level::info, absl::StrCat("retention: deleted ", path, " for ", reason));
+  };
+  options.on_error = [log = std::make_shared<ThrottledLog>()](const absl::Status& status) {
+    log->Write(spdlog::level::err, absl::StrCat("retention: ", status.message()));
+  };
+  return options;
 }
 
 // Signals and the ends of jobs are handled on the thread that calls Run().
 class Daemon {
  public:
   // A thread for each job, so that a slow step delays no other.
-  explicit Daemon(const Config& config) : config_(config), steps_(config.jobs.size()) {}
+  explicit Daemon(const Config& config)
+      : config_(config),
+        retention_(config.logdir, WithLogging(config.retention)),
+        steps_(config.jobs.size()) {}
 
   absl::Status Run() {
     for (const JobConfig& job : config_.jobs) {
@@ -51,7 +69,8 @@ class Daemon {
     }
     ASSIGN_OR_RETURN(std::vector<Model> models, LoadModels(config_));
     for (size_t i = 0; i < models.size(); ++i) {
-      ASSIGN_OR_RETURN(std::unique_ptr<RunWriter> run, OpenRun(config_, config_.jobs[i]));
+      ASSIGN_OR_RETURN(std::unique_ptr<RunWriter> run,
+                       OpenRun(config_, config_.jobs[i], retention_));
       jobs_.push_back(std::make_unique<Job>(&config_.jobs[i], std::move(models[i]), std::move(run),
                                             config_.writer.durability, asio::make_strand(steps_)));
     }
@@ -61,9 +80,15 @@ class Daemon {
         asio::post(control_, [this, status] { OnFinished(status); });
       });
     }
+    retention_.StartSweeping();
     AwaitSignal();
     control_.run();
     steps_.join();
+    // Jobs that ran to their end leave a tidy logdir. A signal asks for a quick exit.
+    if (!was_signalled_) {
+      signals_.clear();
+      retention_.Sweep();
+    }
     return status_;
   }
 
@@ -75,6 +100,7 @@ class Daemon {
         spdlog::warn("ignoring SIGHUP; restart to load a changed config");
       } else {
         spdlog::info("stopping once the running steps finish; signal again to stop at once");
+        was_signalled_ = true;
         signals_.remove(SIGINT);
         signals_.remove(SIGTERM);
         for (const std::unique_ptr<Job>& job : jobs_) job->Stop();
@@ -89,11 +115,13 @@ class Daemon {
   }
 
   const Config& config_;
+  Retention retention_;
   asio::io_context control_{1};
   asio::signal_set signals_{control_, SIGINT, SIGTERM, SIGHUP};
   asio::thread_pool steps_;
   std::vector<std::unique_ptr<Job>> jobs_;
   size_t finished_ = 0;
+  bool was_signalled_ = false;
   absl::Status status_;
 };
 

@@ -9,10 +9,6 @@
 namespace graphtap {
 namespace {
 
-// Every failure is in the record files. The daemon's own log should not fill up with them.
-constexpr std::chrono::seconds kFailureLogInterval(1);
-constexpr size_t kMaxLoggedBytes = 1000;
-
 constexpr absl::Duration kLongestWait = absl::Hours(24 * 365 * 100);  // Fits the clock.
 
 }  // namespace
@@ -56,7 +52,11 @@ void Job::RunStep() {
     if (durability_ == Durability::kSynced) status.Update(outcome.recorded);
     if (!status.ok()) ++failures_;
     if (!outcome.is_initialized) return Finish(Within("init", status));
-    if (!status.ok()) LogFailure(outcome.step, status);
+    if (!status.ok()) {
+      failure_log_.Write(spdlog::level::err,
+                         absl::StrCat("job ", config_.name, ": step ", outcome.step,
+                                      " failed: ", status.ToString()));
+    }
     if (steps_ == config_.steps || (!status.ok() && config_.stop_on_error)) break;
 
     // Steps keep to their beat, but a slow one is not made up for with a burst.
@@ -66,17 +66,6 @@ void Job::RunStep() {
     if (due_ > now) return Schedule();
   }
   Finish();
-}
-
-void Job::LogFailure(int64_t step, const absl::Status& status) {
-  const SteadyClock::time_point now = SteadyClock::now();
-  if (now < next_failure_log_) return;
-  next_failure_log_ = now + kFailureLogInterval;
-  const int64_t unlogged = failures_ - 1 - std::exchange(failures_logged_, failures_);
-  spdlog::error(
-      "job {}: step {} failed: {}{}", config_.name, step,
-      EscapeControls(status.ToString().substr(0, kMaxLoggedBytes)),
-      unlogged > 0 ? absl::StrCat(" (and ", unlogged, " more since the last one logged)") : "");
 }
 
 void Job::Finish(absl::Status status) {

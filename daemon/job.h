@@ -9,6 +9,7 @@
 
 #include "daemon/config.h"
 #include "daemon/recorder.h"
+#include "daemon/throttled_log.h"
 
 namespace graphtap {
 
@@ -31,7 +32,6 @@ class Job {
 
   void Schedule();
   void RunStep();
-  void LogFailure(int64_t step, const absl::Status& status);
   void Finish(absl::Status status = absl::OkStatus());
 
   const JobConfig& config_;
@@ -46,8 +46,7 @@ class Job {
   SteadyClock::time_point due_;
   int64_t steps_ = 0;
   int64_t failures_ = 0;
-  int64_t failures_logged_ = 0;
-  SteadyClock::time_point next_failure_log_;
+  ThrottledLog failure_log_;
 };
 
 }  // namespace graphtap

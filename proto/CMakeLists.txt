@@ -1,6 +1,7 @@
 find_package(Protobuf REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -18,8 +19,9 @@ add_custom_command(
   VERBATIM)
 
 graphtap_library(proto
-  SOURCES crc32c.cc manifest.cc range_checksums.cc record_reader.cc segment_name.cc
-          ${generated_sources}
+  SOURCES archive.cc archive_format.cc crc32c.cc manifest.cc range_checksums.cc
+          record_reader.cc segment_name.cc ${generated_sources}
   PUBLIC graphtap::base protobuf::libprotobuf
-  PRIVATE absl::str_format PkgConfig::isal)
-target_include_directories(graphtap_proto SYSTEM PUBLIC ${generated} ${PROTOZERO_INCLUDE_DIR})
+  PRIVATE absl::str_format PkgConfig::isal PkgConfig::zstd)
+target_include_directories(graphtap_proto SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${generated}> $<BUILD_INTERFACE:${PROTOZERO_INCLUDE_DIR}>)

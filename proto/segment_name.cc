@@ -2,12 +2,16 @@
 
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
+#include <absl/strings/strip.h>
 
 namespace graphtap {
 namespace {
 
 constexpr absl::string_view kPrefix = "events.out.tfevents.";
+constexpr absl::string_view kArchivePrefix = "archive.";
+constexpr absl::string_view kArchiveSuffix = ".zst";
 constexpr int kDigits = 10;
 
 }  // namespace
@@ -25,6 +29,16 @@ std::optional<SegmentName> SegmentName::Parse(absl::string_view name) {
 
 std::string SegmentName::ToString() const {
   return absl::StrFormat("%s%0*d.%0*d.graphtap", kPrefix, kDigits, unix_seconds, kDigits, index);
+}
+
+std::optional<SegmentName> SegmentName::ParseArchive(absl::string_view name) {
+  if (!absl::ConsumePrefix(&name, kArchivePrefix) || !absl::ConsumeSuffix(&name, kArchiveSuffix))
+    return std::nullopt;
+  return Parse(absl::StrCat(kPrefix, name));
+}
+
+std::string SegmentName::ToArchiveString() const {
+  return absl::StrCat(kArchivePrefix, ToString().substr(kPrefix.size()), kArchiveSuffix);
 }
 
 bool IsEventFileName(absl::string_view name) { return absl::StrContains(name, "tfevents"); }

@@ -19,6 +19,10 @@ struct SegmentName {
 
   static std::optional<SegmentName> Parse(absl::string_view name);
   std::string ToString() const;
+
+  // The name of its archive, which TensorBoard passes over.
+  static std::optional<SegmentName> ParseArchive(absl::string_view name);
+  std::string ToArchiveString() const;
 };
 
 // Whether TensorBoard would read a file of this name, whoever wrote it.

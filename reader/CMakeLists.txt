@@ -11,5 +11,5 @@ graphtap_library(reader
           runs/read_runs.cc runs/read_history.cc runs/read_last.cc runs/run_tail.cc
           runs/watcher.cc
   PUBLIC graphtap::proto
-  PRIVATE absl::flat_hash_map absl::flat_hash_set Eigen3::Eigen PkgConfig::re2 PkgConfig::zstd
-          ZLIB::ZLIB)
+  PRIVATE absl::flat_hash_map absl::flat_hash_set $<BUILD_INTERFACE:Eigen3::Eigen>
+          PkgConfig::re2 PkgConfig::zstd ZLIB::ZLIB)

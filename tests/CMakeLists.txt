@@ -10,13 +10,15 @@ graphtap_program(unit_tests
           reader/compressed_test.cc reader/events_test.cc reader/follower_model_test.cc
           reader/follower_test.cc reader/live_test.cc reader/queries_test.cc
           runtime/graph_test.cc runtime/kernels_test.cc runtime/npy_test.cc runtime/session_test.cc
-          writer/run_writer_test.cc
+          writer/fault_sweep_test.cc writer/retention_test.cc writer/run_writer_test.cc
+          writer/trouble_test.cc
   LIBRARIES graphtap::config graphtap::reader GTest::gmock PkgConfig::zstd ZLIB::ZLIB)
 # Tests take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 
-# These see only public headers, as a user's program would.
-foreach(example follow)
-  add_executable(example_${example} ../examples/${example}.cc)
+foreach(benchmark soak writer_bench)
+  graphtap_program(${benchmark}
+    SOURCES bench/${benchmark}.cc
+    LIBRARIES graphtap::writer graphtap::proto absl::str_format)
 endforeach()
-target_link_libraries(example_follow PRIVATE graphtap::reader)
+add_subdirectory(fuzz)

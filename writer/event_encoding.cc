@@ -57,6 +57,11 @@ void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out) {
   AddBytes(event, Event::kSummaryFieldNumber, summary);
 }
 
+void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out) {
+  WireWriter event = BeginEvent({wall_time}, out);
+  AddBytes(event, Event::kGraphDefFieldNumber, graph_def);
+}
+
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out) {
   WireWriter event = BeginEvent(stamp, out);
   AddBytes(event, Event::kSummaryFieldNumber, summary);
@@ -74,6 +79,7 @@ void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
   for (const std::string& tensor : message.tensors) {
     AddBytes(record, TypedRecord::kTensorsFieldNumber, tensor);
   }
+  if (message.dropped > 0) record.add_uint64(TypedRecord::kDroppedFieldNumber, message.dropped);
   record.add_fixed64(TypedRecord::kSequenceFieldNumber, 0);
 }
 

@@ -21,11 +21,13 @@ struct Message {
   absl::string_view text;
   absl::string_view end = "\n";
   std::span<const std::string> tensors;
+  uint64_t dropped = 0;
 };
 
 void EncodeHeader(double wall_time, std::string& out);
 void EncodeEnd(Stamp stamp, std::string& out);
 void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
+void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
 
 // The event ends with its sequence number, which SetSequence fills in once the order is known.

@@ -1,32 +1,34 @@
 #include "graphtap/writer/run_writer.h"
 
 #include "base/status.h"
-#include "writer/run_lock.h"
+#include "writer/print_limiter.h"
+#include "writer/segments/run_lock.h"
 #include "writer/step_order.h"
 
 namespace graphtap {
 
 absl::StatusOr<std::unique_ptr<RunWriter>> RunWriter::Open(const std::string& directory,
-                                                           WriterOptions options) {
+                                                           const WriterOptions& options) {
   if (options.max_segment_age <= absl::ZeroDuration()) {
     return InvalidArgument("max_segment_age must be more than zero");
   }
   ASSIGN_OR_RETURN(std::unique_ptr<SegmentWriter> segments,
                    SegmentWriter::Open(directory, options));
   const int64_t first_step = segments->recovered().next_step;
-  const Clock& clock = *options.clock;
-  auto queue = std::make_unique<WriteQueue>(std::move(segments), std::move(options));
-  return std::unique_ptr<RunWriter>(new RunWriter(std::move(queue), first_step, clock));
+  auto queue = std::make_unique<WriteQueue>(std::move(segments), options);
+  return std::unique_ptr<RunWriter>(new RunWriter(std::move(queue), first_step, options));
 }
 
 absl::Status RunWriter::CheckUnlocked(const std::string& directory, FileSystem& files) {
   return CheckRunIsUnlocked(files, directory);
 }
 
-RunWriter::RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const Clock& clock)
+RunWriter::RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step,
+                     const WriterOptions& options)
     : queue_(std::move(queue)),
       order_(std::make_unique<StepOrder>(queue_.get(), first_step)),
-      clock_(clock) {}
+      limiter_(std::make_unique<PrintLimiter>(queue_.get(), options)),
+      clock_(*options.clock) {}
 
 RunWriter::~RunWriter() { Close().IgnoreError(); }
 
@@ -39,23 +41,45 @@ absl::Status RunWriter::Append(absl::string_view serialized_event) {
 absl::Status RunWriter::Write(int64_t step, const Summary& summary) {
   std::string event;
   EncodeSummary({ToWallTime(clock_.Now()), step}, summary.serialized(), event);
+  absl::Status status = summary.status();
+  if (!summary.serialized().empty()) status.Update(Append(event));
+  return status;
+}
+
+absl::Status RunWriter::Scalar(absl::string_view tag, double value, int64_t step) {
+  // The busiest call by far, so it allocates nothing.
+  thread_local Summary summary;
+  thread_local std::string event;
+  summary.Clear();
+  EncodeSummary({ToWallTime(clock_.Now()), step}, summary.Scalar(tag, value).serialized(), event);
   return Append(event);
 }
 
-absl::Status RunWriter::Flush() { return queue_->Commit(queue_->faults(), Durability::kWritten); }
+absl::Status RunWriter::WriteGraph(absl::string_view serialized_graph_def) {
+  std::string event;
+  EncodeGraph(ToWallTime(clock_.Now()), serialized_graph_def, event);
+  return Append(event);
+}
+
+absl::Status RunWriter::Flush() { return queue_->Await(queue_->faults()); }
 
 absl::Status RunWriter::Close() {
   // Steps that said nothing left no record, and the next writer should not reuse their numbers.
   if (const std::optional<int64_t> step = order_->last_begun()) {
+    limiter_->Report(*step, /*is_last=*/true);
     std::string event;
     EncodeEnd({ToWallTime(clock_.Now()), *step}, event);
-    queue_->Push(event).IgnoreError();  // Close() reports a loss.
+    queue_->Push(event, WriteQueue::Rank::kRepeatable).IgnoreError();
   }
   return queue_->Close();
 }
 
 int64_t RunWriter::next_step() const { return order_->next_step(); }
 
-WriterStats RunWriter::stats() const { return queue_->stats(); }
+WriterStats RunWriter::stats() const {
+  WriterStats stats = queue_->stats();
+  stats.dropped_records += limiter_->suppressed();
+  return stats;
+}
 
 }  // namespace graphtap

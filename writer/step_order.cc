@@ -39,7 +39,7 @@ absl::Status StepOrder::Write(Stamp stamp, absl::string_view mirror, absl::strin
   }
   if (!mirror.empty()) {
     EncodeMirror(stamp, mirror, scratch_);
-    status.Update(queue_.Push(scratch_));
+    queue_.Push(scratch_, WriteQueue::Rank::kRepeatable).IgnoreError();
   }
   return status;
 }

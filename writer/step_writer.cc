@@ -1,4 +1,5 @@
 #include "graphtap/writer/run_writer.h"
+#include "writer/print_limiter.h"
 #include "writer/step_order.h"
 #include "writer/text_mirror.h"
 
@@ -17,9 +18,10 @@ int64_t StepWriter::Begin() {
 
 void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::string_view text,
                        absl::string_view end) {
+  if (!run_.limiter_->Allows(node)) return;
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
                 {proto::TypedRecord::PRINT, node, stream, text, end}, scratch_);
-  status_.Update(run_.queue_->PushMessage(scratch_, /*is_failure=*/false));
+  status_.Update(run_.queue_->PushMessage(scratch_, WriteQueue::Rank::kNormal));
   mirror_->Add("print", node, text, end);
 }
 
@@ -34,12 +36,14 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
                 {.kind = typed_kind, .node = node, .text = text, .tensors = serialized_tensors},
                 scratch_);
-  status_.Update(run_.queue_->PushMessage(scratch_, /*is_failure=*/true));
+  status_.Update(run_.queue_->PushMessage(scratch_, WriteQueue::Rank::kFailure));
   mirror_->Add(name, node, text, "\n");
 }
 
 absl::Status StepWriter::Finish() {
   if (!std::exchange(is_open_, false)) return absl::OkStatus();
+  run_.limiter_->Report(step_, /*is_last=*/false);
+  status_.Update(summary_.status());
   const absl::string_view mirror = mirror_->Take();
   status_.Update(
       run_.order_->Finish({ToWallTime(run_.clock_.Now()), step_}, mirror, summary_.serialized()));

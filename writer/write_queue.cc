@@ -1,11 +1,10 @@
 #include "writer/write_queue.h"
 
-#include <csignal>
-
 #include "base/status.h"
 #include "base/units.h"
 #include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
+#include "writer/background_thread.h"
 #include "writer/event_encoding.h"
 
 namespace graphtap {
@@ -26,23 +25,25 @@ constexpr milliseconds kLongestRetry(1000);
 // A record that tears this many new segments will never fit, as under a file-size limit.
 constexpr int kMaxFalseStarts = 3;
 
+size_t FrameBytes(absl::string_view frames) {
+  return PayloadOf(frames.data()).size() + kFrameOverheadBytes;
+}
+
 uint64_t CountFrames(absl::string_view frames) {
   uint64_t count = 0;
-  for (; !frames.empty(); ++count) {
-    frames.remove_prefix(PayloadOf(frames.data()).size() + kFrameOverheadBytes);
-  }
+  for (; !frames.empty(); ++count) frames.remove_prefix(FrameBytes(frames));
   return count;
 }
 
 std::chrono::nanoseconds ToWait(absl::Duration duration) {
-  return absl::ToChronoNanoseconds(std::min(duration, absl::Hours(24)));  // Cannot overflow.
+  return absl::ToChronoNanoseconds(std::min(duration, absl::Hours(24 * 365)));  // Cannot overflow.
 }
 
 }  // namespace
 
 void WriteQueue::Frames::Add(absl::string_view payload) {
   const size_t end = size + payload.size() + kFrameOverheadBytes;
-  if (end > memory.size()) memory.resize(std::max(end, size + size / 2));
+  if (end > memory.size()) memory.resize(std::max(end, size + std::min(size / 2, kBatchBytes)));
   WriteFrame(payload, &memory[size]);
   size = end;
 }
@@ -50,51 +51,67 @@ void WriteQueue::Frames::Add(absl::string_view payload) {
 WriteQueue::WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options)
     : options_(std::move(options)),
       segments_(std::move(segments)),
-      sequence_(segments_->recovered().last_sequence),
-      thread_(&WriteQueue::Drain, this) {}
+      sequence_(segments_->recovered().last_sequence) {
+  segments_->JoinRetention([this] {
+    const Lock lock(mutex_);
+    Wake();
+  });
+  thread_ = std::thread(&WriteQueue::Drain, this);
+}
 
 WriteQueue::~WriteQueue() { Close().IgnoreError(); }
 
-absl::Status WriteQueue::Push(absl::string_view payload) {
+absl::Status WriteQueue::Push(absl::string_view payload, Rank rank) {
   Lock lock(mutex_);
-  RETURN_IF_ERROR(WaitForRoom(lock, payload.size(), /*is_failure=*/false));
+  if (!HasRoom(payload.size(), rank)) RETURN_IF_ERROR(WaitForRoom(lock, payload.size(), rank));
   Enqueue(payload);
   return absl::OkStatus();
 }
 
-absl::Status WriteQueue::PushMessage(std::string& event, bool is_failure) {
+absl::Status WriteQueue::PushMessage(std::string& event, Rank rank) {
   Lock lock(mutex_);
-  const absl::Status room = WaitForRoom(lock, event.size(), is_failure);
-  SetSequence(++sequence_, event);  // Even for a record that is dropped, so that the gap shows.
+  const absl::Status room =
+      HasRoom(event.size(), rank) ? absl::OkStatus() : WaitForRoom(lock, event.size(), rank);
+  // A record that is dropped uses up its number, so that the gap shows.
+  if (room.ok() || rank != Rank::kRepeatable) SetSequence(++sequence_, event);
   RETURN_IF_ERROR(room);
   Enqueue(event);
-  if (is_failure) {
+  if (rank == Rank::kFailure) {
     wants_sync_ = true;
     Wake();
   }
   return absl::OkStatus();
 }
 
-absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, bool is_failure) {
+bool WriteQueue::HasRoom(size_t payload_bytes, Rank rank) const {
+  const size_t limit = options_.queue_bytes + (rank == Rank::kFailure ? kFailureReserveBytes : 0);
+  return !is_closing_ && payload_bytes <= kMaxRecordBytes &&
+         (queued_.size + payload_bytes + kFrameOverheadBytes <= limit || queued_.size == 0);
+}
+
+absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank) {
   if (payload_bytes > kMaxRecordBytes) {
-    return Drop(1, InvalidArgument("a record of ", FormatBytes(payload_bytes),
-                                   " is over the limit of ", FormatBytes(kMaxRecordBytes)));
+    const absl::Status refusal =
+        InvalidArgument("a record of ", payload_bytes, " bytes is over the limit of ",
+                        FormatBytes(kMaxRecordBytes));
+    Drop(1, refusal).IgnoreError();
+    return refusal;
   }
-  const size_t limit = options_.queue_bytes + (is_failure ? kFailureReserveBytes : 0);
-  const auto has_room = [&] {
-    return queued_.size == 0 || queued_.size + payload_bytes + kFrameOverheadBytes <= limit;
-  };
-  if (!has_room()) {
-    Wake();
-    const auto is_settled = [&] { return has_room() || !health_.ok() || is_closing_; };
-    if (options_.durability == Durability::kSynced) {
-      progress_.wait(lock, is_settled);
-    } else if (!progress_.wait_for(lock, ToWait(options_.write_timeout), is_settled)) {
-      SetHealth(absl::DeadlineExceededError("the disk has stalled"));
-    }
-    if (!has_room() && !is_closing_) return Drop(1, health_);
+  Wake();
+  WaitForDisk(lock, [&] { return HasRoom(payload_bytes, rank) || is_closing_; });
+  if (is_closing_) return absl::FailedPreconditionError("the writer is closed");
+  if (HasRoom(payload_bytes, rank)) return absl::OkStatus();
+  return rank == Rank::kRepeatable ? health_ : Drop(1, health_);
+}
+
+// Once the disk is known to be in trouble nobody waits, so a step meets the timeout only once.
+void WriteQueue::WaitForDisk(Lock& lock, const auto& is_done) {
+  if (!progress_.wait_for(lock, ToWait(options_.write_timeout),
+                          [&] { return is_done() || !health_.ok(); })) {
+    SetHealth(absl::DeadlineExceededError(absl::StrCat("the disk took longer than write_timeout (",
+                                                       absl::FormatDuration(options_.write_timeout),
+                                                       ")")));
   }
-  return is_closing_ ? absl::FailedPreconditionError("the writer is closed") : absl::OkStatus();
 }
 
 void WriteQueue::Enqueue(absl::string_view payload) {
@@ -109,57 +126,36 @@ void WriteQueue::Wake() {
 
 absl::Status WriteQueue::Drop(uint64_t records, const absl::Status& cause) {
   absl::Status status = absl::DataLossError(absl::StrCat("dropping records: ", cause.message()));
-  loss_.last = options_.clock->Now();
-  if (loss_.records == 0) {
-    loss_.first = loss_.last;
-    if (options_.on_health_change) options_.on_health_change(status);
-  }
-  loss_.records += records;
+  if (loss_.records == 0) Tell(status);
+  loss_.Add(records, options_.clock->Now());
   stats_.dropped_records += records;
   last_fault_ = cause;
   Wake();
   return status;
 }
 
-void WriteQueue::EnqueueLoss() {
-  const Loss loss = std::exchange(loss_, {});
-  const auto format = [](absl::Time time) {
-    return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());
-  };
-  const std::string text =
-      absl::StrCat("lost ", loss.records, " record(s) from ", format(loss.first), " to ",
-                   format(loss.last), ": ", last_fault_.message());
-  std::string event;
-  EncodeMessage({ToWallTime(options_.clock->Now()), segments_->last_step()},
-                {.kind = proto::TypedRecord::LOSS, .text = text}, event);
-  SetSequence(++sequence_, event);
-  Enqueue(event);
-}
-
 void WriteQueue::SetHealth(const absl::Status& health) {
-  const bool has_changed = health.code() != health_.code();
-  health_ = health;
-  if (!has_changed) return;
+  if (std::exchange(health_, health).code() == health.code()) return;
   progress_.notify_all();
-  if (options_.on_health_change) options_.on_health_change(health);
+  Tell(health);
 }
 
-absl::Status WriteQueue::Commit(uint64_t faults_before, Durability floor) {
-  const Durability durability = std::max(options_.durability, floor);
-  if (durability == Durability::kBuffered) return absl::OkStatus();
+void WriteQueue::Tell(const absl::Status& status) const {
+  if (options_.on_health_change) options_.on_health_change(status);
+}
+
+absl::Status WriteQueue::Await(uint64_t faults_before) {
   Lock lock(mutex_);
   const uint64_t ticket = pushed_;
-  const uint64_t& reached = durability == Durability::kSynced ? synced_ : written_;
-  const auto is_settled = [&] { return reached >= ticket || !health_.ok(); };
-  if (queued_.size > 0) Wake();
-  if (durability == Durability::kSynced || floor == Durability::kWritten) {
-    progress_.wait(lock, is_settled);
-  } else if (!progress_.wait_for(lock, ToWait(options_.write_timeout), is_settled)) {
-    SetHealth(absl::DeadlineExceededError("the disk has stalled"));
+  if (queued_.size > 0) {
+    ++new_waiters_;
+    is_urgent_ = true;
+    work_.notify_one();
   }
-  if (reached >= ticket && faults_ == faults_before) return absl::OkStatus();
+  WaitForDisk(lock, [&] { return acknowledged_ >= ticket; });
+  if (acknowledged_ >= ticket && faults_ == faults_before) return absl::OkStatus();
   ++stats_.lapses;
-  return reached >= ticket ? last_fault_ : health_;
+  return acknowledged_ >= ticket ? last_fault_ : health_;
 }
 
 absl::Status WriteQueue::Close() {
@@ -170,9 +166,8 @@ absl::Status WriteQueue::Close() {
   lock.unlock();
   thread_.join();
   lock.lock();
-  if (loss_.records == 0) return absl::OkStatus();
-  return absl::DataLossError(
-      absl::StrCat("lost ", loss_.records, " record(s): ", last_fault_.message()));
+  return loss_.records == 0 ? absl::OkStatus()
+                            : absl::DataLossError(loss_.Describe(last_fault_.message()));
 }
 
 WriterStats WriteQueue::stats() const {
@@ -181,20 +176,20 @@ WriterStats WriteQueue::stats() const {
 }
 
 void WriteQueue::Drain() {
-  // Signals are for the program's own threads. Blocked, SIGXFSZ also becomes a plain write error.
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, nullptr);
-
+  BlockSignalsOnThisThread();
+  Syncer syncer(options_.files, [this](const absl::Status& status) {
+    const Lock lock(mutex_);
+    has_sync_failed_ = true;
+    Tell(status);
+  });
   Lock lock(mutex_);
   for (bool was_busy = false; !is_closing_ || queued_.size > 0;) {
     WaitForWork(lock, was_busy);
     was_busy = queued_.size > 0;
-    if (was_busy || !is_closing_) WriteBatch(lock);
+    if (was_busy || !is_closing_) WriteBatch(lock, syncer);
     if (loss_.records > 0 && health_.ok()) EnqueueLoss();
   }
   lock.unlock();
-  segments_->FinishSegment();
   segments_.reset();
 }
 
@@ -202,56 +197,61 @@ void WriteQueue::Drain() {
 void WriteQueue::WaitForWork(Lock& lock, bool was_busy) {
   const auto is_called = [&] { return is_urgent_ || is_closing_; };
   if (was_busy || queued_.size > 0) {
-    const bool is_buffered = options_.durability == Durability::kBuffered;
-    work_.wait_for(lock, is_buffered ? kBufferedLinger : kWrittenLinger, is_called);
+    work_.wait_for(lock,
+                   options_.durability == Durability::kBuffered ? kBufferedLinger : kWrittenLinger,
+                   is_called);
   } else {
     is_asleep_ = true;
     work_.wait_for(lock, ToWait(segments_->TimeLeft()), is_called);
     is_asleep_ = false;
   }
+  // Group commit. Callers that the last sync released are about to come back, and without this
+  // the first of them would get a sync to itself.
+  if (was_busy && new_waiters_ > 0 && new_waiters_ < expected_waiters_) {
+    work_.wait_for(lock,
+                   std::min<std::chrono::nanoseconds>(ToWait(last_sync_time_), kWrittenLinger),
+                   [&] { return new_waiters_ >= expected_waiters_; });
+  }
   is_urgent_ = false;
 }
 
-void WriteQueue::WriteBatch(Lock& lock) {
+void WriteQueue::WriteBatch(Lock& lock, Syncer& syncer) {
   std::swap(batch_, queued_);
   const uint64_t end = pushed_;
-  const bool must_sync = std::exchange(wants_sync_, false) ||
-                         (options_.durability == Durability::kSynced && batch_.size > 0);
-  if (batch_.size >= options_.queue_bytes / 2) progress_.notify_all();
+  const size_t waiters = std::exchange(new_waiters_, 0);
+  const bool wants_sync = std::exchange(wants_sync_, false);
+  progress_.notify_all();  // There is room again.
 
-  if (must_sync) segments_->PrepareToSync();
   WriteWithRetries(lock, batch_.view());
-  written_ = end;
-  batch_.size = 0;
-  if (batch_.memory.size() > 2 * options_.queue_bytes) batch_ = {};
-
-  if (must_sync) {
-    if (options_.durability != Durability::kSynced) progress_.notify_all();
-    lock.unlock();
-    const absl::Status status = segments_->Sync();
-    lock.lock();
-    synced_ = end;
-    if (!status.ok()) {
-      ++faults_;
-      last_fault_ = status;
-      if (options_.on_health_change) options_.on_health_change(status);
-    }
+  if (options_.durability == Durability::kSynced && batch_.size > 0) {
+    Sync(lock);
+    expected_waiters_ = waiters + new_waiters_;
+  } else if (wants_sync) {
+    syncer.Request(segments_->TakeUnsynced());
   }
+  acknowledged_ = end;
+  if (batch_.memory.size() > 2 * options_.queue_bytes) batch_ = {};
+  batch_.size = 0;
+  lock.unlock();  // Or those who wake would at once wait for it.
   progress_.notify_all();
+  lock.lock();
 }
 
 void WriteQueue::WriteWithRetries(Lock& lock, absl::string_view frames) {
-  for (milliseconds delay = kFirstRetry;; delay = std::min(2 * delay, kLongestRetry)) {
+  for (milliseconds delay = kFirstRetry;;) {
     const bool is_last_try = is_closing_ && !health_.ok();
+    const bool has_sync_failed = std::exchange(has_sync_failed_, false);
+    const size_t bytes_before = frames.size();
     lock.unlock();
+    if (has_sync_failed) segments_->OnSyncFailure();
     const absl::Status status = segments_->Write(frames);
     lock.lock();
     SetHealth(status);
     if (status.ok()) return;
+    if (frames.size() < bytes_before) continue;  // The next segment may well take more.
 
     if (is_last_try || segments_->false_starts() >= kMaxFalseStarts) {
-      const size_t size =
-          is_last_try ? frames.size() : PayloadOf(frames.data()).size() + kFrameOverheadBytes;
+      const size_t size = is_last_try ? frames.size() : FrameBytes(frames);
       Drop(CountFrames(frames.substr(0, size)), status).IgnoreError();
       ++faults_;
       if (is_last_try) return;
@@ -259,7 +259,32 @@ void WriteQueue::WriteWithRetries(Lock& lock, absl::string_view frames) {
       segments_->ForgetFalseStarts();
     }
     work_.wait_for(lock, delay, [&] { return is_closing_; });
+    delay = std::min(2 * delay, kLongestRetry);
   }
+}
+
+void WriteQueue::Sync(Lock& lock) {
+  lock.unlock();
+  const absl::Duration start = SystemClock().Elapsed();
+  const absl::Status status = SyncAll(*options_.files, segments_->TakeUnsynced());
+  last_sync_time_ = SystemClock().Elapsed() - start;
+  lock.lock();
+  SetHealth(absl::OkStatus());  // It no longer stalls. A failure is for this batch's callers alone.
+  if (status.ok()) return;
+  has_sync_failed_ = true;
+  ++faults_;
+  last_fault_ = status;
+  Tell(status);
+}
+
+void WriteQueue::EnqueueLoss() {
+  const Loss loss = std::exchange(loss_, {});
+  const std::string text = loss.Describe(last_fault_.message());
+  std::string event;
+  EncodeMessage({ToWallTime(options_.clock->Now()), segments_->last_step()},
+                {.kind = proto::TypedRecord::LOSS, .text = text, .dropped = loss.records}, event);
+  SetSequence(++sequence_, event);
+  Enqueue(event);
 }
 
 }  // namespace graphtap

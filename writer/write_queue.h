@@ -1,34 +1,46 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 #include "graphtap/writer/options.h"
-#include "writer/segment_writer.h"
+#include "writer/loss.h"
+#include "writer/segments/segment_writer.h"
 
 namespace graphtap {
 
-// A bounded queue of frames, and the thread that drains it into segments. Only that thread touches
-// the disk, so no caller waits for one longer than it chooses to. Thread-safe.
+// A bounded queue of frames, and the thread that drains it into segments. Only that thread writes
+// to the disk, so no caller waits for one longer than write_timeout. Thread-safe.
 class WriteQueue {
  public:
+  // What becomes of a record when the queue is full.
+  enum class Rank : uint8_t {
+    kRepeatable,  // Dropped, and not counted: it repeats others, or will be pushed again.
+    kNormal,      // Dropped and counted.
+    kFailure,     // Has room when others have none. It also starts a sync.
+  };
+
   WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options);
   ~WriteQueue();
 
-  // Queues a record, or drops and counts it.
-  absl::Status Push(absl::string_view payload);
+  absl::Status Push(absl::string_view payload, Rank rank = Rank::kNormal);
 
-  // The same for an event from EncodeMessage, which gets the next sequence number. A failure starts
-  // a sync, and has room in the queue when other records have none.
-  absl::Status PushMessage(std::string& event, bool is_failure);
+  // For an event from EncodeMessage, which gets the next sequence number.
+  absl::Status PushMessage(std::string& event, Rank rank);
 
   // Counts failed syncs and abandoned writes. Note it before pushing, for Commit.
   uint64_t faults() const { return faults_.load(); }
 
-  // Waits until all that was pushed is as durable as the options say, or at least as `floor`.
-  absl::Status Commit(uint64_t faults_before, Durability floor = Durability::kBuffered);
+  // Waits until all that was pushed is as durable as the options say.
+  absl::Status Commit(uint64_t faults_before) {
+    return options_.durability == Durability::kBuffered ? absl::OkStatus() : Await(faults_before);
+  }
+
+  // The same, but at least until it is written.
+  absl::Status Await(uint64_t faults_before);
 
   absl::Status Close();
   WriterStats stats() const;
@@ -43,42 +55,43 @@ class WriteQueue {
     std::vector<char> memory;
     size_t size = 0;
   };
-  struct Loss {
-    uint64_t records = 0;
-    absl::Time first;
-    absl::Time last;
-  };
 
-  absl::Status WaitForRoom(Lock& lock, size_t payload_bytes, bool is_failure);
+  bool HasRoom(size_t payload_bytes, Rank rank) const;
+  absl::Status WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank);
+  void WaitForDisk(Lock& lock, const auto& is_done);
   void Enqueue(absl::string_view payload);
   void Wake();
   absl::Status Drop(uint64_t records, const absl::Status& cause);
-  void EnqueueLoss();
   void SetHealth(const absl::Status& health);
+  void Tell(const absl::Status& status) const;
 
   // On the writing thread.
   void Drain();
   void WaitForWork(Lock& lock, bool was_busy);
-  void WriteBatch(Lock& lock);
+  void WriteBatch(Lock& lock, Syncer& syncer);
   void WriteWithRetries(Lock& lock, absl::string_view frames);
+  void Sync(Lock& lock);
+  void EnqueueLoss();
 
   const WriterOptions options_;
   std::unique_ptr<SegmentWriter> segments_;
   Frames batch_;
+  size_t expected_waiters_ = 0;
+  absl::Duration last_sync_time_;
 
   mutable std::mutex mutex_;
   std::condition_variable work_;
   std::condition_variable progress_;
   Frames queued_;
-  // These three count records since the start.
-  uint64_t pushed_ = 0;
-  uint64_t written_ = 0;
-  uint64_t synced_ = 0;
+  uint64_t pushed_ = 0;        // Records since the start.
+  uint64_t acknowledged_ = 0;  // Those of them that are written or, at kSynced, synced.
+  size_t new_waiters_ = 0;     // Callers that wait for records in `queued_`.
   std::atomic<uint64_t> faults_ = 0;
   uint64_t sequence_;
   bool is_asleep_ = false;  // The writing thread will not look again by itself.
   bool is_urgent_ = false;
   bool wants_sync_ = false;
+  bool has_sync_failed_ = false;
   bool is_closing_ = false;
   absl::Status health_;
   absl::Status last_fault_;

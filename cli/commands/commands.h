@@ -1,10 +1,11 @@
-// One function for each file of this folder.
+// One function for each subcommand.
 #pragma once
 
 #include "cli/command.h"
 
 namespace graphtap {
 
+std::unique_ptr<Command> ArchiveCommand();
 std::unique_ptr<Command> BenchCommand();
 std::unique_ptr<Command> CatCommand();
 std::unique_ptr<Command> ExportCommand();
@@ -13,6 +14,7 @@ std::unique_ptr<Command> RepairCommand();
 std::unique_ptr<Command> RewriteCommand();
 std::unique_ptr<Command> RunCommand();
 std::unique_ptr<Command> TailCommand();
+std::unique_ptr<Command> UnarchiveCommand();
 std::unique_ptr<Command> VerifyCommand();
 
 }  // namespace graphtap

@@ -34,7 +34,9 @@ void AddFile(const LogFile& file, Json& json) {
   json.Key("bytes").Number(file.bytes);
   json.Key("finalized_bytes");
   file.finalized_bytes ? json.Number(*file.finalized_bytes) : json.Null();
-  json.Key("archived").Bool(false);
+  json.Key("archived").Bool(!file.archive_path.empty());
+  if (!file.archive_path.empty()) json.Key("archive_path").String(file.archive_path);
+  json.Key("disk_bytes").Number(file.disk_bytes);
 }
 
 void AppendJson(const LogRun& run, const SeriesByTag& series, std::string& out) {
@@ -59,6 +61,7 @@ std::string DescribeLast(const SeriesStats& stats) {
 }
 
 std::string DescribeState(const LogFile& file) {
+  if (!file.archive_path.empty()) return "archived in " + FormatBytes(file.disk_bytes);
   if (!file.finalized_bytes) return "open";
   return file.finalized_bytes == file.bytes
              ? "finalized"
@@ -70,7 +73,7 @@ void AppendText(const LogRun& run, const SeriesByTag& series, bool all_files, st
   uint64_t bytes = 0;
   std::vector<std::vector<std::string>> rows;
   for (const LogFile& file : run.files) {
-    bytes += file.bytes;
+    bytes += file.disk_bytes;
     rows.push_back({file.name, absl::StrCat(file.bytes, " bytes"), DescribeState(file)});
   }
   absl::StrAppend(&out, EscapeControls(run.name), ": ", series.size(), " tag(s) in ",

@@ -27,7 +27,9 @@ struct Verdict {
 };
 
 absl::Status Check(Verdict& verdict, RecordBatch& batch, Reporter& reporter) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file, RecordFile::Open(verdict.file.path));
+  auto opened = RecordFile::Open(verdict.file.path);
+  if (absl::IsNotFound(opened.status())) return absl::OkStatus();  // Retention got there first.
+  ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file, std::move(opened));
   file->SkipLargePayloads();
   do {
     const uint64_t start = file->offset();

@@ -127,6 +127,7 @@ void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
     if (!value.stream.empty()) json.Key("stream").String(value.stream);
     if (!value.request_id.empty()) json.Key("request_id").String(value.request_id);
     if (value.sequence != 0) json.Key("sequence").Number(value.sequence);
+    if (value.dropped != 0) json.Key("dropped").Number(value.dropped);
     AddContents(value, json);
     if (!saved.empty())
       json.Key("saved").Array(saved, [&](const std::string& path) { json.String(path); });

@@ -110,6 +110,9 @@ class EventDecoder {
         case BytesField(TypedRecord::kRequestIdFieldNumber):
           value.request_id = GetBytes(typed);
           break;
+        case VarintField(TypedRecord::kDroppedFieldNumber):
+          value.dropped = typed.get_uint64();
+          break;
         case VarintField(TypedRecord::kFormatVersionFieldNumber):
           CheckVersion(record, typed.get_uint32());
           break;
@@ -129,7 +132,7 @@ class EventDecoder {
       case TypedRecord::ASSERT: value.kind = Kind::kAssert; break;
       case TypedRecord::NUMERICS: value.kind = Kind::kNumerics; break;
       case TypedRecord::ERROR: value.tag = "error"; return true;
-      case TypedRecord::LOSS: value.tag = "loss_of_records"; return true;
+      case TypedRecord::LOSS: value.tag = "dropped"; return true;
       default: return false;
         // clang-format on
     }

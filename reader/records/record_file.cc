@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/status.h"
+#include "proto/archive.h"
 #include "proto/segment_name.h"
 #include "reader/records/compressed_file.h"
 
@@ -11,11 +12,11 @@ namespace graphtap {
 absl::StatusOr<std::unique_ptr<RecordFile>> RecordFile::Open(const std::string& path,
                                                              FileSystem& files) {
   std::unique_ptr<RecordFile> file(new RecordFile());
-  ASSIGN_OR_RETURN(file->file_, files.OpenForReading(path));
+  ASSIGN_OR_RETURN(file->file_, OpenSegment(files, path));
   ASSIGN_OR_RETURN(file->info_, file->file_->Stat());
   ASSIGN_OR_RETURN(file->compressed_, CompressedFile::Detect(file->file_.get()));
-  file->options_.trust_lengths =
-      SegmentName::Parse(std::filesystem::path(path).filename().native()).has_value();
+  const std::string name = std::filesystem::path(path).filename();
+  file->options_.trust_lengths = SegmentName::Parse(name) || SegmentName::ParseArchive(name);
   file->Seek(0);
   return file;
 }

@@ -6,6 +6,7 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "proto/archive.h"
 #include "proto/segment_name.h"
 
 namespace graphtap {
@@ -37,20 +38,19 @@ RunPlace RunPlace::Child(const std::string& subdirectory) const {
 absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& files) {
   DirectoryListing listing;
   if (!place.only_file.empty()) {
-    if (files.Stat(place.PathOf(place.only_file)).ok()) listing.event_files = {place.only_file};
+    if (StatSegment(files, place.PathOf(place.only_file)).ok())
+      listing.event_files = {place.only_file};
     return listing;
   }
-  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, files.List(place.directory));
+  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, ListWithArchives(files, place.directory));
   std::vector<std::string> names;
-  for (auto& [name, is_directory] : entries) {
+  for (auto& [name, is_directory, is_link] : entries) {
     if (is_directory) {
       listing.subdirectories.push_back(std::move(name));
     } else if (IsEventFileName(name)) {
       names.push_back(std::move(name));
     }
   }
-  std::ranges::sort(listing.subdirectories);
-  std::ranges::sort(names);
   std::ranges::copy_if(names, std::back_inserter(listing.event_files),
                        [&](const std::string& name) { return !IsCompanion(name, names); });
   return listing;

@@ -1,6 +1,8 @@
 #include "reader/runs/file_tail.h"
 
 #include "base/status.h"
+#include "proto/archive.h"
+#include "proto/frame.h"
 
 namespace graphtap {
 namespace {
@@ -31,13 +33,18 @@ void FileTail::Save(proto::Cursor::File& saved) const {
 }
 
 absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options, Batch& batch) {
-  ASSIGN_OR_RETURN(const FileInfo now, options.files->Stat(path));
+  ASSIGN_OR_RETURN(const FileInfo now, StatSegment(*options.files, path));
   CheckFinalizedSize(now, batch);
   if (!MayHaveNews(now, options)) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, RecordFile::Open(path, *options.files));
   if (file->info() != info_) {
     RETURN_IF_ERROR(CheckHistory(*file, batch));
+    // Damage that ran to the end of the file may have ended in the first bytes of a record.
+    if (offset_ == info_.size && offset_ > history_.end()) {
+      reported_until_ = offset_;
+      offset_ -= std::min<uint64_t>(offset_ - history_.end(), kFrameHeaderBytes - 1);
+    }
     changed_at_ = options.clock->Elapsed();
   }
   info_ = file->info();
@@ -86,7 +93,7 @@ absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
     offset_ = common.end();
   }
   history_ = std::move(common);
-  settled_bytes_ = 0;
+  settled_bytes_ = reported_until_ = 0;
   doubt_.reset();
   return absl::OkStatus();
 }
@@ -113,6 +120,11 @@ absl::Status FileTail::Read(const ReadOptions& options, size_t batch_bytes, Batc
     return status;
   }
   history_.Add(records.records);
+  if (records.damage && records.damage->offset < reported_until_) {
+    const uint64_t end = records.damage->offset + records.damage->length;
+    records.damage = {reported_until_, end - reported_until_};
+    if (end <= reported_until_) records.damage.reset();
+  }
   if (file_->offset() != offset_) doubt_.reset();
   offset_ = file_->offset();
 

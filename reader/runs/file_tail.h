@@ -71,6 +71,7 @@ class FileTail {
   absl::Duration changed_at_;   // When a visit last found the file different.
   uint64_t settled_bytes_ = 0;  // The bytes before this have had their time to turn good.
   std::optional<Doubt> doubt_;
+  uint64_t reported_until_ = 0;  // Damage before this has had its notice.
 
   std::unique_ptr<RecordFile> file_;
   bool must_seek_ = false;

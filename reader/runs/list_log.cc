@@ -2,7 +2,9 @@
 
 #include "base/status.h"
 #include "graphtap/reader/queries.h"
+#include "proto/archive.h"
 #include "proto/manifest.h"
+#include "proto/segment_name.h"
 #include "reader/events/matcher.h"
 #include "reader/runs/directory.h"
 
@@ -40,12 +42,17 @@ class Lister {
     LogRun& run = listing.runs.emplace_back(LogRun{place.name()});
     for (const std::string& name : names) {
       LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};
-      const absl::StatusOr<FileInfo> info = files_.Stat(file.path);
+      const absl::StatusOr<FileInfo> info = StatSegment(files_, file.path);
+      if (absl::IsNotFound(info.status()) && SegmentName::Parse(name)) continue;  // Retention.
       if (!info.ok()) {
         listing.notices.push_back(Unreadable(file.relative_path, info.status()));
         continue;
       }
-      file.bytes = info->size;
+      file.bytes = file.disk_bytes = info->size;
+      if (const auto archive = ArchivePathOf(file.path); archive && !files_.Stat(file.path).ok()) {
+        file.archive_path = JoinPath(place.relative, archive->substr(archive->rfind('/') + 1));
+        file.disk_bytes = files_.Stat(*archive).value_or(FileInfo()).size;
+      }
       if (name != names.back()) file.finalized_bytes = file.bytes;
       if (const auto entry = manifest.find(name); entry != manifest.end()) {
         file.finalized_bytes = entry->second.bytes();
@@ -71,7 +78,7 @@ absl::Status NoEventFiles(const std::string& path) {
 
 absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
-  RETURN_IF_ERROR(options.files->Stat(path).status());
+  RETURN_IF_ERROR(StatSegment(*options.files, path).status());
   Lister lister(*options.files, std::move(matcher));
   lister.Walk(RunPlace::Root(path, *options.files));
   if (!lister.has_files && lister.listing.notices.empty()) return NoEventFiles(path);

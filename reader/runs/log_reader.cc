@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/status.h"
+#include "proto/archive.h"
 #include "reader/runs/cursor.h"
 #include "reader/runs/run_tail.h"
 #include "reader/runs/watcher.h"
@@ -196,7 +197,7 @@ absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& pa
                                                            ReadOptions options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
   ASSIGN_OR_RETURN(const proto::Cursor cursor, DecodeCursor(std::exchange(options.cursor, {})));
-  const absl::Status exists = options.files->Stat(path).status();
+  const absl::Status exists = StatSegment(*options.files, path).status();
   if (!options.follow || !absl::IsNotFound(exists)) RETURN_IF_ERROR(exists);
   std::optional<Watcher> watcher;
   if (options.follow) {

@@ -38,6 +38,7 @@ class LastReader {
     for (const LogFile& file : std::views::reverse(run.files)) {
       const size_t wanted = file.is_wanted ? count_ - values.size() : 0;
       absl::StatusOr<FileEnd> end = ReadEnd(run, file, wanted, saved);
+      if (absl::IsNotFound(end.status())) continue;  // Deleted since the listing.
       if (!end.ok()) {
         result_.notices.push_back(Unreadable(file.relative_path, end.status()));
         continue;

@@ -1,6 +1,7 @@
 #include "reader/runs/run_tail.h"
 
 #include "base/status.h"
+#include "proto/archive.h"
 #include "proto/segment_name.h"
 #include "reader/events/event_decoder.h"
 
@@ -66,13 +67,14 @@ std::vector<std::string> RunTail::BeginPass(Batch& batch) {
     if (is_unreadable && !is_unreadable_)
       batch.notices.push_back(Unreadable(place_.name(), subdirectories.status()));
     is_unreadable_ = is_unreadable;
-    if (is_missing_) MarkGone({}, batch);
+    if (is_missing_) MarkGone({});
     for (const auto& [name, file] : files_) {
       if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized()))
         marked_.insert(name);
     }
     ReadManifest(batch);
     FinalizeOlderFiles();
+    ReportGone(batch);
   }
   due_.assign(marked_.begin(), marked_.end());
   marked_.clear();
@@ -97,7 +99,7 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   }
   listed_ = is_settled ? info : FileInfo();
   if (is_wanted_) {
-    MarkGone(names, batch);
+    MarkGone(names);
     for (const std::string& name : names) AddFile(name, batch);
   } else {
     context_.files_seen += names.size();
@@ -105,17 +107,30 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   return std::move(listing.subdirectories);
 }
 
-void RunTail::MarkGone(const std::vector<std::string>& present, Batch& batch) {
+void RunTail::MarkGone(const std::vector<std::string>& present) {
   for (auto& [name, file] : files_) {
     if (file.is_gone || std::ranges::binary_search(present, name)) continue;
     file.is_gone = true;
     gone_.push_back(name);
-    if (const uint64_t unread = file.tail.UnreadBytes(); unread > 0) {
-      batch.notices.push_back({Notice::Type::kGap, Relative(name), file.tail.offset(), unread,
-                               absl::StrCat("was deleted with ", unread, " bytes unread")});
-    }
+    newly_gone_.push_back(name);
   }
+}
+
+// After the manifest was read, which knows how long a deleted segment was.
+void RunTail::ReportGone(Batch& batch) {
+  for (const std::string& name : std::exchange(newly_gone_, {}))
+    ReportIfUnread(*files_.find(name), batch);
   for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) files_.erase(gone_.front());
+}
+
+void RunTail::ReportIfUnread(const Files::value_type& gone, Batch& batch) const {
+  const FileTail& tail = gone.second.tail;
+  const uint64_t unread = tail.UnreadBytes();
+  if (unread == 0 && !(tail.is_untouched() && SegmentName::Parse(gone.first))) return;
+  batch.notices.push_back(
+      {Notice::Type::kGap, Relative(gone.first), tail.offset(), unread,
+       absl::StrCat("was deleted with ", unread > 0 ? absl::StrCat(unread) : "all its",
+                    " bytes unread")});
 }
 
 void RunTail::AddFile(const std::string& name, Batch& batch) {
@@ -177,7 +192,7 @@ void RunTail::ReadManifest(Batch& batch) {
     tail.Finalize(segment.bytes());
     if (!entry->second.is_gone) marked_.insert(name);
     if (!tail.is_untouched() || context_.matcher.WantsSegment(segment)) continue;
-    if (const auto now = files.Stat(place_.PathOf(name));
+    if (const auto now = StatSegment(files, place_.PathOf(name));
         now.ok() && now->size == segment.bytes()) {
       tail.SkipAll(*now);
     }
@@ -192,11 +207,12 @@ void RunTail::FinalizeOlderFiles() {
       entry.second.tail.Finalize(listed.mapped());
     if (entry.second.is_gone) continue;
     if (previous != nullptr && !previous->second.tail.is_finalized()) {
-      const auto info = context_.options.files->Stat(place_.PathOf(previous->first));
+      const auto info = StatSegment(*context_.options.files, place_.PathOf(previous->first));
       if (info.ok()) files_[previous->first].tail.Finalize(info->size);
     }
     previous = &entry;
   }
+  while (unlisted_.size() > kMaxGoneFiles) unlisted_.erase(unlisted_.begin());
 }
 
 bool RunTail::Next(Batch& batch) {
@@ -210,9 +226,15 @@ bool RunTail::Next(Batch& batch) {
     File& file = entry->second;
     bool has_read = false;
     const absl::Status status = ReadFile(*entry, batch, has_read);
-    // A file that has just gone is for a follower's next listing to explain.
-    const bool is_unreadable =
-        !status.ok() && !(absl::IsNotFound(status) && context_.options.follow);
+    // Retention deletes segments at any time, and a follower may see any file go.
+    const bool has_gone =
+        absl::IsNotFound(status) && (context_.options.follow || SegmentName::Parse(entry->first));
+    if (has_gone && SegmentName::Parse(entry->first)) {
+      file.is_gone = true;
+      gone_.push_back(entry->first);
+      ReportIfUnread(*entry, batch);
+    }
+    const bool is_unreadable = !status.ok() && !has_gone;
     if (is_unreadable && !file.is_unreadable)
       batch.notices.push_back(Unreadable(batch.file, status));
     file.is_unreadable = is_unreadable;

@@ -66,7 +66,9 @@ class RunTail {
   using Files = std::map<std::string, File>;
 
   absl::StatusOr<std::vector<std::string>> Refresh(Batch& batch);
-  void MarkGone(const std::vector<std::string>& present, Batch& batch);
+  void MarkGone(const std::vector<std::string>& present);
+  void ReportGone(Batch& batch);
+  void ReportIfUnread(const Files::value_type& gone, Batch& batch) const;
   void AddFile(const std::string& name, Batch& batch);
   void ReadManifest(Batch& batch);
   void FinalizeOlderFiles();
@@ -83,6 +85,7 @@ class RunTail {
   std::set<std::string> marked_;
   std::deque<std::string> due_;  // In this pass.
   std::deque<std::string> gone_;
+  std::vector<std::string> newly_gone_;
 
   FileInfo listed_;  // The directory, when it was last listed.
   FileInfo manifest_info_;

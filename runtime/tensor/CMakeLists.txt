@@ -5,5 +5,5 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 graphtap_library(tensor
   SOURCES dtype.cc npy.cc strided_walk.cc summarize.cc tensor.cc tensor_proto.cc
   PUBLIC graphtap::base absl::inlined_vector
-  PRIVATE graphtap::proto Eigen3::Eigen PkgConfig::re2)
-target_include_directories(graphtap_tensor PUBLIC ../include)
+  PRIVATE graphtap::proto $<BUILD_INTERFACE:Eigen3::Eigen> PkgConfig::re2)
+target_include_directories(graphtap_tensor PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)

@@ -141,7 +141,7 @@ def measure_read(peer, scratch):
                            (["cat", "--format=jsonl"], "rust_checksum_all")]:
             ours = [[GRAPHTAP, *args, path] for path in (small, large)]
             seconds = [timed(command, scratch / "out") for command in ours]
-            other = theirs["readers"][name]["seconds"]
+            other = theirs[name]["seconds"]
             row(shape, args[0], f"{seconds[0]:.3f} s, {peak_mib(ours[0]):.0f} MiB",
                 f"{name} {other:.2f} s", f"{other / seconds[0]:.1f}x",
                 f"ten times the size: {seconds[1]:.3f} s, {peak_mib(ours[1]):.0f} MiB")

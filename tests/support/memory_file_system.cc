@@ -49,12 +49,7 @@ class MemoryFileSystem::Handle final : public ReadableFile, public WritableFile 
     return call.accepted_bytes;
   }
 
-  absl::Status Sync() override {
-    RETURN_IF_ERROR(files_.Intercept("sync", path_));
-    const std::lock_guard lock(files_.mutex_);
-    inode_->synced_bytes = inode_->bytes.size();
-    return absl::OkStatus();
-  }
+  absl::Status Sync() override { return files_.Sync(path_); }
 
  private:
   MemoryFileSystem& files_;
@@ -212,13 +207,17 @@ absl::Status MemoryFileSystem::Remove(const std::string& path) {
   return absl::OkStatus();
 }
 
-absl::Status MemoryFileSystem::SyncDirectory(const std::string& directory) {
-  RETURN_IF_ERROR(Intercept("sync directory", directory));
+absl::Status MemoryFileSystem::Sync(const std::string& path) {
+  Call call{"sync", path};
+  RETURN_IF_ERROR(Intercept(call));
   const std::lock_guard lock(mutex_);
-  std::erase_if(synced_names_,
-                [&](const auto& entry) { return ParentOf(entry.first) == directory; });
+  // Directories themselves are never lost here, so there is nothing to do for a parent.
+  if (call.is_ignored || absl::EndsWith(path, "..")) return absl::OkStatus();
+  if (!names_.contains(path)) return Missing(path);
+  names_[path]->synced_bytes = names_[path]->bytes.size();
+  std::erase_if(synced_names_, [&](const auto& entry) { return ParentOf(entry.first) == path; });
   for (const auto& entry : names_) {
-    if (ParentOf(entry.first) == directory) synced_names_.insert(entry);
+    if (ParentOf(entry.first) == path) synced_names_.insert(entry);
   }
   return absl::OkStatus();
 }

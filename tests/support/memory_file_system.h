@@ -13,9 +13,10 @@ namespace graphtap {
 class MemoryFileSystem final : public FileSystem {
  public:
   struct Call {
-    absl::string_view name;  // "open", "write", "sync", "sync directory", "rename" or "remove".
+    absl::string_view name;  // "open", "write", "sync", "rename" or "remove".
     const std::string& path;
     size_t accepted_bytes = 0;  // Of a write. The hook may lower it.
+    bool is_ignored = false;    // The hook may set it, to make a sync do nothing.
   };
   using Hook = std::function<absl::Status(Call&)>;
 
@@ -42,7 +43,7 @@ class MemoryFileSystem final : public FileSystem {
   absl::Status CreateDirectories(const std::string& path) override;
   absl::Status Rename(const std::string& from, const std::string& to) override;
   absl::Status Remove(const std::string& path) override;
-  absl::Status SyncDirectory(const std::string& directory) override;
+  absl::Status Sync(const std::string& path) override;
   absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) override;
 
   FakeClock clock;

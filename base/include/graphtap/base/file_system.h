@@ -24,6 +24,7 @@ struct FileInfo {
 struct DirectoryEntry {
   std::string name;
   bool is_directory = false;  // True for a link to one, too.
+  bool is_link = false;
 };
 
 class ReadableFile {
@@ -80,8 +81,8 @@ class FileSystem {
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual absl::Status Remove(const std::string& path) = 0;
 
-  // Makes the names in `directory` survive power loss.
-  virtual absl::Status SyncDirectory(const std::string& directory) = 0;
+  // Makes a file's bytes, or the names in a directory, survive power loss.
+  virtual absl::Status Sync(const std::string& path) = 0;
 
   // How much more an ordinary user could write there.
   virtual absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) = 0;

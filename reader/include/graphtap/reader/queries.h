@@ -18,6 +18,10 @@ struct LogFile {
   std::string path;           // To open.
   uint64_t bytes = 0;
 
+  // An archived segment keeps its name, paths and size above.
+  std::string archive_path;  // Relative; empty if it is not archived.
+  uint64_t disk_bytes = 0;
+
   // From the manifest; without an entry there, the size of a file that has a successor.
   std::optional<uint64_t> finalized_bytes;
 

@@ -14,6 +14,7 @@ class CompressedFile;
 // uncompressed bytes. Not thread-safe.
 class RecordFile {
  public:
+  // If `path` is a segment that has been archived, it opens the archive.
   static absl::StatusOr<std::unique_ptr<RecordFile>> Open(const std::string& path,
                                                           FileSystem& files = LocalFileSystem());
   ~RecordFile();

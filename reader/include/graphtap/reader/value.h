@@ -54,6 +54,7 @@ struct Value {
 
   // Only in graphtap's typed records.
   uint64_t sequence = 0;
+  uint64_t dropped = 0;  // Under the tag "dropped": how many records the writer had to drop.
   absl::string_view node;
   absl::string_view stream;
   absl::string_view request_id;

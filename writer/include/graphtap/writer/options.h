@@ -11,6 +11,8 @@
 
 namespace graphtap {
 
+class Retention;
+
 // What a record survives once the call that acknowledges it has returned.
 enum class Durability : uint8_t {
   kBuffered,  // Nothing until the flush, which comes within 100 ms.
@@ -25,17 +27,20 @@ struct WriterOptions {
   uint64_t max_segment_bytes = uint64_t{64} << 20;
   absl::Duration max_segment_age = absl::Hours(1);
 
-  // How long a call waits for a stalled or full disk. Records then stay in the queue, and once
-  // that is full they are dropped and counted. kSynced waits for a slow disk, and fails on a full
-  // one.
+  // How long a call waits for a stalled or full disk before it returns an error. Its records stay
+  // in the queue, and once that is full, further ones are dropped and counted.
   absl::Duration write_timeout = absl::Milliseconds(100);
   size_t queue_bytes = size_t{8} << 20;
+
+  // For each node of a StepWriter. Further prints are dropped and counted. 0 means no limit.
+  uint64_t max_prints_per_second = 0;
 
   // Called with an error when writing fails, stalls or starts to drop records, and with OK when it
   // works again. It is called on any thread, and must not use the writer.
   std::function<void(const absl::Status&)> on_health_change;
 
-  // Both must outlive the writer.
+  // All three must outlive the writer.
+  Retention* retention = nullptr;
   FileSystem* files = &LocalFileSystem();
   const Clock* clock = &SystemClock();
 };

@@ -12,6 +12,7 @@
 
 namespace graphtap {
 
+class PrintLimiter;
 class StepOrder;
 class TextMirror;
 class WriteQueue;
@@ -22,7 +23,7 @@ class RunWriter {
   // Takes the run's lock and starts a new segment. UNAVAILABLE, naming the holder and with nothing
   // touched, if another writer has the run.
   static absl::StatusOr<std::unique_ptr<RunWriter>> Open(const std::string& directory,
-                                                         WriterOptions options = {});
+                                                         const WriterOptions& options = {});
 
   // The error that Open would give for the lock, without taking it.
   static absl::Status CheckUnlocked(const std::string& directory,
@@ -31,10 +32,12 @@ class RunWriter {
   // Closes. Call Close() to learn whether that worked.
   ~RunWriter();
 
-  // Both acknowledge: they return once the record is as durable as the options say. An error means
+  // These acknowledge: they return once the record is as durable as the options say. An error means
   // that it may not be.
-  absl::Status Append(absl::string_view serialized_event);
+  absl::Status Append(absl::string_view serialized_event);  // Or any other record.
   absl::Status Write(int64_t step, const Summary& summary);
+  absl::Status Scalar(absl::string_view tag, double value, int64_t step);
+  absl::Status WriteGraph(absl::string_view serialized_graph_def);
 
   // Returns once everything so far survives the process, whatever the durability.
   absl::Status Flush();
@@ -50,10 +53,11 @@ class RunWriter {
 
  private:
   friend class StepWriter;
-  RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const Clock& clock);
+  RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const WriterOptions& options);
 
   const std::unique_ptr<WriteQueue> queue_;
   const std::unique_ptr<StepOrder> order_;
+  const std::unique_ptr<PrintLimiter> limiter_;
   const Clock& clock_;
 };
 

@@ -1,34 +1,87 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <span>
 #include <string>
+#include <variant>
 
+#include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
 namespace graphtap {
 
+// Rows from the top, with 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA) bytes for each pixel.
+struct Pixels {
+  int width = 0;
+  int height = 0;
+  int channels = 3;
+  std::span<const uint8_t> bytes;
+};
+
+// Samples from -1 to 1, with the channels of each moment side by side.
+struct Sound {
+  int sample_rate = 0;
+  int channels = 1;
+  std::span<const float> samples;
+};
+
+using HParamValue = std::variant<double, bool, std::string>;
+
 // Values for TensorBoard's dashboards, all at one step. Keep one kind of value under each tag.
+//
+//   run->Write(step, Summary().Scalar("loss", loss).Histogram("weights", weights));
 class Summary {
  public:
   Summary& Scalar(absl::string_view tag, double value);
 
   // NaN and infinity fit no bucket, and are left out.
   Summary& Histogram(absl::string_view tag, std::span<const double> values);
+  Summary& Histogram(absl::string_view tag, std::span<const float> values);
 
   // TensorBoard renders it as Markdown.
   Summary& Text(absl::string_view tag, absl::string_view text);
+
+  // Stored as PNG and as 16-bit WAV.
+  Summary& Image(absl::string_view tag, const Pixels& pixels);
+  Summary& Audio(absl::string_view tag, const Sound& sound);
+
+  // A PNG, JPEG or GIF file, as it is.
+  Summary& EncodedImage(absl::string_view tag, absl::string_view file, int width, int height);
+
+  // Row-major. TensorBoard has no dashboard for these; `graphtap export --files` makes .npy files.
+  Summary& Tensor(absl::string_view tag, std::span<const float> values,
+                  std::span<const int64_t> shape);
+  Summary& Tensor(absl::string_view tag, std::span<const double> values,
+                  std::span<const int64_t> shape);
+  Summary& Tensor(absl::string_view tag, std::span<const int32_t> values,
+                  std::span<const int64_t> shape);
+  Summary& Tensor(absl::string_view tag, std::span<const int64_t> values,
+                  std::span<const int64_t> shape);
+
+  // The run's hyperparameters. The HParams tab sets them beside its scalars.
+  Summary& HParams(const std::map<std::string, HParamValue>& values);
 
   // Adds the values of a serialized TensorFlow Summary. Returns false, and adds nothing, if
   // `serialized` is not one.
   bool Merge(absl::string_view serialized);
 
+  // The first value that was left out because its sizes did not add up. Writing returns it too.
+  const absl::Status& status() const { return status_; }
+
   // As a TensorFlow Summary.
   const std::string& serialized() const { return serialized_; }
 
-  void Clear() { serialized_.clear(); }
+  void Clear() {
+    serialized_.clear();
+    status_ = absl::OkStatus();
+  }
 
  private:
+  Summary& Note(absl::string_view tag, const absl::Status& status);
+
   std::string serialized_;
+  absl::Status status_;
 };
 
 }  // namespace graphtap

@@ -12,8 +12,8 @@ struct RunPosition {
   uint64_t last_sequence = 0;
 };
 
-// Enters every segment in the manifest, reading those that a crash kept out of it. Changes no
-// segment. The caller holds the run's lock.
+// Enters every segment in the manifest, reading those that a crash kept out of it, and takes
+// out most deleted ones. Changes no segment. The caller holds the run's lock.
 absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory);
 
 }  // namespace graphtap

@@ -1,4 +1,4 @@
-#include "writer/run_lock.h"
+#include "writer/segments/run_lock.h"
 
 #include <unistd.h>
 

@@ -1,12 +1,22 @@
-#include "writer/segment_writer.h"
+#include "writer/segments/segment_writer.h"
 
 #include "base/status.h"
 #include "proto/frame.h"
 #include "proto/manifest.h"
 #include "writer/event_encoding.h"
-#include "writer/run_lock.h"
+#include "writer/retention/disk_budget.h"
+#include "writer/segments/run_lock.h"
 
 namespace graphtap {
+namespace {
+
+// How often the manifest sheds the entries of deleted segments.
+constexpr int64_t kSegmentsBetweenPrunings = 64;
+
+// A sync after a failed assertion covers this many segments before it.
+constexpr size_t kMaxUnsyncedSegments = 64;
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::string& directory,
                                                                    const WriterOptions& options) {
@@ -15,7 +25,9 @@ absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::st
   ASSIGN_OR_RETURN(const RunPosition recovered, RecoverRun(*options.files, directory));
   std::unique_ptr<SegmentWriter> writer(
       new SegmentWriter(directory, options, std::move(lock), recovered));
-  RETURN_IF_ERROR(writer->StartSegment());
+  // On a full disk the run starts all the same, and the first write tries again.
+  if (absl::Status status = writer->StartSegment(); !absl::IsResourceExhausted(status))
+    RETURN_IF_ERROR(status);
   return writer;
 }
 
@@ -25,11 +37,27 @@ SegmentWriter::SegmentWriter(std::string directory, WriterOptions options,
       options_(std::move(options)),
       lock_(std::move(lock)),
       recovered_(recovered),
+      budget_(options_.retention != nullptr ? options_.retention->budget_.get() : nullptr),
       name_(recovered.last_segment),
       last_step_(std::max<int64_t>(recovered.next_step - 1, 0)) {}
 
+SegmentWriter::~SegmentWriter() {
+  FinishSegment();
+  if (budget_ != nullptr) budget_->Leave(directory_);
+}
+
+void SegmentWriter::JoinRetention(std::function<void()> recheck) {
+  if (budget_ != nullptr) budget_->Join(directory_, std::move(recheck));
+}
+
+uint64_t SegmentWriter::SegmentLimit() const {
+  return std::min(options_.max_segment_bytes,
+                  budget_ != nullptr ? budget_->SegmentLimit() : UINT64_MAX);
+}
+
 absl::Status SegmentWriter::Write(absl::string_view& frames) {
-  if (TimeLeft() <= absl::ZeroDuration()) FinishSegment();
+  if (TimeLeft() <= absl::ZeroDuration() || (HasRecords() && tally_.bytes > SegmentLimit()))
+    FinishSegment();
   while (!frames.empty()) {
     RETURN_IF_ERROR(StartSegment());
     const absl::string_view part = FramesThatFit(frames);
@@ -47,9 +75,12 @@ absl::Status SegmentWriter::StartSegment() {
   const absl::Time now = options_.clock->Now();
   if (file_ == nullptr) {
     // The name never goes back, even if the clock does.
-    name_ = {std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
-    ASSIGN_OR_RETURN(file_, options_.files->OpenForWriting(JoinPath(directory_, name_.ToString()),
-                                                           WriteMode::kCreate));
+    const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
+    auto file =
+        options_.files->OpenForWriting(JoinPath(directory_, next.ToString()), WriteMode::kCreate);
+    // A failed try uses up no number, since readers take a gap for a deleted segment.
+    if (file.ok() || absl::IsAlreadyExists(file.status())) name_ = next;
+    ASSIGN_OR_RETURN(file_, std::move(file));
     name_is_synced_ = false;
   }
   if (tally_.records > 0) return absl::OkStatus();
@@ -61,8 +92,8 @@ absl::Status SegmentWriter::StartSegment() {
 }
 
 absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
-  const uint64_t room =
-      options_.max_segment_bytes - std::min(options_.max_segment_bytes, tally_.bytes);
+  const uint64_t limit = SegmentLimit();
+  const uint64_t room = limit - std::min(limit, tally_.bytes);
   if (frames.size() <= room) return frames;
   size_t size = 0;
   while (true) {
@@ -75,6 +106,10 @@ absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
 // `part` is the start of `frames`.
 absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& frames) {
   if (!HasRecords()) started_at_ = options_.clock->Elapsed();
+  if (unsynced_.empty() || unsynced_.back().index != name_.index) unsynced_.push_back(name_);
+  if (unsynced_.size() > kMaxUnsyncedSegments && options_.durability != Durability::kSynced)
+    unsynced_.pop_front();
+  if (budget_ != nullptr) budget_->Reserve(part.size());
   absl::Status status;
   size_t written = 0;
   while (status.ok() && written < part.size()) {
@@ -83,6 +118,10 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
     written += count.value_or(0);
   }
   tally_.bytes += written;
+  if (budget_ != nullptr) {
+    budget_->Release(part.size());
+    if (absl::IsResourceExhausted(status)) budget_->Trim();
+  }
 
   while (written >= kFrameOverheadBytes) {
     const absl::string_view payload = PayloadOf(frames.data());
@@ -98,27 +137,20 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
   return status;
 }
 
-absl::Status SegmentWriter::Sync() {
-  will_sync_ = false;
-  absl::Status status = std::exchange(sync_status_, absl::OkStatus());
-  if (file_ != nullptr) {
-    const absl::Status synced = file_->Sync();
-    // The kernel may have dropped the pages, and a second sync would not say so.
-    if (!synced.ok()) FinishSegment();
-    status.Update(synced);
-  }
-  RETURN_IF_ERROR(status);
-  if (!name_is_synced_) RETURN_IF_ERROR(options_.files->SyncDirectory(directory_));
-  name_is_synced_ = true;
-  if (!parents_are_synced_) {
-    // Open() may have made both the run and its logdir. A parent that we may not read, it did not.
-    for (const char* const parent : {"..", "../.."}) {
-      status = options_.files->SyncDirectory(JoinPath(directory_, parent));
-      if (!absl::IsPermissionDenied(status)) RETURN_IF_ERROR(status);
-    }
-  }
-  parents_are_synced_ = true;
-  return absl::OkStatus();
+Paths SegmentWriter::TakeUnsynced() {
+  Paths paths;
+  for (const SegmentName& name : std::exchange(unsynced_, {}))
+    paths.insert(JoinPath(directory_, name.ToString()));
+  if (!std::exchange(name_is_synced_, true)) paths.insert(directory_);
+  // Open() may have made both the run and its logdir.
+  if (!std::exchange(parents_are_synced_, true))
+    paths.insert({JoinPath(directory_, ".."), JoinPath(directory_, "../..")});
+  return paths;
+}
+
+void SegmentWriter::OnSyncFailure() {
+  FinishSegment();
+  name_is_synced_ = parents_are_synced_ = false;
 }
 
 absl::Duration SegmentWriter::TimeLeft() const {
@@ -128,7 +160,6 @@ absl::Duration SegmentWriter::TimeLeft() const {
 
 void SegmentWriter::FinishSegment() {
   if (file_ == nullptr) return;
-  if (will_sync_) sync_status_.Update(file_->Sync());
   file_.reset();
   // The manifest is only an aid, and the next writer adds what is missing from it.
   WriteFile(*options_.files, JoinPath(directory_, kManifestName),
@@ -136,6 +167,8 @@ void SegmentWriter::FinishSegment() {
       .IgnoreError();
   last_step_ = last_step();
   tally_ = {};
+  if (name_.index % kSegmentsBetweenPrunings == 0)
+    RecoverRun(*options_.files, directory_).IgnoreError();
 }
 
 }  // namespace graphtap

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <string>
 
 #include "graphtap/writer/options.h"
-#include "writer/run_recovery.h"
-#include "writer/segment_tally.h"
+#include "writer/segments/run_recovery.h"
+#include "writer/segments/segment_tally.h"
+#include "writer/segments/syncer.h"
 
 namespace graphtap {
+
+class DiskBudget;
 
 // Puts frames into a run's segments and keeps its manifest. Every call blocks on the disk. Not
 // thread-safe.
@@ -17,19 +21,24 @@ class SegmentWriter {
   static absl::StatusOr<std::unique_ptr<SegmentWriter>> Open(const std::string& directory,
                                                              const WriterOptions& options);
 
+  // Finishes the segment and releases the lock.
+  ~SegmentWriter();
+
+  // `recheck` is called, on any thread, when Write() might rotate even with no frames.
+  void JoinRetention(std::function<void()> recheck);
+
   // Writes whole frames, rotating as need be, and removes them from `frames` as they reach the
   // file. After an error, call again with the rest: nothing ever follows a torn record.
   absl::Status Write(absl::string_view& frames);
 
-  // Makes everything that was written since PrepareToSync() survive power loss.
-  void PrepareToSync() { will_sync_ = true; }
-  absl::Status Sync();
+  // What to sync for the writes since the last call to survive power loss.
+  Paths TakeUnsynced();
+
+  // The kernel may have dropped the pages, and a second sync would not say so.
+  void OnSyncFailure();
 
   // How long until the open segment is too old. Infinite while it has no records.
   absl::Duration TimeLeft() const;
-
-  // Enters the open segment in the manifest. The next write starts another.
-  void FinishSegment();
 
   const RunPosition& recovered() const { return recovered_; }
 
@@ -45,6 +54,8 @@ class SegmentWriter {
                 const RunPosition& recovered);
 
   absl::Status StartSegment();
+  void FinishSegment();
+  uint64_t SegmentLimit() const;
   absl::string_view FramesThatFit(absl::string_view frames) const;
   absl::Status Append(absl::string_view part, absl::string_view& frames);
   bool HasRecords() const { return tally_.records > 1; }
@@ -53,6 +64,7 @@ class SegmentWriter {
   const WriterOptions options_;
   const std::unique_ptr<WritableFile> lock_;
   const RunPosition recovered_;
+  DiskBudget* const budget_;
 
   SegmentName name_;
   std::unique_ptr<WritableFile> file_;
@@ -61,10 +73,9 @@ class SegmentWriter {
   int64_t last_step_;  // Of the finished segments.
   int false_starts_ = 0;
 
-  bool will_sync_ = false;
+  std::deque<SegmentName> unsynced_;
   bool name_is_synced_ = false;
   bool parents_are_synced_ = false;
-  absl::Status sync_status_;  // Of the segments finished since PrepareToSync().
 };
 
 }  // namespace graphtap

@@ -1,4 +1,4 @@
-#include "writer/segment_tally.h"
+#include "writer/segments/segment_tally.h"
 
 #include "base/status.h"
 #include "graphtap/proto/event.pb.h"

@@ -1,0 +1,172 @@
+// One story of writing, rotating, archiving and trimming, told again with a fault at each of its
+// calls to the file system.
+
+#include <set>
+
+#include <absl/strings/match.h>
+
+#include "graphtap/writer/retention.h"
+#include "proto/segment_name.h"
+#include "tests/writer/writer_fixture.h"
+
+namespace graphtap {
+namespace {
+
+using Call = MemoryFileSystem::Call;
+
+class Story {
+ public:
+  explicit Story(Durability durability) : durability_(durability) {}
+
+  // `hook` is given the number of each call.
+  void Tell(const std::function<absl::Status(int, Call&)>& hook) {
+    files.SetHook([&](Call& call) {
+      NoteDeletion(call);
+      return hook(calls++, call);
+    });
+    Retention retention("logs", {.archive_after = absl::Minutes(1),
+                                 .max_bytes = 1800,
+                                 .files = &files,
+                                 .clock = &files.clock});
+    for (int life = 0; life < 2; ++life) {
+      const auto run = RunWriter::Open("logs/run", {.durability = durability_,
+                                                    .max_segment_bytes = 200,
+                                                    .write_timeout = absl::Seconds(60),
+                                                    .retention = &retention,
+                                                    .files = &files,
+                                                    .clock = &files.clock});
+      for (int i = 0; i < 16 && run.ok(); ++i) {
+        const int64_t step = next_step_++;
+        if ((*run)->Append(ScalarEvent(step)).ok()) Acknowledge(step);
+        files.clock.Advance(absl::Seconds(10));
+        if (i % 8 == 7) retention.Sweep();
+      }
+    }
+    UnarchiveSegment(last_archive_, files).IgnoreError();
+    files.SetHook(nullptr);
+  }
+
+  // What is wrong with a disk that the story has left, or "".
+  std::string Judge(MemoryFileSystem& disk) {
+    const std::lock_guard lock(mutex_);
+    if (!disk.Stat("logs/run").ok()) return acknowledged_.empty() ? "" : "the run is gone";
+    // A new writer must cope with what it finds.
+    const int64_t next_step =
+        Must(RunWriter::Open("logs/run", {.files = &disk, .clock = &disk.clock}))->next_step();
+    const Seen seen = ReadAll("logs", In(disk));
+    if (std::ranges::adjacent_find(seen.steps, std::greater_equal()) != seen.steps.end())
+      return "repeated or reordered";
+    for (const Notice& notice : seen.notices) {
+      if (notice.type == Notice::Type::kDamage || notice.type == Notice::Type::kUnreadable)
+        return notice.ToString();
+    }
+    for (const int64_t step : acknowledged_) {
+      if (step > deleted_up_to_ && !std::ranges::binary_search(seen.steps, step))
+        return absl::StrCat("lost step ", step);
+    }
+    return seen.steps.empty() || next_step > seen.steps.back()
+               ? ""
+               : "a step number would be used twice";
+  }
+
+  MemoryFileSystem files;
+  std::atomic<int> calls = 0;
+  int archives = 0;
+  int deletions = 0;
+
+ private:
+  void Acknowledge(int64_t step) {
+    const std::lock_guard lock(mutex_);
+    acknowledged_.push_back(step);
+  }
+
+  // Retention may take the oldest segment. Removing one copy of two is no deletion.
+  void NoteDeletion(const Call& call) {
+    const std::string name = call.path.substr(call.path.rfind('/') + 1);
+    const auto segment =
+        SegmentName::Parse(name) ? SegmentName::Parse(name) : SegmentName::ParseArchive(name);
+    if (call.name != "remove" || !segment || !files.Stat(call.path).ok()) return;
+    const std::lock_guard lock(mutex_);
+    const std::string path = "logs/run/" + segment->ToString();
+    if (files.Stat(path).ok() && files.Stat("logs/run/" + segment->ToArchiveString()).ok()) {
+      ++archives;
+      last_archive_ = path;
+      return;
+    }
+    ++deletions;
+    for (const int64_t step : ReadAll(path, In(files)).steps)
+      deleted_up_to_ = std::max(deleted_up_to_, step);
+  }
+
+  const Durability durability_;
+  std::mutex mutex_;
+  int64_t next_step_ = 0;
+  std::vector<int64_t> acknowledged_;
+  int64_t deleted_up_to_ = -1;
+  std::string last_archive_;
+};
+
+// Cuts the power before every call. A sync of a path for which `is_removed` holds does nothing.
+std::set<std::string> PowerCutVerdicts(const std::function<bool(const std::string&)>& is_removed) {
+  Story story(Durability::kSynced);
+  std::set<std::string> verdicts;
+  story.Tell([&](int number, Call& call) {
+    for (int tear = 0; tear < 2; ++tear) {
+      MemoryFileSystem after;
+      story.files.CutPower(after, 2 * number + tear);
+      verdicts.insert(story.Judge(after));
+    }
+    call.is_ignored = call.name == "sync" && is_removed(call.path);
+    return absl::OkStatus();
+  });
+  EXPECT_GT(story.archives, 0);
+  EXPECT_GT(story.deletions, 0);
+  return verdicts;
+}
+
+TEST(FaultSweepTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
+  EXPECT_THAT(PowerCutVerdicts([](const std::string&) { return false; }), ElementsAre(""));
+}
+
+TEST(FaultSweepTest, ThatTestFailsWhenASyncIsRemoved) {
+  for (const char* const ending : {".graphtap", "logs/run", "archiving.tmp"}) {
+    EXPECT_THAT(
+        PowerCutVerdicts([&](const std::string& path) { return absl::EndsWith(path, ending); }),
+        Contains(testing::AnyOf(HasSubstr("lost step"), "the run is gone")))
+        << "without the syncs of " << ending;
+  }
+}
+
+enum class Fault : uint8_t { kNoSpace, kIoError, kShortWrite, kTornWrite, kNoSpaceForGood };
+
+absl::Status Inject(Fault fault, int since, Call& call) {
+  if (since == 0 && (fault == Fault::kShortWrite || fault == Fault::kTornWrite)) {
+    call.accepted_bytes = (call.accepted_bytes + 1) / 2;
+    return absl::OkStatus();
+  }
+  const bool fails =
+      fault == Fault::kNoSpaceForGood ? since >= 0 : since == (fault == Fault::kTornWrite ? 1 : 0);
+  return fails ? absl::ErrnoToStatus(fault == Fault::kIoError ? EIO : ENOSPC, "injected")
+               : absl::OkStatus();
+}
+
+class FailureSweepTest : public testing::TestWithParam<Fault> {};
+
+TEST_P(FailureSweepTest, AFailureOfAnyCallLosesNothingAcknowledged) {
+  for (int failing = 0, calls = 1; failing < calls; ++failing) {
+    Story story(Durability::kSynced);
+    story.Tell([&](int number, Call& call) { return Inject(GetParam(), number - failing, call); });
+    calls = std::max<int>(story.calls, failing == 0 ? 100 : 0);
+    MemoryFileSystem after;
+    story.files.CutPower(after, failing);
+    ASSERT_EQ(story.Judge(after), "") << "after a power cut, with call " << failing << " failing";
+    ASSERT_EQ(story.Judge(story.files), "") << "with call " << failing << " failing";
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Faults, FailureSweepTest,
+                         testing::Values(Fault::kNoSpace, Fault::kIoError, Fault::kShortWrite,
+                                         Fault::kTornWrite, Fault::kNoSpaceForGood));
+
+}  // namespace
+}  // namespace graphtap

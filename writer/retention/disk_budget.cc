@@ -1,0 +1,146 @@
+#include "writer/retention/disk_budget.h"
+
+#include <queue>
+
+#include "base/units.h"
+#include "proto/archive.h"
+
+namespace graphtap {
+namespace {
+
+// Trimming frees this share more than it must, so that the disk is not surveyed for every write.
+constexpr uint64_t kSlackShare = 50;
+constexpr uint64_t kMaxSlackBytes = 64 * kMiB;
+
+// The number of dead runs does not make segments smaller than this.
+constexpr uint64_t kSmallSegmentBytes = 64 * kKiB;
+
+uint64_t SlackOf(uint64_t limit) { return std::min(limit / kSlackShare, kMaxSlackBytes); }
+uint64_t Excess(uint64_t a, uint64_t b) { return a - std::min(a, b); }
+
+}  // namespace
+
+void DiskBudget::Join(const std::string& directory, std::function<void()> recheck) {
+  const std::lock_guard lock(mutex_);
+  writers_[directory] = std::move(recheck);
+  UpdateSegmentLimit();
+}
+
+void DiskBudget::Leave(const std::string& directory) {
+  const std::lock_guard lock(mutex_);
+  writers_.erase(directory);
+  UpdateSegmentLimit();
+}
+
+// With a share for every run, the largest run always has a finished segment to give up.
+void DiskBudget::UpdateSegmentLimit() {
+  if (!options_.max_bytes) return;
+  const auto share = [&](size_t count) {
+    return *options_.max_bytes / 2 / std::max<size_t>(count, 1);
+  };
+  const uint64_t limit =
+      std::min(share(writers_.size()), std::max(share(run_count_), kSmallSegmentBytes));
+  if (segment_limit_.exchange(limit) <= limit) return;
+  for (const auto& [directory, recheck] : writers_) recheck();
+}
+
+void DiskBudget::Reserve(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  in_flight_bytes_ += bytes;
+  if (bytes > credit_bytes_) {
+    TrimLocked();
+  } else {
+    credit_bytes_ -= bytes;
+  }
+}
+
+void DiskBudget::Release(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  in_flight_bytes_ -= bytes;
+}
+
+void DiskBudget::Trim() {
+  const std::lock_guard lock(mutex_);
+  TrimLocked();
+}
+
+void DiskBudget::TrimLocked() {
+  credit_bytes_ = UINT64_MAX;
+  if (!options_.max_bytes && !options_.min_free_bytes) return;
+  std::vector<StoredRun> runs = SurveyLocked();
+  uint64_t used = in_flight_bytes_;
+  std::priority_queue<std::tuple<uint64_t, size_t, size_t>> largest;  // Bytes, run, next segment.
+  for (size_t i = 0; i < runs.size(); ++i) {
+    used += runs[i].disk_bytes;
+    if (!runs[i].finished.empty()) largest.emplace(runs[i].disk_bytes, i, 0);
+  }
+
+  // Both rules come down to a most that may be used.
+  uint64_t allowed = options_.max_bytes.value_or(UINT64_MAX);
+  uint64_t slack = SlackOf(allowed);
+  absl::string_view reason = "max_bytes";
+  if (options_.min_free_bytes) {
+    const absl::StatusOr<uint64_t> free = options_.files->FreeBytes(logdir_);
+    Report(free.status());
+    const uint64_t by_floor =
+        Excess(used - in_flight_bytes_ + free.value_or(0), *options_.min_free_bytes);
+    if (free.ok() && by_floor < allowed) {
+      allowed = by_floor;
+      slack = SlackOf(std::max(by_floor, kMiB));
+      reason = "min_free_bytes";
+    }
+  }
+  for (const bool is_over = used > allowed;
+       is_over && used + slack > allowed && !largest.empty();) {
+    const auto [bytes, run, next] = largest.top();
+    largest.pop();
+    const StoredSegment& oldest = runs[run].finished[next];
+    if (!Delete(oldest, reason)) continue;
+    used -= oldest.disk_bytes;
+    if (next + 1 < runs[run].finished.size())
+      largest.emplace(bytes - oldest.disk_bytes, run, next + 1);
+  }
+  // Others write to the disk too, so the free space is not trusted for long.
+  credit_bytes_ = used > allowed ? slack
+                                 : std::min(allowed - used,
+                                            options_.min_free_bytes ? kMaxSlackBytes : UINT64_MAX);
+}
+
+std::vector<StoredRun> DiskBudget::Survey() {
+  const std::lock_guard lock(mutex_);
+  return SurveyLocked();
+}
+
+std::vector<StoredRun> DiskBudget::SurveyLocked() {
+  std::set<std::string> written;
+  for (const auto& [directory, recheck] : writers_) written.insert(directory);
+  std::vector<StoredRun> runs;
+  for (const std::string& directory : RunDirectories(*options_.files, logdir_, written)) {
+    absl::StatusOr<StoredRun> run = SurveyRun(*options_.files, directory);
+    // Such as lost+found. A directory that we may not read is none of ours.
+    if (!absl::IsPermissionDenied(run.status())) Report(run.status());
+    if (run.ok() && run->disk_bytes > 0) runs.push_back(*std::move(run));
+  }
+  run_count_ = runs.size();
+  UpdateSegmentLimit();
+  return runs;
+}
+
+bool DiskBudget::Delete(const StoredSegment& segment, absl::string_view reason) {
+  for (const std::string& path : {segment.path, ArchivePathOf(segment.path).value()}) {
+    const absl::Status status = options_.files->Remove(path);
+    Report(status);
+    if (!status.ok() && !absl::IsNotFound(status)) return false;
+    if (status.ok() && options_.on_delete) options_.on_delete(path, reason);
+  }
+  return true;
+}
+
+// A file that has gone needs nothing more, and one that another process is at is in good hands.
+void DiskBudget::Report(const absl::Status& status) const {
+  const bool is_news = !status.ok() && !absl::IsNotFound(status) && !absl::IsUnavailable(status) &&
+                       !absl::IsCancelled(status);
+  if (is_news && options_.on_error) options_.on_error(status);
+}
+
+}  // namespace graphtap

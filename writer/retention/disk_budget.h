@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "graphtap/writer/retention.h"
+#include "writer/retention/inventory.h"
+
+namespace graphtap {
+
+// Keeps a logdir under its cap and above its floor. Writers make room before they write, so the cap
+// holds however fast they are. Thread-safe.
+class DiskBudget {
+ public:
+  DiskBudget(std::string logdir, RetentionOptions options)
+      : logdir_(std::move(logdir)), options_(std::move(options)) {}
+
+  // `recheck` is called when SegmentLimit() has fallen, and never after Leave() returns.
+  void Join(const std::string& directory, std::function<void()> recheck);
+  void Leave(const std::string& directory);
+
+  // Small enough that live segments, which cannot be deleted, take at most half the cap.
+  uint64_t SegmentLimit() const { return segment_limit_; }
+
+  // Call the one before a write, and the other after it, whether or not it worked.
+  void Reserve(uint64_t bytes);
+  void Release(uint64_t bytes);
+
+  // Looks at the disk, and deletes what the cap and the floor call for.
+  void Trim();
+
+  std::vector<StoredRun> Survey();
+  bool Delete(const StoredSegment& segment, absl::string_view reason);
+  void Report(const absl::Status& status) const;
+
+  const RetentionOptions& options() const { return options_; }
+
+ private:
+  void TrimLocked();
+  std::vector<StoredRun> SurveyLocked();
+  void UpdateSegmentLimit();
+
+  const std::string logdir_;
+  const RetentionOptions options_;
+  std::atomic<uint64_t> segment_limit_ = UINT64_MAX;
+
+  std::mutex mutex_;
+  std::map<std::string, std::function<void()>> writers_;
+  size_t run_count_ = 0;
+  uint64_t in_flight_bytes_ = 0;
+  uint64_t credit_bytes_ = 0;  // What may be written before the next look at the disk.
+};
+
+}  // namespace graphtap

@@ -1,0 +1,69 @@
+#include "writer/retention/inventory.h"
+
+#include <map>
+
+#include "base/status.h"
+#include "proto/manifest.h"
+#include "proto/segment_name.h"
+#include "writer/retention/archiver.h"
+#include "writer/segments/run_lock.h"
+
+namespace graphtap {
+namespace {
+
+// A writer enters a segment there when it finishes it.
+bool EndsManifest(FileSystem& files, const std::string& directory, const std::string& name) {
+  constexpr uint64_t kTailBytes = 1024;
+  const auto file = files.OpenForReading(JoinPath(directory, kManifestName));
+  if (!file.ok()) return false;
+  const uint64_t size = (*file)->Stat().value_or(FileInfo()).size;
+  return ReadManifest(**file, size - std::min(size, kTailBytes))
+      .value_or(ManifestPart())
+      .segments.contains(name);
+}
+
+}  // namespace
+
+absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, files.List(directory));
+  StoredRun run{directory};
+  std::map<std::string, StoredSegment> segments;
+  for (const auto& [name, is_directory, is_link] : entries) {
+    const std::optional<SegmentName> plain = SegmentName::Parse(name);
+    const std::optional<SegmentName> segment = plain ? plain : SegmentName::ParseArchive(name);
+    if (is_directory || is_link || !(segment || name == kManifestName || name == kScratchName))
+      continue;
+    const uint64_t bytes = files.Stat(JoinPath(directory, name)).value_or(FileInfo()).size;
+    run.disk_bytes += bytes;
+    if (!segment) continue;
+    StoredSegment& stored = segments[segment->ToString()];
+    stored.path = JoinPath(directory, segment->ToString());
+    stored.disk_bytes += bytes;
+    stored.is_plain |= plain.has_value();
+  }
+  // The lock is looked at after the listing: a writer that comes later starts a segment of its own.
+  if (!segments.empty() && !CheckRunIsUnlocked(files, directory).ok() &&
+      !EndsManifest(files, directory, segments.rbegin()->first)) {
+    segments.erase(std::prev(segments.end()));
+  }
+  for (auto& [name, segment] : segments) run.finished.push_back(std::move(segment));
+  return run;
+}
+
+std::set<std::string> RunDirectories(FileSystem& files, const std::string& logdir,
+                                     const std::set<std::string>& more) {
+  std::set<std::string> candidates = more;
+  candidates.insert(logdir);
+  for (const DirectoryEntry& entry : files.List(logdir).value_or(std::vector<DirectoryEntry>())) {
+    if (entry.is_directory && !entry.is_link) candidates.insert(JoinPath(logdir, entry.name));
+  }
+  // A directory that is spelt in two ways must not count twice.
+  std::set<uint64_t> identities;
+  std::erase_if(candidates, [&](const std::string& directory) {
+    const absl::StatusOr<FileInfo> info = files.Stat(directory);
+    return !info.ok() || !identities.insert(info->identity).second;
+  });
+  return candidates;
+}
+
+}  // namespace graphtap

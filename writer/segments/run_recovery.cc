@@ -1,0 +1,80 @@
+#include "writer/segments/run_recovery.h"
+
+#include <ranges>
+#include <set>
+
+#include "base/status.h"
+#include "proto/archive.h"
+#include "proto/manifest.h"
+#include "writer/segments/segment_tally.h"
+
+namespace graphtap {
+namespace {
+
+absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& path) {
+  const auto file = files.OpenForReading(path);
+  if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
+  RETURN_IF_ERROR(file.status());
+  return Within(path, ReadManifest(**file));
+}
+
+RunPosition PositionAfter(const Manifest& manifest) {
+  RunPosition position;
+  for (const auto& [name, segment] : manifest) {
+    position.last_segment = SegmentName::Parse(name).value_or(position.last_segment);
+    position.last_sequence = std::max(position.last_sequence, segment.last_sequence());
+    // Leaves room to count on, whatever step a library user wrote.
+    constexpr int64_t kHighestStep = int64_t{1} << 62;
+    if (segment.has_range() && segment.range().max_step() < kHighestStep) {
+      position.next_step = std::max(position.next_step, segment.range().max_step() + 1);
+    }
+  }
+  return position;
+}
+
+// Of the deleted segments it keeps the last few, whose sizes tell a reader what it missed, and
+// those that the run's counts go on from. Returns whether it removed any.
+bool Prune(const std::set<std::string>& present, const RunPosition& position, Manifest& manifest) {
+  constexpr size_t kKeptDeleted = 16;
+  std::vector<std::string> deleted;
+  bool has_step = false;
+  bool has_sequence = false;
+  for (const auto& [name, segment] : std::views::reverse(manifest)) {
+    const bool holds_step =
+        !has_step && segment.has_range() && segment.range().max_step() == position.next_step - 1;
+    const bool holds_sequence = !has_sequence && segment.last_sequence() == position.last_sequence;
+    has_step |= holds_step;
+    has_sequence |= holds_sequence;
+    if (!present.contains(name) && !holds_step && !holds_sequence) deleted.push_back(name);
+  }
+  for (const std::string& name : deleted | std::views::drop(kKeptDeleted)) manifest.erase(name);
+  return deleted.size() > kKeptDeleted;
+}
+
+}  // namespace
+
+absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory) {
+  const std::string manifest_path = JoinPath(directory, kManifestName);
+  ASSIGN_OR_RETURN(ManifestPart manifest, LoadManifest(files, manifest_path));
+  ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, ListWithArchives(files, directory));
+  std::set<std::string> present;
+  for (const auto& [name, is_directory, is_link] : entries) {
+    if (is_directory || !SegmentName::Parse(name)) continue;
+    present.insert(name);
+    if (manifest.segments.contains(name)) continue;
+    const auto file = OpenSegment(files, JoinPath(directory, name));
+    if (absl::IsNotFound(file.status())) continue;
+    RETURN_IF_ERROR(file.status());
+    ASSIGN_OR_RETURN(const SegmentTally tally, TallySegment(**file));
+    manifest.segments[name] = tally.Finish(name);
+    manifest.is_clean = false;
+  }
+  const RunPosition position = PositionAfter(manifest.segments);
+  if (Prune(present, position, manifest.segments) || !manifest.is_clean) {
+    // It is only an aid, so a full disk must not keep the writer from starting.
+    ReplaceFile(files, manifest_path, EncodeManifest(manifest.segments)).IgnoreError();
+  }
+  return position;
+}
+
+}  // namespace graphtap
