@@ -269,7 +269,8 @@ void WriteQueue::Sync(Lock& lock) {
   const absl::Status status = SyncAll(*options_.files, segments_->TakeUnsynced());
   last_sync_time_ = SystemClock().Elapsed() - start;
   lock.lock();
-  SetHealth(absl::OkStatus());  // It no longer stalls. A failure is for this batch's callers alone.
+  // It no longer stalls. A failure is for this batch's callers alone.
+  if (absl::IsDeadlineExceeded(health_)) SetHealth(absl::OkStatus());
   if (status.ok()) return;
   has_sync_failed_ = true;
   ++faults_;

@@ -40,11 +40,9 @@ absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options
   ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, RecordFile::Open(path, *options.files));
   if (file->info() != info_) {
     RETURN_IF_ERROR(CheckHistory(*file, batch));
-    // Damage that ran to the end of the file may have ended in the first bytes of a record.
-    if (offset_ == info_.size && offset_ > history_.end()) {
-      reported_until_ = offset_;
-      offset_ -= std::min<uint64_t>(offset_ - history_.end(), kFrameHeaderBytes - 1);
-    }
+    // Damage at the end may have been mended, or have ended in the first bytes of a record.
+    if (offset_ > history_.end())
+      settled_bytes_ = reported_until_ = std::exchange(offset_, history_.end());
     changed_at_ = options.clock->Elapsed();
   }
   info_ = file->info();
@@ -80,18 +78,16 @@ absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
     if (has_only_grown) return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(ReadHistory common, history_.Replay(file));
-  const bool reaches_offset = file.is_compressed() || now.size >= offset_;
-  if (common.records() == history_.records() && (reaches_offset || common.records() > 0)) {
-    // What followed the last record was damage, which the new bytes may have mended.
-    if (common.records() > 0 || common.end() == 0) offset_ = common.end();
-  } else {
-    if (common.records() == 0) common = ReadHistory();
-    batch.notices.push_back(
-        {Notice::Type::kReplaced, batch.file, common.end(),
-         offset_ - std::min(offset_, common.end()),
-         absl::StrCat("was cut short or replaced; reading on from offset ", common.end())});
-    offset_ = common.end();
+  const bool reaches_end = file.is_compressed() || now.size >= history_.end();
+  if (common.records() == history_.records() && reaches_end) {
+    history_ = std::move(common);
+    return absl::OkStatus();
   }
+  if (common.records() == 0) common = ReadHistory();
+  batch.notices.push_back(
+      {Notice::Type::kReplaced, batch.file, common.end(), offset_ - std::min(offset_, common.end()),
+       absl::StrCat("was cut short or replaced; reading on from offset ", common.end())});
+  offset_ = common.end();
   history_ = std::move(common);
   settled_bytes_ = reported_until_ = 0;
   doubt_.reset();

@@ -91,7 +91,7 @@ class Simulation {
 };
 
 TEST(FollowerModelTest, DeliversEachFilesRecordsOnceAndInOrder) {
-  for (uint64_t seed = 1; seed <= 500 && !HasFailure(); ++seed) {
+  for (uint64_t seed = 1; seed <= 1000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(absl::StrCat("seed ", seed));
     Simulation(seed).Run();
   }

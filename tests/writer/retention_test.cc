@@ -168,8 +168,9 @@ TEST_F(RetentionTest, DamageToAnArchiveCostsOneFrameAndIsNotUnarchived) {
   bytes[bytes.size() / 2] ^= 1;
   files.Set(archive, bytes);
   Seen seen = Read();
-  ASSERT_THAT(seen.notices, ElementsAre(IsNotice(Notice::Type::kDamage)));
-  EXPECT_NEAR(static_cast<double>(seen.notices[0].length), 1 << 20, 100);
+  EXPECT_THAT(seen.notices, AllOf(Not(IsEmpty()), Each(IsNotice(Notice::Type::kDamage))));
+  EXPECT_NEAR(static_cast<double>(80'000 - seen.steps.size()), (1 << 20) / 41.0,
+              2);  // Bytes in a record.
   EXPECT_EQ(seen.steps.back(), 79'999);
   EXPECT_THAT(UnarchiveSegment(Must(ListLog("logs", In(files))).runs[0].files[0].path, files),
               FailsWith("is damaged"));
