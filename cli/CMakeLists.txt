@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
@@ -12,7 +13,7 @@ graphtap_program(graphtap
           work/pipeline.cc work/repair.cc work/rewrite.cc work/series_stats.cc work/stored_tensor.cc
           work/value_files.cc work/wide_csv.cc
   LIBRARIES graphtap::reader graphtap::tensor graphtap::writer absl::flat_hash_map absl::str_format
-            CLI11::CLI11 PkgConfig::re2)
+            CLI11::CLI11 fmt::fmt-header-only PkgConfig::re2)
 target_include_directories(graphtap SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
 
 if(GRAPHTAP_LOGS_ONLY)

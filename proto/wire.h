@@ -1,14 +1,12 @@
-// Hot paths read and write the wire format directly, with protozero.
+// Hot paths read the wire format directly, with protozero.
 #pragma once
 
 #include <absl/strings/string_view.h>
 #include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
 
 namespace graphtap {
 
 using WireReader = protozero::pbf_reader;
-using WireWriter = protozero::pbf_writer;
 
 // Case labels for WireReader::tag_and_type(). A field of the wrong type matches none, and is
 // skipped as protobuf would skip it.
@@ -30,10 +28,6 @@ inline WireReader ReadWire(absl::string_view message) { return {message.data(), 
 inline absl::string_view GetBytes(WireReader& reader) {
   const protozero::data_view view = reader.get_view();
   return {view.data(), view.size()};
-}
-
-inline void AddBytes(WireWriter& writer, int number, absl::string_view bytes) {
-  writer.add_bytes(number, bytes.data(), bytes.size());
 }
 
 inline bool ParseMessage(absl::string_view bytes, auto& message) {

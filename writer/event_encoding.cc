@@ -1,29 +1,75 @@
 #include "writer/event_encoding.h"
 
+#include <cmath>
+
+#include "base/text.h"
 #include "proto/segment_name.h"
+#include "writer/field_writer.h"
 
 namespace graphtap {
 namespace {
 
 using proto::Event;
 using proto::TypedRecord;
+using Value = proto::Summary::Value;
 
-WireWriter BeginEvent(Stamp stamp, std::string& out) {
+constexpr int kValueField = proto::Summary::kValueFieldNumber;
+constexpr size_t kKindBytes = 2;
+constexpr size_t kKindOnlyRecordBytes =
+    FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, kKindBytes);
+
+// `rest` is the size of the fields that will follow the stamp.
+FieldWriter BeginEvent(Stamp stamp, size_t rest, std::string& out) {
   out.clear();
-  WireWriter event(out);
-  event.add_double(Event::kWallTimeFieldNumber, stamp.wall_time);
-  if (stamp.step != 0) event.add_int64(Event::kStepFieldNumber, stamp.step);
+  FieldWriter event(out, 1 + sizeof(double) + 1 + FieldWriter::VarintSize(stamp.step) + rest);
+  event.Fixed(Event::kWallTimeFieldNumber, stamp.wall_time);
+  event.Varint(Event::kStepFieldNumber, stamp.step);
   return event;
 }
 
-void AddKind(WireWriter& event, TypedRecord::Kind kind) {
-  WireWriter(event, Event::kTypedRecordFieldNumber).add_enum(TypedRecord::kKindFieldNumber, kind);
+FieldWriter BeginEvent(Stamp stamp, int field, absl::string_view bytes, size_t rest,
+                       std::string& out) {
+  FieldWriter event = BeginEvent(stamp, FieldWriter::BytesSize(field, bytes.size()) + rest, out);
+  event.Bytes(field, bytes);
+  return event;
 }
+
+void AddKindOnlyRecord(FieldWriter event, TypedRecord::Kind kind) {
+  event.Begin(Event::kTypedRecordFieldNumber, kKindBytes);
+  event.Varint(TypedRecord::kKindFieldNumber, kind);
+}
+
+// One value of a Summary.
+class ScalarValue {
+ public:
+  ScalarValue(absl::string_view tag, double number)
+      : tag_(tag),
+        number_(number),
+        is_exact_(static_cast<float>(number) == number || std::isnan(number)),
+        size_(FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) + 1 + sizeof(float) +
+              (is_exact_ ? 0
+                         : FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double))) {}
+
+  size_t field_size() const { return FieldWriter::BytesSize(kValueField, size_); }
+
+  void Write(FieldWriter summary) const {
+    summary.Begin(kValueField, size_);
+    summary.Bytes(Value::kTagFieldNumber, tag_);
+    summary.Fixed(Value::kSimpleValueFieldNumber, static_cast<float>(number_));
+    if (!is_exact_) summary.Fixed(Value::kExactValueFieldNumber, number_);
+  }
+
+ private:
+  const absl::string_view tag_;
+  const double number_;
+  const bool is_exact_;
+  const size_t size_;
+};
 
 // All of a text value but its tag and the string itself.
 struct TextTemplate {
   TextTemplate() {
-    proto::Summary::Value value;
+    Value value;
     value.mutable_metadata()->mutable_plugin_data()->set_plugin_name("text");
     metadata = value.SerializeAsString();
     proto::TensorProto tensor;
@@ -48,54 +94,82 @@ void EncodeHeader(double wall_time, std::string& out) {
 }
 
 void EncodeEnd(Stamp stamp, std::string& out) {
-  WireWriter event = BeginEvent(stamp, out);
-  AddKind(event, TypedRecord::END);
+  AddKindOnlyRecord(BeginEvent(stamp, kKindOnlyRecordBytes, out), TypedRecord::END);
 }
 
 void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out) {
-  WireWriter event = BeginEvent(stamp, out);
-  AddBytes(event, Event::kSummaryFieldNumber, summary);
+  BeginEvent(stamp, Event::kSummaryFieldNumber, summary, 0, out);
+}
+
+void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string& out) {
+  if (!IsValidUtf8(tag)) return EncodeScalar(stamp, ToValidUtf8(tag), number, out);
+  const ScalarValue value(tag, number);
+  FieldWriter event = BeginEvent(
+      stamp, FieldWriter::BytesSize(Event::kSummaryFieldNumber, value.field_size()), out);
+  event.Begin(Event::kSummaryFieldNumber, value.field_size());
+  value.Write(event);
 }
 
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out) {
-  WireWriter event = BeginEvent({wall_time}, out);
-  AddBytes(event, Event::kGraphDefFieldNumber, graph_def);
+  BeginEvent({wall_time}, Event::kGraphDefFieldNumber, graph_def, 0, out);
 }
 
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out) {
-  WireWriter event = BeginEvent(stamp, out);
-  AddBytes(event, Event::kSummaryFieldNumber, summary);
-  AddKind(event, TypedRecord::MIRROR);
+  AddKindOnlyRecord(
+      BeginEvent(stamp, Event::kSummaryFieldNumber, summary, kKindOnlyRecordBytes, out),
+      TypedRecord::MIRROR);
 }
 
 void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
-  WireWriter event = BeginEvent(stamp, out);
-  WireWriter record(event, Event::kTypedRecordFieldNumber);
-  record.add_enum(TypedRecord::kKindFieldNumber, message.kind);
-  if (!message.node.empty()) AddBytes(record, TypedRecord::kNodeFieldNumber, message.node);
-  if (!message.stream.empty()) AddBytes(record, TypedRecord::kStreamFieldNumber, message.stream);
-  AddBytes(record, TypedRecord::kTextFieldNumber, message.text);
-  if (message.end != "\n") AddBytes(record, TypedRecord::kEndFieldNumber, message.end);
-  for (const std::string& tensor : message.tensors) {
-    AddBytes(record, TypedRecord::kTensorsFieldNumber, tensor);
-  }
-  if (message.dropped > 0) record.add_uint64(TypedRecord::kDroppedFieldNumber, message.dropped);
-  record.add_fixed64(TypedRecord::kSequenceFieldNumber, 0);
+  const auto for_each_string = [&](const auto& visit) {
+    if (!message.node.empty()) visit(TypedRecord::kNodeFieldNumber, message.node);
+    if (!message.stream.empty()) visit(TypedRecord::kStreamFieldNumber, message.stream);
+    visit(TypedRecord::kTextFieldNumber, message.text);
+    if (message.end != "\n") visit(TypedRecord::kEndFieldNumber, message.end);
+    for (const std::string& tensor : message.tensors)
+      visit(TypedRecord::kTensorsFieldNumber, tensor);
+  };
+  size_t size = kKindBytes +
+                (message.dropped > 0 ? 1 + FieldWriter::VarintSize(message.dropped) : 0) + 1 +
+                sizeof(uint64_t);
+  for_each_string([&](int field, absl::string_view bytes) {
+    size += FieldWriter::BytesSize(field, bytes.size());
+  });
+
+  FieldWriter event =
+      BeginEvent(stamp, FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, size), out);
+  event.Begin(Event::kTypedRecordFieldNumber, size);
+  event.Varint(TypedRecord::kKindFieldNumber, message.kind);
+  for_each_string([&](int field, absl::string_view bytes) { event.Bytes(field, bytes); });
+  if (message.dropped > 0) event.Varint(TypedRecord::kDroppedFieldNumber, message.dropped);
+  event.Fixed(TypedRecord::kSequenceFieldNumber, uint64_t{0});
 }
 
 void SetSequence(uint64_t sequence, std::string& event) {
   std::memcpy(&event[event.size() - sizeof(sequence)], &sequence, sizeof(sequence));
 }
 
+void AppendScalarValue(absl::string_view tag, double number, std::string& summary) {
+  if (!IsValidUtf8(tag)) return AppendScalarValue(ToValidUtf8(tag), number, summary);
+  const ScalarValue value(tag, number);
+  value.Write({summary, value.field_size()});
+}
+
 void AppendTextValue(absl::string_view tag, absl::string_view text, std::string& summary) {
   static const TextTemplate kTemplate;
-  WireWriter outer(summary);
-  WireWriter value(outer, proto::Summary::kValueFieldNumber);
-  AddBytes(value, proto::Summary::Value::kTagFieldNumber, tag);
-  summary += kTemplate.metadata;
-  WireWriter tensor(value, proto::Summary::Value::kTensorFieldNumber);
-  summary += kTemplate.tensor_start;
-  AddBytes(tensor, proto::TensorProto::kStringValFieldNumber, text);
+  constexpr int kStringField = proto::TensorProto::kStringValFieldNumber;
+  const size_t tensor_size =
+      kTemplate.tensor_start.size() + FieldWriter::BytesSize(kStringField, text.size());
+  const size_t size = FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) +
+                      kTemplate.metadata.size() +
+                      FieldWriter::BytesSize(Value::kTensorFieldNumber, tensor_size);
+  FieldWriter writer(summary, FieldWriter::BytesSize(kValueField, size));
+  writer.Begin(kValueField, size);
+  writer.Bytes(Value::kTagFieldNumber, tag);
+  writer.Raw(kTemplate.metadata);
+  writer.Begin(Value::kTensorFieldNumber, tensor_size);
+  writer.Raw(kTemplate.tensor_start);
+  writer.Bytes(kStringField, text);
 }
 
 }  // namespace graphtap

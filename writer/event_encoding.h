@@ -1,4 +1,5 @@
-// The bytes of the Events that the writer makes. Each function replaces the contents of `out`.
+// The bytes of the Events that the writer makes. Each Encode function replaces the contents of
+// `out`.
 #pragma once
 
 #include <span>
@@ -27,6 +28,7 @@ struct Message {
 void EncodeHeader(double wall_time, std::string& out);
 void EncodeEnd(Stamp stamp, std::string& out);
 void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
+void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string& out);
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
 
@@ -34,7 +36,9 @@ void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
 void EncodeMessage(Stamp stamp, const Message& message, std::string& out);
 void SetSequence(uint64_t sequence, std::string& event);
 
-// Appends a value for TensorBoard's Text tab to a serialized Summary. Both strings must be UTF-8.
+// Both append a value to a serialized Summary. A scalar's tag is mended if it is not UTF-8, since
+// one such tag stops TensorBoard; a text and its tag must be so already.
+void AppendScalarValue(absl::string_view tag, double number, std::string& summary);
 void AppendTextValue(absl::string_view tag, absl::string_view text, std::string& summary);
 
 }  // namespace graphtap

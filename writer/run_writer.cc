@@ -48,10 +48,8 @@ absl::Status RunWriter::Write(int64_t step, const Summary& summary) {
 
 absl::Status RunWriter::Scalar(absl::string_view tag, double value, int64_t step) {
   // The busiest call by far, so it allocates nothing.
-  thread_local Summary summary;
   thread_local std::string event;
-  summary.Clear();
-  EncodeSummary({ToWallTime(clock_.Now()), step}, summary.Scalar(tag, value).serialized(), event);
+  EncodeScalar({ToWallTime(clock_.Now()), step}, tag, value, event);
   return Append(event);
 }
 

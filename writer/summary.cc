@@ -83,15 +83,7 @@ absl::Status AppendTensor(absl::string_view tag, proto::DataType dtype, std::spa
 }  // namespace
 
 Summary& Summary::Scalar(absl::string_view tag, double value) {
-  // One tag that is not UTF-8 stops TensorBoard from reading on.
-  if (!IsValidUtf8(tag)) return Scalar(ToValidUtf8(tag), value);
-  WireWriter summary(serialized_);
-  WireWriter writer(summary, proto::Summary::kValueFieldNumber);
-  AddBytes(writer, Value::kTagFieldNumber, tag);
-  const auto rounded = static_cast<float>(value);
-  writer.add_float(Value::kSimpleValueFieldNumber, rounded);
-  if (rounded != value && !std::isnan(value))
-    writer.add_double(Value::kExactValueFieldNumber, value);
+  AppendScalarValue(tag, value, serialized_);
   return *this;
 }
 

@@ -41,31 +41,28 @@ void TextMirror::Add(absl::string_view kind, absl::string_view node, absl::strin
 TextMirror::Entry& TextMirror::Find(absl::string_view kind, absl::string_view node) {
   scratch_.assign(kind.data(), kind.size());
   if (!node.empty()) scratch_.append(1, '/').append(node.data(), node.size());
-  const auto [found, is_new] = by_tag_.try_emplace(scratch_, entries_.size());
-  if (is_new) entries_.push_back({.tag = ToValidUtf8(scratch_)});
-  Entry& entry = entries_[found->second];
-  if (!std::exchange(entry.is_used, true)) used_.push_back(found->second);
+  const size_t index = entries_.Find(scratch_);
+  Entry& entry = entries_.entries()[index].value;
+  if (entry.valid_tag.empty()) entry.valid_tag = ToValidUtf8(scratch_);
+  if (!std::exchange(entry.is_used, true)) used_.push_back(index);
   return entry;
 }
 
 absl::string_view TextMirror::Take() {
   summary_.clear();
   for (const size_t index : used_) {
-    Entry& entry = entries_[index];
+    Entry& entry = entries_.entries()[index].value;
     if (entry.is_cut) entry.text += "\n[cut here; graphtap cat shows all of it]";
     if (!IsValidUtf8(entry.text)) entry.text = ToValidUtf8(entry.text);
     Indent(absl::StripSuffix(entry.text, "\n"), scratch_);
-    AppendTextValue(entry.tag, scratch_, summary_);
+    AppendTextValue(entry.valid_tag, scratch_, summary_);
     entry.text.clear();
     if (entry.text.capacity() > kMaxKeptTextBytes) entry.text.shrink_to_fit();
     entry.is_used = entry.is_cut = false;
   }
   used_.clear();
   bytes_ = 0;
-  if (entries_.size() > kMaxKeptEntries) {
-    entries_.clear();
-    by_tag_.clear();
-  }
+  if (entries_.entries().size() > kMaxKeptEntries) entries_ = {};
   return summary_;
 }
 

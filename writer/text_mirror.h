@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/strings/string_view.h>
+
+#include "base/name_table.h"
 
 namespace graphtap {
 
@@ -23,7 +24,7 @@ class TextMirror {
 
  private:
   struct Entry {
-    std::string tag;
+    std::string valid_tag;
     std::string text;
     bool is_used = false;
     bool is_cut = false;
@@ -32,8 +33,7 @@ class TextMirror {
   Entry& Find(absl::string_view kind, absl::string_view node);
 
   // Entries outlive the step, because the next one tends to have the same tags.
-  std::vector<Entry> entries_;
-  absl::flat_hash_map<std::string, size_t> by_tag_;
+  NameTable<Entry> entries_;
   std::vector<size_t> used_;
   size_t bytes_ = 0;
   std::string scratch_;

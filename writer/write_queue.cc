@@ -97,8 +97,12 @@ absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank
     Drop(1, refusal).IgnoreError();
     return refusal;
   }
-  Wake();
-  WaitForDisk(lock, [&] { return HasRoom(payload_bytes, rank) || is_closing_; });
+  WaitForDisk(lock, [&] {
+    if (HasRoom(payload_bytes, rank) || is_closing_) return true;
+    wants_room_ = true;
+    Wake();
+    return false;
+  });
   if (is_closing_) return absl::FailedPreconditionError("the writer is closed");
   if (HasRoom(payload_bytes, rank)) return absl::OkStatus();
   return rank == Rank::kRepeatable ? health_ : Drop(1, health_);
@@ -150,7 +154,11 @@ absl::Status WriteQueue::Await(uint64_t faults_before) {
   if (queued_.size > 0) {
     ++new_waiters_;
     is_urgent_ = true;
-    work_.notify_one();
+    if (new_waiters_ == 1 || new_waiters_ == expected_waiters_) {
+      lock.unlock();  // Or the writing thread would wake only to wait for it.
+      work_.notify_one();
+      lock.lock();
+    }
   }
   WaitForDisk(lock, [&] { return acknowledged_ >= ticket; });
   if (acknowledged_ >= ticket && faults_ == faults_before) return absl::OkStatus();
@@ -220,7 +228,7 @@ void WriteQueue::WriteBatch(Lock& lock, Syncer& syncer) {
   const uint64_t end = pushed_;
   const size_t waiters = std::exchange(new_waiters_, 0);
   const bool wants_sync = std::exchange(wants_sync_, false);
-  progress_.notify_all();  // There is room again.
+  if (std::exchange(wants_room_, false)) progress_.notify_all();
 
   WriteWithRetries(lock, batch_.view());
   if (options_.durability == Durability::kSynced && batch_.size > 0) {

@@ -90,6 +90,7 @@ class WriteQueue {
   uint64_t sequence_;
   bool is_asleep_ = false;  // The writing thread will not look again by itself.
   bool is_urgent_ = false;
+  bool wants_room_ = false;
   bool wants_sync_ = false;
   bool has_sync_failed_ = false;
   bool is_closing_ = false;

@@ -24,7 +24,7 @@ void AddSeries(const std::string& tag, const SeriesStats& stats, Json& json) {
   json.Key("bytes").Number(stats.bytes);
   json.Key("first_step").Number(stats.first_step);
   json.Key("last_step").Number(stats.last.step);
-  json.Key("last_wall_time").WallTime(stats.last.wall_time);
+  json.Key("last_wall_time").Number(stats.last.wall_time);
   if (stats.last.kind == Kind::kScalar) json.Key("last_value").Scalar(stats.last);
   if (!stats.last_text.empty()) json.Key("last_text").String(stats.last_text);
 }

@@ -30,9 +30,6 @@ class Json {
   void Scalar(const Value& value) {
     Formatted(std::isfinite(value.scalar), [&] { AppendScalar(value, number_); });
   }
-  void WallTime(double seconds) {
-    Formatted(std::isfinite(seconds), [&] { AppendWallTime(seconds, number_); });
-  }
   void Bool(bool value) { writer_.Bool(value); }
   void Null() { writer_.Null(); }
 

@@ -119,7 +119,7 @@ void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
     json.Key("run").String(batch.run);
     json.Key("file").String(batch.file);
     json.Key("offset").Number(value.offset);
-    json.Key("wall_time").WallTime(value.wall_time);
+    json.Key("wall_time").Number(value.wall_time);
     json.Key("step").Number(value.step);
     json.Key("kind").String(KindName(value.kind));
     json.Key("tag").String(value.tag);

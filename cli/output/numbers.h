@@ -1,6 +1,8 @@
 #pragma once
 
-#include <charconv>
+#include <fmt/compile.h>
+
+#include <array>
 #include <cmath>
 #include <string>
 
@@ -16,18 +18,7 @@ void AppendNumber(T number, std::string& out) {
     return;
   }
   std::array<char, 32> text;
-  out.append(text.data(), std::to_chars(text.begin(), text.end(), number).ptr - text.data());
-}
-
-// Never with an exponent.
-inline void AppendWallTime(double seconds, std::string& out) {
-  constexpr double kLargestPlain = 1e15;
-  if (!(std::abs(seconds) < kLargestPlain && std::abs(seconds) >= 1))
-    return AppendNumber(seconds, out);
-  std::array<char, 32> text;
-  out.append(
-      text.data(),
-      std::to_chars(text.begin(), text.end(), seconds, std::chars_format::fixed).ptr - text.data());
+  out.append(text.data(), fmt::format_to(text.data(), FMT_COMPILE("{}"), number) - text.data());
 }
 
 inline void AppendScalar(const Value& value, std::string& out) {

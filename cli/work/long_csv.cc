@@ -8,7 +8,7 @@ namespace graphtap {
 
 void LongCsv::SetRun(const std::string& run) {
   constexpr size_t kMaxKeptTags = 16384;
-  if (run != run_ || run_and_tag_cells_.size() > kMaxKeptTags) run_and_tag_cells_.clear();
+  if (run != run_ || run_and_tag_cells_.entries().size() > kMaxKeptTags) run_and_tag_cells_ = {};
   run_ = run;
 }
 
@@ -42,7 +42,7 @@ void LongCsv::AppendStart(const Value& value, std::string& out) {
     stamp_cells_.clear();
     AppendNumber(step_, stamp_cells_);
     stamp_cells_ += ',';
-    AppendWallTime(wall_time_, stamp_cells_);
+    AppendNumber(wall_time_, stamp_cells_);
     stamp_cells_ += ',';
   }
   out += cells;

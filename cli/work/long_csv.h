@@ -4,8 +4,7 @@
 #include <span>
 #include <string>
 
-#include <absl/container/flat_hash_map.h>
-
+#include "base/name_table.h"
 #include "graphtap/reader/batch.h"
 
 namespace graphtap {
@@ -25,7 +24,7 @@ class LongCsv {
   void AppendStart(const Value& value, std::string& out);
 
   std::string run_;
-  absl::flat_hash_map<std::string, std::string> run_and_tag_cells_;
+  NameTable<std::string> run_and_tag_cells_;
   std::string stamp_cells_;
   int64_t step_ = 0;
   double wall_time_ = NAN;

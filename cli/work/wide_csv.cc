@@ -54,7 +54,7 @@ absl::Status WideCsv::WriteRun(const std::string& run) {
                                   [&](const Point& p) { return row_of(p) != row_of(*first); });
     AppendCsvText(run, out);
     absl::StrAppend(&out, ",", first->step, ",");
-    AppendWallTime(std::ranges::min_element(first, end, {}, &Point::wall_time)->wall_time, out);
+    AppendNumber(std::ranges::min_element(first, end, {}, &Point::wall_time)->wall_time, out);
     size_t filled = 0;
     for (; first != end; ++first) {
       out.append(first->column + 1 - filled, ',');

@@ -111,16 +111,19 @@ void SummaryDecoder::Decode(Value& value) {
     value.is_float32 = false;
   }
 
-  const auto [known, is_first] = kinds.try_emplace(value.tag, value.kind);
+  const size_t tags_before = kinds.entries().size();
+  Kind& known = kinds[value.tag];
+  const bool is_first = kinds.entries().size() > tags_before;
+  if (is_first) known = value.kind;
   if (!tensor) return;
   if (is_first) {
     using proto::SummaryMetadata;
     const absl::string_view plugin =
         FindBytes(FindBytes(metadata, SummaryMetadata::kPluginDataFieldNumber),
                   SummaryMetadata::PluginData::kPluginNameFieldNumber);
-    known->second = plugin.empty() && has_unread_past ? GuessKind(*tensor) : KindOfPlugin(plugin);
+    known = plugin.empty() && has_unread_past ? GuessKind(*tensor) : KindOfPlugin(plugin);
   }
-  value.kind = known->second;
+  value.kind = known;
   if (value.kind == Kind::kScalar && !ReadScalar(*tensor, value)) value.kind = Kind::kTensor;
   if (value.kind == Kind::kText)
     value.text = FindBytes(*tensor, TensorProto::kStringValFieldNumber);

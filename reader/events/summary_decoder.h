@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string>
-
-#include <absl/container/flat_hash_map.h>
-
+#include "base/name_table.h"
 #include "graphtap/reader/value.h"
 
 namespace graphtap {
@@ -14,7 +11,7 @@ struct SummaryDecoder {
   // Fills in `value` from its `encoded`. Throws protozero::exception if that is malformed.
   void Decode(Value& value);
 
-  absl::flat_hash_map<std::string, Kind> kinds;
+  NameTable<Kind> kinds;
 
   // First values may have been skipped, so a tensor with no plugin is judged by its type and shape.
   bool has_unread_past = false;

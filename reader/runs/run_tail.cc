@@ -39,7 +39,7 @@ void RunTail::Save(proto::Cursor::Run& saved) const {
     entry.set_name(name);
     file.tail.Save(entry);
   }
-  for (const auto& [tag, kind] : summaries_.kinds) {
+  for (const auto& [tag, kind] : summaries_.kinds.entries()) {
     proto::Cursor::Tag& entry = *saved.add_tags();
     entry.set_tag(tag);
     entry.set_kind(std::string(KindName(kind)));

@@ -54,7 +54,7 @@ enum class OnDoubt {
 
 struct RecordReaderOptions {
   uint64_t offset = 0;
-  size_t batch_bytes = size_t{256} << 10;  // A larger record makes a batch of its own.
+  size_t batch_bytes = size_t{128} << 10;  // A larger record makes a batch of its own.
 
   // Nothing follows a torn record in this file, so never search inside a record whose length is
   // intact. True of graphtap's segments.
