@@ -13,6 +13,16 @@ namespace {
 // A batch with a larger record is finished before the next is read, so only one is in memory.
 constexpr size_t kMaxSharedBatchBytes = 4 * kMiB;
 
+// A turn usually comes sooner than a sleeping thread would wake. Returns false if it did not.
+bool SpinUntil(const auto& is_ready) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  while (!is_ready()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
 // Workers take turns to read a batch, format side by side, and take turns again to write.
 class Pipeline {
  public:
@@ -23,7 +33,8 @@ class Pipeline {
     Batch batch;
     std::string out;
     while (true) {
-      std::unique_lock reading(read_mutex_);
+      std::unique_lock reading(read_mutex_, std::defer_lock);
+      if (!SpinUntil([&] { return reading.try_lock(); })) reading.lock();
       if (is_done_ || !reader_.Next(batch)) break;
       const uint64_t ticket = tickets_++;
       const bool is_large = batch.records.buffer.size() > kMaxSharedBatchBytes;
@@ -31,6 +42,7 @@ class Pipeline {
 
       out.clear();
       absl::Status status = format(batch, out);
+      SpinUntil([&] { return turn_ == ticket; });
       std::unique_lock writing(write_mutex_);
       turn_changed_.wait(writing, [&] { return turn_ == ticket; });
       if (status_.ok()) {
@@ -57,7 +69,7 @@ class Pipeline {
   uint64_t tickets_ = 0;
   std::mutex write_mutex_;
   std::condition_variable turn_changed_;
-  uint64_t turn_ = 0;
+  std::atomic<uint64_t> turn_ = 0;
   std::atomic<bool> is_done_ = false;
   absl::Status status_;
 };

@@ -171,7 +171,7 @@ class EventDecoder {
   }
 
   Value& Add(const Record& record, Value::Encoding encoding, absl::string_view encoded) {
-    Value& value = batch_.values.emplace_back();
+    Value& value = batch_.values.emplace_back(blank_);
     value.offset = record.offset;
     value.wall_time = wall_time_;
     value.step = step_;
@@ -183,6 +183,7 @@ class EventDecoder {
 
   SummaryDecoder& summaries_;
   Batch& batch_;
+  const Value blank_;  // Copying it is quicker than the instruction that GCC clears one with.
   double wall_time_ = 0;
   int64_t step_ = 0;
 };
