@@ -64,7 +64,7 @@ std::string FormatBytes(uint64_t bytes) {
   auto count = static_cast<double>(bytes);
   size_t unit = 0;
   for (; count >= 1024 && unit + 1 < kUnits.size(); ++unit) count /= 1024;
-  return absl::StrFormat(count < 1000 ? "%.3g %s" : "%.0f %s", count, kUnits[unit]);
+  return absl::StrFormat("%.*g %s", count < 999.5 ? 3 : 4, count, kUnits[unit]);
 }
 
 }  // namespace graphtap

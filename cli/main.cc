@@ -3,12 +3,10 @@
 
 #include "cli/commands/commands.h"
 
-int main(int argc, char** argv) try {
-  using namespace graphtap;
-  // Both then show up as failed writes.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
+namespace graphtap {
+namespace {
 
+std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
 #ifndef GRAPHTAP_LOGS_ONLY
   for (const auto make : {RunCommand, BenchCommand}) commands.push_back(make());
@@ -17,7 +15,17 @@ int main(int argc, char** argv) try {
                           RepairCommand, RewriteCommand, ArchiveCommand, UnarchiveCommand}) {
     commands.push_back(make());
   }
-  return RunCommandLine(commands, argc, argv);
+  return commands;
+}
+
+}  // namespace
+}  // namespace graphtap
+
+int main(int argc, char** argv) try {
+  // Both then show up as failed writes.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  return graphtap::RunCommandLine(graphtap::AllCommands(), argc, argv);
 } catch (const std::bad_alloc&) {
   std::cerr << "RESOURCE_EXHAUSTED: out of memory\n";
   return 1;

@@ -99,7 +99,7 @@ class Daemon {
       if (number == SIGHUP) {
         spdlog::warn("ignoring SIGHUP; restart to load a changed config");
       } else {
-        spdlog::info("stopping once the running steps finish; signal again to stop at once");
+        spdlog::info("stopping once running steps are done and written; signal again to stop now");
         was_signalled_ = true;
         signals_.remove(SIGINT);
         signals_.remove(SIGTERM);
@@ -127,7 +127,14 @@ class Daemon {
 
 }  // namespace
 
-absl::Status CheckJobs(const Config& config) { return LoadModels(config).status(); }
+absl::Status CheckJobs(const Config& config) {
+  for (const JobConfig& job : config.jobs) {
+    // The holder may be the daemon that this config is about to replace.
+    absl::Status status = RunWriter::CheckUnlocked(JoinPath(config.logdir, job.name));
+    if (!status.ok() && !absl::IsUnavailable(status)) return status;
+  }
+  return LoadModels(config).status();
+}
 
 absl::Status RunDaemon(const Config& config) { return Daemon(config).Run(); }
 

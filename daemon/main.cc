@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include <CLI/CLI.hpp>
+#include <spdlog/async.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -40,9 +41,14 @@ int Main(int argc, char** argv) {
   // A closed log pipe or a file-size limit must not take the models down.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("graphtapd"));
+  // Nor must a log that blocks: it has a thread of its own, and drops its oldest lines.
+  constexpr size_t kQueuedLines = 2048;
+  spdlog::init_thread_pool(kQueuedLines, 1);
+  spdlog::set_default_logger(
+      spdlog::create_async_nb<spdlog::sinks::stderr_color_sink_mt>("graphtapd"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$: %v");
   const absl::Status status = Start(config_path, only_check);
+  spdlog::shutdown();
   if (status.ok()) return 0;
   std::cerr << EscapeControls(status.ToString()) << '\n';
   return 1;

@@ -14,7 +14,8 @@ void ThrottledLog::Write(spdlog::level::level_enum level, absl::string_view line
   constexpr size_t kMaxLineBytes = 1000;
   const std::lock_guard lock(mutex_);
   const absl::Duration now = SystemClock().Elapsed();
-  if (paid_until_ > now + (kBurst - 1) * kCostOfALine) {
+  // Good news leaves room for an error, so that it is never wrongly the last word.
+  if (paid_until_ > now + (kBurst - (level == spdlog::level::err ? 1 : 2)) * kCostOfALine) {
     ++unlogged_;
     return;
   }

@@ -31,8 +31,9 @@ def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
     if stamp.exists():
         return True
     done = subprocess.run(
+        # The flags are GCC's, and its std::stable_sort calls a function that it deprecates.
         [TIDY, "-p", str(build), "--quiet", "--extra-arg=-Wno-unknown-warning-option",
-         entry["file"]],
+         "--extra-arg=-Wno-deprecated-declarations", entry["file"]],
         capture_output=True, text=True,
     )
     if done.returncode == 0:
@@ -47,8 +48,7 @@ def main() -> int:
     entries = json.loads((build / "compile_commands.json").read_text())
     ours = [entry for entry in entries if build not in Path(entry["file"]).parents]
     settings = subprocess.check_output([TIDY, "--version"])
-    for config in [ROOT / ".clang-tidy", *sorted(ROOT.glob("tests/.clang-tidy"))]:
-        settings += config.read_bytes()
+    settings += (ROOT / ".clang-tidy").read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda entry: passes(entry, build, settings), ours))

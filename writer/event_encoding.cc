@@ -114,6 +114,16 @@ void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out
   BeginEvent({wall_time}, Event::kGraphDefFieldNumber, graph_def, 0, out);
 }
 
+void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out) {
+  const size_t size =
+      kKindBytes + FieldWriter::BytesSize(TypedRecord::kSummaryFieldNumber, summary.size());
+  FieldWriter event =
+      BeginEvent(stamp, FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, size), out);
+  event.Begin(Event::kTypedRecordFieldNumber, size);
+  event.Varint(TypedRecord::kKindFieldNumber, TypedRecord::VALUES);
+  event.Bytes(TypedRecord::kSummaryFieldNumber, summary);
+}
+
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out) {
   AddKindOnlyRecord(
       BeginEvent(stamp, Event::kSummaryFieldNumber, summary, kKindOnlyRecordBytes, out),

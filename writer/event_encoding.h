@@ -30,6 +30,7 @@ void EncodeEnd(Stamp stamp, std::string& out);
 void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
 void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string& out);
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
+void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out);
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
 
 // The event ends with its sequence number, which SetSequence fills in once the order is known.

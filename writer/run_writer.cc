@@ -59,7 +59,14 @@ absl::Status RunWriter::WriteGraph(absl::string_view serialized_graph_def) {
   return Append(event);
 }
 
-absl::Status RunWriter::Flush() { return queue_->Await(queue_->faults()); }
+absl::Status RunWriter::Flush() {
+  RETURN_IF_ERROR(queue_->Await(queue_->faults()));
+  const uint64_t drops = queue_->stats().dropped_records;
+  const uint64_t before = drops_at_last_flush_.exchange(drops);
+  return drops <= before
+             ? absl::OkStatus()
+             : absl::DataLossError(absl::StrCat("dropped ", drops - before, " record(s)"));
+}
 
 absl::Status RunWriter::Close() {
   // Steps that said nothing left no record, and the next writer should not reuse their numbers.

@@ -9,39 +9,34 @@ int64_t StepOrder::Begin() {
 
 absl::Status StepOrder::Finish(Stamp stamp, absl::string_view mirror, absl::string_view summary) {
   const std::lock_guard lock(mutex_);
-  // A step that was overtaken keeps its data. The mirror only repeats what is in the file.
-  if (stamp.step < due_step_) return Write(stamp, "", summary);
-
+  const bool is_due = stamp.step == due_step_;
   absl::Status status;
-  if (stamp.step == due_step_) {
-    status = Write(stamp, mirror, summary);
-    ++due_step_;
-  } else {
-    waiting_[stamp.step] = {stamp, std::string(mirror), std::string(summary)};
-    waiting_bytes_ += mirror.size() + summary.size();
+  if (!summary.empty()) {
+    // Out of turn, the values still go to the file at once, but where TensorBoard does not look.
+    (is_due ? EncodeSummary : EncodeValues)(stamp, summary, scratch_);
+    status = queue_.Push(scratch_);
+  }
+  if (is_due) {
+    WriteMirror(stamp, mirror);
+  } else if (stamp.step > due_step_) {
+    waiting_[stamp.step] = {stamp, absl::StrCat(summary, mirror)};
+    waiting_bytes_ += summary.size() + mirror.size();
   }
   while (!waiting_.empty() &&
          (waiting_.begin()->first == due_step_ || waiting_.size() > kMaxWaitingSteps ||
           waiting_bytes_ > kMaxWaitingBytes)) {
     const Waiting next = std::move(waiting_.extract(waiting_.begin()).mapped());
-    waiting_bytes_ -= next.mirror.size() + next.summary.size();
-    due_step_ = next.stamp.step + 1;
-    status.Update(Write(next.stamp, next.mirror, next.summary));
+    waiting_bytes_ -= next.mirror.size();
+    WriteMirror(next.stamp, next.mirror);
   }
   return status;
 }
 
-absl::Status StepOrder::Write(Stamp stamp, absl::string_view mirror, absl::string_view summary) {
-  absl::Status status;
-  if (!summary.empty()) {
-    EncodeSummary(stamp, summary, scratch_);
-    status = queue_.Push(scratch_);
-  }
-  if (!mirror.empty()) {
-    EncodeMirror(stamp, mirror, scratch_);
-    queue_.Push(scratch_, WriteQueue::Rank::kRepeatable).IgnoreError();
-  }
-  return status;
+void StepOrder::WriteMirror(Stamp stamp, absl::string_view mirror) {
+  due_step_ = stamp.step + 1;
+  if (mirror.empty()) return;
+  EncodeMirror(stamp, mirror, scratch_);
+  queue_.Push(scratch_, WriteQueue::Rank::kRepeatable).IgnoreError();
 }
 
 int64_t StepOrder::next_step() const {

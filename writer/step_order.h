@@ -10,11 +10,11 @@
 
 namespace graphtap {
 
-// Numbers the steps, and writes their summaries in that order however they finish. When a tag's
-// step goes back, TensorBoard drops the later points.
+// Numbers the steps, and shows them to TensorBoard in that order however they finish. When a tag's
+// step goes back, it drops the later points.
 class StepOrder {
  public:
-  // Past either limit, the steps that wait go ahead of the slow one.
+  // Past either limit, the steps that wait go ahead, and TensorBoard never sees the slow one.
   static constexpr size_t kMaxWaitingSteps = 1024;
   static constexpr size_t kMaxWaitingBytes = size_t{8} << 20;
 
@@ -33,10 +33,9 @@ class StepOrder {
   struct Waiting {
     Stamp stamp;
     std::string mirror;
-    std::string summary;
   };
 
-  absl::Status Write(Stamp stamp, absl::string_view mirror, absl::string_view summary);
+  void WriteMirror(Stamp stamp, absl::string_view mirror);
 
   WriteQueue& queue_;
   const int64_t first_step_;

@@ -22,8 +22,8 @@ using Value = proto::Summary::Value;
 template <typename T>
 proto::HistogramProto MakeHistogram(std::span<const T> values) {
   constexpr int kBuckets = 30;
-  double min = INFINITY;
-  double max = -INFINITY;
+  double min = HUGE_VAL;
+  double max = -HUGE_VAL;
   for (const double value : values) {
     if (!std::isfinite(value)) continue;
     min = std::min(min, value);

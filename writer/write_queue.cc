@@ -2,7 +2,6 @@
 
 #include "base/status.h"
 #include "base/units.h"
-#include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
 #include "writer/background_thread.h"
 #include "writer/event_encoding.h"
@@ -51,6 +50,7 @@ void WriteQueue::Frames::Add(absl::string_view payload) {
 WriteQueue::WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options)
     : options_(std::move(options)),
       segments_(std::move(segments)),
+      max_record_bytes_(segments_->MaxRecordBytes()),
       sequence_(segments_->recovered().last_sequence) {
   segments_->JoinRetention([this] {
     const Lock lock(mutex_);
@@ -85,15 +85,15 @@ absl::Status WriteQueue::PushMessage(std::string& event, Rank rank) {
 
 bool WriteQueue::HasRoom(size_t payload_bytes, Rank rank) const {
   const size_t limit = options_.queue_bytes + (rank == Rank::kFailure ? kFailureReserveBytes : 0);
-  return !is_closing_ && payload_bytes <= kMaxRecordBytes &&
+  return !is_closing_ && payload_bytes <= max_record_bytes_ &&
          (queued_.size + payload_bytes + kFrameOverheadBytes <= limit || queued_.size == 0);
 }
 
 absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank) {
-  if (payload_bytes > kMaxRecordBytes) {
-    const absl::Status refusal =
+  if (payload_bytes > max_record_bytes_) {
+    absl::Status refusal =
         InvalidArgument("a record of ", payload_bytes, " bytes is over the limit of ",
-                        FormatBytes(kMaxRecordBytes));
+                        FormatBytes(max_record_bytes_));
     Drop(1, refusal).IgnoreError();
     return refusal;
   }

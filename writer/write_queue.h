@@ -75,6 +75,7 @@ class WriteQueue {
 
   const WriterOptions options_;
   std::unique_ptr<SegmentWriter> segments_;
+  const uint64_t max_record_bytes_;
   Frames batch_;
   size_t expected_waiters_ = 0;
   absl::Duration last_sync_time_;

@@ -9,7 +9,10 @@
 #include "cli/commands/commands.h"
 #include "cli/output/reporter.h"
 #include "cli/output/streams.h"
+#include "cli/work/new_directory.h"
+#include "graphtap/reader/record_file.h"
 #include "graphtap/writer/retention.h"
+#include "graphtap/writer/run_writer.h"
 #include "proto/segment_name.h"
 #include "writer/retention/inventory.h"
 
@@ -23,7 +26,7 @@ class Archive final : public Command {
   Help Describe() const override {
     if (is_undo_) {
       return {"unarchive", "Turn archives back into the segments that TensorBoard reads.",
-              "graphtap unarchive logs/room"};
+              "graphtap unarchive logs/room -o for_tensorboard\ngraphtap unarchive logs"};
     }
     return {"archive", "Compress graphtap's finished segments in place. graphtap still reads them.",
             "graphtap archive logs --older-than 7d"};
@@ -35,6 +38,9 @@ class Archive final : public Command {
       return absl::OkStatus();
     };
     flags.Argument("PATH", path_, "A segment or an archive, or a directory tree of them");
+    if (is_undo_)
+      flags.Option("-o,--out", "DIR", directory_,
+                   "Copy all files to this new directory, out of the reach of retention");
     flags.Option("--run", "GLOB", options_.filter.runs, "Only these runs");
     if (!is_undo_)
       flags.Parsed("--older-than", "AGE", set_age,
@@ -48,6 +54,7 @@ class Archive final : public Command {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options_));
     reporter_.Expect(listing.runs);
     for (const Notice& notice : listing.notices) reporter_.Report(notice);
+    if (!directory_.empty()) return CopyOut(listing);
     for (const LogRun& run : listing.runs) RETURN_IF_ERROR(Convert(run));
     failure_.Update(reporter_.Finish());
     RETURN_IF_ERROR(WriteOutput(absl::StrCat(is_undo_ ? "unarchived " : "archived ", converted_,
@@ -58,11 +65,36 @@ class Archive final : public Command {
   }
 
  private:
+  absl::Status CopyOut(const LogListing& listing) {
+    RETURN_IF_ERROR(CreateNewDirectory(directory_, {&path_, 1}));
+    FileSystem& files = LocalFileSystem();
+    std::vector<char> buffer(kMiB);
+    for (const LogRun& run : listing.runs) {
+      RETURN_IF_ERROR(files.CreateDirectories(JoinPath(directory_, run.name)));
+      for (const LogFile& file : run.files) {
+        ASSIGN_OR_RETURN(const auto from, RecordFile::Open(file.path));
+        ASSIGN_OR_RETURN(
+            const auto to,
+            files.OpenForWriting(JoinPath(directory_, file.relative_path), WriteMode::kCreate));
+        for (size_t offset = 0, got = 1; got > 0; offset += got) {
+          ASSIGN_OR_RETURN(got, from->contents().Read(offset, buffer));
+          RETURN_IF_ERROR(to->Append({buffer.data(), got}));
+          reporter_.Advance(got);
+        }
+      }
+    }
+    return reporter_.Finish();
+  }
+
   absl::Status Convert(const LogRun& run) {
     if (run.files.empty()) return absl::OkStatus();
     FileSystem& files = LocalFileSystem();
     ASSIGN_OR_RETURN(const StoredRun stored,
                      SurveyRun(files, std::filesystem::path(run.files[0].path).parent_path()));
+    if (is_undo_ && !RunWriter::CheckUnlocked(stored.directory).ok()) {
+      Warn(stored.directory +
+           " is being written; if it has a cap, this will push out its oldest segments");
+    }
     std::set<std::string> finished;
     for (const StoredSegment& segment : stored.finished)
       finished.insert(std::filesystem::path(segment.path).filename());
@@ -95,6 +127,7 @@ class Archive final : public Command {
 
   const bool is_undo_;
   std::string path_;
+  std::string directory_;
   ReadOptions options_;
   absl::Duration min_age_ = -absl::InfiniteDuration();
   Reporter reporter_;

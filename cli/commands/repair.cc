@@ -25,7 +25,7 @@ class Repair final : public Command {
   absl::Status Run() override {
     Reporter reporter;
     ASSIGN_OR_RETURN(const RepairTotals totals, RepairLog(path_, directory_, reporter));
-    const absl::Status all_read = reporter.Finish();
+    absl::Status all_read = reporter.Finish();
     RETURN_IF_ERROR(WriteOutput(absl::StrCat(
         "wrote ", totals.records, " record(s) in ", totals.files, " file(s) to ",
         EscapeControls(directory_), "; left out ", totals.skipped_bytes, " byte(s)\n")));

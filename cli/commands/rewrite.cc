@@ -40,7 +40,7 @@ class Rewrite final : public Command {
   absl::Status Run() override {
     Reporter reporter;
     ASSIGN_OR_RETURN(const RewriteTotals totals, RewriteLogs(spec_, reporter));
-    const absl::Status all_read = reporter.Finish();
+    absl::Status all_read = reporter.Finish();
     RETURN_IF_ERROR(
         WriteOutput(absl::StrCat("wrote ", totals.values, " value(s) in ", totals.runs,
                                  " run(s) to ", EscapeControls(spec_.directory), "\n")));

@@ -24,8 +24,10 @@ class RunModel final : public Command {
     RETURN_IF_ERROR(flags_.Check());
     ASSIGN_OR_RETURN(const auto run,
                      ModelRun::Start(flags_.spec, flags_.logdir, &ConsoleListener()));
-    for (int64_t step = 0; step < std::max<int64_t>(flags_.steps, 1); ++step)
+    for (int64_t step = 0; step < std::max<int64_t>(flags_.steps, 1); ++step) {
       RETURN_IF_ERROR(run->Step());
+      RETURN_IF_ERROR(CheckStdout());
+    }
     RETURN_IF_ERROR(run->Finish(flags_.out));
     return flags_.out.empty() ? Show(run->fetched()) : absl::OkStatus();
   }

@@ -71,6 +71,8 @@ std::string PreviewElements(const TensorInfo& info) {
   constexpr int64_t kMaxWhole = 100;
   constexpr int64_t kEdgeElements = 3;
   constexpr int kMaxRankShown = 4;  // Edges alone number 6 to the power of the rank.
+  constexpr size_t kMaxLoadedBytes = 4 * kMiB;
+  if (info.serialized.size() > kMaxLoadedBytes) return "...";
   const absl::StatusOr<Tensor> tensor = LoadStoredTensor(info);
   if (!tensor.ok() || (tensor->rank() > kMaxRankShown && tensor->size() > kMaxWhole)) return "...";
   std::string text;

@@ -80,10 +80,10 @@ void AddContents(const Value& value, Json& json) {
     case Kind::kHistogram:
       return AddHistogram(DecodeHistogram(value).value_or(Histogram()), json);
     case Kind::kText: {
-      const std::vector<std::string> texts = DecodeTexts(value);
-      AddText(absl::StrJoin(texts, "\n"), json);
+      const std::vector<absl::string_view> texts = DecodeTexts(value);
+      texts.size() > 1 ? AddText(absl::StrJoin(texts, "\n"), json) : AddText(value.text, json);
       if (texts.size() > 1)
-        json.Key("texts").Array(texts, [&](const std::string& text) { json.String(text); });
+        json.Key("texts").Array(texts, [&](absl::string_view text) { json.String(text); });
       return;
     }
     case Kind::kImage:

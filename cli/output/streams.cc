@@ -37,6 +37,13 @@ absl::Status DrainIfLarge(std::string& bytes) {
   return status;
 }
 
+absl::Status CheckStdout() {
+  if (std::ferror(stdout) == 0) return absl::OkStatus();
+  pollfd output{STDOUT_FILENO, 0};
+  return poll(&output, 1, 0) > 0 ? absl::CancelledError()
+                                 : absl::DataLossError("cannot write the output");
+}
+
 bool OutputIsTerminal() { return isatty(STDOUT_FILENO) != 0; }
 
 bool OutputHasColor() {

@@ -12,6 +12,9 @@ absl::Status WriteOutput(absl::string_view bytes);
 // Writes `bytes` and clears it, if it has grown large.
 absl::Status DrainIfLarge(std::string& bytes);
 
+// The same verdict on what others wrote through C's stdout.
+absl::Status CheckStdout();
+
 bool OutputIsTerminal();
 
 // In a terminal, unless NO_COLOR is set.

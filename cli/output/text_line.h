@@ -29,7 +29,7 @@ class TextLines {
 
   const bool has_color_;
   const absl::TimeZone zone_ = absl::LocalTimeZone();
-  std::array<size_t, kColumns> widths_{0, 3, 6, 0};
+  std::array<size_t, kColumns> widths_{0, 3, 6, 12};
 };
 
 // The columns that text takes, counting one for each code point.

@@ -62,7 +62,7 @@ class RunRewriter {
     if (is_typed) {
       if (value.step != mirror_stamp_.step) RETURN_IF_ERROR(WriteMirror());
       mirror_stamp_ = {value.wall_time, value.step};
-      mirror_.Add(tag.name, "", value.text, "\n");
+      mirror_.Add(value.tag, "", value.text, "\n");
     }
     return writer_->Append(value.record);
   }
@@ -72,6 +72,7 @@ class RunRewriter {
     ++totals.runs;
     totals.values += values_;
     RETURN_IF_ERROR(WriteMirror());
+    RETURN_IF_ERROR(writer_->Flush());
     return writer_->Close();
   }
 

@@ -31,8 +31,8 @@ void SeriesStats::Add(const Value& value) {
 std::string SeriesStats::Sparkline() const {
   constexpr std::array<const char*, 8> kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   std::vector<double> means;
-  double low = INFINITY;
-  double high = -INFINITY;
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
   for (const double sum : sums_) {
     const double mean = sum / static_cast<double>(std::min(span_, points_ - span_ * means.size()));
     means.push_back(mean / 2);  // Halved, so that the range cannot overflow.

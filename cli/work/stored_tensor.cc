@@ -2,15 +2,16 @@
 
 #include "base/status.h"
 #include "base/units.h"
+#include "proto/wire.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 
 absl::StatusOr<Tensor> LoadStoredTensor(const TensorInfo& info) {
   // A short list of values repeats its last, which is fair for a tensor of moderate size.
-  constexpr uint64_t kMaxRepeatedBytes = 16 * kMiB;
+  constexpr uint64_t kMaxRepeatedBytes = kMiB;
   proto::TensorProto message;
-  if (!message.ParseFromString(info.serialized)) return InvalidArgument("the tensor is malformed");
+  if (!ParseMessage(info.serialized, message)) return InvalidArgument("the tensor is malformed");
   ASSIGN_OR_RETURN(const int64_t count, CountElements(Shape(info.shape.begin(), info.shape.end())));
   const size_t element_bytes =
       std::max<size_t>(ElementBytes(DTypeFromProto(message.dtype())), 1) +

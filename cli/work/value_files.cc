@@ -27,28 +27,25 @@ absl::StatusOr<std::string> ToNpy(const TensorInfo& info) {
   return EncodeNpy(tensor);
 }
 
-std::vector<Media> Contents(const Batch& batch, const Value& value) {
-  if (value.encoding == Value::Encoding::kGraphDef) return {{"pb", std::string(value.encoded)}};
-  if (value.encoding == Value::Encoding::kMetaGraphDef)
-    return {{"meta", std::string(value.encoded)}};
+// The result may point into `npy`.
+std::vector<Media> Contents(const Batch& batch, const Value& value, std::string& npy) {
+  if (value.encoding == Value::Encoding::kGraphDef) return {{"pb", value.encoded}};
+  if (value.encoding == Value::Encoding::kMetaGraphDef) return {{"meta", value.encoded}};
   if (value.kind != Kind::kTensor) return DecodeMedia(value);
-  std::vector<Media> files;
-  for (const TensorInfo& tensor : DecodeTensors(value)) {
-    absl::StatusOr<std::string> npy = ToNpy(tensor);
-    if (!npy.ok()) {
-      Warn(absl::StrCat(batch.file, ": offset ", value.offset,
-                        ": saved as a TensorProto: ", npy.status().message()));
-    }
-    files.push_back(npy.ok() ? Media{"npy", *std::move(npy)} : Media{"pb", tensor.serialized});
-  }
-  return files;
+  const TensorInfo tensor = DecodeTensors(value).at(0);
+  absl::StatusOr<std::string> encoded = ToNpy(tensor);
+  if (encoded.ok()) return {{"npy", npy = *std::move(encoded)}};
+  Warn(absl::StrCat(batch.file, ": offset ", value.offset,
+                    ": saved as a TensorProto: ", encoded.status().message()));
+  return {{"pb", tensor.serialized}};
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> ValueFiles::Save(const Batch& batch, const Value& value) {
   std::vector<std::string> paths;
-  for (const Media& media : Contents(batch, value)) {
+  std::string npy;
+  for (const Media& media : Contents(batch, value, npy)) {
     const std::string folder =
         JoinPath(JoinPath(directory_, batch.run == "." ? "" : batch.run), FolderName(value.tag));
     ASSIGN_OR_RETURN(paths.emplace_back(), Write(folder, value.step, media.extension, media.bytes));
@@ -64,9 +61,9 @@ absl::StatusOr<std::string> ValueFiles::Write(const std::string& folder, int64_t
   if (std::exchange(last_step, step) != step) copy = 0;
   while (true) {
     ++copy;
-    const std::string path = JoinPath(
+    std::string path = JoinPath(
         folder, absl::StrCat(step, copy > 1 ? absl::StrCat("-", copy) : "", ".", extension));
-    const absl::Status status = WriteFile(LocalFileSystem(), path, bytes, WriteMode::kCreate);
+    absl::Status status = WriteFile(LocalFileSystem(), path, bytes, WriteMode::kCreate);
     if (status.ok()) return path;
     if (!absl::IsAlreadyExists(status)) return status;
   }

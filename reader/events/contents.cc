@@ -14,6 +14,7 @@ namespace graphtap {
 namespace {
 
 constexpr int64_t kMaxBuckets = 1'000'000;
+constexpr int64_t kMaxRepeats = 300;  // A shape is only a claim, unless the record's size backs it.
 
 // An empty message if the value is encoded in another way.
 template <typename Message>
@@ -41,21 +42,54 @@ Histogram FromLimits(const proto::HistogramProto& old) {
   return histogram;
 }
 
-Media Sniff(std::string bytes) {
+// Every such field, as far as the message is well formed. Media can be large, so nothing is copied.
+std::vector<absl::string_view> AllBytes(absl::string_view message, int number) {
+  std::vector<absl::string_view> all;
+  try {
+    for (WireReader reader = ReadWire(message);
+         reader.next(number, protozero::pbf_wire_type::length_delimited);) {
+      all.push_back(GetBytes(reader));
+    }
+  } catch (const protozero::exception&) {
+    return all;
+  }
+  return all;
+}
+
+// Fields of one field of a summary value.
+std::vector<absl::string_view> InnerBytes(const Value& value, int outer, int inner) {
+  const std::vector<absl::string_view> found = AllBytes(value.encoded, outer);
+  return found.empty() ? found : AllBytes(found.back(), inner);
+}
+
+std::vector<absl::string_view> TensorStrings(const Value& value) {
+  return InnerBytes(value, proto::Summary::Value::kTensorFieldNumber,
+                    proto::TensorProto::kStringValFieldNumber);
+}
+
+Media Sniff(absl::string_view bytes) {
   constexpr std::array<std::pair<absl::string_view, absl::string_view>, 4> kMagics = {
       {{"\x89PNG", "png"}, {"\xff\xd8\xff", "jpg"}, {"GIF8", "gif"}, {"RIFF", "wav"}}};
   for (const auto& [magic, extension] : kMagics) {
-    if (absl::StartsWith(bytes, magic)) return {extension, std::move(bytes)};
+    if (absl::StartsWith(bytes, magic)) return {extension, bytes};
   }
-  return {"bin", std::move(bytes)};
+  return {"bin", bytes};
 }
 
-TensorInfo Describe(const proto::TensorProto& tensor) {
+TensorInfo Describe(absl::string_view tensor) try {
+  WireReader reader = ReadWire(tensor);
+  const int dtype =
+      reader.next(proto::TensorProto::kDtypeFieldNumber, protozero::pbf_wire_type::varint)
+          ? reader.get_enum()
+          : 0;
   TensorInfo info{
-      absl::AsciiStrToLower(absl::StripPrefix(proto::DataType_Name(tensor.dtype()), "DT_"))};
-  for (const auto& dim : tensor.tensor_shape().dim()) info.shape.push_back(dim.size());
-  info.serialized = tensor.SerializeAsString();
+      absl::AsciiStrToLower(absl::StripPrefix(proto::DataType_Name(dtype), "DT_")), {}, tensor};
+  proto::TensorShapeProto shape;
+  ParseMessage(FindBytes(tensor, proto::TensorProto::kTensorShapeFieldNumber), shape);
+  for (const auto& dim : shape.dim()) info.shape.push_back(dim.size());
   return info;
+} catch (const protozero::exception&) {
+  return {"invalid", {}, tensor};
 }
 
 }  // namespace
@@ -64,7 +98,8 @@ std::optional<Histogram> DecodeHistogram(const Value& value) {
   if (value.kind != Kind::kHistogram) return std::nullopt;
   proto::Summary::Value message = ParseSummaryValue(value);
   if (message.has_histo()) return FromLimits(message.histo());
-  const auto numbers = TensorNumbers(message.tensor(), 3 * kMaxBuckets);
+  const auto numbers = TensorNumbers(
+      message.tensor(), std::min(3 * kMaxBuckets, kMaxRepeats + std::ssize(value.encoded)));
   if (!numbers || numbers->size() % 3 != 0) return std::nullopt;
   Histogram histogram;
   for (size_t i = 0; i < numbers->size(); i += 3) {
@@ -75,31 +110,35 @@ std::optional<Histogram> DecodeHistogram(const Value& value) {
 }
 
 std::vector<Media> DecodeMedia(const Value& value) {
+  using proto::Summary;
   if (value.kind != Kind::kImage && value.kind != Kind::kAudio) return {};
-  const proto::Summary::Value message = ParseSummaryValue(value);
-  if (message.has_image()) return {Sniff(message.image().encoded_image_string())};
-  if (message.has_audio()) return {Sniff(message.audio().encoded_audio_string())};
-  // Images follow their width and height. Each clip is followed by its label.
   const bool is_image = value.kind == Kind::kImage;
+  const std::vector<absl::string_view> old_form =
+      is_image ? InnerBytes(value, Summary::Value::kImageFieldNumber,
+                            Summary::Image::kEncodedImageStringFieldNumber)
+               : InnerBytes(value, Summary::Value::kAudioFieldNumber,
+                            Summary::Audio::kEncodedAudioStringFieldNumber);
+  if (!old_form.empty()) return {Sniff(old_form.back())};
+  // Images follow their width and height. Each clip is followed by its label.
+  const std::vector<absl::string_view> strings = TensorStrings(value);
   std::vector<Media> all;
-  for (int i = is_image ? 2 : 0; i < message.tensor().string_val_size(); i += is_image ? 1 : 2) {
-    all.push_back(Sniff(message.tensor().string_val(i)));
-  }
+  for (size_t i = is_image ? 2 : 0; i < strings.size(); i += is_image ? 1 : 2)
+    all.push_back(Sniff(strings[i]));
   return all;
 }
 
-std::vector<std::string> DecodeTexts(const Value& value) {
-  if (value.kind != Kind::kText) return {};
-  const proto::Summary::Value message = ParseSummaryValue(value);
-  return {message.tensor().string_val().begin(), message.tensor().string_val().end()};
+std::vector<absl::string_view> DecodeTexts(const Value& value) {
+  return value.kind == Kind::kText ? TensorStrings(value) : std::vector<absl::string_view>();
 }
 
 std::vector<TensorInfo> DecodeTensors(const Value& value) {
-  if (const auto message = ParseSummaryValue(value); message.has_tensor())
-    return {Describe(message.tensor())};
+  const bool is_typed = value.encoding == Value::Encoding::kTypedRecord;
+  if (!is_typed && value.encoding != Value::Encoding::kSummaryValue) return {};
+  const int field = is_typed ? int{proto::TypedRecord::kTensorsFieldNumber}
+                             : proto::Summary::Value::kTensorFieldNumber;
   std::vector<TensorInfo> all;
-  const auto record = Parse<proto::TypedRecord>(value, Value::Encoding::kTypedRecord);
-  for (const proto::TensorProto& tensor : record.tensors()) all.push_back(Describe(tensor));
+  for (const absl::string_view tensor : AllBytes(value.encoded, field))
+    all.push_back(Describe(tensor));
   return all;
 }
 

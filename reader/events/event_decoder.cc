@@ -73,7 +73,14 @@ class EventDecoder {
       }
       is_event = true;
     }
-    if (typed && !DecodeTyped(record, *typed)) return true;
+    if (typed) {
+      const int kind = DecodeTyped(record, *typed);
+      if (kind == TypedRecord::MIRROR) return true;  // It only repeats other records.
+      if (kind == TypedRecord::VALUES) {
+        what = Event::kSummaryFieldNumber;
+        contents = FindBytes(*typed, TypedRecord::kSummaryFieldNumber);
+      }
+    }
     if (what == Event::kSummaryFieldNumber) {
       WireReader summary = ReadWire(contents);
       while (summary.next(proto::Summary::kValueFieldNumber,
@@ -86,8 +93,8 @@ class EventDecoder {
     return is_event;
   }
 
-  // Returns false if the rest of the event only repeats other records.
-  bool DecodeTyped(const Record& record, absl::string_view encoded) {
+  // Returns its kind.
+  int DecodeTyped(const Record& record, absl::string_view encoded) {
     Value& value = Add(record, Value::Encoding::kTypedRecord, encoded);
     int kind = 0;
     for (WireReader typed = ReadWire(encoded); typed.next();) {
@@ -121,7 +128,7 @@ class EventDecoder {
       }
     }
     if (!Classify(kind, value)) batch_.values.pop_back();
-    return kind != TypedRecord::MIRROR;
+    return kind;
   }
 
   // Returns false for a kind that is not a value.
@@ -215,6 +222,7 @@ void NoteStranger(const Record& record, Batch& batch) {
 void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
   if (batch.records.damage)
     batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
+  summaries.has_unread_past |= batch.records.damage.has_value();
   EventDecoder decoder(summaries, batch);
   for (const Record& record : batch.records.records) {
     if (!decoder.Decode(record)) NoteStranger(record, batch);

@@ -13,11 +13,6 @@ namespace {
 using Fields = proto::Summary::Value;
 using proto::TensorProto;
 
-absl::string_view FindBytes(absl::string_view message, int number) {
-  WireReader reader = ReadWire(message);
-  return reader.next(number, protozero::pbf_wire_type::length_delimited) ? GetBytes(reader) : "";
-}
-
 Kind KindOfPlugin(absl::string_view plugin) {
   if (plugin == "scalars") return Kind::kScalar;
   if (plugin == "histograms") return Kind::kHistogram;

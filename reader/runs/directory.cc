@@ -1,9 +1,11 @@
 #include "reader/runs/directory.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include <absl/strings/match.h>
+#include <re2/re2.h>
 
 #include "base/status.h"
 #include "proto/archive.h"
@@ -12,14 +14,19 @@
 namespace graphtap {
 namespace {
 
-// rsync builds the next version of NAME in ".NAME.XXXXXX", and macOS keeps attributes in "._NAME".
+// rsync, rclone, the AWS CLI and gsutil build the next version of NAME beside it. macOS keeps
+// attributes in "._NAME".
 bool IsCompanion(const std::string& name, const std::vector<std::string>& sorted_names) {
-  constexpr size_t kSuffixBytes = 7;
-  if (name[0] != '.') return false;
-  const bool is_temporary =
-      name[name.size() - kSuffixBytes] == '.' &&
-      std::ranges::binary_search(sorted_names, name.substr(1, name.size() - kSuffixBytes - 1));
-  return is_temporary || absl::StartsWith(name, "._");
+  static const std::array<RE2, 3> kTemporaryNames = {
+      RE2(R"(\.(.+)\.\w{6})"), RE2(R"((.+)\.\w{8}\.partial)"),
+      RE2(R"((.+)(?:\.[[:xdigit:]]{8}|_\.gstmp|\.part(?:ial)?|\.tmp))")};
+  if (absl::StartsWith(name, "._")) return true;
+  if (absl::EndsWith(name, ".graphtap") || absl::EndsWith(name, ".v2")) return false;  // Most do.
+  return std::ranges::any_of(kTemporaryNames, [&](const RE2& pattern) {
+    std::string original;
+    return RE2::FullMatch(name, pattern, &original) &&
+           std::ranges::binary_search(sorted_names, original);
+  });
 }
 
 }  // namespace

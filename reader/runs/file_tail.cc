@@ -2,7 +2,6 @@
 
 #include "base/status.h"
 #include "proto/archive.h"
-#include "proto/frame.h"
 
 namespace graphtap {
 namespace {
@@ -10,6 +9,7 @@ namespace {
 // A file this old is at rest, even if its server's clock is somewhat off. For as long, a tail that
 // is no record is read again: NFS fills in zeros without a change of size or time.
 constexpr absl::Duration kRestingAge = absl::Minutes(5);
+constexpr absl::Duration kPausePerByte = absl::Microseconds(1);
 
 }  // namespace
 
@@ -18,6 +18,7 @@ FileTail::FileTail(const proto::Cursor::File& saved)
       history_(saved),
       info_{saved.size(), absl::FromUnixNanos(saved.modified_unix_nanos()), saved.identity()},
       has_info_(true),
+      is_cut_short_(saved.is_cut_short()),
       change_was_reported_(saved.change_was_reported()) {
   if (saved.has_finalized_bytes()) finalized_bytes_ = saved.finalized_bytes();
 }
@@ -25,6 +26,7 @@ FileTail::FileTail(const proto::Cursor::File& saved)
 void FileTail::Save(proto::Cursor::File& saved) const {
   saved.set_offset(offset_);
   history_.Save(saved);
+  saved.set_is_cut_short(is_cut_short_);
   saved.set_identity(info_.identity);
   saved.set_size(info_.size);
   saved.set_modified_unix_nanos(absl::ToUnixNanos(info_.modified));
@@ -47,7 +49,12 @@ absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options
   }
   info_ = file->info();
   has_info_ = true;
-  is_caught_up_ = false;
+  is_caught_up_ = is_cut_short_;
+  if (is_cut_short_) {
+    truncated_bytes_ = 0;
+    doubt_.reset();
+    return absl::OkStatus();
+  }
   must_seek_ = true;
   file_ = std::move(file);
   return absl::OkStatus();
@@ -56,7 +63,8 @@ absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options
 bool FileTail::MayHaveNews(const FileInfo& info, const ReadOptions& options) const {
   if (info != info_ || doubt_) return true;
   if (!is_caught_up_) return true;
-  return truncated_bytes_ > 0 && options.clock->Now() - info.modified < kRestingAge;
+  return truncated_bytes_ > 0 && options.clock->Elapsed() >= next_look_ &&
+         absl::AbsDuration(options.clock->Now() - info.modified) < kRestingAge;
 }
 
 // Once for each file: with two writers in a run, every append would be such a change.
@@ -71,26 +79,32 @@ void FileTail::CheckFinalizedSize(const FileInfo& info, Batch& batch) {
 }
 
 absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
+  using enum ReadHistory::Comparison::Verdict;
   if (offset_ == 0) return absl::OkStatus();
   const FileInfo& now = file.info();
-  if (now.identity == info_.identity && now.size > info_.size) {
+  // Bytes after the last record may also have been filled in where they were.
+  const bool may_have_grown =
+      now.size > info_.size || (now.size == info_.size && now.size > history_.end());
+  if (now.identity == info_.identity && may_have_grown && !is_cut_short_) {
     ASSIGN_OR_RETURN(const bool has_only_grown, history_.LastRecordIsThere(file));
     if (has_only_grown) return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(ReadHistory common, history_.Replay(file));
-  const bool reaches_end = file.is_compressed() || now.size >= history_.end();
-  if (common.records() == history_.records() && reaches_end) {
-    history_ = std::move(common);
-    return absl::OkStatus();
+  ASSIGN_OR_RETURN(ReadHistory::Comparison found, history_.Compare(file));
+  const uint64_t end = found.common.end();
+  const bool was_cut_short = std::exchange(is_cut_short_, found.verdict == kHoldsAStart);
+  if (found.verdict != kHoldsAll && !was_cut_short) {
+    batch.notices.push_back(
+        {Notice::Type::kReplaced, batch.file, end, offset_ - std::min(offset_, end),
+         absl::StrCat("was cut short or replaced; it differs from offset ", end, " on")});
   }
-  if (common.records() == 0) common = ReadHistory();
-  batch.notices.push_back(
-      {Notice::Type::kReplaced, batch.file, common.end(), offset_ - std::min(offset_, common.end()),
-       absl::StrCat("was cut short or replaced; reading on from offset ", common.end())});
-  offset_ = common.end();
-  history_ = std::move(common);
-  settled_bytes_ = reported_until_ = 0;
-  doubt_.reset();
+  // The history is kept, in case the rest comes back.
+  if (is_cut_short_) return absl::OkStatus();
+  history_ = std::move(found.common);
+  if (found.verdict == kDiffers) {
+    offset_ = end;
+    settled_bytes_ = reported_until_ = 0;
+    doubt_.reset();
+  }
   return absl::OkStatus();
 }
 
@@ -128,13 +142,15 @@ absl::Status FileTail::Read(const ReadOptions& options, size_t batch_bytes, Batc
   if (!records.end && (file_->is_compressed() || offset_ < info_.size)) return absl::OkStatus();
   is_caught_up_ = true;
   truncated_bytes_ = records.end ? records.end->truncated_bytes : 0;
+  // Searching a long tail again costs time, so it is done that much less often.
+  next_look_ = options.clock->Elapsed() + kPausePerByte * static_cast<int64_t>(truncated_bytes_);
   if (!records.end || !records.end->in_doubt) {
     doubt_.reset();
   } else if (!doubt_) {
     doubt_ = {options.clock->Elapsed(), offset_ + truncated_bytes_};
   }
   if (!options.follow || (is_finalized() && options.clock->Now() - info_.modified > kRestingAge)) {
-    history_.ForgetMarks();
+    history_.Shrink();
   }
   file_.reset();
   return absl::OkStatus();
@@ -155,10 +171,11 @@ void FileTail::AdoptIfRenamed(const FileTail& gone, const std::string& path, Fil
   const auto file = RecordFile::Open(path, files);
   if (!file.ok() || (*file)->info().identity != gone.identity()) return;
   // A new file often gets the inode of one that was just deleted.
-  absl::StatusOr<ReadHistory> common = gone.history_.Replay(**file);
-  if (!common.ok() || common->records() != gone.history_.records() || common->records() == 0)
+  auto found = gone.history_.Compare(**file);
+  if (!found.ok() || found->verdict != ReadHistory::Comparison::Verdict::kHoldsAll ||
+      found->common.records() == 0)
     return;
-  history_ = *std::move(common);
+  history_ = std::move(found->common);
   offset_ = history_.end();
   info_ = (*file)->info();
   has_info_ = true;

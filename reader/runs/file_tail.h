@@ -63,6 +63,7 @@ class FileTail {
   ReadHistory history_;
   FileInfo info_;  // At the last visit.
   bool has_info_ = false;
+  bool is_cut_short_ = false;  // It holds only the start of what was read, so it has no news.
   bool is_caught_up_ = false;
   uint64_t truncated_bytes_ = 0;
   std::optional<uint64_t> finalized_bytes_;
@@ -71,6 +72,7 @@ class FileTail {
   absl::Duration changed_at_;   // When a visit last found the file different.
   uint64_t settled_bytes_ = 0;  // The bytes before this have had their time to turn good.
   std::optional<Doubt> doubt_;
+  absl::Duration next_look_;     // At an unchanged tail that is no record.
   uint64_t reported_until_ = 0;  // Damage before this has had its notice.
 
   std::unique_ptr<RecordFile> file_;

@@ -27,13 +27,13 @@ constexpr absl::Duration kMissingRunMemory = absl::Hours(1);
 // Finds the runs under a path, and gives each a pass when it is due.
 class TreeReader final : public LogReader {
  public:
-  TreeReader(RunPlace root, ReadContext context, std::optional<Watcher> watcher,
+  TreeReader(const RunPlace& root, ReadContext context, std::optional<Watcher> watcher,
              const proto::Cursor& cursor)
       : context_(std::move(context)), watcher_(std::move(watcher)) {
     for (const proto::Cursor::Run& saved : cursor.runs()) {
       AddRun(saved.name().empty() ? root : root.Child(saved.name())).tail.Restore(saved);
     }
-    AddRun(std::move(root));
+    AddRun(root);
   }
 
   bool Next(Batch& batch) override {
@@ -89,9 +89,8 @@ class TreeReader final : public LogReader {
                     kIntervalPerFile * static_cast<int64_t>(runs_.size() + file_count_));
   }
 
-  Run& AddRun(RunPlace place) {
-    const std::string key = place.relative;
-    const auto [entry, is_new] = runs_.try_emplace(key, std::move(place), &context_);
+  Run& AddRun(const RunPlace& place) {
+    const auto [entry, is_new] = runs_.try_emplace(place.relative, place, &context_);
     Run& run = entry->second;
     if (is_new) run.last_present = run.last_full_pass = Elapsed();
     if (is_new || run.tail.is_missing()) MarkDue(run, Scope::kEverything);
@@ -203,9 +202,8 @@ absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& pa
   if (options.follow) {
     ASSIGN_OR_RETURN(watcher, Watcher::Create(options.use_inotify));
   }
-  RunPlace root = RunPlace::Root(path, *options.files);
-  return std::make_unique<TreeReader>(std::move(root),
-                                      ReadContext{std::move(options), std::move(matcher)},
+  const RunPlace root = RunPlace::Root(path, *options.files);
+  return std::make_unique<TreeReader>(root, ReadContext{std::move(options), std::move(matcher)},
                                       std::move(watcher), cursor);
 }
 

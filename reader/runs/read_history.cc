@@ -6,7 +6,8 @@
 namespace graphtap {
 namespace {
 
-constexpr size_t kMaxMarks = 1024;
+constexpr size_t kMaxMarks = 512;
+constexpr size_t kFewMarks = 8;
 
 // Every writer puts it first. NaN if it is not there.
 double PeekWallTime(absl::string_view event) {
@@ -22,7 +23,9 @@ ReadHistory::ReadHistory(const proto::Cursor::File& saved)
       records_(saved.records()),
       checksum_(saved.checksum()),
       last_footer_(saved.last_footer()),
-      stride_(records_ == 0 ? 1 : 0) {}
+      last_wall_time_(saved.last_wall_time()) {
+  for (const auto& mark : saved.marks()) marks_.push_back({mark.records(), mark.checksum()});
+}
 
 void ReadHistory::Save(proto::Cursor::File& saved) const {
   saved.set_start(start_);
@@ -30,6 +33,12 @@ void ReadHistory::Save(proto::Cursor::File& saved) const {
   saved.set_records(records_);
   saved.set_checksum(checksum_);
   saved.set_last_footer(last_footer_);
+  saved.set_last_wall_time(last_wall_time_);
+  for (const auto [records, checksum] : FewMarks()) {
+    proto::Cursor::Mark& mark = *saved.add_marks();
+    mark.set_records(records);
+    mark.set_checksum(checksum);
+  }
 }
 
 void ReadHistory::Add(std::span<const Record> records) {
@@ -42,18 +51,28 @@ void ReadHistory::Add(const Record& record) {
   checksum_ = Crc32c(footer, checksum_);
   last_footer_ = Load<uint32_t>(footer.data());
   last_wall_time_ = PeekWallTime(record.payload);
-  if (++records_ != (marks_.size() + 1) * stride_) return;
-  marks_.push_back(checksum_);
+  ++records_;
+  if (!marks_.empty() && records_ < marks_.back().records + stride_) return;
+  marks_.push_back({records_, checksum_});
   if (marks_.size() < kMaxMarks) return;
   for (size_t i = 0; i < kMaxMarks / 2; ++i) marks_[i] = marks_[2 * i + 1];
   marks_.resize(kMaxMarks / 2);
   stride_ *= 2;
 }
 
-void ReadHistory::ForgetMarks() {
-  marks_ = std::vector<uint32_t>();
-  stride_ = 0;
+// They are spread evenly over the records, and the last is for all of them.
+std::vector<ReadHistory::Mark> ReadHistory::FewMarks() const {
+  std::vector<Mark> few;
+  for (const Mark& mark : marks_) {
+    const uint64_t due = few.empty() ? 2 : few.back().records + records_ / kFewMarks;
+    if (mark.records < records_ && (mark.records >= due || records_ <= kFewMarks))
+      few.push_back(mark);
+  }
+  if (records_ > 0) few.push_back({records_, checksum_});
+  return few;
 }
+
+void ReadHistory::Shrink() { marks_ = FewMarks(); }
 
 absl::StatusOr<bool> ReadHistory::LastRecordIsThere(RecordFile& file) const {
   if (records_ == 0) return true;
@@ -62,41 +81,51 @@ absl::StatusOr<bool> ReadHistory::LastRecordIsThere(RecordFile& file) const {
   return got == footer.size() && Load<uint32_t>(footer.data()) == last_footer_;
 }
 
-absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file) const {
-  // First find how many records are the same, and then make the history of that many.
-  const auto replay = [&](uint64_t count, auto on_record) -> absl::StatusOr<ReadHistory> {
-    ReadHistory again(start_);
-    file.Seek(start_);
-    for (RecordBatch batch; !batch.end && again.records_ < count;) {
-      RETURN_IF_ERROR(file.Read(batch));
-      for (const Record& record : batch.records) {
-        if (again.records_ == count) break;
-        again.Add(record);
-        if (!on_record(again)) return again;
-      }
+// The history of up to `count` records of `file`. `on_record` returns false to stop.
+absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file, uint64_t count,
+                                                const auto& on_record) const {
+  ReadHistory again(start_);
+  file.Seek(start_);
+  for (RecordBatch batch; !batch.end && again.records_ < count;) {
+    RETURN_IF_ERROR(file.Read(batch));
+    for (const Record& record : batch.records) {
+      if (again.records_ == count) break;
+      again.Add(record);
+      if (!on_record(again)) return again;
     }
-    return again;
-  };
+  }
+  return again;
+}
 
+absl::StatusOr<ReadHistory::Comparison> ReadHistory::Compare(RecordFile& file) const {
+  using enum Comparison::Verdict;
   uint64_t proven = 0;
-  uint64_t likely = 0;  // Past the last mark, but no newer than what was read.
+  uint64_t likely = 0;  // Past the last mark that held, but no newer than what was read.
   bool has_parted = false;
-  ASSIGN_OR_RETURN(
-      ReadHistory whole, replay(records_, [&](const ReadHistory& again) {
-        if (stride_ > 0 && again.records_ % stride_ == 0) {
-          has_parted = again.checksum_ != marks_[again.records_ / stride_ - 1];
-          if (!has_parted) likely = proven = again.records_;
-        } else if (likely + 1 == again.records_ && again.last_wall_time_ <= last_wall_time_) {
-          ++likely;
-        }
-        return !has_parted;
-      }));
-  if (whole.records_ == records_ && whole.checksum_ == checksum_) return whole;
+  auto mark = marks_.begin();
+  const auto check = [&](const ReadHistory& again) {
+    if (mark != marks_.end() && again.records_ == mark->records) {
+      has_parted = again.checksum_ != (mark++)->checksum;
+      if (!has_parted) likely = proven = again.records_;
+    } else if (proven > 0 && likely + 1 == again.records_ &&
+               again.last_wall_time_ <= last_wall_time_) {
+      ++likely;
+    }
+    return !has_parted;
+  };
+  ASSIGN_OR_RETURN(ReadHistory read, Replay(file, records_, check));
+  const bool reaches_start = file.is_compressed() || file.info().size >= start_;
+  if (read.records_ == records_ && read.checksum_ == checksum_ && reaches_start)
+    return Comparison{kHoldsAll, std::move(read)};
 
-  // Only a file that was just cut short gets the benefit of the doubt.
-  const bool was_cut = !has_parted && whole.records_ < records_;
-  if (proven == 0) return ReadHistory();
-  return replay(was_cut ? likely : proven, [](const ReadHistory&) { return true; });
+  // Only a file that ends early gets the benefit of the doubt.
+  const bool ends_early = !has_parted && read.records_ < records_;
+  if (ends_early && likely == read.records_ && (likely > 0 || start_ == 0))
+    return Comparison{kHoldsAStart, std::move(read)};
+  if (proven == 0) return Comparison{kDiffers, ReadHistory()};
+  ASSIGN_OR_RETURN(
+      read, Replay(file, ends_early ? likely : proven, [](const ReadHistory&) { return true; }));
+  return Comparison{kDiffers, std::move(read)};
 }
 
 }  // namespace graphtap

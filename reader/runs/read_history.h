@@ -12,6 +12,8 @@ namespace graphtap {
 // from one that was replaced, and finds where the two part.
 class ReadHistory {
  public:
+  struct Comparison;
+
   // Nothing before `start` is known.
   explicit ReadHistory(uint64_t start = 0) : start_(start), end_(start) {}
   explicit ReadHistory(const proto::Cursor::File& saved);
@@ -19,20 +21,28 @@ class ReadHistory {
 
   void Add(std::span<const Record> records);
 
-  // Frees the memory that finding a partial match needs.
-  void ForgetMarks();
+  // Keeps only a few marks, for a file that is not expected to change.
+  void Shrink();
 
   // Whether the last record still ends as it did. Reads four bytes.
   absl::StatusOr<bool> LastRecordIsThere(RecordFile& file) const;
 
-  // Reads the records again. Returns the part of this history that `file` still holds.
-  absl::StatusOr<ReadHistory> Replay(RecordFile& file) const;
+  // Reads the records again.
+  absl::StatusOr<Comparison> Compare(RecordFile& file) const;
 
   uint64_t end() const { return end_; }
   uint64_t records() const { return records_; }
 
  private:
+  // The checksum after that many records.
+  struct Mark {
+    uint64_t records;
+    uint32_t checksum;
+  };
+
   void Add(const Record& record);
+  std::vector<Mark> FewMarks() const;
+  absl::StatusOr<ReadHistory> Replay(RecordFile& file, uint64_t count, const auto& on_record) const;
 
   uint64_t start_;
   uint64_t end_;
@@ -40,10 +50,19 @@ class ReadHistory {
   uint32_t checksum_ = 0;
   uint32_t last_footer_ = 0;
   double last_wall_time_ = 0;
+  std::vector<Mark> marks_;
+  uint64_t stride_ = 1;  // Records from one new mark to the next.
+};
 
-  // The checksum after every `stride_` records. No marks are kept if that is 0.
-  std::vector<uint32_t> marks_;
-  uint64_t stride_ = 1;
+struct ReadHistory::Comparison {
+  enum class Verdict : uint8_t {
+    kHoldsAll,
+    kHoldsAStart,  // And nothing else. A copy that is still being made looks like this.
+    kDiffers,
+  };
+
+  Verdict verdict;
+  ReadHistory common;
 };
 
 }  // namespace graphtap

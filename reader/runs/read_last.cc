@@ -16,13 +16,14 @@ namespace graphtap {
 namespace {
 
 constexpr uint64_t kFirstWindowBytes = 16 * kKiB;
+constexpr uint64_t kSureWindowBytes = 4 * kMiB;
 
 // What the end of one file holds.
 struct FileEnd {
   std::deque<Batch> values;
   std::vector<Notice> notices;
   ReadHistory history;
-  bool has_damage = false;
+  std::optional<size_t> values_since_damage;
 };
 
 class LastReader {
@@ -34,10 +35,14 @@ class LastReader {
     proto::Cursor::Run& saved = *cursor_.add_runs();
     saved.set_name(run.name == "." ? "" : run.name);
     saved.set_has_unread_past(true);
-    std::deque<Batch> values;
+    // Our own segments are one stream. Any other file may have had a writer to itself.
+    std::deque<std::deque<Batch>> streams;
+    std::deque<Batch> segments;
     for (const LogFile& file : std::views::reverse(run.files)) {
-      const size_t wanted = file.is_wanted ? count_ - values.size() : 0;
-      absl::StatusOr<FileEnd> end = ReadEnd(run, file, wanted, saved);
+      std::deque<Batch>& values =
+          SegmentName::Parse(file.name) ? segments : streams.emplace_front();
+      absl::StatusOr<FileEnd> end =
+          ReadEnd(run, file, file.is_wanted ? count_ - values.size() : 0, saved);
       if (absl::IsNotFound(end.status())) continue;  // Deleted since the listing.
       if (!end.ok()) {
         result_.notices.push_back(Unreadable(file.relative_path, end.status()));
@@ -46,12 +51,15 @@ class LastReader {
       std::ranges::move(std::views::reverse(end->values), std::front_inserter(values));
       std::ranges::move(end->notices, std::back_inserter(result_.notices));
     }
-    // A value counts as no older than the one before it, so that its run keeps its order.
-    double time = -INFINITY;
-    for (Batch& batch : values) {
-      time = std::fmax(time, batch.values[0].wall_time);
-      newest_.emplace(time, std::move(batch));
-      if (newest_.size() > count_) newest_.erase(newest_.begin());
+    streams.push_back(std::move(segments));
+    for (std::deque<Batch>& values : streams) {
+      // A value counts as no older than the one before it, so that its stream keeps its order.
+      double time = -HUGE_VAL;
+      for (Batch& batch : values) {
+        time = std::fmax(time, batch.values[0].wall_time);
+        newest_.emplace(time, std::move(batch));
+        if (newest_.size() > count_) newest_.erase(newest_.begin());
+      }
     }
   }
 
@@ -79,8 +87,9 @@ class LastReader {
       batch_.file = listed.relative_path;
       ASSIGN_OR_RETURN(end, ReadFrom(*file, start, size, wanted));
       // Damage may be the rest of a record that we landed in, and whose payload looks like frames.
-      if (start == 0 ||
-          (end.values.size() == wanted && end.history.records() > 0 && !end.has_damage))
+      const bool is_sure = !end.values_since_damage || *end.values_since_damage > wanted ||
+                           window >= kSureWindowBytes;
+      if (start == 0 || (end.values.size() == wanted && end.history.records() > 0 && is_sure))
         break;
     }
     proto::Cursor::File& entry = *saved.add_files();
@@ -96,21 +105,26 @@ class LastReader {
   absl::StatusOr<FileEnd> ReadFrom(RecordFile& file, uint64_t start, uint64_t size, size_t wanted) {
     FileEnd end;
     SummaryDecoder summaries{.has_unread_past = true};
+    // Bad bytes in a file that has only just changed are left for the follower to judge.
+    const bool is_live =
+        options_.follow && options_.clock->Now() - file.info().modified < options_.patience;
     file.Seek(start);
     for (bool is_first = true;
          is_first || (!batch_.records.end && (file.is_compressed() || file.offset() < size));
          is_first = false) {
       batch_.Clear();
-      RETURN_IF_ERROR(file.Read(batch_.records));
+      RETURN_IF_ERROR(file.Read(
+          batch_.records, is_live && !(is_first && start > 0) ? OnDoubt::kWait : OnDoubt::kDecide));
       if (is_first && start > 0) {
         end.history = ReadHistory(batch_.records.records.empty() ? file.offset() : start);
         batch_.records.damage.reset();
       }
-      end.has_damage |= batch_.records.damage.has_value();
+      if (batch_.records.damage) end.values_since_damage = 0;
       end.history.Add(batch_.records.records);
       if (wanted == 0) continue;
       DecodeRecords(summaries, batch_);
       matcher_.Apply(batch_.values);
+      if (end.values_since_damage) *end.values_since_damage += batch_.values.size();
       Keep(wanted, end);
     }
     return end;

@@ -69,7 +69,7 @@ absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options
       if (runs.size() > kMaxOpenFiles) tail.Pause();
     }
     const double time = batch.values[next].wall_time;
-    turns.emplace(std::isnan(time) ? -INFINITY : time, index);
+    turns.emplace(std::isnan(time) ? -HUGE_VAL : time, index);
   };
 
   for (const LogRun& run : runs) {

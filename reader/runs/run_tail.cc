@@ -33,8 +33,9 @@ void RunTail::Save(proto::Cursor::Run& saved) const {
   saved.set_name(place_.relative);
   saved.set_has_unread_past(summaries_.has_unread_past);
   for (const auto& [name, file] : files_) {
-    // The last name stays, to show a gap between it and the next.
-    if (file.tail.is_untouched() || (file.is_gone && name != files_.rbegin()->first)) continue;
+    // A gap is reported once, but the last name stays, to show one between it and the next.
+    const bool is_reported = file.is_gone && file.tail.UnreadBytes() > 0;
+    if (file.tail.is_untouched() || (is_reported && name != files_.rbegin()->first)) continue;
     proto::Cursor::File& entry = *saved.add_files();
     entry.set_name(name);
     file.tail.Save(entry);
@@ -120,6 +121,8 @@ void RunTail::MarkGone(const std::vector<std::string>& present) {
 void RunTail::ReportGone(Batch& batch) {
   for (const std::string& name : std::exchange(newly_gone_, {}))
     ReportIfUnread(*files_.find(name), batch);
+  // A run that went as a whole may come back as a whole.
+  if (is_missing_ || gone_.size() == files_.size()) return;
   for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) files_.erase(gone_.front());
 }
 

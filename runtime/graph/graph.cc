@@ -93,7 +93,7 @@ Graph::~Graph() = default;
 absl::StatusOr<std::shared_ptr<const Graph>> Graph::Create(proto::GraphDef message,
                                                            const Registry& registry) {
   RETURN_IF_ERROR(registry.status());
-  const std::shared_ptr<Graph> graph(new Graph(std::move(message), registry));
+  std::shared_ptr<Graph> graph(new Graph(std::move(message), registry));
   RETURN_IF_ERROR(graph->AddNodes());
   for (Node& node : graph->nodes_) RETURN_IF_ERROR(node.Blame(graph->Connect(node)));
   RETURN_IF_ERROR(graph->Sort());

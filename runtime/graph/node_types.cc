@@ -51,6 +51,7 @@ class TypeResolver {
       if (absl::StartsWith(name, "_")) continue;  // Hints for TensorFlow.
       if (const auto known = op_.attrs.find(name); known == op_.attrs.end()) {
         std::vector<absl::string_view> names;
+        names.reserve(op_.attrs.size());
         for (const auto& entry : op_.attrs) names.emplace_back(entry.first);
         errors[name] =
             InvalidArgument("there is no attribute '", name, "'", DidYouMean(name, names));

@@ -1,4 +1,4 @@
-"""Measures graphtap beside TensorFlow and TensorBoard, and prints tables. See docs/benchmarks.md."""
+"""Measures graphtap beside TensorFlow and TensorBoard. See docs/benchmarks.md."""
 
 import argparse
 import json
@@ -88,7 +88,8 @@ def prints_per_second(scratch):
     targets = json.dumps([f"say{i}" for i in range(100)])
     seconds = timed(daemon(scratch, graph, 'every = "0s"', f"steps = {steps}", 'init = "init"',
                            f"target = {targets}"))
-    listing = json.loads(subprocess.check_output([GRAPHTAP, "ls", scratch / "logs", "--format=json"]))
+    command = [GRAPHTAP, "ls", scratch / "logs", "--format=json"]
+    listing = json.loads(subprocess.check_output(command))
     assert sum(series["count"] for series in listing["runs"][0]["series"]) == RUNS * steps * 100
     return steps * 100 / seconds
 
@@ -98,7 +99,8 @@ def latencies_ms(scratch):
     command = daemon(scratch, CLOCK_GRAPH, 'every = "5ms"', "steps = 3100", 'target = "say"')
     (scratch / "logs").mkdir()
     follower = subprocess.Popen([GRAPHTAP, "tail", scratch / "logs", "-f", "--from-start",
-                                 "--format=jsonl"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+                                 "--format=jsonl"], stdout=subprocess.PIPE,
+                                stderr=subprocess.DEVNULL)
     with subprocess.Popen(command, stderr=subprocess.DEVNULL):
         arrivals = [(follower.stdout.readline(), time.time()) for _ in range(3100)]
     follower.terminate()
@@ -118,7 +120,8 @@ def measure_write(peer, scratch):
         row(work, f"{rate:,.0f}/s", f"{name} {other[name]:,}/s", f"{rate / other[name]:.1f}x")
     cuts = statistics.quantiles(latencies_ms(scratch), n=100)
     row("Print to tail -f", f"median {cuts[49]:.2f} ms, p99 {cuts[98]:.2f} ms")
-    room = daemon(scratch, THERMOSTAT.read_text(), 'every = "1s"', 'init = "init"', 'target = "step"')
+    room = daemon(scratch, THERMOSTAT.read_text(), 'every = "1s"', 'init = "init"',
+                  'target = "step"')
     row("Daemon with one small job", "%.1f MiB, %.3f%% of a core" % idle_cost(room, 1))
 
 
@@ -134,8 +137,8 @@ def measure_read(peer, scratch):
             copy.parent.mkdir(parents=True)
             copy.write_bytes(file.read_bytes() * 10)
         os.sync()
-        theirs = json.loads(subprocess.check_output([*peer, "read", small]))
-        print(json.dumps(theirs), file=sys.stderr)
+        theirs = json.loads(subprocess.check_output([*peer, "read", small,
+                                                     "--python-records", "1000"]))
         row(shape, "plain cat", f"{timed(['cat', *files]):.3f} s")
         for args, name in [(["verify"], "rust_checksum_sampled"), (["export"], "rust_checksum_all"),
                            (["cat", "--format=jsonl"], "rust_checksum_all")]:

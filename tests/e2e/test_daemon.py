@@ -99,7 +99,17 @@ class DaemonTest(Case):
         self.assertIn("no damage", self.call("verify", "logs").stdout)
         wait_until(lambda: follower.out.read_bytes().count(b"\n") >= len(rows))
         self.assertEqual(json_lines(follower.out), rows)
-        self.assertEqual(follower.err.read_text().count("\n"), follower.err.read_text().count("wait"))
+        self.assertNotIn("tfevents.", follower.err.read_text())
+
+    def test_a_log_that_nobody_reads_does_not_stop_the_model(self):
+        self.write("c.toml", 'logdir = "logs"\n' + job("a", THERMOSTAT, *ROOM, "steps = 100"))
+        unread, full = os.pipe2(os.O_NONBLOCK)
+        self.addCleanup(lambda: (os.close(unread), os.close(full)))
+        os.write(full, bytes(1 << 20))
+        os.set_blocking(full, True)
+        self.start("--config", "c.toml", program=DAEMON, stderr=full)
+        wait_until(lambda: list(self.dir.glob("logs/a/*tfevents*")))
+        wait_until(lambda: len(self.cat("logs", "--kind", "print")) == 100)
 
     def test_it_gets_past_a_file_size_limit_by_itself(self):
         self.write("m.pbtxt", counter_graph())

@@ -47,5 +47,5 @@ class LibraryTest(Case):
             resumed = self.call("tail", logs, "--cursor", f"{version.name}/cursor")
             self.assertEqual((len(resumed.stdout.splitlines()), resumed.stderr), (1, ""))
             added = self.cat(logs)[-1]
-            self.assertEqual((added["step"], added["sequence"]),
-                             (expected[-1]["step"] + 1, max(r.get("sequence", 0) for r in expected) + 1))
+            for key in ("step", "sequence"):
+                self.assertEqual(added[key], max(row.get(key, 0) for row in expected) + 1)

@@ -35,16 +35,21 @@ class RetentionTest(Case):
         files = json.loads(self.call("ls", "logs", "--format", "json").stdout)["runs"][0]["files"]
         for file in files:
             self.assertTrue(file["archived"])
-            plain = subprocess.check_output(["zstd", "-dc", self.dir / "logs" / file["archive_path"]])
+            archive = self.dir / "logs" / file["archive_path"]
+            plain = subprocess.check_output(["zstd", "-dc", archive])
             self.assertEqual(plain, segments[self.dir / "logs" / file["path"]])
 
-        self.assertIn("unarchived 1 ", self.call("unarchive", "logs/" + files[0]["archive_path"]).stdout)
+        self.call("unarchive", "logs/a", "-o", "copy")
+        self.assertEqual(sorted(path.read_bytes() for path in self.dir.glob("copy/*")),
+                         sorted(segments.values()))
+        self.assertIn("unarchived 1 ", self.call("unarchive", archive).stdout)
         self.call("unarchive", "logs")
         self.assertEqual(self.segments(), segments)
 
     def test_a_follower_reads_on_while_the_daemon_archives(self):
         follower = self.start("tail", "logs", "-f", "--from-start", "--format", "jsonl")
-        daemon = self.start_daemon("[rotation]", 'max_bytes = "2KiB"', "[retention]", 'archive_after = "0s"',
+        daemon = self.start_daemon("[rotation]", 'max_bytes = "2KiB"',
+                                   "[retention]", 'archive_after = "0s"',
                                    job("a", "m.pbtxt", *COUNT[:2], 'every = "1ms"'))
         wait_until(lambda: len(list(self.dir.glob("logs/a/*.zst"))) > 30)
         self.stop(daemon)
@@ -67,7 +72,8 @@ class RetentionTest(Case):
         self.assertTrue(done.stdout.endswith(" 5000\n"))
 
     def test_every_print_of_a_flood_is_recorded_or_counted(self):
-        daemon = self.start_daemon("max_prints_per_second = 10", job("a", "m.pbtxt", *COUNT, "steps = 50000"))
+        daemon = self.start_daemon("max_prints_per_second = 10",
+                                   job("a", "m.pbtxt", *COUNT, "steps = 50000"))
         self.assertEqual(daemon.wait(PATIENCE_SECONDS), 0)
         self.assertIn("node 'say' is over max_prints_per_second", daemon.err.read_text())
         rows = self.cat()

@@ -74,6 +74,14 @@ class RunTest(Case):
                    + 'node { name: "say" op: "PrintV2" input: "s" }')
         self.assertEqual(self.in_terminal("run", "m.pbtxt", "--target", "say"), "\\x1b[2J\n")
 
+    def test_it_stops_when_its_prints_cannot_be_written(self):
+        self.write("m.pbtxt", counter_graph())
+        run = ["run", "m.pbtxt", "--init", "init", "--target", "say", "--steps", 10 ** 15]
+        closed = self.start(*run, stdout=subprocess.PIPE)
+        closed.stdout.close()
+        with open("/dev/full", "wb") as full:
+            self.assertEqual((closed.wait(60), self.start(*run, stdout=full).wait(60)), (0, 1))
+
     def test_bench_reports_its_steps(self):
         done = self.call("bench", THERMOSTAT, "--init", "init", "--target", "report", "--steps", 50,
                          "--format", "json")

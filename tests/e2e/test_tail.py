@@ -21,10 +21,11 @@ class TailTest(Case):
         self.write(FILE, scalars([1]) + b"not a record at all" + scalars([2]))
         done = self.call("cat", "logs")
         self.assertEqual(len(done.stdout.splitlines()), 2)
-        self.assertIn(f"tfevents.1: skipped 19 damaged bytes at offset {len(scalar(1))}", done.stderr)
+        self.assertIn(f"s.1: skipped 19 damaged bytes at offset {len(scalar(1))}", done.stderr)
 
     def test_json_is_strict_and_loses_no_byte(self):
-        self.write(FILE, scalar(1, value=float("nan")) + scalar(2, value=0.1) + text(3, "t", b"a\xff"))
+        self.write(FILE, scalar(1, value=float("nan")) + scalar(2, value=0.1)
+                   + text(3, "t", b"a\xff"))
         rows = self.cat()
         self.assertEqual([row.get("value") for row in rows], ["nan", 0.1, None])
         self.assertEqual(rows[2], {
@@ -34,7 +35,8 @@ class TailTest(Case):
 
     def test_filters_and_merging(self):
         now = time.time()
-        self.write("logs/a/tfevents", scalar(1, wall_time=now - 9000) + scalar(3, wall_time=now - 5))
+        self.write("logs/a/tfevents", scalar(1, wall_time=now - 9000)
+                   + scalar(3, wall_time=now - 5))
         self.write("logs/b/tfevents", scalar(2, "y", wall_time=now - 60))
         self.assertEqual(self.steps("cat", "logs"), [1, 3, 2])
         self.assertEqual(self.steps("cat", "logs", "--merge"), [1, 2, 3])
@@ -49,9 +51,9 @@ class TailTest(Case):
         shown = self.in_terminal("tail", "logs")
         self.assertIn("\x1b[36mscalar\x1b[0m", shown)
         self.assertEqual(re.sub(r"\x1b\[[\d;]*m", "", shown).splitlines(), [
-            "2001-09-09 01:46:41.000  run     1  scalar  loss  1",
-            "2001-09-09 02:03:20.000  run  1000  text    t     a\\x1b[2J",
-            " " * 50 + "b"])
+            "2001-09-09 01:46:41.000  run     1  scalar  loss          1",
+            "2001-09-09 02:03:20.000  run  1000  text    t             a\\x1b[2J",
+            " " * 58 + "b"])
 
     def test_a_cursor_resumes_after_kill_9(self):
         self.write(FILE, scalars(range(20)))

@@ -90,6 +90,20 @@ TEST_F(EventsTest, ReadsMediaTextAndTensors) {
       "checkpoint c");
 }
 
+TEST_F(EventsTest, AHistogramsShapeIsNotTakenOnTrust) {
+  EXPECT_FALSE(DecodeHistogram(
+      Decode("tensor { dtype: DT_DOUBLE tensor_shape { dim { size: 1000000 } dim { size: 3 } } }",
+             "histograms")));
+}
+
+TEST_F(EventsTest, ASeriesOutlivesTheRecordThatNamedItsPlugin) {
+  files.Put("logs/a.tfevents",
+            "the first value is lost" +
+                Frame(EventBytes(
+                    "summary { value { tag: 't' tensor { dtype: DT_FLOAT float_val: 2 } } }")));
+  EXPECT_THAT(ReadAll("logs", In(files)).lines, ElementsAre(". 0 scalar t 2"));
+}
+
 TEST_F(EventsTest, ReadsHParams) {
   proto::HParamsPluginData data;
   auto& entry = *data.mutable_session_start_info()->add_hparams();

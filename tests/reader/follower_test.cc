@@ -93,6 +93,10 @@ TEST_F(FollowerTest, ALongerCopyRenamedOverAFileRepeatsNothing) {
   Expect({});
   Must(files.Rename("logs/run/.a.tfevents.Xy12Ab", kA));
   Expect({3, 4});
+  for (const char* const suffix : {".6eF5b5da", ".partial", ".k3j2h1g0.partial", "_.gstmp"}) {
+    files.Put(kA + std::string(suffix), Scalars(0, 5));
+    Expect({});
+  }
 }
 
 TEST_F(FollowerTest, ARenamedFileRepeatsNothing) {
@@ -121,6 +125,45 @@ TEST_F(FollowerTest, TruncationRepeatsNothing) {
   Expect({}, {Type::kReplaced});
   files.Append(kA, Scalars(7, 8));
   Expect({7});
+}
+
+TEST_F(FollowerTest, AFileThatIsCopiedOverInPlaceRepeatsNothing) {
+  files.Put(kA, Scalars(0, 5000));
+  Expect(Steps(0, 5000));
+  files.Set(kA, "");
+  Expect({}, {Type::kReplaced});
+  files.Append(kA, Scalars(0, 1234));
+  Expect({});
+  Restart(reader->Cursor());
+  files.Append(kA, Scalars(1234, 4321));
+  Expect({});
+  files.Append(kA, Scalars(4321, 5001));
+  Expect({5000});
+}
+
+TEST_F(FollowerTest, TruncationAfterACursorRepeatsNothing) {
+  files.Put(kA, Scalars(0, 5000));
+  Poll();
+  Restart(reader->Cursor());
+  files.Set(kA, Scalars(0, 4900));
+  Expect({}, {Type::kReplaced});
+  files.Append(kA, Scalars(6000, 6001));
+  Expect({6000});
+}
+
+TEST_F(FollowerTest, ARunThatComesBackRepeatsNothing) {
+  const auto put = [&] {
+    for (int i = 100; i < 200; ++i)
+      files.Put("logs/run/tfevents." + std::to_string(i), Scalars(i, i + 1));
+  };
+  put();
+  Expect(Steps(100, 200));
+  files.RemoveTree("logs/run");
+  Expect({});
+  Restart(reader->Cursor());
+  Expect({});
+  put();
+  Expect({});
 }
 
 TEST_F(FollowerTest, ADeletedFileOrRunMayComeBack) {
@@ -214,6 +257,15 @@ TEST_F(FollowerTest, ACursorRemembersKindsAndNoticesReplacement) {
   cursor[20] ^= 1;
   EXPECT_THAT(LogReader::Open("logs", In(files, {.cursor = cursor})),
               FailsWith("cursor is damaged"));
+}
+
+TEST_F(FollowerTest, ALongCutOffRecordIsNotSearchedAtEveryPoll) {
+  files.Put(kA, Frame(std::string(20 << 20, 'x')).substr(0, 19 << 20));
+  Poll();
+  Poll(absl::Seconds(3));
+  files.bytes_read = 0;
+  for (int i = 0; i < 10; ++i) Expect({});
+  EXPECT_EQ(files.bytes_read, 0);
 }
 
 TEST_F(FollowerTest, AnIdleLogIsNotRead) {

@@ -12,6 +12,7 @@ class QueriesTest : public testing::Test {
   std::vector<int64_t> Last(size_t count, const Filter& filter = {}) {
     last = Must(ReadLast("logs", count, In(files, {filter})));
     std::vector<int64_t> steps;
+    steps.reserve(last.batches.size());
     for (const Batch& batch : last.batches) steps.push_back(batch.values.at(0).step);
     return steps;
   }
@@ -88,6 +89,18 @@ TEST_F(QueriesTest, FramesInsideAPayloadAreNotTakenForTheLastValues) {
                                          inner) +
                                    Scalars(3, 4));
   EXPECT_THAT(Last(3), ElementsAre(1, 2, 3));
+}
+
+TEST_F(QueriesTest, TheLastValuesMayBeInAnyWritersFile) {
+  files.Put("logs/a.tfevents", Scalars(50, 60));
+  files.Put("logs/b.tfevents", Scalars(1, 10));
+  EXPECT_THAT(Last(2), ElementsAre(58, 59));
+}
+
+TEST_F(QueriesTest, DamageNearTheEndDoesNotMakeItReadEverything) {
+  files.Put("logs/a.tfevents", Scalars(0, 50'000) + "damage" + Scalars(50'000, 50'010));
+  EXPECT_EQ(Last(3), Steps(50'007, 50'010));
+  EXPECT_LT(files.bytes_read, 100'000);
 }
 
 TEST_F(QueriesTest, MergesManyRunsByTime) {

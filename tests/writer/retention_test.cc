@@ -96,6 +96,13 @@ TEST_F(RetentionTest, AnIdleLiveSegmentIsRotatedWhenOthersNeedItsRoom) {
   EXPECT_GT(files.Get(Segments().at(0)).size(), 20'000 / 4);
 }
 
+TEST_F(RetentionTest, OneHugeRecordDoesNotEvictEverything) {
+  Keep({.max_bytes = 100'000});
+  Write(*Must(RunWriter::Open("logs/quiet", options)), 0, 10);
+  EXPECT_THAT(Open()->Append(std::string(200'000, 'x')), FailsWith("over the limit"));
+  EXPECT_EQ(ReadAll("logs/quiet", In(files)).steps, Steps(0, 10));
+}
+
 TEST_F(RetentionTest, KeepsAFloorOfFreeSpace) {
   options.max_segment_bytes = 10'000;
   options.durability = Durability::kBuffered;

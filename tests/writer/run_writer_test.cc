@@ -148,8 +148,7 @@ TEST_F(RunWriterTest, TensorBoardGetsOneVerbatimTextForATagAndStep) {
                                         ". 0 assert assert/check no"));
 }
 
-TEST_F(RunWriterTest, SummariesKeepStepOrderUntilOneStepIsFarBehind) {
-  options.durability = Durability::kBuffered;
+TEST_F(RunWriterTest, ValuesAreWrittenAtOnceAndShownToTensorBoardInStepOrder) {
   const auto run = Open();
   StepWriter slow(run.get());
   StepWriter fast(run.get());
@@ -157,12 +156,20 @@ TEST_F(RunWriterTest, SummariesKeepStepOrderUntilOneStepIsFarBehind) {
     step.summary().Scalar("x", 1);
     Must(step.Finish());
   };
+  const auto shown = [&] {
+    std::vector<int64_t> steps;
+    for (const proto::Event& event : Events()) {
+      if (event.has_summary()) steps.push_back(event.step());
+    }
+    return steps;
+  };
   slow.Begin();
   fast.Begin();
   finish(fast);
+  EXPECT_THAT(Read().steps, ElementsAre(1));
   finish(slow);
-  Must(run->Flush());
-  EXPECT_EQ(Read().steps, Steps(0, 2));
+  EXPECT_THAT(Read().steps, ElementsAre(1, 0));
+  EXPECT_THAT(shown(), ElementsAre(0, 1));
 
   slow.Begin();
   for (size_t i = 0; i <= StepOrder::kMaxWaitingSteps; ++i) {
@@ -170,9 +177,18 @@ TEST_F(RunWriterTest, SummariesKeepStepOrderUntilOneStepIsFarBehind) {
     finish(fast);
   }
   finish(slow);
-  Must(run->Flush());
   EXPECT_THAT(Read().steps, SizeIs(StepOrder::kMaxWaitingSteps + 4));
-  EXPECT_EQ(Read().steps.back(), 2);
+  EXPECT_THAT(shown(), AllOf(SizeIs(StepOrder::kMaxWaitingSteps + 3), Not(Contains(2))));
+}
+
+TEST_F(RunWriterTest, RemakesARunThatWasDeletedUnderIt) {
+  const auto run = Open();
+  Must(run->Append(ScalarEvent(0)));
+  files.RemoveTree("logs");
+  files.clock.Advance(absl::Seconds(2));
+  Must(run->Append(ScalarEvent(1)));
+  EXPECT_THAT(Read().steps, ElementsAre(1));
+  EXPECT_THAT(RunWriter::CheckUnlocked(kRun, files), FailsWith("being written"));
 }
 
 TEST_F(RunWriterTest, ManyThreadsLoseAndMixNothing) {

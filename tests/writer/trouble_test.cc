@@ -69,6 +69,7 @@ class TroubleTest : public WriterFixture {
                 HasSubstr(absl::StrCat("dropped ", dropped,
                                        " record(s) from 2027-01-15T08:00:00.000Z to ")));
     EXPECT_EQ(Told().back(), "OK");
+    EXPECT_THAT(run.Flush(), FailsWith(absl::StrCat("dropped ", dropped, " record(s)")));
     EXPECT_TRUE(run.Append(ScalarEvent(1)).ok());
   }
 

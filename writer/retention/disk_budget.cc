@@ -45,30 +45,43 @@ void DiskBudget::UpdateSegmentLimit() {
 }
 
 void DiskBudget::Reserve(uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  in_flight_bytes_ += bytes;
-  if (bytes > credit_bytes_) {
-    TrimLocked();
-  } else {
-    credit_bytes_ -= bytes;
-  }
+  std::unique_lock lock(mutex_);
+  const uint64_t reserved = reserved_bytes_ += bytes;
+  if (reserved <= credit_until_) return;
+  lock.unlock();
+  const std::lock_guard trimming(trimming_);
+  lock.lock();
+  if (reserved <= credit_until_) return;  // Another writer has made room meanwhile.
+  lock.unlock();
+  TrimLocked();
 }
 
 void DiskBudget::Release(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  in_flight_bytes_ -= bytes;
+  released_bytes_ += bytes;
 }
 
 void DiskBudget::Trim() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard trimming(trimming_);
   TrimLocked();
 }
 
 void DiskBudget::TrimLocked() {
-  credit_bytes_ = UINT64_MAX;
-  if (!options_.max_bytes && !options_.min_free_bytes) return;
-  std::vector<StoredRun> runs = SurveyLocked();
-  uint64_t used = in_flight_bytes_;
+  std::unique_lock lock(mutex_);
+  if (!options_.max_bytes && !options_.min_free_bytes) {
+    credit_until_ = UINT64_MAX;
+    return;
+  }
+  const uint64_t released_before = released_bytes_;
+  lock.unlock();
+  std::vector<StoredRun> runs = Survey();
+  lock.lock();
+  // What the survey may not have seen.
+  const uint64_t reserved = reserved_bytes_;
+  const uint64_t unseen = reserved - released_before;
+  lock.unlock();
+
+  uint64_t used = unseen;
   std::priority_queue<std::tuple<uint64_t, size_t, size_t>> largest;  // Bytes, run, next segment.
   for (size_t i = 0; i < runs.size(); ++i) {
     used += runs[i].disk_bytes;
@@ -82,8 +95,7 @@ void DiskBudget::TrimLocked() {
   if (options_.min_free_bytes) {
     const absl::StatusOr<uint64_t> free = options_.files->FreeBytes(logdir_);
     Report(free.status());
-    const uint64_t by_floor =
-        Excess(used - in_flight_bytes_ + free.value_or(0), *options_.min_free_bytes);
+    const uint64_t by_floor = Excess(used - unseen + free.value_or(0), *options_.min_free_bytes);
     if (free.ok() && by_floor < allowed) {
       allowed = by_floor;
       slack = SlackOf(std::max(by_floor, kMiB));
@@ -101,19 +113,16 @@ void DiskBudget::TrimLocked() {
       largest.emplace(bytes - oldest.disk_bytes, run, next + 1);
   }
   // Others write to the disk too, so the free space is not trusted for long.
-  credit_bytes_ = used > allowed ? slack
-                                 : std::min(allowed - used,
-                                            options_.min_free_bytes ? kMaxSlackBytes : UINT64_MAX);
+  const uint64_t most = options_.min_free_bytes ? kMaxSlackBytes : UINT64_MAX - reserved;
+  lock.lock();
+  credit_until_ = reserved + (used > allowed ? slack : std::min(allowed - used, most));
 }
 
 std::vector<StoredRun> DiskBudget::Survey() {
-  const std::lock_guard lock(mutex_);
-  return SurveyLocked();
-}
-
-std::vector<StoredRun> DiskBudget::SurveyLocked() {
+  std::unique_lock lock(mutex_);
   std::set<std::string> written;
   for (const auto& [directory, recheck] : writers_) written.insert(directory);
+  lock.unlock();
   std::vector<StoredRun> runs;
   for (const std::string& directory : RunDirectories(*options_.files, logdir_, written)) {
     absl::StatusOr<StoredRun> run = SurveyRun(*options_.files, directory);
@@ -121,6 +130,7 @@ std::vector<StoredRun> DiskBudget::SurveyLocked() {
     if (!absl::IsPermissionDenied(run.status())) Report(run.status());
     if (run.ok() && run->disk_bytes > 0) runs.push_back(*std::move(run));
   }
+  lock.lock();
   run_count_ = runs.size();
   UpdateSegmentLimit();
   return runs;

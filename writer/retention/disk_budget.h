@@ -38,18 +38,20 @@ class DiskBudget {
 
  private:
   void TrimLocked();
-  std::vector<StoredRun> SurveyLocked();
   void UpdateSegmentLimit();
 
   const std::string logdir_;
   const RetentionOptions options_;
   std::atomic<uint64_t> segment_limit_ = UINT64_MAX;
 
+  // A survey can take long, so it holds only `trimming_`, and writers with credit go on.
+  std::mutex trimming_;
   std::mutex mutex_;
   std::map<std::string, std::function<void()>> writers_;
   size_t run_count_ = 0;
-  uint64_t in_flight_bytes_ = 0;
-  uint64_t credit_bytes_ = 0;  // What may be written before the next look at the disk.
+  uint64_t reserved_bytes_ = 0;  // Both since the start.
+  uint64_t released_bytes_ = 0;
+  uint64_t credit_until_ = 0;  // When `reserved_bytes_` passes this, the disk needs another look.
 };
 
 }  // namespace graphtap

@@ -1,6 +1,7 @@
 #include "writer/segments/segment_writer.h"
 
 #include "base/status.h"
+#include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
 #include "proto/manifest.h"
 #include "writer/event_encoding.h"
@@ -55,7 +56,29 @@ uint64_t SegmentWriter::SegmentLimit() const {
                   budget_ != nullptr ? budget_->SegmentLimit() : UINT64_MAX);
 }
 
+uint64_t SegmentWriter::MaxRecordBytes() const {
+  return std::min(kMaxRecordBytes, budget_ != nullptr
+                                       ? budget_->options().max_bytes.value_or(UINT64_MAX) / 4
+                                       : UINT64_MAX);
+}
+
+// Writes to a file that someone has deleted would succeed, and be lost. It looks once a second.
+bool SegmentWriter::WasDeleted() {
+  const absl::Duration now = options_.clock->Elapsed();
+  if (file_ == nullptr || now < next_deletion_check_) return false;
+  next_deletion_check_ = now + absl::Seconds(1);
+  return absl::IsNotFound(options_.files->Stat(JoinPath(directory_, name_.ToString())).status());
+}
+
+absl::Status SegmentWriter::RemakeDirectory() {
+  RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
+  ASSIGN_OR_RETURN(lock_, LockRun(*options_.files, directory_));
+  parents_are_synced_ = false;
+  return RecoverRun(*options_.files, directory_).status();
+}
+
 absl::Status SegmentWriter::Write(absl::string_view& frames) {
+  if (!frames.empty() && WasDeleted()) FinishSegment();
   if (TimeLeft() <= absl::ZeroDuration() || (HasRecords() && tally_.bytes > SegmentLimit()))
     FinishSegment();
   while (!frames.empty()) {
@@ -74,6 +97,8 @@ absl::Status SegmentWriter::Write(absl::string_view& frames) {
 absl::Status SegmentWriter::StartSegment() {
   const absl::Time now = options_.clock->Now();
   if (file_ == nullptr) {
+    if (absl::IsNotFound(options_.files->Stat(directory_).status()))
+      RETURN_IF_ERROR(RemakeDirectory());
     // The name never goes back, even if the clock does.
     const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
     auto file =

@@ -40,6 +40,9 @@ class SegmentWriter {
   // How long until the open segment is too old. Infinite while it has no records.
   absl::Duration TimeLeft() const;
 
+  // What a reader takes, and what would not push every other run out of a capped logdir.
+  uint64_t MaxRecordBytes() const;
+
   const RunPosition& recovered() const { return recovered_; }
 
   // The highest step written so far, or 0.
@@ -55,6 +58,8 @@ class SegmentWriter {
 
   absl::Status StartSegment();
   void FinishSegment();
+  absl::Status RemakeDirectory();
+  bool WasDeleted();
   uint64_t SegmentLimit() const;
   absl::string_view FramesThatFit(absl::string_view frames) const;
   absl::Status Append(absl::string_view part, absl::string_view& frames);
@@ -62,7 +67,7 @@ class SegmentWriter {
 
   const std::string directory_;
   const WriterOptions options_;
-  const std::unique_ptr<WritableFile> lock_;
+  std::unique_ptr<WritableFile> lock_;
   const RunPosition recovered_;
   DiskBudget* const budget_;
 
@@ -70,6 +75,7 @@ class SegmentWriter {
   std::unique_ptr<WritableFile> file_;
   SegmentTally tally_;
   absl::Duration started_at_;
+  absl::Duration next_deletion_check_;
   int64_t last_step_;  // Of the finished segments.
   int false_starts_ = 0;
 

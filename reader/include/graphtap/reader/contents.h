@@ -1,5 +1,5 @@
 // What a Value holds beyond a scalar or a line of text, in one form whichever framework wrote it.
-// Each function returns nothing if the value holds no such thing.
+// Each function returns nothing if the value holds no such thing. Views last as long as the value.
 #pragma once
 
 #include <optional>
@@ -24,13 +24,13 @@ struct Histogram {
 // An image or a sound clip, as a file would hold it.
 struct Media {
   absl::string_view extension;  // "png", "jpg", "gif", "wav" or "bin".
-  std::string bytes;
+  absl::string_view bytes;
 };
 
 struct TensorInfo {
   std::string dtype;  // "float", "int32".
   std::vector<int64_t> shape;
-  std::string serialized;  // A TensorProto.
+  absl::string_view serialized;  // A TensorProto.
 };
 
 struct HParam {
@@ -47,7 +47,7 @@ std::optional<Histogram> DecodeHistogram(const Value& value);
 std::vector<Media> DecodeMedia(const Value& value);
 
 // Every string of a text value, in row-major order.
-std::vector<std::string> DecodeTexts(const Value& value);
+std::vector<absl::string_view> DecodeTexts(const Value& value);
 
 // The tensor of a summary value, or an assert's data.
 std::vector<TensorInfo> DecodeTensors(const Value& value);

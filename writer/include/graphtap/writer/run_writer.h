@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -39,11 +40,12 @@ class RunWriter {
   absl::Status Scalar(absl::string_view tag, double value, int64_t step);
   absl::Status WriteGraph(absl::string_view serialized_graph_def);
 
-  // Returns once everything so far survives the process, whatever the durability.
+  // Returns once everything so far survives the process, whatever the durability. An error also
+  // tells of records that were dropped since the last call.
   absl::Status Flush();
 
   // Writes what is queued, finishes the segment and releases the lock. Every StepWriter must have
-  // finished. An error says what was lost.
+  // finished. An error says what could not be written at the end; stats() counts all drops.
   absl::Status Close();
 
   // One past the highest step in the run when it was opened, or that a StepWriter has begun since.
@@ -59,6 +61,7 @@ class RunWriter {
   const std::unique_ptr<StepOrder> order_;
   const std::unique_ptr<PrintLimiter> limiter_;
   const Clock& clock_;
+  std::atomic<uint64_t> drops_at_last_flush_ = 0;
 };
 
 enum class FailureKind : uint8_t { kAssert, kNumerics, kError };
@@ -79,7 +82,7 @@ class StepWriter {
   void Fail(FailureKind kind, absl::string_view node, absl::string_view text,
             std::span<const std::string> serialized_tensors = {});
 
-  // Written by Finish, in step order.
+  // Written by Finish.
   Summary& summary() { return summary_; }
 
   // Acknowledges all of the step's records, as RunWriter::Append does one.
