@@ -238,7 +238,10 @@ void WriteQueue::WriteBatch(Lock& lock, Syncer& syncer) {
     syncer.Request(segments_->TakeUnsynced());
   }
   acknowledged_ = end;
-  if (batch_.memory.size() > 2 * options_.queue_bytes) batch_ = {};
+  // The memory that a burst took is given back once it is over.
+  if (batch_.memory.size() > 2 * std::max(batch_.size, kBatchBytes) ||
+      batch_.size > options_.queue_bytes)
+    batch_ = {};
   batch_.size = 0;
   lock.unlock();  // Or those who wake would at once wait for it.
   progress_.notify_all();

@@ -12,7 +12,7 @@ namespace graphtap {
 
 // The shortest text that reads back as the same number: "0.1", "1e-09", "nan", "inf" or "-inf".
 template <typename T>
-void AppendNumber(T number, std::string& out) {
+[[gnu::flatten]] void AppendNumber(T number, std::string& out) {
   if (std::isnan(number)) {
     out += "nan";  // Whatever its sign.
     return;

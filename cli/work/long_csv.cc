@@ -20,11 +20,7 @@ void LongCsv::Append(const Value& value, std::string& out, std::span<const std::
   }
   if (!saved.empty()) return;
   AppendStart(value, out);
-  if (value.kind == Kind::kScalar) {
-    AppendScalar(value, out);
-  } else {
-    AppendCsvText(Describe(value), out);
-  }
+  value.kind == Kind::kScalar ? AppendScalar(value, out) : AppendCsvText(Describe(value), out);
   out += '\n';
 }
 

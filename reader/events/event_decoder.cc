@@ -94,7 +94,7 @@ class EventDecoder {
   }
 
   // Returns its kind.
-  int DecodeTyped(const Record& record, absl::string_view encoded) {
+  [[gnu::noinline]] int DecodeTyped(const Record& record, absl::string_view encoded) {
     Value& value = Add(record, Value::Encoding::kTypedRecord, encoded);
     int kind = 0;
     for (WireReader typed = ReadWire(encoded); typed.next();) {
@@ -155,7 +155,7 @@ class EventDecoder {
                       kSegmentFormatVersion, "; upgrade it to see everything")});
   }
 
-  void DecodeRare(const Record& record, int what, absl::string_view contents) {
+  [[gnu::noinline]] void DecodeRare(const Record& record, int what, absl::string_view contents) {
     Value& value = Add(record, Value::Encoding::kNone, contents);
     value.tag = Event::descriptor()->FindFieldByNumber(what)->name();
     if (what == Event::kGraphDefFieldNumber || what == Event::kMetaGraphDefFieldNumber) {
@@ -206,7 +206,7 @@ Notice DescribeDamage(const Damage& damage, const std::string& file) {
 }
 
 // Neighbours share a notice.
-void NoteStranger(const Record& record, Batch& batch) {
+[[gnu::noinline]] void NoteStranger(const Record& record, Batch& batch) {
   if (batch.notices.empty() || batch.notices.back().type != Notice::Type::kNotAnEvent ||
       batch.notices.back().offset + batch.notices.back().length != record.offset) {
     batch.notices.push_back({Notice::Type::kNotAnEvent, batch.file, record.offset});
@@ -219,7 +219,8 @@ void NoteStranger(const Record& record, Batch& batch) {
 
 }  // namespace
 
-void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
+// Flattened, it runs as one loop with no calls into protozero.
+[[gnu::flatten]] void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
   if (batch.records.damage)
     batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
   summaries.has_unread_past |= batch.records.damage.has_value();

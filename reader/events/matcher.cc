@@ -20,7 +20,6 @@ bool MatchesAny(const std::vector<std::string>& patterns, const std::string& nam
 bool MatchesAny(const std::vector<std::string>& patterns, absl::string_view name,
                 absl::flat_hash_map<std::string, bool>& verdicts) {
   constexpr size_t kMaxVerdicts = 65536;
-  if (patterns.empty()) return true;
   if (verdicts.size() > kMaxVerdicts) verdicts.clear();
   const auto [verdict, is_new] = verdicts.try_emplace(name);
   if (is_new) verdict->second = !name.empty() && MatchesAny(patterns, verdict->first);
@@ -62,8 +61,8 @@ bool Matcher::Wants(const Value& value) {
   }
   return (filter_.kinds.empty() ||
           std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
-         MatchesAny(filter_.tags, value.tag, tag_verdicts_) &&
-         MatchesAny(filter_.nodes, value.node, node_verdicts_) &&
+         (filter_.tags.empty() || MatchesAny(filter_.tags, value.tag, tag_verdicts_)) &&
+         (filter_.nodes.empty() || MatchesAny(filter_.nodes, value.node, node_verdicts_)) &&
          (grep_ == nullptr || Greps(value));
 }
 

@@ -42,15 +42,18 @@ void ReadHistory::Save(proto::Cursor::File& saved) const {
 }
 
 void ReadHistory::Add(std::span<const Record> records) {
-  for (const Record& record : records) Add(record);
+  for (const Record& record : records) Count(record);
+  if (!records.empty()) NoteLast(records.back());
 }
 
-void ReadHistory::Add(const Record& record) {
-  const absl::string_view footer(record.payload.data() + record.payload.size(), kFrameFooterBytes);
+void ReadHistory::NoteLast(const Record& record) {
   end_ = record.offset + record.payload.size() + kFrameOverheadBytes;
-  checksum_ = Crc32c(footer, checksum_);
-  last_footer_ = Load<uint32_t>(footer.data());
+  last_footer_ = Load<uint32_t>(record.payload.data() + record.payload.size());
   last_wall_time_ = PeekWallTime(record.payload);
+}
+
+inline void ReadHistory::Count(const Record& record) {
+  checksum_ = Crc32c({record.payload.data() + record.payload.size(), kFrameFooterBytes}, checksum_);
   ++records_;
   if (!marks_.empty() && records_ < marks_.back().records + stride_) return;
   marks_.push_back({records_, checksum_});
@@ -90,7 +93,7 @@ absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file, uint64_t count
     RETURN_IF_ERROR(file.Read(batch));
     for (const Record& record : batch.records) {
       if (again.records_ == count) break;
-      again.Add(record);
+      again.Add({&record, 1});
       if (!on_record(again)) return again;
     }
   }

@@ -40,7 +40,8 @@ class ReadHistory {
     uint32_t checksum;
   };
 
-  void Add(const Record& record);
+  void Count(const Record& record);
+  void NoteLast(const Record& record);
   std::vector<Mark> FewMarks() const;
   absl::StatusOr<ReadHistory> Replay(RecordFile& file, uint64_t count, const auto& on_record) const;
 

@@ -27,14 +27,16 @@ def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def timed(command, output=os.devnull):
+def timed(command, output=os.devnull, runs=RUNS):
     """Returns the median seconds from start to exit."""
     seconds = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         with open(output, "wb") as sink:
             start = time.perf_counter()
             subprocess.run(command, stdout=sink, stderr=subprocess.DEVNULL, check=True)
             seconds.append(time.perf_counter() - start)
+        if output != os.devnull:  # Or the kernel would write it back during the next run.
+            os.unlink(output)
     return statistics.median(seconds)
 
 
@@ -140,14 +142,15 @@ def measure_read(peer, scratch):
         theirs = json.loads(subprocess.check_output([*peer, "read", small,
                                                      "--python-records", "1000"]))
         row(shape, "plain cat", f"{timed(['cat', *files]):.3f} s")
-        for args, name in [(["verify"], "rust_checksum_sampled"), (["export"], "rust_checksum_all"),
-                           (["cat", "--format=jsonl"], "rust_checksum_all")]:
+        for args, name in [(["verify"], "rust_checksum_sampled"), (["export"], "rust_checksum_all")]:
             ours = [[GRAPHTAP, *args, path] for path in (small, large)]
-            seconds = [timed(command, scratch / "out") for command in ours]
+            seconds = [timed(ours[0], scratch / "out"), timed(ours[1], scratch / "out", runs=1)]
             other = theirs[name]["seconds"]
             row(shape, args[0], f"{seconds[0]:.3f} s, {peak_mib(ours[0]):.0f} MiB",
                 f"{name} {other:.2f} s", f"{other / seconds[0]:.1f}x",
                 f"ten times the size: {seconds[1]:.3f} s, {peak_mib(ours[1]):.0f} MiB")
+        cat = [[GRAPHTAP, "cat", "--format=jsonl", path] for path in (small, large)]
+        row(shape, "cat", *(f"{timed(one, runs=1):.2f} s, {peak_mib(one):.0f} MiB" for one in cat))
         shutil.rmtree(large)
     for run in range(2000):
         (scratch / f"many/{run}").mkdir(parents=True)
