@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -38,7 +39,9 @@ bool IsText(absl::string_view contents) {
 
 absl::Status ParseText(absl::string_view text, proto::GraphDef& message) {
   absl::ConsumePrefix(&text, kByteOrderMark);
-  google::protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  // With lines that end in CR alone, a comment would swallow the rest of the file.
+  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+  google::protobuf::io::ArrayInputStream stream(lines.data(), static_cast<int>(lines.size()));
   FirstError errors;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);

@@ -148,6 +148,7 @@ def measure_read(peer, scratch):
             other = theirs[name]["seconds"]
             row(shape, args[0], f"{seconds[0]:.3f} s, {peak_mib(ours[0]):.0f} MiB",
                 f"{name} {other:.2f} s", f"{other / seconds[0]:.1f}x",
+                f"output discarded: {timed(ours[0]):.3f} s",
                 f"ten times the size: {seconds[1]:.3f} s, {peak_mib(ours[1]):.0f} MiB")
         cat = [[GRAPHTAP, "cat", "--format=jsonl", path] for path in (small, large)]
         row(shape, "cat", *(f"{timed(one, runs=1):.2f} s, {peak_mib(one):.0f} MiB" for one in cat))

@@ -14,7 +14,7 @@ std::string Fetch(const std::string& text, const std::string& tensor) {
 }
 
 TEST(GraphTest, LoadsTextAsAPersonTypesIt) {
-  EXPECT_EQ(Fetch("\xef\xbb\xbf# Consumers first.\r\n\r\nnode { name: 'two' op: 'AddV2' input: "
+  EXPECT_EQ(Fetch("\xef\xbb\xbf\r\n# Consumers first.\rnode { name: 'two' op: 'AddV2' input: "
                   "['one', 'one:0'] }\r\n" +
                       std::string(kOne),
                   "two"),
