@@ -142,11 +142,11 @@ def measure_read(peer, scratch):
         theirs = json.loads(subprocess.check_output([*peer, "read", small,
                                                      "--python-records", "1000"]))
         row(shape, "plain cat", f"{timed(['cat', *files]):.3f} s")
-        for args, name in [(["verify"], "rust_checksum_sampled"), (["export"], "rust_checksum_all")]:
-            ours = [[GRAPHTAP, *args, path] for path in (small, large)]
+        for work, name in [("verify", "rust_checksum_sampled"), ("export", "rust_checksum_all")]:
+            ours = [[GRAPHTAP, work, path] for path in (small, large)]
             seconds = [timed(ours[0], scratch / "out"), timed(ours[1], scratch / "out", runs=1)]
             other = theirs[name]["seconds"]
-            row(shape, args[0], f"{seconds[0]:.3f} s, {peak_mib(ours[0]):.0f} MiB",
+            row(shape, work, f"{seconds[0]:.3f} s, {peak_mib(ours[0]):.0f} MiB",
                 f"{name} {other:.2f} s", f"{other / seconds[0]:.1f}x",
                 f"output discarded: {timed(ours[0]):.3f} s",
                 f"ten times the size: {seconds[1]:.3f} s, {peak_mib(ours[1]):.0f} MiB")
