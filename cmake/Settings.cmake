@@ -19,6 +19,8 @@ if(GRAPHTAP_SANITIZE)
   add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
+  # With it, protobuf's headers lay out maps in another way than Debian's library does.
+  add_compile_options(-U__SANITIZE_THREAD__)
 endif()
 
 include(GNUInstallDirs)

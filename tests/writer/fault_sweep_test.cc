@@ -94,7 +94,9 @@ class Story {
       return;
     }
     ++deletions;
-    for (const int64_t step : ReadAll(path, In(files)).steps)
+    const auto reader = LogReader::Open(path, In(files));
+    if (!reader.ok()) return;  // Another thread removed it just now, and took note of that.
+    for (const int64_t step : Drain(**reader).steps)
       deleted_up_to_ = std::max(deleted_up_to_, step);
   }
 
