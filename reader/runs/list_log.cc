@@ -68,13 +68,13 @@ class Lister {
   absl::flat_hash_set<uint64_t> parents_;
 };
 
-}  // namespace
-
 absl::Status NoEventFiles(const std::string& path) {
   return absl::NotFoundError(
       absl::StrCat("no file under ", path,
                    " has \"tfevents\" in its name; give any other TFRecord file by its own path"));
 }
+
+}  // namespace
 
 absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));

@@ -66,8 +66,6 @@ class TreeReader final : public LogReader {
     return EncodeCursor(std::move(cursor));
   }
 
-  uint64_t files_seen() const override { return context_.files_seen; }
-
  private:
   struct Run {
     Run(RunPlace place, ReadContext* context) : tail(std::move(place), context) {}

@@ -26,7 +26,6 @@ void RunTail::Restore(const proto::Cursor::Run& saved) {
   for (const auto& tag : saved.tags())
     summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
   summaries_.has_unread_past = saved.has_unread_past();
-  context_.files_seen += files_.size();
 }
 
 void RunTail::Save(proto::Cursor::Run& saved) const {
@@ -102,8 +101,6 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   if (is_wanted_) {
     MarkGone(names);
     for (const std::string& name : names) AddFile(name, batch);
-  } else {
-    context_.files_seen += names.size();
   }
   return std::move(listing.subdirectories);
 }
@@ -143,7 +140,6 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
     marked_.insert(name);
   }
   if (!is_new) return;
-  ++context_.files_seen;
   marked_.insert(name);
   FileTail& tail = entry->second.tail;
   if (!gone_.empty()) {

@@ -18,7 +18,6 @@ struct ReadContext {
   ReadOptions options;
   Matcher matcher;
   size_t batch_bytes = RecordReaderOptions().batch_bytes;
-  uint64_t files_seen = 0;
 };
 
 // How far one directory has been read. It works in passes: each looks at the directory, and then

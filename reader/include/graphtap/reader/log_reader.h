@@ -51,9 +51,6 @@ class LogReader {
 
   // The position after the last batch. Save it once that batch is delivered.
   virtual std::string Cursor() const = 0;
-
-  // How many event files it has come across.
-  virtual uint64_t files_seen() const = 0;
 };
 
 }  // namespace graphtap

@@ -39,10 +39,7 @@ struct LogListing {
   std::vector<Notice> notices;
 };
 
-// The error for a path with nothing to read. It says what was looked for.
-absl::Status NoEventFiles(const std::string& path);
-
-// Lists the runs that pass the filter. Reads no segment.
+// Lists the runs that pass the filter. Reads no segment. NOT_FOUND says what was looked for.
 absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options = {});
 
 struct LastValues {
