@@ -12,7 +12,6 @@ namespace graphtap {
 namespace {
 
 constexpr int kLifetimePerListingTime = 10;
-constexpr absl::Duration kFailureLifetime = absl::Seconds(1);
 
 absl::Status NotForObjects(absl::string_view action, const std::string& path) {
   return absl::UnimplementedError(
@@ -26,7 +25,7 @@ bool IsAtOrUnder(const std::string& url, const std::string& root) {
 class StoreFileSystem final : public FileSystem {
  public:
   explicit StoreFileSystem(const StoreOptions& options)
-      : lifetime_(options.listing_lifetime), client_(options.cancelled) {}
+      : options_(options), client_(options.cancelled) {}
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override {
     if (!IsStoreUrl(path)) return local_.OpenForReading(path);
@@ -117,14 +116,14 @@ class StoreFileSystem final : public FileSystem {
     absl::StatusOr<StoreListing> fetched = StoreListing::Fetch(client_, root);
     const absl::Duration now = SystemClock().Elapsed();
     if (!fetched.ok()) {
-      expiry = now + kFailureLifetime;
+      expiry = now + options_.failure_lifetime;
       return listing = Within("cannot list " + kept->first, fetched.status());
     }
-    expiry = now + std::max(lifetime_, kLifetimePerListingTime * (now - start));
+    expiry = now + std::max(options_.listing_lifetime, kLifetimePerListingTime * (now - start));
     return listing = std::make_shared<const StoreListing>(*std::move(fetched));
   }
 
-  const absl::Duration lifetime_;
+  const StoreOptions options_;
   FileSystem& local_ = LocalFileSystem();
   StoreClient client_;
   BlockCache blocks_{&client_};

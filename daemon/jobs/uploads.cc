@@ -23,7 +23,10 @@ UploadOptions OptionsFor(const UploadConfig& config, FileSystem* store) {
 
 Uploads::Uploads(const std::string& logdir, const UploadConfig& config)
     : destination_(config.destination),
-      store_(MakeStoreFileSystem({absl::Seconds(1), &is_cancelled_})),
+      // The uploader backs off by itself, and its last try, at exit, must reach the store.
+      store_(MakeStoreFileSystem({.listing_lifetime = absl::Seconds(1),
+                                  .cancelled = &is_cancelled_,
+                                  .failure_lifetime = absl::ZeroDuration()})),
       uploader_(logdir, OptionsFor(config, store_.get())) {}
 
 Uploads::~Uploads() { is_cancelled_ = true; }

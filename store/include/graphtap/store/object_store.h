@@ -16,6 +16,9 @@ struct StoreOptions {
 
   // Once it is set, requests fail with CANCELLED. It must outlive the file system.
   const std::atomic<bool>* cancelled = nullptr;
+
+  // How long a listing that failed is not tried again.
+  absl::Duration failure_lifetime = absl::Seconds(1);
 };
 
 // A file system in which s3://BUCKET/KEY and gs://BUCKET/KEY are objects, and other paths are
