@@ -3,11 +3,16 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graphtap)
-install(TARGETS graphtap COMPONENT programs)
-if(TARGET graphtapd)
-  install(TARGETS graphtapd COMPONENT programs)
-endif()
+foreach(program graphtap graphtapd)
+  if(TARGET ${program})
+    install(TARGETS ${program} COMPONENT programs)
+  endif()
+endforeach()
 install(EXPORT graphtap NAMESPACE graphtap:: FILE graphtap-targets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(graphtap-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/graphtap-config.cmake ${PROJECT_BINARY_DIR}/graphtap-config-version.cmake
+if(GRAPHTAP_LOGS_ONLY)
+  list(REMOVE_ITEM libraries runtime)
+endif()
+configure_file(cmake/graphtap-config.cmake.in graphtap-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/graphtap-config.cmake ${PROJECT_BINARY_DIR}/graphtap-config-version.cmake
         DESTINATION ${package_dir})

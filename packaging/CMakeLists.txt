@@ -56,8 +56,8 @@ their requests, prints, asserts and summaries in rotating files that
 TensorBoard opens. The graphtap command follows, queries and charts them.")
 
 # The libraries are static, so a program that uses them links all that they were built with.
-file(STRINGS ${root}/scripts/packages.txt libraries REGEX "^build (lib.*|zlib1g)-dev$")
-list(TRANSFORM libraries REPLACE "^build " "")
+file(STRINGS ${root}/scripts/packages.txt libraries REGEX "^(logs|runtime|build) (lib.*|zlib1g)-dev$")
+list(TRANSFORM libraries REPLACE "^[a-z]+ " "")
 list(FILTER libraries EXCLUDE REGEX "boost|cli11|csv|fmt|spdlog|systemd|toml")
 list(JOIN libraries ", " libraries)
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libgraphtap-dev)

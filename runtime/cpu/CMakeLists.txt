@@ -1,5 +1,9 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_library(DNNL_LIBRARY dnnl)
+if(NOT DNNL_LIBRARY)
+  message(FATAL_ERROR "graphtap's runtime needs oneDNN (libdnnl-dev). To build only the reader and "
+                      "the writer, set GRAPHTAP_LIBRARIES to \"reader;writer\".")
+endif()
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 
 set(vector_sources depthwise.cc gemm.cc quantize.cc scan.cc taps.cc vector_math.cc winograd.cc)

@@ -18,6 +18,24 @@ class LibraryTest(Case):
         self.call("--build", "build", program="cmake")
         self.call("logs", program=self.dir / "build/example_train")
         self.assertEqual(len(self.cat()), 62)
+        self.assertEqual(self.call(program=self.dir / "build/example_step").stdout,
+                         "3\ncheck says assertion failed: [-3]\n")
+
+        self.assertNotRegex(self.configure_for_logs(f"-DCMAKE_PREFIX_PATH={self.dir / 'prefix'}"),
+                            "dnnl|hwy|curl")
+
+    def test_a_project_that_fetches_the_reader_and_writer_looks_for_nothing_else(self):
+        rules = self.configure_for_logs("-DGRAPHTAP_URL=unused",
+                                        f"-DFETCHCONTENT_SOURCE_DIR_GRAPHTAP={ROOT}")
+        self.assertIn("build _deps/graphtap-build/reader/libgraphtap_reader.a", rules)
+        self.assertNotRegex(rules, "(?i)dnnl|hwy|curl|cudatoolkit|boost|gtest")
+
+    def configure_for_logs(self, *flags):
+        """Returns all that CMake found, and its rules."""
+        self.call("-S", ROOT / "examples", "-B", "small", "-G", "Ninja",
+                  "-DGRAPHTAP_LIBRARIES=reader;writer", *flags, program="cmake")
+        return "".join((self.dir / "small" / name).read_text()
+                       for name in ("CMakeCache.txt", "build.ninja"))
 
     def test_the_writer_example_writes_every_kind(self):
         self.call("logs", program=GRAPHTAP.with_name("example_train"))
