@@ -121,9 +121,10 @@ Code Generate(Unknown unknown, const Window& window, const Epilogue& epilogue,
   return {p, dnnl::primitive(backward), backward.diff_weights_desc(), backward.scratchpad_desc()};
 }
 
-absl::StatusOr<Tensor> PackFilter(const Code& code, const void* filter) {
+absl::StatusOr<Tensor> PackFilter(const Code& code, OneDnnConvolution::Filter get_filter) {
+  ASSIGN_OR_RETURN(const Tensor filter, get_filter());
   ASSIGN_OR_RETURN(Tensor packed, AllocateFor(code.packed));
-  Reorder(Wrap(code.problem.filter, filter), Wrap(code.packed, packed.data()));
+  Reorder(Wrap(code.problem.filter, filter.data()), Wrap(code.packed, packed.data()));
   return packed;
 }
 
@@ -134,7 +135,7 @@ class OneDnnConvolution::Cache {
   Cache(Unknown of, bool filter_is_constant, MaybeInt8 form)
       : unknown(of), int8(std::move(form)), filter_is_constant_(filter_is_constant) {}
 
-  absl::StatusOr<std::shared_ptr<const Code>> Find(const Window& window, const void* filter,
+  absl::StatusOr<std::shared_ptr<const Code>> Find(const Window& window, Filter filter,
                                                    const Epilogue& epilogue, int threads) {
     const auto& [depth, height, width] = window.axes;
     const Key key = {window.batch,
@@ -184,7 +185,7 @@ OneDnnConvolution::OneDnnConvolution(Int8 int8)
 
 OneDnnConvolution::~OneDnnConvolution() = default;
 
-absl::Status OneDnnConvolution::Run(const Window& window, const void* input, const void* filter,
+absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Filter filter,
                                     const void* output, const Epilogue& epilogue,
                                     const Team& team) const try {
   team.Adopt();
@@ -210,8 +211,10 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, con
       {DNNL_ARG_SCRATCHPAD, Wrap(code->scratch, scratch.data())}};
   if (epilogue.bias != nullptr) arguments[DNNL_ARG_BIAS] = Wrap(problem.bias, epilogue.bias);
   code->primitive.execute(Stream(), arguments);
-  if (unknown == Unknown::kFilter)
-    Reorder(Wrap(code->packed, packed.data()), Wrap(problem.filter, filter));
+  if (unknown == Unknown::kFilter) {
+    ASSIGN_OR_RETURN(const Tensor result, filter());
+    Reorder(Wrap(code->packed, packed.data()), Wrap(problem.filter, result.data()));
+  }
   if (epilogue.activation.kind != FloatMap::kNone && !DoesRelu(epilogue, cache_->int8)) {
     team.Share(size, [&](int64_t begin, int64_t end) {
       MapFloats(epilogue.activation, out + begin, out + begin, end - begin);

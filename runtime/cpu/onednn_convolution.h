@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include "graphtap/runtime/tensor.h"
 #include "runtime/cpu/epilogue.h"
 #include "runtime/cpu/team.h"
 #include "runtime/cpu/window.h"
@@ -20,12 +23,15 @@ class OneDnnConvolution {
     std::vector<float> scales;
   };
 
+  // A constant filter is asked for only when it must be packed.
+  using Filter = absl::FunctionRef<absl::StatusOr<Tensor>()>;
+
   OneDnnConvolution(Unknown unknown, bool filter_is_constant);
   explicit OneDnnConvolution(Int8 int8);
   ~OneDnnConvolution();
 
   // No tensor may be empty. The unknown one is written, and only an output has an epilogue.
-  absl::Status Run(const Window& window, const void* input, const void* filter, const void* output,
+  absl::Status Run(const Window& window, const void* input, Filter filter, const void* output,
                    const Epilogue& epilogue, const Team& team) const;
 
  private:

@@ -187,18 +187,26 @@ bool SuitsWinograd(const Window& window) {
 absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter) {
   constexpr float kShares[4][3] = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
   const int64_t size = filter.dim(2) * filter.dim(3);
-  ASSIGN_OR_RETURN(Tensor planes, Tensor::Allocate(DType::kFloat, {16, size}));
+  PackedMatrices all{{}, filter.dim(3)};
+  std::vector<float> plane;  // One at a time, as all 16 would add much to a large model's peak.
   for (int point = 0; point < 16; ++point) {
-    float* const plane = planes.mutable_values<float>().data() + point * size;
-    std::fill_n(plane, size, 0.F);
+    plane.assign(size, 0);
     for (int tap = 0; tap < 9; ++tap) {
       const float share = kShares[point / 4][tap / 3] * kShares[point % 4][tap % 3];
       const float* const weights = filter.values<float>().data() + tap * size;
       for (int64_t i = 0; share != 0 && i < size; ++i) plane[i] += share * weights[i];
     }
+    ASSIGN_OR_RETURN(
+        const PackedMatrices one,
+        PackMatrices(plane.data(), 1, filter.dim(2), filter.dim(3), /*is_transposed=*/false));
+    if (point == 0) {
+      ASSIGN_OR_RETURN(all.memory,
+                       Tensor::Allocate(DType::kFloat, {16, one.memory.dim(1), one.memory.dim(2)}));
+    }
+    std::ranges::copy(one.memory.values<float>(),
+                      &all.memory.mutable_values<float>()[point * one.memory.size()]);
   }
-  return PackMatrices(planes.values<float>().data(), 16, filter.dim(2), filter.dim(3),
-                      /*is_transposed=*/false);
+  return all;
 }
 
 absl::Status ConvolveByWinograd(const Window& window, const float* input,

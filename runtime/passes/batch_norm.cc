@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "runtime/cpu/vector_math.h"
 #include "runtime/kernels/cast.h"
+#include "runtime/kernels/nn/convolution.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
 
@@ -33,13 +33,12 @@ class Chain {
     const Tensor& given = *body_.ConstantAt(body_[layer_].inputs[1]);
     const int64_t channels = std::ssize(scale_);
     const absl::StatusOr<Tensor> weights = CastTo(given, DType::kFloat);
-    absl::StatusOr<Tensor> scaled = Tensor::Allocate(DType::kFloat, given.shape());
+    absl::StatusOr<Tensor> scale = Tensor::Allocate(DType::kFloat, {channels});
     absl::StatusOr<Tensor> bias = Tensor::Allocate(DType::kFloat, {channels});
-    if (!weights.ok() || !scaled.ok() || !bias.ok()) return;
-    for (int64_t at = 0; at < given.size(); at += channels) {
-      CombineFloats(FloatOp::kMultiply, &weights->values<float>()[at], 1, scale_.data(), 1,
-                    &scaled->mutable_values<float>()[at], channels);
-    }
+    if (!weights.ok() || !scale.ok() || !bias.ok()) return;
+    std::ranges::copy(scale_, scale->mutable_values<float>().begin());
+    absl::StatusOr<Tensor> scaled = ScaledFilter(*weights, *scale);
+    if (!scaled.ok()) return;
     std::ranges::copy(shift_, bias->mutable_values<float>().begin());
     const bool is_half = given.dtype() == DType::kHalf;
     const float largest = is_half ? kLargestHalf : std::numeric_limits<float>::max();
@@ -51,7 +50,8 @@ class Chain {
     scaled = CastTo(*scaled, given.dtype());
     bias = CastTo(*bias, given.dtype());
     if (!scaled.ok() || !bias.ok()) return;
-    body_[layer_].inputs[1] = body_.AddConstant(*std::move(scaled));
+    const TensorId filter = body_[layer_].inputs[1] = body_.AddConstant(*std::move(scaled));
+    body_[filter.node].scaling = std::make_shared<Scaling>(Scaling{given, *scale});
     body_[last_].outputs.resize(1);
     body_.Become(last_, *registry.FindOp("BiasAdd"),
                  {{layer_}, body_.AddConstant(*std::move(bias))});
@@ -153,6 +153,20 @@ void FoldBatchNorms(Body& body, const PassContext& context) {
     const int64_t channels =
         weights->dim(-1) * (op.op == "DepthwiseConv2dNative" ? weights->dim(-2) : 1);
     Chain(body, id, weights->rank(), channels).Fold(context.registry, context.is_for_file);
+  }
+}
+
+// A convolution reads only its packed filter, and the session keeps the unscaled one anyway.
+void ScaleWhenPacking(Body& body, const PassContext& context) {
+  if (context.is_for_file || context.options.device != Device::kCpu) return;
+  for (int id = 0; id < body.size(); ++id) {
+    Operation& op = body[id];
+    if (op.factory || FusedFormOf(op) != "_FusedConv2D") continue;
+    const Scaling* const scaling = body[op.inputs[1].node].scaling.get();
+    // A filter of one input channel can run as a depthwise one, which is not packed.
+    if (scaling == nullptr || scaling->filter.dim(-2) == 1) continue;
+    op.inputs[1] = body.AddConstant(scaling->filter);
+    op.factory = std::bind_front(CreateScalingConvolution, scaling->scale);
   }
 }
 

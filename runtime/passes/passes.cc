@@ -62,8 +62,8 @@ void Simplify(Body& body, const PassContext& context) {
 }
 
 void FuseOps(Body& body, const PassContext& context) {
-  for (const auto pass :
-       {FoldBatchNorms, RecognizeFormulas, FusePadding, FuseTails, UseInt8, ChainConvolutions}) {
+  for (const auto pass : {FoldBatchNorms, RecognizeFormulas, FusePadding, FuseTails, UseInt8,
+                          ChainConvolutions, ScaleWhenPacking}) {
     pass(body, context);
     body.Sweep();
   }

@@ -40,5 +40,6 @@ void FusePadding(Body& body, const PassContext& context);
 void FuseTails(Body& body, const PassContext& context);
 void UseInt8(Body& body, const PassContext& context);
 void ChainConvolutions(Body& body, const PassContext& context);
+void ScaleWhenPacking(Body& body, const PassContext& context);
 
 }  // namespace graphtap

@@ -107,6 +107,21 @@ TEST_F(PassesTest, AConvolutionTakesInItsPaddingNormResidualAndActivation) {
   }
 }
 
+TEST_F(PassesTest, EveryWayToConvolveAppliesAFoldedScale) {
+  // As a product, by Winograd, by oneDNN, by rows, as a depthwise one, and by the definition.
+  for (const Shape& filter : {Shape{1, 1, 32, 40}, Shape{3, 3, 32, 40}, Shape{2, 2, 32, 40},
+                              Shape{3, 3, 3, 8}, Shape{3, 3, 1, 1}, Shape{2, 2, 32, 1}}) {
+    const int64_t dilation = filter == Shape{2, 2, 32, 1} ? 12 : 1;
+    const std::string convolved = Op("Conv2D", {x, Weights(filter)},
+                                     {{"strides", List{1, 1, 1, 1}},
+                                      {"dilations", List{1, dilation, dilation, 1}},
+                                      {"padding", std::string("SAME")}});
+    EXPECT_THAT(
+        OpsFor({Op("Mul", {convolved, Weights({filter[3]})})}, RandomFloats({1, 8, 9, filter[2]})),
+        ElementsAre("_FusedConv2D"));
+  }
+}
+
 TEST_F(PassesTest, AChainOfConvolutionsGivesTheSameByRowsAsWhole) {
   const auto finish = [&](const char* activation, const std::string& layer, int64_t channels) {
     return Op(activation, {Op("BiasAdd", {layer, Weights({channels})})});

@@ -40,6 +40,19 @@ void AddProducts(Unknown unknown, const Window& window, T* input, T* filter, T* 
 
 }  // namespace
 
+absl::StatusOr<Tensor> ScaledFilter(const Tensor& filter, const Tensor& scale) {
+  ASSIGN_OR_RETURN(Tensor scaled, Tensor::Allocate(DType::kFloat, filter.shape()));
+  for (int64_t at = 0; at < filter.size(); at += scale.size()) {
+    CombineFloats(FloatOp::kMultiply, &filter.values<float>()[at], 1, scale.values<float>().data(),
+                  1, &scaled.mutable_values<float>()[at], scale.size());
+  }
+  return scaled;
+}
+
+absl::StatusOr<Tensor> Convolution::Effective(const Tensor& filter) const {
+  return scale_.has_value() ? ScaledFilter(filter, scale_) : filter;
+}
+
 absl::Status Convolution::Run(const Window& window, Tensors& tensors, const Epilogue& epilogue,
                               int threads) const {
   auto& [input, filter, output] = tensors;
@@ -57,13 +70,16 @@ absl::Status Convolution::Run(const Window& window, Tensors& tensors, const Epil
       return ConvolveRowByRow({&layer, 1}, from, to, team);
     }
     if (transformed_.is_constant() && SuitsWinograd(window)) {
-      ASSIGN_OR_RETURN(const PackedMatrices weights,
-                       transformed_.Get([&] { return TransformFilter(tensors.filter); }));
+      const auto transform = [&]() -> absl::StatusOr<PackedMatrices> {
+        ASSIGN_OR_RETURN(const Tensor effective, Effective(tensors.filter));
+        return TransformFilter(effective);
+      };
+      ASSIGN_OR_RETURN(const PackedMatrices weights, transformed_.Get(transform));
       return ConvolveByWinograd(window, from, weights, epilogue, to, team);
     }
   }
   if (!std::ranges::all_of(window.axes, SuitsOneDnn)) return RunPlain(window, tensors, epilogue);
-  return general_.Run(window, from, filter.values<float>().data(), to, epilogue, team);
+  return general_.Run(window, from, [&] { return Effective(tensors.filter); }, to, epilogue, team);
 }
 
 absl::StatusOr<RowLayer> Convolution::AsRowLayer(const Window& window, const Tensor& filter,
@@ -74,8 +90,9 @@ absl::StatusOr<RowLayer> Convolution::AsRowLayer(const Window& window, const Ten
 }
 
 absl::StatusOr<PackedMatrices> Convolution::Pack(const Tensor& filter) const {
-  return packed_.Get([&] {
-    return PackMatrices(filter.values<float>().data(), 1, filter.size() / filter.dim(-1),
+  return packed_.Get([&]() -> absl::StatusOr<PackedMatrices> {
+    ASSIGN_OR_RETURN(const Tensor effective, Effective(filter));
+    return PackMatrices(effective.values<float>().data(), 1, filter.size() / filter.dim(-1),
                         filter.dim(-1), /*is_transposed=*/false);
   });
 }
@@ -105,6 +122,7 @@ absl::Status Convolution::RunPlain(const Window& window, Tensors& tensors,
                    : unknown_ == Unknown::kFilter ? filter
                                                   : output;
   if (result.size() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(filter, Effective(filter));
   if (epilogue.residual == nullptr) {
     std::ranges::fill(result.mutable_bytes(), 0);
   } else {

@@ -24,12 +24,12 @@ struct Form {
 class ConvolutionKernel final : public Kernel {
  public:
   ConvolutionKernel(Form form, const WindowAttrs& attrs, DType dtype, Tail tail,
-                    bool filter_is_constant)
+                    bool filter_is_constant, const Tensor& scale)
       : form_(form),
         attrs_(attrs),
         dtype_(dtype),
         tail_(std::move(tail)),
-        convolution_(form.unknown, filter_is_constant) {}
+        convolution_(form.unknown, filter_is_constant, scale) {}
 
   absl::Status Compute(KernelContext& context) const override {
     Convolution::Tensors tensors;
@@ -109,7 +109,7 @@ class ConvolutionKernel final : public Kernel {
   const Convolution convolution_;
 };
 
-KernelOr CreateConvolution(Form form, const KernelSetup& setup) {
+KernelOr CreateConvolution(Form form, const KernelSetup& setup, const Tensor& scale = {}) {
   const Node& node = setup.node;
   if (!IsOneOf(kRealTypes, node.outputs[0].dtype)) return NoKernelFor(node.outputs[0].dtype);
   ASSIGN_OR_RETURN(const DType dtype, ProductDType(node.outputs[0].dtype));
@@ -121,10 +121,14 @@ KernelOr CreateConvolution(Form form, const KernelSetup& setup) {
   }
   return std::make_unique<ConvolutionKernel>(
       form, attrs, dtype, std::move(tail),
-      form.unknown != Unknown::kFilter && setup.constants[1].has_value());
+      form.unknown != Unknown::kFilter && setup.constants[1].has_value(), scale);
 }
 
 }  // namespace
+
+KernelOr CreateScalingConvolution(const Tensor& scale, const KernelSetup& setup) {
+  return CreateConvolution({}, setup, scale);
+}
 
 void RegisterConvolutionOps(Registry& registry) {
   using enum Unknown;

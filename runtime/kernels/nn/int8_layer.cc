@@ -50,8 +50,9 @@ class Int8Kernel final : public Kernel {
       if (input.size() == 0) return InvalidArgument("the input is empty, and the result is not");
       const Team team(context.step().threads(),
                       ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
-      RETURN_IF_ERROR(convolution_.Run(window, input.data(), layer_.weights.data(),
-                                       result.tensor.data(), result.epilogue, team));
+      RETURN_IF_ERROR(convolution_.Run(
+          window, input.data(), [&] { return layer_.weights; }, result.tensor.data(),
+          result.epilogue, team));
     }
     return tail_.Finish(context, std::move(result));
   }
