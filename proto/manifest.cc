@@ -36,6 +36,14 @@ absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset) {
   return part;
 }
 
+absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory) {
+  const std::string path = JoinPath(directory, kManifestName);
+  const auto file = files.OpenForReading(path);
+  if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
+  RETURN_IF_ERROR(file.status());
+  return Within(path, ReadManifest(**file));
+}
+
 std::string EncodeManifest(const Manifest& segments) {
   proto::ManifestRecord header;
   header.set_format_version(kManifestFormatVersion);

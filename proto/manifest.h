@@ -23,6 +23,9 @@ struct ManifestPart {
 // Reads the entries from `offset` on. UNIMPLEMENTED if the format is newer than this code.
 absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset = 0);
 
+// The whole manifest of a run. A missing one is empty, and not clean.
+absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory);
+
 std::string EncodeManifest(const Manifest& segments);
 
 // The bytes to append to a manifest for one more segment.

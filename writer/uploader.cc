@@ -6,11 +6,12 @@
 
 #include <absl/strings/strip.h>
 
+#include "base/background_thread.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/archive.h"
 #include "proto/manifest.h"
-#include "writer/background_thread.h"
+#include "writer/chunks.h"
 #include "writer/retention/inventory.h"
 
 namespace graphtap {
@@ -24,15 +25,6 @@ constexpr size_t kSegmentsInATurn = 64;
 constexpr absl::Duration kLongestUploadPause = absl::Minutes(1);
 
 std::string NameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
-
-// Nothing if there is none.
-absl::StatusOr<Manifest> LoadManifest(FileSystem& files, const std::string& directory) {
-  const auto file = files.OpenForReading(JoinPath(directory, kManifestName));
-  if (absl::IsNotFound(file.status())) return Manifest();
-  RETURN_IF_ERROR(file.status());
-  ASSIGN_OR_RETURN(ManifestPart part, ReadManifest(**file));
-  return std::move(part.segments);
-}
 
 absl::StatusOr<std::map<std::string, uint64_t>> ListSizes(FileSystem& files,
                                                           const std::string& directory) {
@@ -61,16 +53,12 @@ void Uploader::Start() {
   thread_ = std::thread([this] {
     BlockSignalsOnThisThread();
     std::minstd_rand random(std::random_device{}());
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
     for (absl::Duration pause = options_.every; !stop_.stop_requested();) {
       pause = Upload().ok() ? options_.every
                             : std::max(std::min(2 * pause, kLongestUploadPause), options_.every);
       // At random, so that a fleet does not come back all at once.
-      std::condition_variable_any().wait_for(
-          lock, stop_.get_token(),
-          absl::ToChronoNanoseconds(pause * std::uniform_real_distribution(0.5, 1.0)(random)),
-          [] { return false; });
+      SleepUnlessStopped(stop_.get_token(),
+                         pause * std::uniform_real_distribution(0.5, 1.0)(random));
     }
   });
 }
@@ -136,9 +124,10 @@ absl::Status Uploader::UploadRun(const StoredRun& run) {
   ASSIGN_OR_RETURN(auto sizes, ListSizes(store, to));
 
   // The store keeps segments for longer than the disk does, so its manifest lists more than ours.
-  Manifest manifest = LoadManifest(*options_.files, run.directory).value_or(Manifest());
-  ASSIGN_OR_RETURN(Manifest stored, LoadManifest(store, to));
-  manifest.merge(stored);
+  Manifest manifest =
+      LoadManifest(*options_.files, run.directory).value_or(ManifestPart()).segments;
+  ASSIGN_OR_RETURN(ManifestPart stored, LoadManifest(store, to));
+  manifest.merge(stored.segments);
 
   // A crash from here on leaves whole objects, which the next try finds and does not send again.
   for (const StoredSegment& segment : run.finished) {
@@ -176,12 +165,11 @@ absl::Status Uploader::UploadRun(const StoredRun& run) {
 absl::Status Uploader::UploadSegment(const std::string& path, const std::string& to) {
   ASSIGN_OR_RETURN(const auto segment, OpenSegment(*options_.files, path));
   ASSIGN_OR_RETURN(const auto object, options_.store->OpenForWriting(to, WriteMode::kOverwrite));
-  std::vector<char> buffer(256 * kKiB);
   uint64_t size = 0;
-  for (size_t got = buffer.size(); got == buffer.size(); size += got) {
-    ASSIGN_OR_RETURN(got, segment->Read(size, buffer));
-    RETURN_IF_ERROR(object->Append({buffer.data(), got}));
-  }
+  RETURN_IF_ERROR(ForEachChunk(*segment, [&](uint64_t, absl::string_view chunk) {
+    size += chunk.size();
+    return object->Append(chunk);
+  }));
   RETURN_IF_ERROR(object->Sync());
   const std::lock_guard lock(mutex_);
   ++stats_.segments;

@@ -1,9 +1,9 @@
 #include "writer/write_queue.h"
 
+#include "base/background_thread.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/frame.h"
-#include "writer/background_thread.h"
 #include "writer/event_encoding.h"
 
 namespace graphtap {

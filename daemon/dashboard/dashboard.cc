@@ -2,6 +2,7 @@
 
 #include <absl/strings/match.h>
 
+#include "base/background_thread.h"
 #include "base/status.h"
 #include "daemon/dashboard/api.h"
 #include "daemon/dashboard/assets.h"

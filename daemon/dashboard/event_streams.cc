@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/time/clock.h>
 
+#include "base/background_thread.h"
 #include "base/status.h"
 #include "daemon/dashboard/api.h"
 #include "daemon/dashboard/event_query.h"

@@ -1,11 +1,10 @@
 #include "daemon/dashboard/live_log.h"
 
 #include <poll.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <absl/time/clock.h>
 
+#include "base/background_thread.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "reader/events/event_decoder.h"
@@ -41,8 +40,6 @@ LiveLog::News CopyMessages(const Batch& batch) {
 
 }  // namespace
 
-void GiveWayToOtherThreads() { setpriority(PRIO_PROCESS, gettid(), 10); }
-
 LiveLog::LiveLog(LiveLogOptions options) : options_(std::move(options)) {
   state_.behind_since = SystemClock().Elapsed();
   thread_ = std::jthread(std::bind_front(&LiveLog::Work, this));
@@ -73,10 +70,7 @@ void LiveLog::Work(const std::stop_token& stop) {
       state_.error = status;
       state_.is_loading = false;
     });
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(5),
-                                           [] { return false; });
+    SleepUnlessStopped(stop, absl::Seconds(5));
   }
 }
 

@@ -17,9 +17,6 @@ struct LiveLogOptions {
   double count_from = -HUGE_VAL;  // See LogIndex.
 };
 
-// Lowers the priority of the calling thread alone.
-void GiveWayToOtherThreads();
-
 // Follows a log on a thread of its own, and keeps its index. Thread-safe.
 class LiveLog {
  public:

@@ -42,6 +42,17 @@ RunPlace RunPlace::Child(const std::string& subdirectory) const {
   return {PathOf(subdirectory), JoinPath(relative, subdirectory)};
 }
 
+bool RunPlace::IsLoop(FileSystem& files) const {
+  if (relative.empty()) return false;
+  const absl::StatusOr<FileInfo> own = files.Stat(directory);
+  std::string parent = directory;
+  for (auto levels = std::ranges::count(relative, '/') + 1; own.ok() && levels > 0; --levels) {
+    parent.resize(std::max<size_t>(parent.rfind('/'), 1));  // The root keeps its slash.
+    if (files.Stat(parent).value_or(FileInfo()).identity == own->identity) return true;
+  }
+  return false;
+}
+
 absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& files) {
   DirectoryListing listing;
   if (!place.only_file.empty()) {

@@ -15,6 +15,9 @@ struct RunPlace {
   static RunPlace Root(const std::string& path, FileSystem& files);
   RunPlace Child(const std::string& subdirectory) const;
 
+  // Whether it is a link back to a directory that it lies under, and so must not be read.
+  bool IsLoop(FileSystem& files) const;
+
   std::string name() const { return relative.empty() ? "." : relative; }
   std::string PathOf(absl::string_view file) const { return JoinPath(directory, file); }
 

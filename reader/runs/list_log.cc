@@ -1,5 +1,3 @@
-#include <absl/container/flat_hash_set.h>
-
 #include "base/status.h"
 #include "graphtap/reader/queries.h"
 #include "proto/archive.h"
@@ -16,18 +14,13 @@ class Lister {
   Lister(FileSystem& files, Matcher matcher) : files_(files), matcher_(std::move(matcher)) {}
 
   void Walk(const RunPlace& place) {
-    const uint64_t identity = files_.Stat(place.directory).value_or(FileInfo()).identity;
-    if (!parents_.insert(identity).second) return;  // A link back to a parent.
+    if (place.IsLoop(files_)) return;
     const absl::StatusOr<DirectoryListing> names = ListRun(place, files_);
-    if (!names.ok()) {
-      listing.notices.push_back(Unreadable(place.name(), names.status()));
-    } else {
-      has_files |= !names->event_files.empty();
-      if (!names->event_files.empty() && matcher_.WantsRun(place.name()))
-        AddRun(place, names->event_files);
-      for (const std::string& name : names->subdirectories) Walk(place.Child(name));
-    }
-    parents_.erase(identity);
+    if (!names.ok()) return listing.notices.push_back(Unreadable(place.name(), names.status()));
+    has_files |= !names->event_files.empty();
+    if (!names->event_files.empty() && matcher_.WantsRun(place.name()))
+      AddRun(place, names->event_files);
+    for (const std::string& name : names->subdirectories) Walk(place.Child(name));
   }
 
   LogListing listing;
@@ -35,10 +28,8 @@ class Lister {
 
  private:
   void AddRun(const RunPlace& place, const std::vector<std::string>& names) {
-    Manifest manifest;
-    if (const auto file = files_.OpenForReading(place.PathOf(kManifestName)); file.ok()) {
-      manifest = ReadManifest(**file).value_or(ManifestPart()).segments;
-    }
+    const Manifest manifest =
+        LoadManifest(files_, place.directory).value_or(ManifestPart()).segments;
     LogRun& run = listing.runs.emplace_back(LogRun{place.name()});
     for (const std::string& name : names) {
       LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};
@@ -65,7 +56,6 @@ class Lister {
 
   FileSystem& files_;
   const Matcher matcher_;
-  absl::flat_hash_set<uint64_t> parents_;
 };
 
 absl::Status NoEventFiles(const std::string& path) {

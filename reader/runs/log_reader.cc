@@ -141,13 +141,9 @@ class TreeReader final : public LogReader {
     const RunPlace& place = run.tail.place();
     const uint64_t identity =
         context_.options.files->Stat(place.directory).value_or(FileInfo()).identity;
-    if (identity == 0) return true;
-    for (std::string key = run.key(); !key.empty();) {
-      key.resize(key.find('/') == std::string::npos ? 0 : key.rfind('/'));
-      const auto parent = runs_.find(key);
-      if (parent != runs_.end() && parent->second.identity == identity) return false;
-    }
-    if (watcher_ && identity != run.identity) watcher_->Watch(place.directory, run.key());
+    if (identity == 0 || identity == run.identity) return true;
+    if (place.IsLoop(*context_.options.files)) return false;
+    if (watcher_) watcher_->Watch(place.directory, run.key());
     run.identity = identity;
     return true;
   }

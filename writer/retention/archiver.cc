@@ -3,28 +3,18 @@
 #include <filesystem>
 
 #include "base/status.h"
-#include "base/units.h"
 #include "graphtap/writer/retention.h"
 #include "proto/archive.h"
 #include "proto/archive_format.h"
+#include "writer/chunks.h"
 
 namespace graphtap {
 namespace {
 
-absl::Status ForEachChunk(ReadableFile& file,
-                          absl::FunctionRef<absl::Status(uint64_t, absl::string_view)> visit) {
-  std::vector<char> buffer(256 * kKiB);
-  for (uint64_t offset = 0;; offset += buffer.size()) {
-    ASSIGN_OR_RETURN(const size_t got, file.Read(offset, buffer));
-    RETURN_IF_ERROR(visit(offset, {buffer.data(), got}));
-    if (got < buffer.size()) return absl::OkStatus();
-  }
-}
-
 absl::Status CheckAreEqual(ReadableFile& a, ReadableFile& b) {
   std::string other;
   return ForEachChunk(a, [&](uint64_t offset, absl::string_view chunk) -> absl::Status {
-    other.resize(256 * kKiB);
+    other.resize(kChunkBytes);
     ASSIGN_OR_RETURN(const size_t got, b.Read(offset, other));
     other.resize(got);
     return chunk == other ? absl::OkStatus()

@@ -1,10 +1,9 @@
 #include "graphtap/writer/retention.h"
 
-#include <condition_variable>
 #include <thread>
 
+#include "base/background_thread.h"
 #include "proto/archive.h"
-#include "writer/background_thread.h"
 #include "writer/retention/archiver.h"
 #include "writer/retention/disk_budget.h"
 
@@ -18,12 +17,9 @@ class Retention::Sweeper {
   void Start() {
     thread_ = std::jthread([this](const std::stop_token& stop) {
       BlockSignalsOnThisThread();
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
       while (!stop.stop_requested()) {
         Sweep(stop);
-        std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(Interval()),
-                                               [] { return false; });
+        SleepUnlessStopped(stop, Interval());
       }
     });
   }

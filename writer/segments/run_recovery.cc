@@ -11,13 +11,6 @@
 namespace graphtap {
 namespace {
 
-absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& path) {
-  const auto file = files.OpenForReading(path);
-  if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
-  RETURN_IF_ERROR(file.status());
-  return Within(path, ReadManifest(**file));
-}
-
 RunPosition PositionAfter(const Manifest& manifest) {
   RunPosition position;
   for (const auto& [name, segment] : manifest) {
@@ -54,8 +47,7 @@ bool Prune(const std::set<std::string>& present, const RunPosition& position, Ma
 }  // namespace
 
 absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory) {
-  const std::string manifest_path = JoinPath(directory, kManifestName);
-  ASSIGN_OR_RETURN(ManifestPart manifest, LoadManifest(files, manifest_path));
+  ASSIGN_OR_RETURN(ManifestPart manifest, LoadManifest(files, directory));
   ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, ListWithArchives(files, directory));
   std::set<std::string> present;
   for (const auto& [name, is_directory, is_link] : entries) {
@@ -72,7 +64,8 @@ absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& dir
   const RunPosition position = PositionAfter(manifest.segments);
   if (Prune(present, position, manifest.segments) || !manifest.is_clean) {
     // It is only an aid, so a full disk must not keep the writer from starting.
-    ReplaceFile(files, manifest_path, EncodeManifest(manifest.segments)).IgnoreError();
+    ReplaceFile(files, JoinPath(directory, kManifestName), EncodeManifest(manifest.segments))
+        .IgnoreError();
   }
   return position;
 }
