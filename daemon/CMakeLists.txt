@@ -39,7 +39,7 @@ add_subdirectory(dashboard)
 graphtap_library(daemon INTERNAL
   SOURCES daemon.cc routes.cc
           config/config.cc config/job_config.cc config/stream_config.cc
-          jobs/frugal_files.cc jobs/in_flight.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
+          jobs/in_flight.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
           jobs/stepper.cc jobs/supervisor.cc jobs/tally.cc jobs/uploads.cc
           serving/batching.cc serving/call_queue.cc serving/call_record.cc serving/call_runner.cc
           serving/model_info.cc serving/version.cc serving/version_set.cc serving/warm_up.cc
@@ -47,7 +47,7 @@ graphtap_library(daemon INTERNAL
           stream/csv_lines.cc stream/csv_number.cc stream/example_file.cc stream/feature_columns.cc
           stream/feed_thread.cc stream/infeed.cc stream/outfeed.cc stream/row_file.cc
           stream/row_reader.cc stream/stream_plans.cc stream/transforms.cc
-          system/admin_server.cc system/log.cc system/systemd.cc
+          system/admin_server.cc system/frugal_files.cc system/log.cc system/systemd.cc
   PUBLIC graphtap::admin graphtap::dashboard graphtap::recorder
   PRIVATE graphtap::store Boost::headers ${CSV_LIBRARY} PkgConfig::re2 PkgConfig::systemd
           spdlog::spdlog)

@@ -12,10 +12,10 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "base/status.h"
-#include "daemon/jobs/frugal_files.h"
 #include "daemon/jobs/supervisor.h"
 #include "daemon/routes.h"
 #include "daemon/system/admin_server.h"
+#include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"
 #include "daemon/system/systemd.h"
 

@@ -6,14 +6,15 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_format.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <curl/curl.h>
 
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "graphtap/store/object_store.h"
+#include "graphtap/base/file_system.h"
 
 namespace graphtap {
 namespace {
@@ -78,27 +79,6 @@ absl::Status CheckSettings(const StoreSettings& settings) {
 
 }  // namespace
 
-bool IsStoreUrl(absl::string_view path) {
-  return absl::StartsWithIgnoreCase(path, "s3://") || absl::StartsWithIgnoreCase(path, "gs://");
-}
-
-absl::StatusOr<ObjectName> ObjectName::Parse(absl::string_view url) {
-  const std::pair<std::string, absl::string_view> parts =
-      absl::StrSplit(absl::ClippedSubstr(url, 5), absl::MaxSplits('/', 1));
-  const auto is_plain = [](char byte) {
-    return absl::ascii_isalnum(byte) || absl::StrContains("-._", byte);
-  };
-  if (!IsStoreUrl(url) || parts.first.empty() || !absl::ascii_isalnum(parts.first[0]) ||
-      !std::ranges::all_of(parts.first, is_plain))
-    return InvalidArgument("'", url, "' is not an address such as s3://bucket/prefix");
-  const absl::string_view key = parts.second.substr(0, parts.second.find_last_not_of('/') + 1);
-  return ObjectName{absl::AsciiStrToLower(url.substr(0, 2)), parts.first, std::string(key)};
-}
-
-std::string ObjectName::ToString() const {
-  return JoinPath(absl::StrCat(scheme, "://", bucket), key);
-}
-
 absl::StatusOr<StoreSettings> StoreSettings::Load(absl::string_view scheme) {
   const std::string chosen = FromEnvironment({"AWS_PROFILE"});
   const std::string name = chosen.empty() ? "default" : chosen;
@@ -135,7 +115,7 @@ absl::StatusOr<StoreSettings> StoreSettings::Load(absl::string_view scheme) {
 }
 
 std::string StoreSettings::UrlOf(const ObjectName& name) const {
-  const std::string key = EscapeForSigning(name.key, "/");
+  const std::string key = absl::StrReplaceAll(EscapeForSigning(name.key), {{"%2F", "/"}});
   if (!endpoint.empty()) return JoinPath(JoinPath(endpoint, name.bucket), key);
   const std::string host =
       absl::StrCat("s3.", region, ".amazonaws.com", absl::StartsWith(region, "cn-") ? ".cn" : "");
@@ -145,17 +125,10 @@ std::string StoreSettings::UrlOf(const ObjectName& name) const {
   return absl::StrCat("https://", name.bucket, ".", host, "/", key);
 }
 
-std::string EscapeForSigning(absl::string_view text, absl::string_view kept) {
-  std::string escaped;
-  for (const char byte : text) {
-    if (absl::ascii_isalnum(byte) || absl::StrContains("-._~", byte) ||
-        absl::StrContains(kept, byte)) {
-      escaped += byte;
-    } else {
-      absl::StrAppendFormat(&escaped, "%%%02X", static_cast<uint8_t>(byte));
-    }
-  }
-  return escaped;
+std::string EscapeForSigning(const std::string& text) {
+  const std::unique_ptr<char, void (*)(void*)> escaped(
+      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), &curl_free);
+  return escaped.get();
 }
 
 }  // namespace graphtap

@@ -5,18 +5,9 @@
 #include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
+#include "store/object_name.h"
+
 namespace graphtap {
-
-struct ObjectName {
-  static absl::StatusOr<ObjectName> Parse(absl::string_view url);
-
-  // Without a slash at the end.
-  std::string ToString() const;
-
-  std::string scheme;  // "s3" or "gs".
-  std::string bucket;
-  std::string key;  // Empty for the bucket itself.
-};
 
 struct StoreSettings {
   // From the environment, and then from the profile in the shared files.
@@ -34,6 +25,6 @@ struct StoreSettings {
 };
 
 // As SigV4 wants it. libcurl 7 signs an address as it stands.
-std::string EscapeForSigning(absl::string_view text, absl::string_view kept = "");
+std::string EscapeForSigning(const std::string& text);
 
 }  // namespace graphtap

@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "base/name_table.h"
-#include "daemon/dashboard/latencies.h"
 #include "daemon/dashboard/outline.h"
+#include "daemon/values/latencies.h"
 #include "graphtap/reader/queries.h"
 
 namespace graphtap {

@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "daemon/config/locations.h"
-#include "daemon/jobs/frugal_files.h"
+#include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"
 #include "graphtap/proto/admin.pb.h"
 

@@ -7,7 +7,7 @@
 #include <absl/status/status.h>
 #include <absl/time/time.h>
 
-#include "daemon/dashboard/latencies.h"
+#include "daemon/values/latencies.h"
 
 namespace graphtap {
 

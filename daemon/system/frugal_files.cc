@@ -1,4 +1,4 @@
-#include "daemon/jobs/frugal_files.h"
+#include "daemon/system/frugal_files.h"
 
 #include <condition_variable>
 #include <mutex>
