@@ -28,12 +28,6 @@ size_t FrameBytes(absl::string_view frames) {
   return PayloadOf(frames.data()).size() + kFrameOverheadBytes;
 }
 
-uint64_t CountFrames(absl::string_view frames) {
-  uint64_t count = 0;
-  for (; !frames.empty(); ++count) frames.remove_prefix(FrameBytes(frames));
-  return count;
-}
-
 std::chrono::nanoseconds ToWait(absl::Duration duration) {
   return absl::ToChronoNanoseconds(std::min(duration, absl::Hours(24 * 365)));  // Cannot overflow.
 }
@@ -263,14 +257,29 @@ void WriteQueue::WriteWithRetries(Lock& lock, absl::string_view frames) {
 
     if (is_last_try || segments_->false_starts() >= kMaxFalseStarts) {
       const size_t size = is_last_try ? frames.size() : FrameBytes(frames);
-      Drop(CountFrames(frames.substr(0, size)), status).IgnoreError();
-      ++faults_;
+      Abandon(frames.substr(0, size), status);
       if (is_last_try) return;
       frames.remove_prefix(size);
       segments_->ForgetFalseStarts();
     }
     work_.wait_for(lock, delay, [&] { return is_closing_; });
     delay = std::min(2 * delay, kLongestRetry);
+  }
+}
+
+void WriteQueue::Abandon(absl::string_view frames, const absl::Status& cause) {
+  using proto::TypedRecord;
+  ++faults_;
+  last_fault_ = cause;
+  for (proto::Event event; !frames.empty(); frames.remove_prefix(FrameBytes(frames))) {
+    if (!ParseMessage(PayloadOf(frames.data()), event)) event.Clear();
+    const TypedRecord::Kind kind = event.typed_record().kind();
+    if (kind == TypedRecord::LOSS) {
+      // What it tells of is counted already, and must be told again.
+      loss_.Add(event.typed_record().dropped(), options_.clock->Now());
+    } else if (kind != TypedRecord::MIRROR && kind != TypedRecord::END) {
+      Drop(1, cause).IgnoreError();
+    }
   }
 }
 

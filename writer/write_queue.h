@@ -70,6 +70,7 @@ class WriteQueue {
   void WaitForWork(Lock& lock, bool was_busy);
   void WriteBatch(Lock& lock, Syncer& syncer);
   void WriteWithRetries(Lock& lock, absl::string_view frames);
+  void Abandon(absl::string_view frames, const absl::Status& cause);
   void Sync(Lock& lock);
   void EnqueueLoss();
 

@@ -105,6 +105,20 @@ TEST_F(TroubleTest, CloseSaysWhatCouldNotBeWritten) {
   EXPECT_THAT(run->Close(), FailsWith("DATA_LOSS: dropped 1 record(s)"));
 }
 
+TEST_F(TroubleTest, CloseCountsWhatAReaderWouldHaveSeenAndNoMirror) {
+  options.max_prints_per_second = 2;
+  Fail("write");
+  const auto run = Open();
+  StepWriter step(run.get());
+  for (int i = 0; i < 5; ++i) {
+    step.Begin();
+    step.Print("n", "stdout", "hello");
+    step.Finish().IgnoreError();
+  }
+  EXPECT_THAT(run->Close(), FailsWith("dropped 5 record(s)"));
+  EXPECT_EQ(run->stats().dropped_records, 5);
+}
+
 TEST_F(TroubleTest, AFailedSyncFailsItsCallerAndStartsANewSegment) {
   options.durability = Durability::kSynced;
   const auto run = Open();
