@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <filesystem>
 #include <iostream>
 
 #include <absl/strings/str_join.h>
@@ -117,23 +118,34 @@ class Daemon {
 
   void OnStarted(const absl::Status& status) {
     if (supervisor_.is_stopping()) return;
-    auto admin = status.ok() ? AdminServer::Open(loop_, config_.admin_socket,
-                                                 std::bind_front(&Daemon::OnAdmin, this))
-                             : status;
-    if (!admin.ok()) {
-      status_ = admin.status();
+    const absl::Status opened = status.ok() ? OpenAdminSocket() : status;
+    if (status.ok() && absl::IsResourceExhausted(opened)) {
+      Log(Severity::kError, absl::StrCat(opened.message(), "; will try again"));
+    } else if (!opened.ok()) {
+      status_ = opened;
       return Stop();
     }
-    admin_ = *std::move(admin);
+    is_ready_ = true;
     if (are_activated_) Serve();
     Log(Severity::kInfo, "ready");
     NotifySystemd("READY=1", Summarize(Describe()));
     CloseIfDone();
   }
 
+  absl::Status OpenAdminSocket() {
+    // A full disk may have kept the supervisor from making the state directory.
+    RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(
+        std::filesystem::absolute(config_.admin_socket).parent_path()));
+    ASSIGN_OR_RETURN(admin_, AdminServer::Open(loop_, config_.admin_socket,
+                                               std::bind_front(&Daemon::OnAdmin, this)));
+    return absl::OkStatus();
+  }
+
   void Tick() {
     supervisor_.NoteAlive();
-    if (admin_ != nullptr && control_tasks_ == 0 && !supervisor_.is_stopping() &&
+    if (is_ready_ && admin_ == nullptr && OpenAdminSocket().ok())
+      Log(Severity::kInfo, "made the admin socket " + config_.admin_socket);
+    if (is_ready_ && control_tasks_ == 0 && !supervisor_.is_stopping() &&
         SystemClock().Elapsed() >= next_poll_) {
       next_poll_ = SystemClock().Elapsed() + kTick / 2;
       Control([this] { return supervisor_.Poll(), absl::OkStatus(); },
@@ -146,7 +158,7 @@ class Daemon {
     was_stuck_ = !stuck.empty();
     if (watchdog_ && stuck.empty()) NotifySystemd("WATCHDOG=1");
     if (const std::string summary = Summarize(status);
-        admin_ != nullptr && summary != std::exchange(summary_, summary))
+        is_ready_ && summary != std::exchange(summary_, summary))
       NotifySystemd("", summary);
     After(ticker_, std::min(kTick, watchdog_.value_or(absl::InfiniteDuration()) / 4),
           [this] { Tick(); });
@@ -162,7 +174,7 @@ class Daemon {
   std::string FindStuckWork() const {
     std::string stuck = supervisor_.FindStuckWork();
     const bool is_control_stuck =
-        admin_ != nullptr && control_tasks_ > 0 &&
+        is_ready_ && control_tasks_ > 0 &&
         SystemClock().Elapsed() - control_busy_since_ > config_.stuck_after;
     return stuck.empty() && is_control_stuck
                ? "a reload or a look for new versions has taken longer than stuck_after"
@@ -232,7 +244,7 @@ class Daemon {
       ASSIGN_OR_RETURN(*summary, supervisor_.Reload(*next));
       return absl::OkStatus();
     };
-    if (admin_ != nullptr) NotifySystemd("RELOADING=1");
+    if (is_ready_) NotifySystemd("RELOADING=1");
     Control(reload, [this, next, summary, respond](const absl::Status& status) {
       proto::AdminReply reply;
       reply.set_message("reloaded: " + *summary);
@@ -294,8 +306,7 @@ class Daemon {
   }
 
   void CloseIfDone() {
-    if (addresses_.empty() && admin_ != nullptr && control_tasks_ == 0 &&
-        supervisor_.has_every_job_ended())
+    if (addresses_.empty() && is_ready_ && control_tasks_ == 0 && supervisor_.has_every_job_ended())
       Close();
   }
 
@@ -322,7 +333,7 @@ class Daemon {
   Supervisor supervisor_;
   Routes routes_;
   std::optional<HttpServer> http_;
-  std::unique_ptr<AdminServer> admin_;
+  std::unique_ptr<AdminServer> admin_;  // Null until it is ready, and while the disk has no room.
   asio::thread_pool control_{1};
 
   int control_tasks_ = 0;
@@ -330,6 +341,7 @@ class Daemon {
   absl::Duration next_poll_;
   int hang_ups_ = 0;
   std::string summary_;
+  bool is_ready_ = false;
   bool was_stuck_ = false;
   bool is_closing_ = false;
   absl::Status status_;

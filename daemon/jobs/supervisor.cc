@@ -103,8 +103,10 @@ absl::Status Supervisor::OpenInFlight(const std::string& path) {
 
 absl::Status Supervisor::ClaimStateDirectory() {
   const std::string path = InFlightPath(config_.state_stem);
-  RETURN_IF_ERROR(files_->CreateDirectories(std::filesystem::path(path).parent_path()));
-  absl::Status status = OpenInFlight(path);
+  absl::Status status = files_->CreateDirectories(std::filesystem::path(path).parent_path());
+  if (status.ok()) status = OpenInFlight(path);
+  // A full disk never stops the models. Each run still has its own lock.
+  if (absl::IsResourceExhausted(status)) status = OpenInFlight("");
   if (absl::IsUnavailable(status)) {
     return absl::UnavailableError(
         absl::StrCat("another graphtapd is running with a config of this name: ", status.message(),

@@ -127,8 +127,8 @@ class ServiceCase(Case):
     def configure(self, *sections):
         self.write("c.toml", "\n".join(['logdir = "logs"', 'listen = "127.0.0.1:0"', *sections]))
 
-    def launch(self, *args, **options):
-        self.daemon = self.start(*args or ["--config", "c.toml"], program=DAEMON, **options)
+    def launch(self, *args, program=DAEMON, **options):
+        self.daemon = self.start(*args or ["--config", "c.toml"], program=program, **options)
         wait_until(lambda: b" ready\n" in self.daemon.err.read_bytes().replace(b">", b" ")
                    or self.daemon.poll() is not None)
         self.assertIsNone(self.daemon.poll(), self.log())

@@ -119,6 +119,32 @@ TEST_F(TroubleTest, CloseCountsWhatAReaderWouldHaveSeenAndNoMirror) {
   EXPECT_EQ(run->stats().dropped_records, 5);
 }
 
+TEST_F(TroubleTest, ARunWithNoRoomForItsLockGoesOnWhereItWas) {
+  Must(Open()->Append(ScalarEvent(6)));
+  Fail("open");
+  const auto run = Open();
+  EXPECT_EQ(run->next_step(), 7);
+  EXPECT_THAT(run->Append(ScalarEvent(7)), FailsWith("No space left"));
+  is_troubled = false;
+  WaitUntil([&] { return run->Flush().ok(); });
+  EXPECT_EQ(Read().steps, Steps(6, 8));
+  EXPECT_THAT(Segments(), ElementsAre(HasSubstr(".0000000001."), HasSubstr(".0000000002.")));
+
+  is_troubled = true;
+  EXPECT_THAT(RunWriter::Open(kRun, options), FailsWith("is being written by"));
+}
+
+TEST_F(TroubleTest, ARunThatIsDeletedOnAFullDiskIsLockedAgain) {
+  const auto run = Open();
+  Fail("open");
+  files.RemoveTree(kRun);
+  files.clock.Advance(absl::Seconds(2));
+  EXPECT_THAT(run->Append(ScalarEvent(0)), FailsWith("No space left"));
+  is_troubled = false;
+  WaitUntil([&] { return run->Flush().ok(); });
+  EXPECT_THAT(RunWriter::CheckUnlocked(kRun, files), FailsWith("is being written by"));
+}
+
 TEST_F(TroubleTest, AFailedSyncFailsItsCallerAndStartsANewSegment) {
   options.durability = Durability::kSynced;
   const auto run = Open();

@@ -44,12 +44,11 @@ bool Prune(const std::set<std::string>& present, const RunPosition& position, Ma
   return deleted.size() > kKeptDeleted;
 }
 
-}  // namespace
-
-absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory) {
+// The manifest as it should be. `present` gets the names of the segments that are there.
+absl::StatusOr<ManifestPart> CompleteManifest(FileSystem& files, const std::string& directory,
+                                              std::set<std::string>& present) {
   ASSIGN_OR_RETURN(ManifestPart manifest, LoadManifest(files, directory));
   ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, ListWithArchives(files, directory));
-  std::set<std::string> present;
   for (const auto& [name, is_directory, is_link] : entries) {
     if (is_directory || !SegmentName::Parse(name)) continue;
     present.insert(name);
@@ -61,6 +60,20 @@ absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& dir
     manifest.segments[name] = tally.Finish(name);
     manifest.is_clean = false;
   }
+  return manifest;
+}
+
+}  // namespace
+
+absl::StatusOr<RunPosition> ReadRunPosition(FileSystem& files, const std::string& directory) {
+  std::set<std::string> present;
+  ASSIGN_OR_RETURN(const ManifestPart manifest, CompleteManifest(files, directory, present));
+  return PositionAfter(manifest.segments);
+}
+
+absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory) {
+  std::set<std::string> present;
+  ASSIGN_OR_RETURN(ManifestPart manifest, CompleteManifest(files, directory, present));
   const RunPosition position = PositionAfter(manifest.segments);
   if (Prune(present, position, manifest.segments) || !manifest.is_clean) {
     // It is only an aid, so a full disk must not keep the writer from starting.

@@ -12,6 +12,9 @@ struct RunPosition {
   uint64_t last_sequence = 0;
 };
 
+// Changes nothing, and so needs no lock.
+absl::StatusOr<RunPosition> ReadRunPosition(FileSystem& files, const std::string& directory);
+
 // Enters every segment in the manifest, reading those that a crash kept out of it, and takes
 // out most deleted ones. Changes no segment. The caller holds the run's lock.
 absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory);

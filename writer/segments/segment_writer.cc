@@ -21,26 +21,23 @@ constexpr size_t kMaxUnsyncedSegments = 64;
 
 absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::string& directory,
                                                                    const WriterOptions& options) {
-  RETURN_IF_ERROR(options.files->CreateDirectories(directory));
-  ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> lock, LockRun(*options.files, directory));
-  ASSIGN_OR_RETURN(const RunPosition recovered, RecoverRun(*options.files, directory));
-  std::unique_ptr<SegmentWriter> writer(
-      new SegmentWriter(directory, options, std::move(lock), recovered));
+  std::unique_ptr<SegmentWriter> writer(new SegmentWriter(directory, options));
   // On a full disk the run starts all the same, and the first write tries again.
   if (absl::Status status = writer->StartSegment(); !absl::IsResourceExhausted(status))
     RETURN_IF_ERROR(status);
+  if (writer->lock_ == nullptr) {
+    RETURN_IF_ERROR(CheckRunIsUnlocked(*options.files, directory));
+    const absl::StatusOr<RunPosition> position = ReadRunPosition(*options.files, directory);
+    if (!absl::IsNotFound(position.status())) RETURN_IF_ERROR(position.status());
+    writer->GoOnFrom(position.value_or(RunPosition()));
+  }
   return writer;
 }
 
-SegmentWriter::SegmentWriter(std::string directory, WriterOptions options,
-                             std::unique_ptr<WritableFile> lock, const RunPosition& recovered)
+SegmentWriter::SegmentWriter(std::string directory, WriterOptions options)
     : directory_(std::move(directory)),
       options_(std::move(options)),
-      lock_(std::move(lock)),
-      recovered_(recovered),
-      budget_(options_.retention != nullptr ? options_.retention->budget_.get() : nullptr),
-      name_(recovered.last_segment),
-      last_step_(std::max<int64_t>(recovered.next_step - 1, 0)) {}
+      budget_(options_.retention != nullptr ? options_.retention->budget_.get() : nullptr) {}
 
 SegmentWriter::~SegmentWriter() {
   FinishSegment();
@@ -70,11 +67,23 @@ bool SegmentWriter::WasDeleted() {
   return absl::IsNotFound(options_.files->Stat(JoinPath(directory_, name_.ToString())).status());
 }
 
-absl::Status SegmentWriter::RemakeDirectory() {
-  RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
-  ASSIGN_OR_RETURN(lock_, LockRun(*options_.files, directory_));
+// Makes, locks and recovers the run.
+absl::Status SegmentWriter::Claim() {
+  lock_.reset();
   parents_are_synced_ = false;
-  return RecoverRun(*options_.files, directory_).status();
+  RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
+  ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> lock, LockRun(*options_.files, directory_));
+  ASSIGN_OR_RETURN(const RunPosition position, RecoverRun(*options_.files, directory_));
+  lock_ = std::move(lock);
+  GoOnFrom(position);
+  return absl::OkStatus();
+}
+
+void SegmentWriter::GoOnFrom(const RunPosition& position) {
+  recovered_ = position;
+  name_ = {std::max(name_.unix_seconds, position.last_segment.unix_seconds),
+           std::max(name_.index, position.last_segment.index)};
+  last_step_ = std::max(last_step_, position.next_step - 1);
 }
 
 absl::Status SegmentWriter::Write(absl::string_view& frames) {
@@ -97,8 +106,8 @@ absl::Status SegmentWriter::Write(absl::string_view& frames) {
 absl::Status SegmentWriter::StartSegment() {
   const absl::Time now = options_.clock->Now();
   if (file_ == nullptr) {
-    if (absl::IsNotFound(options_.files->Stat(directory_).status()))
-      RETURN_IF_ERROR(RemakeDirectory());
+    if (lock_ == nullptr || absl::IsNotFound(options_.files->Stat(directory_).status()))
+      RETURN_IF_ERROR(Claim());
     // The name never goes back, even if the clock does.
     const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
     auto file =

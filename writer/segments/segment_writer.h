@@ -17,7 +17,7 @@ class DiskBudget;
 // thread-safe.
 class SegmentWriter {
  public:
-  // Locks and recovers the run, and starts a segment.
+  // Locks and recovers the run, and starts a segment. What a full disk denies is left to Write().
   static absl::StatusOr<std::unique_ptr<SegmentWriter>> Open(const std::string& directory,
                                                              const WriterOptions& options);
 
@@ -43,6 +43,7 @@ class SegmentWriter {
   // What a reader takes, and what would not push every other run out of a capped logdir.
   uint64_t MaxRecordBytes() const;
 
+  // Ask before the first Write().
   const RunPosition& recovered() const { return recovered_; }
 
   // The highest step written so far, or 0.
@@ -53,12 +54,12 @@ class SegmentWriter {
   void ForgetFalseStarts() { false_starts_ = 0; }
 
  private:
-  SegmentWriter(std::string directory, WriterOptions options, std::unique_ptr<WritableFile> lock,
-                const RunPosition& recovered);
+  SegmentWriter(std::string directory, WriterOptions options);
 
   absl::Status StartSegment();
   void FinishSegment();
-  absl::Status RemakeDirectory();
+  absl::Status Claim();
+  void GoOnFrom(const RunPosition& position);
   bool WasDeleted();
   uint64_t SegmentLimit() const;
   absl::string_view FramesThatFit(absl::string_view frames) const;
@@ -67,8 +68,8 @@ class SegmentWriter {
 
   const std::string directory_;
   const WriterOptions options_;
-  std::unique_ptr<WritableFile> lock_;
-  const RunPosition recovered_;
+  std::unique_ptr<WritableFile> lock_;  // Null while the disk has no room for it.
+  RunPosition recovered_;
   DiskBudget* const budget_;
 
   SegmentName name_;
@@ -76,7 +77,7 @@ class SegmentWriter {
   SegmentTally tally_;
   absl::Duration started_at_;
   absl::Duration next_deletion_check_;
-  int64_t last_step_;  // Of the finished segments.
+  int64_t last_step_ = 0;  // Of the finished segments.
   int false_starts_ = 0;
 
   std::deque<SegmentName> unsynced_;
