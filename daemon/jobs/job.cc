@@ -305,9 +305,11 @@ std::pair<absl::string_view, std::string> Job::StateAndTrouble() const {
       stepper_ != nullptr ? stepper_->AwaitEnd(absl::ZeroDuration()) : std::nullopt;
   if (!start_error_.ok() || (ending && !ending->error.ok()))
     return {"failed", "an error has stopped it"};
-  if (is_paused_) return {"paused", ""};
+  const bool is_owed = stepper_ != nullptr && stepper_->is_checkpoint_owed();
+  const std::string trouble = is_owed ? "it cannot write its checkpoint" : "";
+  if (is_paused_) return {"paused", trouble};
   if (ending) return {"finished", ""};
-  return {stepper_ != nullptr || versions_->job()->serving ? "running" : "idle", ""};
+  return {stepper_ != nullptr || versions_->job()->serving ? "running" : "idle", trouble};
 }
 
 void Job::Describe(proto::JobStatus& status) const {

@@ -75,7 +75,7 @@ bool Stepper::Advance(absl::Duration now) {
     }
     return true;
   }
-  if (job_.checkpoint && progress_.steps > checkpointed_steps_) lane_.WakeAt(checkpoint_due_);
+  if (HasUnsavedSteps()) lane_.WakeAt(checkpoint_due_);
   if (is_paused_ || (outfeed_ && outfeed_->is_full())) return false;
   if (now < step_due_) {
     lane_.WakeAt(step_due_);
@@ -131,9 +131,13 @@ void Stepper::NoteFailure(int64_t step, const absl::Status& status) {
   is_torn_ = true;
 }
 
+bool Stepper::HasUnsavedSteps() const {
+  return job_.checkpoint && (progress_.steps > checkpointed_steps_ || is_checkpoint_owed_);
+}
+
 bool Stepper::IsCheckpointDue(absl::Duration now) const {
   const int64_t new_steps = progress_.steps - checkpointed_steps_;
-  return job_.checkpoint && new_steps > 0 &&
+  return HasUnsavedSteps() &&
          (now >= checkpoint_due_ || new_steps >= job_.checkpoint->steps.value_or(INT64_MAX));
 }
 
@@ -159,9 +163,7 @@ void Stepper::End() {
     last_words.writer().Finish().IgnoreError();  // The writer reports its own trouble.
   }
   infeed_.reset();
-  if (job_.checkpoint && !is_torn_ &&
-      (progress_.steps > checkpointed_steps_ || is_checkpoint_owed_))
-    error_.Report("at the end", Checkpoint());
+  if (HasUnsavedSteps() && !is_torn_) error_.Report("at the end", Checkpoint());
 
   const absl::Status error = error_.status();
   Log(Severity::kInfo, absl::StrCat("job ", context_.name, ": ended after ", steps_,

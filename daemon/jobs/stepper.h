@@ -41,6 +41,9 @@ class Stepper {
   // Nothing if it has still not ended after `timeout`.
   std::optional<Ending> AwaitEnd(absl::Duration timeout);
 
+  // Whether the last checkpoint failed.
+  bool is_checkpoint_owed() const { return is_checkpoint_owed_; }
+
   const std::shared_ptr<Version>& version() const { return version_; }
 
  private:
@@ -48,6 +51,7 @@ class Stepper {
   bool Advance(absl::Duration now);
   void Step(FeedBatch batch);
   void NoteFailure(int64_t step, const absl::Status& status);
+  bool HasUnsavedSteps() const;
   bool IsCheckpointDue(absl::Duration now) const;
   absl::Status Checkpoint();
   void End();
@@ -58,6 +62,7 @@ class Stepper {
   const std::function<void()> on_end_;
   std::atomic<bool> is_paused_ = false;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> is_checkpoint_owed_ = false;
   FirstError error_;
 
   // Only turns use these.
@@ -65,7 +70,6 @@ class Stepper {
   int64_t checkpointed_steps_;
   absl::Duration checkpoint_due_;
   absl::Duration step_due_;
-  bool is_checkpoint_owed_ = false;  // The last one failed.
   bool has_begun_ = false;
   bool is_torn_ = false;  // A step stopped halfway, so the variables may be between two steps.
   bool is_fatal_ = true;

@@ -39,3 +39,16 @@ class FullDiskTest(ServiceCase):
         rows = self.cat(self.disk / "logs", "--request", "early")
         self.assertEqual([row["kind"] for row in rows], ["print", "request"])
         self.stop(self.daemon)
+
+    def test_a_checkpoint_that_fails_is_trouble_until_it_is_written(self):
+        self.write("count.pbtxt", counter_graph())
+        self.start_on_a_full_disk(
+            'logdir = "logs"', 'state_directory = "disk"', 'admin_socket = "admin.sock"',
+            job("a", "count.pbtxt", 'init = "init"', 'target = "say"', 'every = "1h"',
+                'checkpoint_every = "50ms"'))
+        wait_until(lambda: self.jobs()["a"]["trouble"])
+        self.assertIn("it cannot write its checkpoint",
+                      self.admin("status", "--check", status=1).stderr)
+        self.make_room()
+        wait_until(lambda: not self.jobs()["a"]["trouble"])
+        self.assertIn("step-1", (self.disk / "checkpoints/a/checkpoint").read_text())
