@@ -13,6 +13,7 @@
 #include "proto/manifest.h"
 #include "writer/chunks.h"
 #include "writer/retention/inventory.h"
+#include "writer/segments/run_lock.h"
 
 namespace graphtap {
 namespace {
@@ -103,16 +104,18 @@ absl::Status Uploader::UploadRound(bool& has_more) {
   return first_failure;
 }
 
-// A run's manifest grows with each finished segment, so an idle run costs one look at that.
+// An idle run is not listed.
 StoredRun Uploader::FindPending(const std::string& directory) {
-  const FileInfo manifest =
-      options_.files->Stat(JoinPath(directory, kManifestName)).value_or(FileInfo());
-  if (const std::lock_guard lock(mutex_); ProgressOf(directory).manifest == manifest) return {};
-  absl::StatusOr<StoredRun> run = SurveyRun(*options_.files, directory);
+  FileSystem& files = *options_.files;
+  const RunState state = {files.Stat(JoinPath(directory, kManifestName)).value_or(FileInfo()),
+                          files.Stat(directory).value_or(FileInfo()),
+                          CheckRunIsUnlocked(files, directory).ok()};
+  if (const std::lock_guard lock(mutex_); ProgressOf(directory).settled == state) return {};
+  absl::StatusOr<StoredRun> run = SurveyRun(files, directory);
   if (!run.ok()) return {};
   std::erase_if(run->finished, [this](const StoredSegment& segment) { return Has(segment.path); });
   const std::lock_guard lock(mutex_);
-  if (run->finished.empty()) ProgressOf(directory).manifest = manifest;
+  if (run->finished.empty()) ProgressOf(directory).settled = state;
   return *std::move(run);
 }
 

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "graphtap/writer/uploader.h"
 #include "tests/writer/writer_fixture.h"
 
 namespace graphtap {
@@ -143,6 +144,27 @@ TEST_F(TroubleTest, ARunThatIsDeletedOnAFullDiskIsLockedAgain) {
   is_troubled = false;
   WaitUntil([&] { return run->Flush().ok(); });
   EXPECT_THAT(RunWriter::CheckUnlocked(kRun, files), FailsWith("is being written by"));
+}
+
+TEST_F(TroubleTest, SegmentsThatAFullDiskKeptOutOfTheManifestAreUploaded) {
+  MemoryFileSystem store;
+  Must(store.CreateDirectories("bucket/run"));
+  Uploader uploader("logs", {.destination = "bucket", .store = &store, .files = &files});
+  options.max_segment_bytes = 1;
+  const auto run = Open();
+  Must(run->Append(ScalarEvent(0)));
+  Must(uploader.Upload());
+  files.SetHook([](Call& call) {
+    return call.path.ends_with("manifest") ? absl::ErrnoToStatus(ENOSPC, "injected")
+                                           : absl::OkStatus();
+  });
+  Must(run->Append(ScalarEvent(1)));
+  Must(uploader.Upload());
+  EXPECT_EQ(ReadAll("bucket/run", In(store)).steps, Steps(0, 1));
+  Must(uploader.Upload());
+  Must(run->Close());
+  Must(uploader.Upload());
+  EXPECT_EQ(ReadAll("bucket/run", In(store)).steps, Steps(0, 2));
 }
 
 TEST_F(TroubleTest, AFailedSyncFailsItsCallerAndStartsANewSegment) {

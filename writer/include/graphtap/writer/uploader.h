@@ -4,8 +4,10 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
+#include <tuple>
 
 #include "graphtap/base/file_system.h"
 
@@ -41,6 +43,7 @@ struct UploadStats {
 // its directory, so a new uploader goes on where the last one stopped. Thread-safe.
 class Uploader {
  public:
+  // Sends nothing before Upload() or Start().
   Uploader(std::string logdir, UploadOptions options);
 
   // Waits for the segment that is being sent.
@@ -49,7 +52,7 @@ class Uploader {
   // Sends all that is finished, and returns the first failure.
   absl::Status Upload();
 
-  // Uploads on a thread of its own from now on.
+  // Uploads on a thread of its own from now on. Call it once.
   void Start();
 
   // Whether the store has the segment at `path`. It never waits for the store, so it can serve as
@@ -59,9 +62,13 @@ class Uploader {
   UploadStats stats() const;
 
  private:
+  // What changes when a segment is finished: the manifest, or on a full disk only the directory or,
+  // at the writer's end, whether the run is locked.
+  using RunState = std::tuple<FileInfo, FileInfo, bool>;
+
   struct Progress {
-    std::string last_name;             // Of the last segment that the store has.
-    std::optional<FileInfo> manifest;  // As it was when the run had no more to send.
+    std::string last_name;            // Of the last segment that the store has.
+    std::optional<RunState> settled;  // As it was when the run had no more to send.
   };
 
   absl::Status UploadRound(bool& has_more);
