@@ -86,6 +86,20 @@ TEST_F(RetentionTest, TheCapHoldsAtEveryWriteAndAFloodEvictsOnlyItself) {
   EXPECT_EQ(kept, Steps(kept.at(0), 100'000));
 }
 
+TEST_F(RetentionTest, RoomIsMadeBeforeAWriterNeedsIt) {
+  constexpr uint64_t kCap = 4'000'000;
+  options.max_segment_bytes = 100'000;
+  const auto deletions = std::make_shared<std::atomic<int>>(0);
+  Keep({.max_bytes = kCap, .on_delete = [deletions](auto&&...) { ++*deletions; }}).StartSweeping();
+  const auto run = Open();
+  for (int round = 1; round <= 3; ++round) {
+    while (*deletions < round && BytesIn("logs") < kCap * 995 / 1000)
+      Must(run->Append(std::string(8000, 'x')));
+    WaitUntil([&] { return *deletions >= round; });
+  }
+  EXPECT_GT(BytesIn("logs"), kCap * 9 / 10);
+}
+
 TEST_F(RetentionTest, AnIdleLiveSegmentIsRotatedWhenOthersNeedItsRoom) {
   Keep({.max_bytes = 20'000});
   const auto first = Open();

@@ -47,6 +47,7 @@ void DiskBudget::UpdateSegmentLimit() {
 void DiskBudget::Reserve(uint64_t bytes) {
   std::unique_lock lock(mutex_);
   const uint64_t reserved = reserved_bytes_ += bytes;
+  if (reserved > low_from_) running_low_.notify_one();
   if (reserved <= credit_until_) return;
   lock.unlock();
   const std::lock_guard trimming(trimming_);
@@ -64,6 +65,15 @@ void DiskBudget::Release(uint64_t bytes) {
 void DiskBudget::Trim() {
   const std::lock_guard trimming(trimming_);
   TrimLocked();
+}
+
+void DiskBudget::TrimAhead(const std::stop_token& stop) {
+  is_ahead_ = true;
+  while (!stop.stop_requested()) {
+    Trim();
+    std::unique_lock lock(mutex_);
+    running_low_.wait(lock, stop, [&] { return reserved_bytes_ > low_from_; });
+  }
 }
 
 void DiskBudget::TrimLocked() {
@@ -107,8 +117,8 @@ void DiskBudget::TrimLocked() {
       reason = "min_free_bytes";
     }
   }
-  for (const bool is_over = used > allowed;
-       is_over && used + slack > allowed && !largest.empty();) {
+  for (const bool is_due = is_ahead_ || used > allowed;
+       is_due && used + slack > allowed && !largest.empty();) {
     const auto [is_safe, bytes, run, next] = largest.top();
     largest.pop();
     if (!is_safe && used <= allowed) break;  // Slack is not worth a loss.
@@ -119,8 +129,10 @@ void DiskBudget::TrimLocked() {
   }
   // Others write to the disk too, so the free space is not trusted for long.
   const uint64_t most = options_.min_free_bytes ? kMaxSlackBytes : UINT64_MAX - reserved;
+  const uint64_t credit = used > allowed ? slack : std::min(allowed - used, most);
   lock.lock();
-  credit_until_ = reserved + (used > allowed ? slack : std::min(allowed - used, most));
+  credit_until_ = reserved + credit;
+  low_from_ = credit > slack / 2 ? credit_until_ - slack / 2 : UINT64_MAX;
 }
 
 std::vector<StoredRun> DiskBudget::Survey() {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <map>
 #include <mutex>
+#include <stop_token>
 
 #include "graphtap/writer/retention.h"
 #include "writer/retention/inventory.h"
@@ -30,6 +32,9 @@ class DiskBudget {
   // Looks at the disk, and deletes what the cap and the floor call for.
   void Trim();
 
+  // Until `stop`, makes room shortly before the writers run out of it, so that they need not wait.
+  void TrimAhead(const std::stop_token& stop);
+
   std::vector<StoredRun> Survey();
   bool IsHeld(const StoredSegment& segment) const;  // For its upload.
   bool Delete(const StoredSegment& segment, absl::string_view reason);
@@ -44,6 +49,7 @@ class DiskBudget {
   const std::string logdir_;
   const RetentionOptions options_;
   std::atomic<uint64_t> segment_limit_ = UINT64_MAX;
+  std::atomic<bool> is_ahead_ = false;  // Then every trim frees its slack, even under the cap.
 
   // A survey can take long, so it holds only `trimming_`, and writers with credit go on.
   std::mutex trimming_;
@@ -53,6 +59,8 @@ class DiskBudget {
   uint64_t reserved_bytes_ = 0;  // Both since the start.
   uint64_t released_bytes_ = 0;
   uint64_t credit_until_ = 0;  // When `reserved_bytes_` passes this, the disk needs another look.
+  uint64_t low_from_ = UINT64_MAX;  // And past this, it soon will.
+  std::condition_variable_any running_low_;
 };
 
 }  // namespace graphtap

@@ -9,7 +9,7 @@
 
 namespace graphtap {
 
-// Applies the rules that go by age.
+// Applies the rules that go by age, and has the threads.
 class Retention::Sweeper {
  public:
   explicit Sweeper(DiskBudget* budget) : budget_(*budget), options_(budget->options()) {}
@@ -21,6 +21,12 @@ class Retention::Sweeper {
         Sweep(stop);
         SleepUnlessStopped(stop, Interval());
       }
+    });
+    // Apart, since a sweep may be archiving for minutes.
+    if (!options_.max_bytes && !options_.min_free_bytes) return;
+    trimmer_ = std::jthread([this](const std::stop_token& stop) {
+      BlockSignalsOnThisThread();
+      budget_.TrimAhead(stop);
     });
   }
 
@@ -69,6 +75,7 @@ class Retention::Sweeper {
   const RetentionOptions& options_;
   std::mutex sweeping_;
   std::jthread thread_;
+  std::jthread trimmer_;
 };
 
 Retention::Retention(std::string logdir, RetentionOptions options)

@@ -74,7 +74,8 @@ absl::StatusOr<RunPosition> ReadRunPosition(FileSystem& files, const std::string
 absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& directory) {
   std::set<std::string> present;
   ASSIGN_OR_RETURN(ManifestPart manifest, CompleteManifest(files, directory, present));
-  const RunPosition position = PositionAfter(manifest.segments);
+  RunPosition position = PositionAfter(manifest.segments);
+  position.segments = std::ssize(present);
   if (Prune(present, position, manifest.segments) || !manifest.is_clean) {
     // It is only an aid, so a full disk must not keep the writer from starting.
     ReplaceFile(files, JoinPath(directory, kManifestName), EncodeManifest(manifest.segments))

@@ -10,6 +10,7 @@ struct RunPosition {
   SegmentName last_segment;
   int64_t next_step = 0;
   uint64_t last_sequence = 0;
+  int64_t segments = 0;  // That are still there.
 };
 
 // Changes nothing, and so needs no lock.

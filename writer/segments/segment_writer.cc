@@ -11,7 +11,8 @@
 namespace graphtap {
 namespace {
 
-// How often the manifest sheds the entries of deleted segments.
+// How often, at most, the manifest sheds the entries of deleted segments. That reads all of it, so
+// a run of many segments waits for a quarter as many more.
 constexpr int64_t kSegmentsBetweenPrunings = 64;
 
 // A sync after a failed assertion covers this many segments before it.
@@ -201,8 +202,10 @@ void SegmentWriter::FinishSegment() {
       .IgnoreError();
   last_step_ = last_step();
   tally_ = {};
-  if (name_.index % kSegmentsBetweenPrunings == 0)
-    RecoverRun(*options_.files, directory_).IgnoreError();
+  if (name_.index <
+      recovered_.last_segment.index + std::max(kSegmentsBetweenPrunings, recovered_.segments / 4))
+    return;
+  GoOnFrom(RecoverRun(*options_.files, directory_).value_or(RunPosition{name_}));
 }
 
 }  // namespace graphtap

@@ -40,13 +40,15 @@ struct RetentionOptions {
 // and they keep to the cap as they write. Thread-safe.
 class Retention {
  public:
+  // Touches nothing before a sweep or a write. It must outlive its writers.
   Retention(std::string logdir, RetentionOptions options);
   ~Retention();
 
   // Applies every rule once.
   void Sweep();
 
-  // Sweeps on a thread of its own from now on.
+  // Sweeps on threads of its own from now on, and makes room before the writers need it. Call it
+  // once.
   void StartSweeping();
 
  private:
