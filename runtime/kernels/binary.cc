@@ -72,8 +72,13 @@ OpDef ArithmeticOp(absl::string_view name) {
 
 KernelOr MakeBinaryKernel(const absl::StatusOr<BinaryLoop>& loop) {
   RETURN_IF_ERROR(loop.status());
-  return MakeKernel(
-      [loop = *loop](KernelContext& context) { return ComputeBinary(loop, context); });
+  return MakeKernel([loop = *loop](KernelContext& context) {
+    const Tensor& x = context.input(0);
+    const Tensor& y = context.input(1);
+    if (x.rank() > 0 || y.rank() > 0) return ComputeBinary(loop, context);
+    // Counters and conditions are scalars, and most of their time would go to broadcasting.
+    return FillOutput(context, x.shape(), [&](Tensor& out) { loop(x, y, {.length = 1}, out); });
+  });
 }
 
 }  // namespace graphtap

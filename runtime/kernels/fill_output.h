@@ -11,7 +11,7 @@ absl::Status FillOutput(KernelContext& context, const Shape& shape, const auto& 
   for (int i = 0; i < context.input_count(); ++i) {
     const Tensor& input = context.input(i);
     if (context.owns_input(i) && input.dtype() == context.node().outputs[0].dtype &&
-        (&input.shape() == &shape || input.shape() == shape)) {
+        (shape.empty() ? input.rank() == 0 : input.shape() == shape)) {
       fill(const_cast<Tensor&>(input));
       context.set_output(0, context.TakeInput(i));
       return absl::OkStatus();
