@@ -175,8 +175,8 @@ class ManualTest(ServiceCase):
             titles = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
             return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
-        links = {page: re.findall(r"\]\(([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text()))
-                 for page in PAGES}
+        link = re.compile(r"\]\((?!http)([^)#]*)#?([^)]*)\)")
+        links = {page: link.findall(FENCE.sub("", page.read_text())) for page in PAGES}
         for page, found in links.items():
             for path, anchor in found:
                 target = page.parent / path if path else page
