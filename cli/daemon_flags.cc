@@ -1,7 +1,6 @@
 #include "cli/daemon_flags.h"
 
 #include "base/status.h"
-#include "base/text.h"
 #include "cli/output/streams.h"
 #include "daemon/config/locations.h"
 #include "daemon/system/admin_socket.h"
@@ -17,9 +16,10 @@ proto::AdminRequest MakeRequest(proto::AdminRequest::Command command, const std:
 
 void DaemonFlags::Declare(Flags& flags) {
   flags.Option("--config", "FILE", config_,
-               absl::StrCat("The daemon's config; by default ", kInstalledConfig));
+               absl::StrCat("The daemon's config (", kInstalledConfig, ")"));
   flags.Option("--logdir", "DIR", logdir_, "Or its --logdir, if it was started with --model");
   flags.Option("--socket", "FILE", socket_, "Or its admin socket");
+  for (const char* const name : {"--config", "--logdir", "--socket"}) flags.RefuseEmpty(name);
   flags.Exclude("--config", "--logdir");
   flags.Exclude("--config", "--socket");
   flags.Exclude("--logdir", "--socket");
@@ -42,7 +42,7 @@ absl::StatusOr<proto::AdminReply> DaemonFlags::Call(const proto::AdminRequest& r
 
 absl::Status DaemonFlags::Order(const proto::AdminRequest& request) const {
   ASSIGN_OR_RETURN(const proto::AdminReply reply, Call(request));
-  return WriteOutput(EscapeControls(reply.message(), "\n") + "\n");
+  return Say(reply.message());
 }
 
 }  // namespace graphtap

@@ -4,7 +4,7 @@
 
 #include <absl/status/statusor.h>
 
-#include "cli/command.h"
+#include "daemon/command_line/command.h"
 #include "graphtap/proto/admin.pb.h"
 
 namespace graphtap {

@@ -2,12 +2,12 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
 #include "base/units.h"
+#include "cli/output/streams.h"
 #include "graphtap/base/clock.h"
 #include "reader/events/matcher.h"
 
@@ -16,10 +16,8 @@ namespace {
 
 absl::Status AddKinds(const std::string& text, Filter& filter) {
   for (const absl::string_view name : absl::StrSplit(text, ',')) {
-    const std::optional<Kind> kind = ParseKind(absl::StripAsciiWhitespace(name));
-    if (!kind)
-      return InvalidArgument("'", name, "' is not one of ", absl::StrJoin(KindNames(), ", "));
-    filter.kinds.push_back(*kind);
+    ASSIGN_OR_RETURN(const size_t kind, ParseChoice(absl::StripAsciiWhitespace(name), KindNames()));
+    filter.kinds.push_back(static_cast<Kind>(kind));
   }
   return absl::OkStatus();
 }
@@ -32,12 +30,15 @@ absl::Status SetSteps(const std::string& text, Filter& filter) {
   };
   if (text.empty() || ends.size() > 2 || !parse(ends.front(), filter.min_step) ||
       !parse(ends.back(), filter.max_step) || filter.min_step > filter.max_step) {
-    return InvalidArgument("must be a step or a rising range, as in 100, 100:200, 100: or :200");
+    return InvalidArgument("'", text,
+                           "' is not a step or a rising range, such as 100, 100:200, 100: or :200");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<absl::Time> ParseMoment(const std::string& text) {
+// A time of day is the last one that has passed, unless that is before `earliest`.
+absl::StatusOr<absl::Time> ParseMoment(const std::string& text,
+                                       absl::Time earliest = absl::InfinitePast()) {
   const absl::Time now = SystemClock().Now();
   const absl::TimeZone zone = absl::LocalTimeZone();
   if (const absl::StatusOr<absl::Duration> ago = ParseDuration(text); ago.ok()) return now - *ago;
@@ -52,23 +53,31 @@ absl::StatusOr<absl::Time> ParseMoment(const std::string& text) {
                                    "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
     if (absl::ParseTime(format, spaced, zone, &time, nullptr)) return time;
   }
-  // A time of day is the last one that has passed.
-  for (const absl::CivilDay day : {absl::ToCivilDay(now, zone), absl::ToCivilDay(now, zone) - 1}) {
-    for (const char* const format : {"%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d %H:%M"}) {
-      if (absl::ParseTime(format, absl::FormatCivilTime(day) + " " + text, zone, &time, nullptr) &&
-          time <= now)
-        return time;
-    }
+  const auto on_day = [&](absl::CivilDay day) {
+    const std::string whole = absl::FormatCivilTime(day) + " " + text;
+    return absl::ParseTime("%Y-%m-%d %H:%M:%E*S", whole, zone, &time, nullptr) ||
+           absl::ParseTime("%Y-%m-%d %H:%M", whole, zone, &time, nullptr);
+  };
+  const absl::CivilDay today = absl::ToCivilDay(now, zone);
+  if (on_day(today)) {
+    const absl::Time todays = time;
+    return todays > now && on_day(today - 1) && time >= earliest ? time : todays;
   }
   return InvalidArgument("'", text, "' is not a time such as 10m, 03:00 or \"2026-12-24 03:00\"");
 }
 
-auto MomentSetter(double& wall_time) {
-  return [&wall_time](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(const absl::Time time, ParseMoment(text));
-    wall_time = ToWallTime(time);
-    return absl::OkStatus();
-  };
+// --until depends on --since, which is declared, and so parsed, before it.
+absl::StatusOr<double> ParseUntil(const std::string& text, const Filter& filter) {
+  const absl::Time since = absl::UnixEpoch() + absl::Seconds(filter.min_wall_time);
+  ASSIGN_OR_RETURN(const absl::Time until, ParseMoment(text, since));
+  if (ToWallTime(until) < filter.min_wall_time)
+    Warn("--until is before --since, so nothing passes");
+  return ToWallTime(until);
+}
+
+absl::StatusOr<double> ParseSince(const std::string& text) {
+  ASSIGN_OR_RETURN(const absl::Time since, ParseMoment(text));
+  return ToWallTime(since);
 }
 
 }  // namespace
@@ -89,9 +98,11 @@ void DeclareFilterFlags(Flags& flags, Filter& filter) {
   flags.Parsed(
       "--step", "FROM:TO", [&filter](const std::string& text) { return SetSteps(text, filter); },
       "Only this step or range; both ends count, and either may be left out");
-  flags.Parsed("--since", "TIME", MomentSetter(filter.min_wall_time),
+  flags.Parsed("--since", "TIME", filter.min_wall_time, ParseSince,
                "Only from then: 10m, 03:00 or \"2026-12-24 03:00\"");
-  flags.Parsed("--until", "TIME", MomentSetter(filter.max_wall_time), "Only up to then");
+  flags.Parsed(
+      "--until", "TIME", filter.max_wall_time,
+      [&filter](const std::string& text) { return ParseUntil(text, filter); }, "Only up to then");
   flags.Parsed("--grep", "REGEX", set_grep, "Only where the text or the tag matches");
 }
 

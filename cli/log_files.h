@@ -5,6 +5,9 @@
 
 namespace graphtap {
 
+inline constexpr const char* kPathHelp =
+    "A record file, a directory tree of them, or s3://BUCKET/PREFIX";
+
 // It lists a store once, so that a command's passes all see the same objects.
 FileSystem& LogFiles();
 

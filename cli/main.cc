@@ -1,6 +1,3 @@
-#include <csignal>
-#include <iostream>
-
 #include "cli/commands/commands.h"
 
 namespace graphtap {
@@ -27,15 +24,6 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
 }  // namespace
 }  // namespace graphtap
 
-int main(int argc, char** argv) try {
-  // Both then show up as failed writes.
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
-  return graphtap::RunCommandLine(graphtap::AllCommands(), argc, argv);
-} catch (const std::bad_alloc&) {
-  std::cerr << "RESOURCE_EXHAUSTED: out of memory\n";
-  return 1;
-} catch (const std::exception& error) {
-  std::cerr << "INTERNAL: " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return graphtap::RunSubcommand(graphtap::AllCommands(), argc, argv);
 }

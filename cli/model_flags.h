@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/command.h"
 #include "cli/tap_flags.h"
+#include "daemon/command_line/command.h"
 
 namespace graphtap {
 
@@ -13,6 +13,7 @@ struct ModelFlags {
   absl::Status Check();
 
   ModelSpec spec;
+  Flags::Pairs feeds;
   WatchFlags watch;
   std::string device = "cpu";
   int64_t threads = 0;

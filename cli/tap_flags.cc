@@ -1,8 +1,5 @@
 #include "cli/tap_flags.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_join.h>
-
 #include "base/status.h"
 #include "base/units.h"
 #include "daemon/flight/tap_settings.h"
@@ -10,26 +7,19 @@
 namespace graphtap {
 
 void DeclareTapSettings(Flags& flags, const std::string& prefix, Tap& tap) {
-  const auto set_form = [&tap](const std::string& text) {
-    const auto* const form = std::ranges::find(kTapForms, absl::AsciiStrToLower(text));
-    if (form == kTapForms.end())
-      return InvalidArgument("must be one of ", absl::StrJoin(kTapForms, ", "));
-    tap.as = static_cast<Tap::As>(form - kTapForms.begin());
-    return absl::OkStatus();
-  };
-  const auto set_range = [&tap](const std::string& text) {
-    ASSIGN_OR_RETURN(tap.range, ParseRange(text));
-    return absl::OkStatus();
+  const auto parse_form = [](const std::string& text) -> absl::StatusOr<Tap::As> {
+    ASSIGN_OR_RETURN(const size_t form, ParseChoice(text, kTapForms));
+    return static_cast<Tap::As>(form);
   };
   const auto set_bytes = [&tap](const std::string& text) {
     ASSIGN_OR_RETURN(tap.max_bytes, ParseBytes(text));
     return CheckTap(tap);
   };
-  flags.Parsed(prefix + "as", "FORM", set_form,
+  flags.Parsed(prefix + "as", "FORM", tap.as, parse_form,
                "What a tap records: statistics (the default), histogram, print or tensor");
   flags.Count(prefix + "every", tap.every, 1, std::numeric_limits<int64_t>::max(),
               "Record in every Nth step (1)");
-  flags.Parsed(prefix + "range", "LOW:HIGH", set_range,
+  flags.Parsed(prefix + "range", "LOW:HIGH", tap.range, ParseRange,
                "Record an assert if an element is outside it, or with 'finite' is NaN or infinite");
   flags.Parsed(prefix + "max-bytes", "SIZE", set_bytes,
                "Record a larger tensor as statistics (1MiB)");
@@ -38,14 +28,15 @@ void DeclareTapSettings(Flags& flags, const std::string& prefix, Tap& tap) {
 void WatchFlags::Declare(Flags& flags) {
   flags.Option("--tap", "TENSOR", tensors_, "An inner tensor to watch, or a pattern");
   DeclareTapSettings(flags, "--tap-", settings_);
-  flags.Choice("--check-numerics", check_numerics_, {"record", "fail"},
+  flags.Choice("--check-numerics", check_numerics_, {"off", "record", "fail"},
                "Name the first op that makes a NaN or an infinity, and go on or fail");
 }
 
 void WatchFlags::ApplyTo(ModelSpec& spec) const {
   for (const std::string& tensor : tensors_) spec.taps.emplace_back(settings_).tensor = tensor;
-  if (!check_numerics_.empty())
-    spec.check_numerics = check_numerics_ == "fail" ? NumericsCheck::kFail : NumericsCheck::kRecord;
+  if (check_numerics_ == "off") spec.check_numerics = NumericsCheck::kOff;
+  if (check_numerics_ == "record") spec.check_numerics = NumericsCheck::kRecord;
+  if (check_numerics_ == "fail") spec.check_numerics = NumericsCheck::kFail;
 }
 
 }  // namespace graphtap

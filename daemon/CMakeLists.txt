@@ -1,5 +1,4 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
-find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -9,7 +8,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Joins runtime and writer. `graphtap run` uses it too.
 graphtap_library(recorder INTERNAL
-  SOURCES model.cc port.cc source_lines.cc step_recorder.cc
+  SOURCES model.cc model_versions.cc port.cc source_lines.cc step_recorder.cc
           flight/black_box.cc flight/held_events.cc flight/live_plan.cc flight/step_notes.cc
           flight/tap_settings.cc flight/values.cc
   PUBLIC graphtap::runtime graphtap::writer
@@ -52,4 +51,4 @@ graphtap_library(daemon INTERNAL
   PRIVATE graphtap::store Boost::headers ${CSV_LIBRARY} PkgConfig::re2 PkgConfig::systemd
           spdlog::spdlog)
 
-graphtap_program(graphtapd SOURCES main.cc LIBRARIES graphtap::daemon CLI11::CLI11)
+graphtap_program(graphtapd SOURCES main.cc LIBRARIES graphtap::daemon graphtap::command_line)

@@ -2,9 +2,8 @@
 
 #include <cstdlib>
 
-#include <absl/strings/str_join.h>
-
 #include "base/status.h"
+#include "daemon/signatures.h"
 #include "graphtap/runtime/npy.h"
 
 namespace graphtap {
@@ -22,29 +21,11 @@ std::string DescribeUnplanned(const std::vector<const Node*>& nodes) {
 
 bool DoesAnything(const StepSpec& spec) { return !spec.fetches.empty() || !spec.targets.empty(); }
 
-template <typename Value>
-std::vector<std::string> Keys(const std::map<std::string, Value>& map) {
-  std::vector<std::string> keys;
-  keys.reserve(map.size());
-  for (const auto& [key, value] : map) keys.push_back(key);
-  return keys;
-}
-
-template <typename Value>
-absl::StatusOr<Value> Find(const std::map<std::string, Value>& map, absl::string_view what,
-                           const std::string& key) {
-  if (map.contains(key)) return map.at(key);
-  if (map.empty())
-    return absl::NotFoundError(absl::StrCat("there is no ", what, " '", key, "', nor any other"));
-  return absl::NotFoundError(absl::StrCat("there is no ", what, " '", key, "'; there is '",
-                                          absl::StrJoin(Keys(map), "', '"), "'"));
-}
-
 // Puts the tensors' names in place of a signature's keys.
 absl::Status Translate(const std::map<std::string, SignatureTensor>& tensors,
                        absl::string_view what, std::vector<std::string>& names) {
   for (std::string& name : names) {
-    ASSIGN_OR_RETURN(const SignatureTensor info, Find(tensors, what, name));
+    ASSIGN_OR_RETURN(const SignatureTensor info, FindByKey(tensors, what, name));
     if (info.name.empty()) {
       return absl::UnimplementedError(absl::StrCat(
           "the ", what, " '", name, "' is sparse or ragged; name its tensors without a signature"));
@@ -52,6 +33,18 @@ absl::Status Translate(const std::map<std::string, SignatureTensor>& tensors,
     name = info.name;
   }
   return absl::OkStatus();
+}
+
+// The error for a missing feed names a placeholder, and it is the key that a user must give.
+absl::Status AddUnfedKeys(const absl::Status& status, const Signature& signature,
+                          const std::vector<std::string>& fed) {
+  if (!absl::IsInvalidArgument(status)) return status;
+  std::string text(status.message());
+  for (const auto& [key, input] : signature.inputs) {
+    if (std::ranges::count(fed, key) == 0)
+      absl::StrAppend(&text, "; the signature's input '", key, "' is not fed");
+  }
+  return absl::InvalidArgumentError(text);
 }
 
 absl::StatusOr<LoadedModel> Open(const ModelSpec& spec, const std::atomic<bool>* cancelled) {
@@ -86,14 +79,17 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   }
   std::ranges::copy(spec.streamed, std::back_inserter(recipe.feed_keys));
   StepSpec& step = recipe.spec = {recipe.feed_keys, spec.fetches, spec.targets};
+  Signature signature;
   if (!spec.signature.empty()) {
-    ASSIGN_OR_RETURN(const Signature signature,
-                     Find(loaded.signatures, "signature", spec.signature));
-    if (step.fetches.empty()) recipe.fetch_keys = step.fetches = Keys(signature.outputs);
+    ASSIGN_OR_RETURN(signature, FindByKey(loaded.signatures, "signature", spec.signature));
+    if (step.fetches.empty()) {
+      for (const auto& [key, output] : signature.outputs) step.fetches.push_back(key);
+      recipe.fetch_keys = step.fetches;
+    }
     RETURN_IF_ERROR(Translate(signature.inputs, "input", step.feeds));
     RETURN_IF_ERROR(Translate(signature.outputs, "output", step.fetches));
   }
-  RETURN_IF_ERROR(model.Prepare(recipe).status());
+  RETURN_IF_ERROR(AddUnfedKeys(model.Prepare(recipe).status(), signature, recipe.feed_keys));
   step.feeds.resize(spec.feeds.size());
   ASSIGN_OR_RETURN(model.init_,
                    Within("init", loaded.session->Prepare({step.feeds, {}, spec.init})));

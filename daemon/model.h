@@ -72,6 +72,7 @@ class Model {
 
   // For other plans, which share the variables.
   const Graph& graph() const { return *loaded_.graph; }
+  const std::shared_ptr<const Graph>& shared_graph() const { return loaded_.graph; }
   Session& session() const { return *loaded_.session; }
   const std::map<std::string, Signature>& signatures() const { return loaded_.signatures; }
 

@@ -2,13 +2,13 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
-#include <absl/strings/str_join.h>
 
 #include "base/status.h"
 #include "cli/commands/commands.h"
 #include "cli/model_flags.h"
 #include "cli/output/streams.h"
 #include "cli/work/model_run.h"
+#include "cli/work/time_by_op.h"
 
 namespace graphtap {
 namespace {
@@ -38,53 +38,13 @@ class Timings {
   std::mt19937_64 random_{std::random_device()()};
 };
 
-// Where the time goes, by kind of op or by node.
-class TimeByOp final : public Profiler {
- public:
-  explicit TimeByOp(bool by_node) : by_node_(by_node) {}
-
-  void OnOp(const Node& node, absl::Duration time) override { Add(node, "", time); }
-
-  void OnSpan(const Node& node, const Span& span) override {
-    if (span.kind != Span::Kind::kHost) Add(node, " on gpu", span.length);
-  }
-
-  // Figures are for one step, largest first. Node names hold nothing that JSON must escape.
-  std::string Report(int64_t steps, bool as_json) const {
-    std::vector<std::pair<std::string, Row>> sorted(rows_.begin(), rows_.end());
-    std::ranges::stable_sort(sorted, std::greater<>(),
-                             [](const auto& entry) { return entry.second.micros; });
-    double total = 0;
-    for (const auto& [name, row] : sorted) total += row.micros;
-    std::vector<std::string> lines;
-    for (const auto& [name, row] : sorted) {
-      const double micros = row.micros / static_cast<double>(steps);
-      const double calls = row.calls / static_cast<double>(steps);
-      lines.push_back(
-          as_json ? absl::StrFormat(R"({"name":"%s","us":%.3f,"calls":%g})", name, micros, calls)
-                  : absl::StrFormat("%12.3f %5.1f%% %7g  %s\n", micros, 100 * row.micros / total,
-                                    calls, name));
-    }
-    return as_json ? absl::StrCat(",\"ops\":[", absl::StrJoin(lines, ","), "]")
-                   : "\n   us a step  share   calls\n" + absl::StrJoin(lines, "");
-  }
-
- private:
-  struct Row {
-    double micros = 0;
-    double calls = 0;
-  };
-
-  void Add(const Node& node, absl::string_view where, absl::Duration time) {
-    Row& row = rows_[by_node_ ? absl::StrCat(node.name, " (", node.op, ")", where)
-                              : absl::StrCat(node.op, where)];
-    row.micros += absl::ToDoubleMicroseconds(time);
-    ++row.calls;
-  }
-
-  const bool by_node_;
-  std::map<std::string, Row> rows_;
-};
+// A bare number is seconds.
+absl::StatusOr<absl::Duration> ParseSeconds(const std::string& text) {
+  double seconds = 0;
+  if (!absl::SimpleAtod(text, &seconds)) return ParsePositiveDuration(text);
+  if (seconds > 0 && std::isfinite(seconds)) return absl::Seconds(seconds);
+  return InvalidArgument("'", text, "' is not above 0");
+}
 
 class Bench final : public Command {
  public:
@@ -97,14 +57,9 @@ class Bench final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    const auto set_seconds = [this](const std::string& text) {
-      const bool is_valid =
-          absl::SimpleAtod(text, &seconds_) && seconds_ > 0 && std::isfinite(seconds_);
-      return is_valid ? absl::OkStatus() : InvalidArgument("must be a number above 0");
-    };
     flags_.Declare(flags);
-    flags.Parsed("--seconds", "S", set_seconds,
-                 "How long to measure (3, or until --steps are done)");
+    flags.Parsed("--seconds", "S", budget_, ParseSeconds,
+                 "How long to measure: seconds or a duration (3, or until --steps are done)");
     flags.Choice("--by", by_, {"op", "node"}, "List the time of each; that makes small ops slower");
     flags.Choice("--format", format_, {"text", "json"}, "How to print the result (text)");
   }
@@ -116,10 +71,8 @@ class Bench final : public Command {
     RETURN_IF_ERROR(run->Step());  // Warms up.
     RETURN_IF_ERROR(run->TraceTo(flags_.trace));
 
-    constexpr double kDefaultSeconds = 3;
-    const absl::Duration budget = seconds_ > 0       ? absl::Seconds(seconds_)
-                                  : flags_.steps > 0 ? absl::InfiniteDuration()
-                                                     : absl::Seconds(kDefaultSeconds);
+    const absl::Duration budget =
+        budget_.value_or(flags_.steps > 0 ? absl::InfiniteDuration() : absl::Seconds(3));
     const Clock& clock = SystemClock();
     const absl::Duration deadline = clock.Elapsed() + budget;
     Timings timings;
@@ -135,17 +88,25 @@ class Bench final : public Command {
 
     const double median = timings.Quantile(0.5);
     const double p99 = timings.Quantile(0.99);
-    const std::string ops = by_.empty() ? "" : profile.Report(timings.count(), format_ == "json");
-    return WriteOutput(
-        format_ == "json" ? absl::StrFormat("{\"median_us\":%.3f,\"p99_us\":%.3f,\"steps\":%d%s}\n",
-                                            median, p99, timings.count(), ops)
-                          : absl::StrFormat("median %.3f us, p99 %.3f us, over %d steps\n%s",
-                                            median, p99, timings.count(), ops));
+    if (format_ == "text") {
+      return WriteOutput(absl::StrFormat("median %.3f us, p99 %.3f us, over %d steps\n%s", median,
+                                         p99, timings.count(),
+                                         by_.empty() ? "" : profile.ToText(timings.count())));
+    }
+    std::string out;
+    Json json(&out);
+    json.Object([&] {
+      json.Key("median_us").Raw(absl::StrFormat("%.3f", median));
+      json.Key("p99_us").Raw(absl::StrFormat("%.3f", p99));
+      json.Key("steps").Number(timings.count());
+      if (!by_.empty()) profile.Write(timings.count(), json.Key("ops"));
+    });
+    return WriteOutput(out + "\n");
   }
 
  private:
   ModelFlags flags_;
-  double seconds_ = 0;
+  std::optional<absl::Duration> budget_;
   std::string by_;
   std::string format_ = "text";
 };

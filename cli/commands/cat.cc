@@ -4,6 +4,7 @@
 #include "cli/log_files.h"
 #include "cli/output/line_format.h"
 #include "cli/work/pipeline.h"
+#include "cli/work/request_story.h"
 
 namespace graphtap {
 namespace {
@@ -12,23 +13,27 @@ class Cat final : public Command {
  public:
   Help Describe() const override {
     return {"cat", "Print every value in a log, and go on past damage.",
-            "graphtap cat logs --kind assert\n"
+            "graphtap cat logs --failures\n"
             "graphtap cat logs --request 5f0c1e9a2b7d4c13-42\n"
             "graphtap cat logs --since 02:55 --until 03:05 --merge\n"
             "graphtap cat logs --tag 'loss*' --step 1000:2000 --format jsonl"};
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     format_.Declare(flags);
     flags.Switch("--merge", merge_, "Merge the runs by time, rather than one after another");
+    flags.Switch("--failures", only_failures_,
+                 "Only asserts, NaNs, errors, losses and requests that failed");
     DeclareFilterFlags(flags, options_.filter);
   }
 
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     if (!OutputIsTerminal()) reporter_.Expect(listing.runs);
-    const auto format = [this](const Batch& batch, std::string& out) {
+    RETURN_IF_ERROR(story_.Find(listing, options_, reporter_));
+    const auto format = [this](Batch& batch, std::string& out) {
+      std::erase_if(batch.values, [&](const Value& value) { return !Wants(batch, value); });
       format_.Append(batch, out);
       return absl::OkStatus();
     };
@@ -38,14 +43,18 @@ class Cat final : public Command {
   }
 
  private:
+  bool Wants(const Batch& batch, const Value& value) const {
+    return story_.Holds(batch, value) && (!only_failures_ || IsTrouble(value));
+  }
+
   absl::Status PrintMerged(const LogListing& listing) {
     const auto report = [this](const Notice& notice) { reporter_.Report(notice); };
-    std::ranges::for_each(listing.notices, report);
+    reporter_.Report(listing.notices);
     std::string out;
     absl::Status status;
     const auto print = [&](const Batch& batch, const Value& value) {
       if (&value == batch.values.data()) format_.Measure(batch);
-      format_.Append(batch, value, out);
+      if (Wants(batch, value)) format_.Append(batch, value, out);
       reporter_.Advance(value.encoded.size());
       status = DrainIfLarge(out);
       return status.ok();
@@ -58,6 +67,8 @@ class Cat final : public Command {
   ReadOptions options_{.files = &LogFiles()};
   LineFormat format_;
   bool merge_ = false;
+  bool only_failures_ = false;
+  RequestStory story_;
   Reporter reporter_;
 };
 

@@ -1,7 +1,7 @@
 // One function for each subcommand.
 #pragma once
 
-#include "cli/command.h"
+#include "daemon/command_line/command.h"
 
 namespace graphtap {
 

@@ -1,10 +1,10 @@
 #include "base/status.h"
 #include "cli/commands/commands.h"
+#include "cli/log_files.h"
 #include "cli/output/streams.h"
 #include "daemon/dashboard/standalone.h"
 #include "daemon/http/listener.h"
 #include "graphtap/reader/queries.h"
-#include "graphtap/store/object_store.h"
 
 namespace graphtap {
 namespace {
@@ -18,9 +18,9 @@ class ShowDashboard final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", options_.path,
-                   "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
-    flags.Option("--listen", "HOST:PORT", listen_, "Where to answer (" + listen_ + ")");
+    flags.Argument("PATH", options_.path, kPathHelp);
+    flags.Parsed("--listen", "ADDRESS:PORT", address_, ParseListenAddress,
+                 "Where to answer (" + address_.text + ")");
     flags.Option("--token-file", "FILE", token_file_,
                  "The token that callers must bring; needed off loopback");
     flags.Option("--allow-host", "NAME", access_.hosts, "A name by which it may be reached");
@@ -30,15 +30,13 @@ class ShowDashboard final : public Command {
   }
 
   absl::Status Run() override {
-    const absl::StatusOr<ListenAddress> address = ParseListenAddress(listen_);
-    if (!address.ok()) return WrongUsage(Within("--listen", address.status()).message());
     if (!token_file_.empty()) {
       ASSIGN_OR_RETURN(access_.token, ReadToken(token_file_));
-    } else if (!address->is_loopback) {
-      return WrongUsage("Other machines can reach " + address->text +
+    } else if (!address_.is_loopback) {
+      return WrongUsage("Other machines can reach " + address_.text +
                         ", so it needs a --token-file.");
     }
-    ASSIGN_OR_RETURN(Descriptor socket, Listen(*address));
+    ASSIGN_OR_RETURN(Descriptor socket, Listen(address_));
     // A store is listed once, by the dashboard, and the page says how that went.
     const absl::Status found =
         IsStoreUrl(options_.path) ? absl::OkStatus() : ListLog(options_.path).status();
@@ -54,7 +52,7 @@ class ShowDashboard final : public Command {
  private:
   DashboardOptions options_;
   AccessRules access_;
-  std::string listen_ = "127.0.0.1:6007";
+  ListenAddress address_ = *ParseListenAddress("127.0.0.1:6007");
   std::string token_file_;
   int64_t max_scalars_ = kDefaultMaxMetricScalars;
 };

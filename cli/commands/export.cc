@@ -7,6 +7,7 @@
 #include "cli/work/long_csv.h"
 #include "cli/work/new_directory.h"
 #include "cli/work/pipeline.h"
+#include "cli/work/request_story.h"
 #include "cli/work/value_files.h"
 #include "cli/work/wide_csv.h"
 #include "daemon/values/json_line.h"
@@ -25,7 +26,7 @@ class Export final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     flags.Choice("--format", format_, {"csv", "wide", "jsonl"},
                  "A row for each point (csv), a column for each tag, or JSON lines");
     flags.Switch("--latest", latest_,
@@ -49,6 +50,7 @@ class Export final : public Command {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     if (!OutputIsTerminal())
       reporter_.Expect(listing.runs, 1 + (is_wide ? 1 : 0) + (latest_ ? 1 : 0));
+    RETURN_IF_ERROR(story_.Find(listing, options_, reporter_));
     if (has_files) {
       RETURN_IF_ERROR(CreateNewDirectory(files_directory_, {&path_, 1}));
       files_.emplace(files_directory_);
@@ -73,14 +75,16 @@ class Export final : public Command {
   absl::Status WriteAll() {
     const auto format = [this, csv = LongCsv()](const Batch& batch, std::string& out) mutable {
       csv.SetRun(batch.run);
-      for (const Value& value : batch.values) RETURN_IF_ERROR(Append(batch, value, csv, out));
+      for (const Value& value : batch.values) {
+        if (story_.Holds(batch, value)) RETURN_IF_ERROR(Append(batch, value, csv, out));
+      }
       return absl::OkStatus();
     };
     return PrintLog(path_, options_, format, /*in_parallel=*/!files_, reporter_);
   }
 
   absl::Status WriteLatest(const LogListing& listing) {
-    for (const Notice& notice : listing.notices) reporter_.Report(notice);
+    reporter_.Report(listing.notices);
     LongCsv csv;
     std::string out;
     for (const LogRun& run : listing.runs) {
@@ -94,7 +98,7 @@ class Export final : public Command {
   }
 
   absl::Status WriteWide(const LogListing& listing) {
-    for (const Notice& notice : listing.notices) reporter_.Report(notice);
+    reporter_.Report(listing.notices);
     WideCsv csv;
     for (const LogRun& run : listing.runs) {
       RETURN_IF_ERROR(Preview(run, [&](const Value& value) { return csv.Learn(value); }));
@@ -114,7 +118,9 @@ class Export final : public Command {
   absl::Status Preview(const LogRun& run, absl::FunctionRef<absl::Status(const Value&)> visit) {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Advance(batch);
-      for (const Value& value : batch.values) RETURN_IF_ERROR(visit(value));
+      for (const Value& value : batch.values) {
+        if (story_.Holds(batch, value)) RETURN_IF_ERROR(visit(value));
+      }
       return absl::OkStatus();
     });
   }
@@ -131,7 +137,8 @@ class Export final : public Command {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Report(batch);
       for (const Value& value : batch.values) {
-        if (!latest_ || attempts.IsLast(value)) RETURN_IF_ERROR(visit(batch, value));
+        if (story_.Holds(batch, value) && (!latest_ || attempts.IsLast(value)))
+          RETURN_IF_ERROR(visit(batch, value));
       }
       return absl::OkStatus();
     });
@@ -143,6 +150,7 @@ class Export final : public Command {
   std::string files_directory_;
   ReadOptions options_{.files = &LogFiles()};
   std::optional<ValueFiles> files_;
+  RequestStory story_;
   Reporter reporter_;
 };
 

@@ -1,3 +1,4 @@
+#include "base/status.h"
 #include "cli/commands/commands.h"
 #include "cli/daemon_flags.h"
 
@@ -19,10 +20,13 @@ class JobControl final : public Command {
   }
 
   absl::Status Run() override {
-    if (action_ == "pause") return daemon_.Order(MakeRequest(proto::AdminRequest::PAUSE, job_));
-    if (action_ == "resume") return daemon_.Order(MakeRequest(proto::AdminRequest::RESUME, job_));
-    if (action_ == "restart") return daemon_.Order(MakeRequest(proto::AdminRequest::RESTART, job_));
-    return WrongUsage("ACTION must be pause, resume or restart, not '" + action_ + "'");
+    using proto::AdminRequest;
+    constexpr std::array<absl::string_view, 3> kNames = {"pause", "resume", "restart"};
+    constexpr std::array kCommands = {AdminRequest::PAUSE, AdminRequest::RESUME,
+                                      AdminRequest::RESTART};
+    const absl::StatusOr<size_t> action = Within("ACTION", ParseChoice(action_, kNames));
+    if (!action.ok()) return WrongUsage(action.status().message());
+    return daemon_.Order(MakeRequest(kCommands[*action], job_));
   }
 
  private:

@@ -103,7 +103,7 @@ class Ls final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     flags.Choice("--format", format_, {"text", "json"}, "How to print the list (text)");
     flags.Switch("--files", all_files_, "Show every file of a run, not just the last few");
     DeclareFilterFlags(flags, options_.filter);
@@ -112,7 +112,7 @@ class Ls final : public Command {
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     reporter_.Expect(listing.runs);
-    for (const Notice& notice : listing.notices) reporter_.Report(notice);
+    reporter_.Report(listing.notices);
     const bool is_json = format_ == "json";
     std::string out = is_json ? "{\"runs\":[" : "";
     for (const LogRun& run : listing.runs) {

@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/log_files.h"
 #include "cli/output/streams.h"
 
 namespace graphtap {
@@ -17,7 +18,7 @@ class Repair final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     flags.Option("-o,--out", "DIR", directory_, "A new or empty directory");
     flags.Require("--out");
   }

@@ -2,6 +2,8 @@
 
 #include "base/status.h"
 #include "cli/commands/commands.h"
+#include "cli/log_files.h"
+#include "cli/model_path.h"
 #include "cli/output/streams.h"
 #include "cli/tap_flags.h"
 #include "cli/work/model_run.h"
@@ -15,28 +17,31 @@ class Replay final : public Command {
     return {"replay", "Run a recorded request or step again, and say whether it does the same.",
             "graphtap replay logs --request 5f0c1e9a2b7d4c13-42\n"
             "graphtap replay logs/watch --step 1234 --tap '*/Relu' --check-numerics record\n"
-            "graphtap replay logs --request order-17 --against models/scorer/8"};
+            "graphtap replay logs --request order-17 --against models/scorer/8 --check"};
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     flags.Option("--request", "ID", request_, "The request to run again");
     flags.Count("--step", step_, 0, std::numeric_limits<int64_t>::max(), "Or the step");
     flags.Exclude("--request", "--step");
     flags.Option("--model", "MODEL", model_, "Where the recorded model is, if it has moved");
     flags.Option("--against", "MODEL", against_,
                  "Run another version too, and name the first tensor that differs");
+    flags.Switch("--check", check_, "Fail if that version's outputs differ, or it ends otherwise");
+
     flags.Choice("--device", device_, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
     flags.Option("--allow", "DIR", allowed_, "Let the graph use files there");
-    flags.Option("--out", "DIR", out_, "Write the k-th fetch to DIR/k.npy");
+    flags.Option("-o,--out", "DIR", out_, "Write the k-th fetch to DIR/k.npy");
     watch_.Declare(flags);
   }
 
   absl::Status Run() override {
+    if (check_ && against_.empty()) return WrongUsage("--check needs a model for --against.");
     if (request_.empty() && step_ < 0) return WrongUsage("Say which, with --request or --step.");
     ASSIGN_OR_RETURN(const RecordedStep recorded, FindRecordedStep(path_, request_, step_));
     ASSIGN_OR_RETURN(ModelSpec spec, SpecOf(recorded.box));
-    if (!model_.empty()) spec.path = model_;
+    if (!model_.empty()) spec.path = ChooseVersionAloud(model_, recorded.box.fingerprint());
     spec.session.writable_directories = allowed_;
     ASSIGN_OR_RETURN(spec.session.device, ChooseDeviceAloud(device_));
     watch_.ApplyTo(spec);
@@ -45,7 +50,10 @@ class Replay final : public Command {
       spec.check_numerics = NumericsCheck::kRecord;
     absl::Status verdict = ReplayStep(recorded, spec, out_);
     if (against_.empty() || !(verdict.ok() || absl::IsAborted(verdict))) return verdict;
-    RETURN_IF_ERROR(CompareVersions(recorded.box, spec, against_));
+    const std::string other = ChooseVersionAloud(against_);
+    ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other));
+    if (check_ && !is_same)
+      verdict.Update(absl::FailedPreconditionError(other + " gives another result"));
     return verdict;
   }
 
@@ -55,6 +63,7 @@ class Replay final : public Command {
   int64_t step_ = -1;
   std::string model_;
   std::string against_;
+  bool check_ = false;
   std::string device_ = "cpu";
   std::vector<std::string> allowed_;
   std::string out_;

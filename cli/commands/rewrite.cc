@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/filter_flags.h"
+#include "cli/log_files.h"
 #include "cli/output/streams.h"
 
 namespace graphtap {
@@ -19,8 +20,7 @@ class Rewrite final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", spec_.paths,
-                   "Record files, directory trees of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", spec_.paths, kPathHelp);
     flags.Option("-o,--out", "DIR", spec_.directory, "A new or empty directory");
     flags.Require("--out");
     flags.Parsed(

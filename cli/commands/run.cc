@@ -13,7 +13,7 @@ class RunModel final : public Command {
     return {"run", "Run a model's steps, show what it prints, and record it if asked.",
             "graphtap run conf/models/thermostat.pbtxt --init init --target step --fetch "
             "temperature --steps 5\n"
-            "graphtap run saved_model --signature serving_default --feed x=x.npy --out results\n"
+            "graphtap run saved_model --feed x=x.npy --out results\n"
             "graphtap run model.pb --feed x=x.npy --fetch y --logdir logs/try"};
   }
 

@@ -65,7 +65,7 @@ class ShowStatus final : public Command {
 
   void Declare(Flags& flags) override {
     daemon_.Declare(flags);
-    flags.Choice("--format", format_, {"text", "json"}, "For people, or for programs");
+    flags.Choice("--format", format_, {"text", "json"}, "How to print the status (text)");
     flags.Switch("--check", check_, "Fail if the daemon or any job is unhealthy");
   }
 

@@ -42,7 +42,7 @@ class Tail final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", path_, "A record file, a directory tree of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", path_, kPathHelp);
     flags.Switch("-f,--follow", options_.follow, "Keep printing values as they are written");
     flags.Count("-n,--lines", count_, 0, kMaxLastValues, "Start with the last N values (10)");
     flags.Switch("--from-start", from_start_, "Start with the first value");
@@ -59,14 +59,13 @@ class Tail final : public Command {
     if (options_.follow) options_.files = &FollowedLogFiles();
     CursorFile cursor(cursor_path_);
     ASSIGN_OR_RETURN(options_.cursor, cursor.Load());
-    const absl::Status found = ListLog(path_, options_).status();
+    CatchStopSignals();
+    const bool starts_at_end = options_.cursor.empty() && !from_start_;
+    // A LogReader would take a tree with no event file for an empty log.
+    const absl::Status found = starts_at_end ? PrintLast() : ListLog(path_, options_).status();
     if (!options_.follow || !absl::IsNotFound(found)) RETURN_IF_ERROR(found);
     if (!found.ok()) Warn(absl::StrCat("waiting: ", found.message()));
-    CatchStopSignals();
-    if (found.ok() && options_.cursor.empty() && !from_start_) {
-      RETURN_IF_ERROR(PrintLast());
-      if (!options_.follow && cursor_path_.empty()) return reporter_.Finish();
-    }
+    if (starts_at_end && !options_.follow && cursor_path_.empty()) return reporter_.Finish();
     RETURN_IF_ERROR(PrintRest(cursor));
     return reporter_.Finish();
   }
@@ -74,7 +73,7 @@ class Tail final : public Command {
  private:
   absl::Status PrintLast() {
     ASSIGN_OR_RETURN(LastValues last, ReadLast(path_, count_, options_));
-    for (const Notice& notice : last.notices) reporter_.Report(notice);
+    reporter_.Report(last.notices);
     for (const Batch& batch : last.batches) format_.Measure(batch);
     std::string out;
     for (const Batch& batch : last.batches) {

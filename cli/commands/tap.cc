@@ -2,8 +2,6 @@
 
 #include <absl/strings/match.h>
 
-#include "base/status.h"
-#include "base/units.h"
 #include "cli/commands/commands.h"
 #include "cli/daemon_flags.h"
 #include "cli/tap_flags.h"
@@ -21,16 +19,15 @@ class SetTap final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    const auto set_lifetime = [this](const std::string& text) {
-      ASSIGN_OR_RETURN(lifetime_, absl::EqualsIgnoreCase(text, "ever") ? absl::InfiniteDuration()
-                                                                       : ParseDuration(text));
-      return lifetime_ > absl::ZeroDuration() ? absl::OkStatus()
-                                              : InvalidArgument("must be above 0");
+    const auto parse_lifetime = [](const std::string& text) {
+      return absl::EqualsIgnoreCase(text, "ever") ? absl::InfiniteDuration()
+                                                  : ParsePositiveDuration(text);
     };
     flags.Argument("JOB", *request_.mutable_job(), "The job's name");
     flags.Argument("TENSOR", tap_.tensor, "A name, or a shell pattern of names");
     DeclareTapSettings(flags, "--", tap_);
-    flags.Parsed("--for", "DURATION", set_lifetime, "When it expires, or 'ever' (15m)");
+    flags.Parsed("--for", "DURATION", lifetime_, parse_lifetime,
+                 "When it expires, or 'ever' (15m)");
     daemon_.Declare(flags);
   }
 

@@ -1,5 +1,4 @@
-#include <atomic>
-#include <thread>
+#include "cli/work/verify.h"
 
 #include <absl/strings/str_format.h>
 
@@ -8,43 +7,10 @@
 #include "cli/commands/commands.h"
 #include "cli/log_files.h"
 #include "cli/output/streams.h"
-#include "cli/work/pipeline.h"
 #include "daemon/values/json.h"
-#include "graphtap/reader/record_file.h"
 
 namespace graphtap {
 namespace {
-
-constexpr size_t kMaxListedRanges = 100'000;
-
-struct Verdict {
-  LogFile file;
-  uint64_t records = 0;
-  std::vector<Damage> damaged;
-  uint64_t damaged_ranges = 0;
-  uint64_t damaged_bytes = 0;
-  uint64_t truncated_bytes = 0;
-  std::string error;
-};
-
-absl::Status Check(Verdict& verdict, RecordBatch& batch, Reporter& reporter) {
-  auto opened = RecordFile::Open(verdict.file.path, LogFiles());
-  if (absl::IsNotFound(opened.status())) return absl::OkStatus();  // Retention got there first.
-  ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file, std::move(opened));
-  file->SkipLargePayloads();
-  do {
-    const uint64_t start = file->offset();
-    RETURN_IF_ERROR(file->Read(batch));
-    reporter.Advance(file->offset() - start);
-    verdict.records += batch.records.size();
-    if (batch.damage) {
-      if (verdict.damaged_ranges++ < kMaxListedRanges) verdict.damaged.push_back(*batch.damage);
-      verdict.damaged_bytes += batch.damage->length;
-    }
-  } while (!batch.end);
-  verdict.truncated_bytes = batch.end->truncated_bytes;
-  return absl::OkStatus();
-}
 
 void AddJson(const Verdict& verdict, Json& json) {
   json.Key("path").String(verdict.file.relative_path);
@@ -95,14 +61,12 @@ class Verify final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("PATH", paths_, "Record files, directory trees of them, or s3://BUCKET/PREFIX");
+    flags.Argument("PATH", paths_, kPathHelp);
     flags.Choice("--format", format_, {"text", "json"}, "How to print the report (text)");
   }
 
   absl::Status Run() override {
-    for (const std::string& path : paths_) RETURN_IF_ERROR(AddFiles(path));
-    CheckAll();
-    reporter_.Finish().IgnoreError();  // It was told of no file.
+    ASSIGN_OR_RETURN(verdicts_, VerifyLogs(paths_));
     RETURN_IF_ERROR(WriteOutput(format_ == "json" ? ToJson() : ToText()));
     const auto damaged =
         std::ranges::count_if(verdicts_, [](const Verdict& v) { return v.damaged_ranges > 0; });
@@ -117,36 +81,6 @@ class Verify final : public Command {
   }
 
  private:
-  absl::Status AddFiles(const std::string& path) {
-    ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, {.files = &LogFiles()}));
-    reporter_.Expect(listing.runs);
-    for (const Notice& notice : listing.notices) {
-      verdicts_.push_back({.file = {.relative_path = notice.file}, .error = notice.message});
-    }
-    for (const LogRun& run : listing.runs) {
-      for (const LogFile& file : run.files) {
-        verdicts_.push_back({file});
-        if (paths_.size() > 1) verdicts_.back().file.relative_path = file.path;
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  void CheckAll() {
-    std::atomic<size_t> next = 0;
-    std::vector<std::jthread> workers(std::min(WorkerCount(), verdicts_.size()));
-    for (std::jthread& worker : workers) {
-      worker = std::jthread([&] {
-        RecordBatch batch;
-        for (size_t i = next++; i < verdicts_.size(); i = next++) {
-          Verdict& verdict = verdicts_[i];
-          if (verdict.error.empty())
-            verdict.error = std::string(Check(verdict, batch, reporter_).message());
-        }
-      });
-    }
-  }
-
   std::string ToJson() const {
     std::string out;
     Json json(&out);
@@ -178,7 +112,6 @@ class Verify final : public Command {
   std::vector<std::string> paths_;
   std::string format_ = "text";
   std::vector<Verdict> verdicts_;
-  Reporter reporter_;
 };
 
 }  // namespace

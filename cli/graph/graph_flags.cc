@@ -1,16 +1,17 @@
 #include "cli/graph/graph_flags.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 
 #include "base/status.h"
+#include "cli/model_path.h"
+#include "daemon/signatures.h"
 #include "runtime/workbench/transform.h"
 
 namespace graphtap {
 
 void GraphFlags::DeclareModel(Flags& flags) {
-  flags.Argument("MODEL", path, "A SavedModel's directory, a GraphDef or an .onnx file");
-  flags.Option("--tag", "TAG", tags, "Take the SavedModel's graph that has these tags (serve)");
+  flags.Argument("MODEL", path, kModelHelp);
+  flags.Option("--tag", "TAG", tags, "Load the SavedModel's graph that has these tags (serve)");
 }
 
 void GraphFlags::DeclareStep(Flags& flags) {
@@ -29,19 +30,15 @@ absl::StatusOr<LoadedModel> GraphFlags::Load() const {
 const Signature* GraphFlags::FindSignature(const LoadedModel& model) const {
   const bool is_implied = signature_.empty() && step_.fetches.empty() && step_.targets.empty();
   if (is_implied && model.signatures.size() == 1) return &model.signatures.begin()->second;
-  const auto found = model.signatures.find(is_implied ? "serving_default" : signature_);
+  const auto found = model.signatures.find(is_implied ? kDefaultSignature : signature_);
   return found == model.signatures.end() ? nullptr : &found->second;
 }
 
 absl::StatusOr<StepSpec> GraphFlags::Step(const LoadedModel& model) const {
-  const auto key_of = [](std::string* out, const auto& entry) { *out += entry.first; };
   StepSpec step = step_;
   const Signature* const signature = FindSignature(model);
   if (signature == nullptr && signature_.empty()) return step;
-  if (signature == nullptr) {
-    return absl::NotFoundError("there is no signature '" + signature_ + "' among '" +
-                               absl::StrJoin(model.signatures, "', '", key_of) + "'");
-  }
+  if (signature == nullptr) return FindByKey(model.signatures, "signature", signature_).status();
   for (std::string& feed : step.feeds) feed = InputTensor(model, feed);
   // A signature's input need not be a placeholder.
   for (const auto& [key, input] : signature->inputs) {
@@ -51,11 +48,8 @@ absl::StatusOr<StepSpec> GraphFlags::Step(const LoadedModel& model) const {
       step.feeds.push_back(input.name);
   }
   for (std::string& fetch : step.fetches) {
-    if (!signature->outputs.contains(fetch)) {
-      return absl::NotFoundError("there is no output '" + fetch + "' among '" +
-                                 absl::StrJoin(signature->outputs, "', '", key_of) + "'");
-    }
-    fetch = signature->outputs.at(fetch).name;
+    ASSIGN_OR_RETURN(const SignatureTensor output, FindByKey(signature->outputs, "output", fetch));
+    fetch = output.name;
   }
   if (!step.fetches.empty()) return step;
   for (const auto& [key, output] : signature->outputs) step.fetches.push_back(output.name);

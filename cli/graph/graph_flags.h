@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "daemon/command_line/command.h"
 #include "graphtap/runtime/workbench.h"
 
 namespace graphtap {

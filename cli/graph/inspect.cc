@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/graph/graph_flags.h"
 #include "cli/graph/inspection_report.h"
+#include "cli/model_path.h"
 #include "cli/output/streams.h"
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/writer/run_writer.h"
@@ -53,6 +54,7 @@ class InspectGraph final : public Command {
   }
 
   absl::Status Run() override {
+    source_.path = ChooseVersionAloud(source_.path);
     std::vector<std::string> problems;
     absl::StatusOr<LoadedModel> model = source_.Load();
     if (!model.ok()) {

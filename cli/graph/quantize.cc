@@ -138,7 +138,7 @@ class QuantizeGraph final : public RewritingCommand {
     return drifts;
   }
 
-  std::vector<std::string> feeds_;
+  Flags::Pairs feeds_;
   std::string requests_;
   bool is_weights_only_ = false;
   bool is_made_up_ = false;

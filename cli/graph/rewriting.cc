@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/model_path.h"
 #include "cli/output/streams.h"
 #include "cli/work/new_directory.h"
 #include "graphtap/base/file_system.h"
@@ -41,6 +42,7 @@ absl::Status RewritingCommand::CheckOutputs() const {
 }
 
 absl::Status RewritingCommand::Run() {
+  source_.path = ChooseVersionAloud(source_.path);
   ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(source_.path));
   if (writes_saved_model() && file.kind != ModelFile::Kind::kSavedModel)
     return WrongUsage("-o must end in .pb or .pbtxt, as the model is no SavedModel.");

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "base/status.h"
-#include "cli/command.h"
 #include "cli/log_files.h"
 #include "cli/output/reporter.h"
 #include "daemon/values/flight_records.h"
@@ -14,16 +13,12 @@
 
 namespace graphtap {
 
-absl::StatusOr<std::vector<Sample>> ReadSampleFiles(const std::vector<std::string>& feeds) {
+absl::StatusOr<std::vector<Sample>> ReadSampleFiles(const Flags::Pairs& feeds) {
   std::vector<Sample> samples;
   std::map<std::string, size_t> uses;
-  for (const std::string& feed : feeds) {
-    const size_t equals = feed.find('=');
-    if (equals == std::string::npos)
-      return WrongUsage("--feed must be NAME=FILE.npy, not '" + feed + "'");
-    const std::string name = feed.substr(0, equals);
+  for (const auto& [name, path] : feeds) {
     if (uses[name] == samples.size()) samples.emplace_back();
-    ASSIGN_OR_RETURN(samples[uses[name]++][name], ReadNpy(feed.substr(equals + 1)));
+    ASSIGN_OR_RETURN(samples[uses[name]++][name], ReadNpy(path));
   }
   return samples;
 }

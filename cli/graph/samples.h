@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "daemon/command_line/command.h"
 #include "graphtap/runtime/graph.h"
 
 namespace graphtap {
@@ -10,8 +11,8 @@ namespace graphtap {
 // By the names that their source has for the inputs.
 using Sample = std::map<std::string, Tensor>;
 
-// Each is NAME=FILE.npy. The k-th use of each name belongs to the k-th sample.
-absl::StatusOr<std::vector<Sample>> ReadSampleFiles(const std::vector<std::string>& feeds);
+// Each is a name and a .npy file. The k-th use of each name belongs to the k-th sample.
+absl::StatusOr<std::vector<Sample>> ReadSampleFiles(const Flags::Pairs& feeds);
 
 // The inputs of the first thousand requests in a log whose payloads were kept and that succeeded.
 absl::StatusOr<std::vector<Sample>> ReadRecordedSamples(const std::string& path);

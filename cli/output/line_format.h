@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cli/command.h"
 #include "cli/output/streams.h"
 #include "cli/output/text_line.h"
+#include "daemon/command_line/command.h"
 #include "daemon/values/json_line.h"
 
 namespace graphtap {
@@ -32,7 +32,7 @@ class LineFormat {
 
  private:
   std::string name_ = "text";
-  TextLines text_{OutputHasColor()};
+  TextLines text_{OutputIsTerminal(), OutputHasColor()};
 };
 
 }  // namespace graphtap

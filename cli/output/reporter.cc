@@ -43,14 +43,24 @@ void Reporter::Advance(uint64_t bytes) {
 
 void Reporter::Report(const Notice& notice) {
   const std::lock_guard lock(mutex_);
+  if (!is_warning_) return;
   if (notice.type == Notice::Type::kUnreadable) ++unreadable_;
   if (notice.file != last_file_) FlushLocked();
   last_file_ = notice.file;
   if (++notices_on_file_ <= kMaxNoticesOnFile) Warn(notice.ToString());
 }
 
+void Reporter::Report(std::span<const Notice> notices) {
+  for (const Notice& notice : notices) Report(notice);
+}
+
+void Reporter::StopWarning() {
+  const std::lock_guard lock(mutex_);
+  is_warning_ = false;
+}
+
 void Reporter::Report(const Batch& batch) {
-  for (const Notice& notice : batch.notices) Report(notice);
+  Report(batch.notices);
   Advance(batch);
 }
 

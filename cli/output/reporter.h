@@ -20,11 +20,15 @@ class Reporter {
 
   void Report(const Notice& notice);
 
+  void Report(std::span<const Notice> notices);
   // Reports the batch's notices, and advances by its size.
   void Report(const Batch& batch);
 
   // Says how many notices were held back, and lets more through.
   void Flush();
+
+  // For a further pass over what has been reported.
+  void StopWarning();
 
   // Wipes the progress line. Fails if something could not be read.
   absl::Status Finish();
@@ -40,6 +44,7 @@ class Reporter {
   uint64_t done_bytes_ = 0;
   absl::Duration next_draw_;
   bool has_drawn_ = false;
+  bool is_warning_ = true;
 };
 
 }  // namespace graphtap

@@ -30,6 +30,8 @@ absl::Status WriteOutput(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
+absl::Status Say(absl::string_view text) { return WriteOutput(EscapeControls(text, "\n") + "\n"); }
+
 absl::Status DrainIfLarge(std::string& bytes) {
   if (bytes.size() < 64 * kKiB) return absl::OkStatus();
   absl::Status status = WriteOutput(bytes);

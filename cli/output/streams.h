@@ -9,6 +9,9 @@ namespace graphtap {
 // Unbuffered. CANCELLED if the reader of a pipe has gone.
 absl::Status WriteOutput(absl::string_view bytes);
 
+// Writes a line, or several, with other control characters escaped.
+absl::Status Say(absl::string_view text);
+
 // Writes `bytes` and clears it, if it has grown large.
 absl::Status DrainIfLarge(std::string& bytes);
 

@@ -16,25 +16,38 @@ constexpr absl::string_view kDim = "2";
 constexpr absl::string_view kRed = "1;31";
 
 absl::string_view ColorOf(const Value& value) {
-  const bool is_failure =
-      value.kind == Kind::kAssert || value.kind == Kind::kNumerics ||
-      (value.kind == Kind::kRequest && !value.text.empty()) ||
-      (value.kind == Kind::kOther && value.encoding == Value::Encoding::kTypedRecord);
-  if (is_failure || value.stream == "log(error)") return kRed;
+  if (IsTrouble(value) || value.stream == "log(error)") return kRed;
   if (value.stream == "log(warning)") return "33";
   return value.kind == Kind::kPrint ? "32" : "36";
 }
 
+// Keras's names run to hundreds of characters, and their last parts say the most.
+std::string Shorten(absl::string_view node) {
+  constexpr size_t kMaxWholeBytes = 60;
+  constexpr absl::string_view kDots = "...";
+  if (node.size() <= kMaxWholeBytes) return std::string(node);
+  const size_t slash = node.find('/', node.size() + kDots.size() - kMaxColumnWidth);
+  return slash == absl::string_view::npos ? std::string(node)
+                                          : absl::StrCat(kDots, node.substr(slash));
+}
+
 }  // namespace
+
+bool IsTrouble(const Value& value) {
+  return value.kind == Kind::kAssert || value.kind == Kind::kNumerics ||
+         (value.kind == Kind::kRequest && !value.text.empty()) ||
+         (value.kind == Kind::kOther && value.encoding == Value::Encoding::kTypedRecord);
+}
 
 size_t DisplayWidth(absl::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
 TextLines::Cells TextLines::MakeCells(const Batch& batch, const Value& value) {
+  const std::string node = is_terminal_ ? Shorten(value.node) : std::string(value.node);
   Cells cells = {batch.run == "." ? "" : EscapeControls(batch.run), absl::StrCat(value.step),
                  std::string(KindName(value.kind)),
-                 EscapeControls(value.node.empty() ? value.tag : value.node)};
+                 EscapeControls(node.empty() ? value.tag : node)};
   for (size_t i = 0; i < kColumns; ++i) {
     widths_[i] = std::max(widths_[i], std::min(DisplayWidth(cells[i]), kMaxColumnWidth));
   }

@@ -1,7 +1,6 @@
 // Finds where two versions of a model part ways, by tapping every tensor of both.
 
 #include "base/status.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/output/streams.h"
 #include "cli/replay/difference.h"
@@ -48,6 +47,7 @@ class Comparison final : public Listener {
   bool is_second_ = false;
 };
 
+// Empty if they are the same.
 std::string DescribeOutputs(const ModelRun& first, const ModelRun& second) {
   for (size_t k = 0; k < std::min(first.fetched().size(), second.fetched().size()); ++k) {
     const std::string difference = DescribeDifference(first.fetched()[k], second.fetched()[k]);
@@ -55,29 +55,36 @@ std::string DescribeOutputs(const ModelRun& first, const ModelRun& second) {
       return absl::StrCat("the output '", first.model().fetch_names()[k],
                           "' differs: ", difference);
   }
-  return "the outputs are the same";
+  return "";
 }
 
 }  // namespace
 
-absl::Status CompareVersions(const proto::BlackBox& box, ModelSpec spec, const std::string& other) {
+absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
+                                     const std::string& other) {
   spec.taps = {{.tensor = "*", .as = Tap::As::kTensor, .max_bytes = kMaxTapBytes}};
   spec.check_numerics = NumericsCheck::kOff;
   Comparison comparison;
   RecordedDraws first_draws(box);
   RecordedDraws second_draws(box);
-  ASSIGN_OR_RETURN(const auto first, ModelRun::Start(spec, "", {&first_draws, &comparison}));
+  ASSIGN_OR_RETURN(const auto first,
+                   ModelRun::Start(spec, "", {&first_draws, &comparison}, /*warns=*/false));
   const absl::Status first_status = first->Step();
   spec.path = other;
-  ASSIGN_OR_RETURN(const auto second, ModelRun::Start(spec, "", {&second_draws, &comparison}));
+  ASSIGN_OR_RETURN(const auto second,
+                   Within("--against", ModelRun::Start(spec, "", {&second_draws, &comparison},
+                                                       /*warns=*/false)));
   comparison.TurnToSecond();
   const absl::Status second_status = second->Step();
 
+  const std::string outputs = DescribeOutputs(*first, *second);
   std::string text = "against " + other + ": ";
   if (!second_status.ok()) {
     text += "it fails with " + second_status.ToString();
+  } else if (!first_status.ok()) {
+    text += "it succeeds";
   } else {
-    text += first_status.ok() ? DescribeOutputs(*first, *second) : "it succeeds";
+    text += outputs.empty() ? "the outputs are the same" : outputs;
   }
   if (comparison.difference.empty()) {
     absl::StrAppend(&text, "\nnone differs of the ", comparison.compared,
@@ -88,7 +95,8 @@ absl::Status CompareVersions(const proto::BlackBox& box, ModelSpec spec, const s
                     "': ", comparison.difference,
                     second->model().sources().Explain(comparison.node, "").ToString());
   }
-  return WriteOutput(EscapeControls(text, "\n") + "\n");
+  RETURN_IF_ERROR(Say(text));
+  return first_status.code() == second_status.code() && outputs.empty();
 }
 
 }  // namespace graphtap

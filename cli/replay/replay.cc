@@ -1,7 +1,6 @@
 #include "cli/replay/replay.h"
 
 #include "base/status.h"
-#include "base/text.h"
 #include "cli/output/streams.h"
 #include "cli/replay/difference.h"
 #include "cli/work/model_run.h"
@@ -10,10 +9,6 @@
 
 namespace graphtap {
 namespace {
-
-absl::Status Say(const auto&... pieces) {
-  return WriteOutput(EscapeControls(absl::StrCat(pieces...), "\n") + "\n");
-}
 
 std::string DescribeEnd(absl::StatusCode code, const std::string& node) {
   if (code == absl::StatusCode::kOk) return "succeeded";
@@ -61,13 +56,14 @@ std::string DescribeMatch(const proto::BlackBox& box) {
 absl::Status WarnOfChanges(const proto::BlackBox& box, const std::string& model) {
   ASSIGN_OR_RETURN(const std::string fingerprint, FingerprintModel(model));
   if (fingerprint != box.fingerprint()) {
-    RETURN_IF_ERROR(Say("note: this is not the model that ran: its fingerprint is ", fingerprint,
-                        ", not ", box.fingerprint()));
+    RETURN_IF_ERROR(Say("note: this is not the model that ran: its fingerprint is " + fingerprint +
+                        ", not " + box.fingerprint()));
   }
   if (box.changes() > 0) {
-    RETURN_IF_ERROR(Say("note: an exact replay is impossible: ", box.changes(),
-                        " earlier step(s) or restore(s) had changed the model's variables, and "
-                        "this starts from their first values"));
+    RETURN_IF_ERROR(
+        Say(absl::StrCat("note: an exact replay is impossible: ", box.changes(),
+                         " earlier step(s) or restore(s) had changed the model's variables, and "
+                         "this starts from their first values")));
   }
   return box.lacks_draws() ? Say("note: it drew random numbers too often for all to be recorded")
                            : absl::OkStatus();
@@ -78,10 +74,11 @@ absl::Status WarnOfChanges(const proto::BlackBox& box, const std::string& model)
 absl::Status ReplayStep(const RecordedStep& recorded, const ModelSpec& spec,
                         const std::string& out) {
   const proto::BlackBox& box = recorded.box;
-  RETURN_IF_ERROR(Say("step ", recorded.step, " of run ", recorded.run, ", on ", spec.path));
+  RETURN_IF_ERROR(
+      Say(absl::StrCat("step ", recorded.step, " of run ", recorded.run, ", on ", spec.path)));
   for (const proto::BlackBox::TapValue& tap : box.taps()) {
-    RETURN_IF_ERROR(Say("recorded in step ", tap.step(), ": ", tap.tag(), ": ",
-                        DescribeStatistics(tap.statistics())));
+    RETURN_IF_ERROR(Say(absl::StrCat("recorded in step ", tap.step(), ": ", tap.tag(), ": ",
+                                     DescribeStatistics(tap.statistics()))));
   }
   RecordedDraws draws(box);
   const auto run = ModelRun::Start(spec, "", {&draws, &ConsoleListener()});
@@ -94,7 +91,7 @@ absl::Status ReplayStep(const RecordedStep& recorded, const ModelSpec& spec,
   RETURN_IF_ERROR((*run)->Finish(out));
   ASSIGN_OR_RETURN(const std::string mismatch, FindMismatch(box, **run, status));
   if (!mismatch.empty()) return absl::AbortedError("it did not reproduce: " + mismatch);
-  return Say("reproduced: ", DescribeMatch(box));
+  return Say("reproduced: " + DescribeMatch(box));
 }
 
 }  // namespace graphtap

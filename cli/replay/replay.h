@@ -9,7 +9,9 @@ namespace graphtap {
 absl::Status ReplayStep(const RecordedStep& recorded, const ModelSpec& spec,
                         const std::string& out);
 
-// Runs it on `spec`'s model and on `other`, and names the first tensor that differs.
-absl::Status CompareVersions(const proto::BlackBox& box, ModelSpec spec, const std::string& other);
+// Runs it on `spec`'s model and on `other`, and names the first tensor that differs. Returns
+// whether both gave the same outputs, or both failed with the same code.
+absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
+                                     const std::string& other);
 
 }  // namespace graphtap

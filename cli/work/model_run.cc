@@ -30,7 +30,8 @@ ModelRun::ModelRun(std::unique_ptr<RunWriter> writer, Model model, std::vector<L
 
 absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec,
                                                           const std::string& logdir,
-                                                          std::vector<Listener*> listeners) {
+                                                          std::vector<Listener*> listeners,
+                                                          bool warns) {
   std::unique_ptr<RunWriter> writer;
   if (!logdir.empty()) {
     const auto report = [](const absl::Status& health) {
@@ -41,7 +42,7 @@ absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec,
   }
   ASSIGN_OR_RETURN(Model model, Model::Load(spec));
   RETURN_IF_ERROR(Within("--tap", model.StartTaps(spec.taps)));
-  for (const std::string& warning : model.warnings()) Warn(warning);
+  if (warns) std::ranges::for_each(model.warnings(), Warn);
   return std::unique_ptr<ModelRun>(
       new ModelRun(std::move(writer), std::move(model), std::move(listeners)));
 }

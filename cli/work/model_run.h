@@ -15,10 +15,11 @@ absl::StatusOr<Device> ChooseDeviceAloud(const std::string& name);
 class ModelRun {
  public:
   // The segment is opened before the model is loaded, so a follower can attach at once. The
-  // listeners must outlive the run.
+  // listeners must outlive the run. If it `warns`, that is of what the step and its taps leave out.
   static absl::StatusOr<std::unique_ptr<ModelRun>> Start(const ModelSpec& spec,
                                                          const std::string& logdir,
-                                                         std::vector<Listener*> listeners);
+                                                         std::vector<Listener*> listeners,
+                                                         bool warns = true);
 
   // From the next step on. Does nothing if `path` is empty.
   absl::Status TraceTo(const std::string& path);

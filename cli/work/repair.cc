@@ -10,6 +10,7 @@
 #include "proto/frame.h"
 #include "proto/segment_name.h"
 #include "proto/wire.h"
+#include "writer/event_encoding.h"
 
 namespace graphtap {
 namespace {
@@ -87,10 +88,9 @@ class Repairer {
     }
     // With its header lost, TensorBoard would take a step that goes back for a restart.
     if (std::exchange(needs_header_, false) && record.offset > 0 && !event_.has_file_version()) {
-      proto::Event header;
-      header.set_wall_time(event_.wall_time());
-      header.set_file_version("brain.Event:2");
-      frames_ += Frame(header.SerializeAsString());
+      std::string header;
+      EncodeHeader(event_.wall_time(), header);
+      frames_ += Frame(header);
     }
     MendTags(event_) ? Keep(event_.SerializeAsString()) : Keep(record.payload);
   }
@@ -120,7 +120,7 @@ absl::StatusOr<RepairTotals> RepairLog(const std::string& path, const std::strin
   ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options));
   RETURN_IF_ERROR(CreateNewDirectory(directory, {&path, 1}));
   reporter.Expect(listing.runs);
-  for (const Notice& notice : listing.notices) reporter.Report(notice);
+  reporter.Report(listing.notices);
   Repairer repairer(directory, reporter);
   for (const LogRun& run : listing.runs) {
     RETURN_IF_ERROR(ReadRun(run, options, [&](const Batch& batch) { return repairer.Add(batch); }));

@@ -127,7 +127,7 @@ absl::Status CheckRunName(const std::string& name) {
 
 absl::Status Renamer::AddRule(const std::string& rule) {
   const size_t equals = rule.rfind('=');
-  if (equals == std::string::npos) return InvalidArgument("must be OLD=NEW, not '", rule, "'");
+  if (equals == std::string::npos) return InvalidArgument("'", rule, "' is not OLD=NEW");
   const Rule& added = rules_.emplace_back(
       Rule{std::make_shared<RE2>("^(?:" + rule.substr(0, equals) + ")$", RE2::Quiet),
            rule.substr(equals + 1)});
@@ -150,7 +150,7 @@ absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& rep
   for (const std::string& path : spec.paths) {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, spec.read));
     reporter.Expect(listing.runs);
-    std::ranges::for_each(listing.notices, report);
+    reporter.Report(listing.notices);
     for (const LogRun& run : listing.runs) {
       const std::string name =
           spec.merged_run.empty() ? spec.runs.Apply(run.name) : spec.merged_run;

@@ -27,14 +27,25 @@ absl::StatusOr<std::string> ToNpy(const TensorInfo& info) {
   return EncodeNpy(tensor);
 }
 
-// The result may point into `npy`.
-std::vector<Media> Contents(const Batch& batch, const Value& value, std::string& npy) {
+// TensorFlow 2 keeps a graph in a string: a Keras model's JSON, or a serialized message.
+std::vector<Media> GraphInTensor(const TensorInfo& info, std::string& scratch) {
+  const absl::StatusOr<Tensor> tensor = LoadStoredTensor(info);
+  if (!tensor.ok() || tensor->dtype() != DType::kString || tensor->size() != 1)
+    return {{"pb", info.serialized}};
+  scratch = tensor->values<std::string>()[0];
+  return {{scratch.starts_with('{') ? "json" : "pb", scratch}};
+}
+
+// The result may point into `scratch`.
+std::vector<Media> Contents(const Batch& batch, const Value& value, std::string& scratch) {
   if (value.encoding == Value::Encoding::kGraphDef) return {{"pb", value.encoded}};
   if (value.encoding == Value::Encoding::kMetaGraphDef) return {{"meta", value.encoded}};
-  if (value.kind != Kind::kTensor) return DecodeMedia(value);
+  const bool is_tensor = value.kind == Kind::kTensor || value.kind == Kind::kGraph;
+  if (!is_tensor || DecodeTensors(value).empty()) return DecodeMedia(value);
   const TensorInfo tensor = DecodeTensors(value).at(0);
+  if (value.kind == Kind::kGraph) return GraphInTensor(tensor, scratch);
   absl::StatusOr<std::string> encoded = ToNpy(tensor);
-  if (encoded.ok()) return {{"npy", npy = *std::move(encoded)}};
+  if (encoded.ok()) return {{"npy", scratch = *std::move(encoded)}};
   Warn(absl::StrCat(batch.file, ": offset ", value.offset,
                     ": saved as a TensorProto: ", encoded.status().message()));
   return {{"pb", tensor.serialized}};
@@ -44,8 +55,8 @@ std::vector<Media> Contents(const Batch& batch, const Value& value, std::string&
 
 absl::StatusOr<std::vector<std::string>> ValueFiles::Save(const Batch& batch, const Value& value) {
   std::vector<std::string> paths;
-  std::string npy;
-  for (const Media& media : Contents(batch, value, npy)) {
+  std::string scratch;
+  for (const Media& media : Contents(batch, value, scratch)) {
     const std::string folder =
         JoinPath(JoinPath(directory_, batch.run == "." ? "" : batch.run), FolderName(value.tag));
     ASSIGN_OR_RETURN(paths.emplace_back(), Write(folder, value.step, media.extension, media.bytes));

@@ -4,7 +4,9 @@
 
 #include "base/status.h"
 #include "daemon/serving/warm_up.h"
+#include "daemon/signatures.h"
 #include "daemon/stream/checkpoints.h"
+#include "runtime/plan/subgraph.h"
 
 namespace graphtap {
 namespace {
@@ -31,33 +33,23 @@ Ports ToPorts(const auto& tensors) {
   return ports;
 }
 
-// The placeholders that the named nodes or tensors depend on, in the order of the graph.
-absl::StatusOr<Ports> FindPlaceholders(const Graph& graph, const std::vector<std::string>& roots) {
-  std::vector<bool> is_needed(graph.nodes().size());
-  std::vector<int> pending;
-  for (const std::string& root : roots) {
-    ASSIGN_OR_RETURN(pending.emplace_back(), graph.FindNode(root));
-  }
-  while (!pending.empty()) {
-    const int index = pending.back();
-    pending.pop_back();
-    if (is_needed[index]) continue;
-    is_needed[index] = true;
-    const Node& node = graph.nodes()[index];
-    for (const TensorId input : node.inputs) pending.push_back(input.node);
-    pending.insert(pending.end(), node.control_inputs.begin(), node.control_inputs.end());
-  }
+// The placeholders that a step depends on, in the order of the graph.
+absl::StatusOr<Ports> FindPlaceholders(const std::shared_ptr<const Graph>& graph,
+                                       const StepSpec& spec) {
+  ASSIGN_OR_RETURN(const Subgraph step, ResolveStep(graph, spec));
+  const std::vector<bool> is_needed = FindNeeded(step);
   Ports ports;
   for (size_t i = 0; i < is_needed.size(); ++i) {
-    const std::string name(graph.nodes()[i].name);
-    if (!is_needed[i] || graph.nodes()[i].op != "Placeholder") continue;
-    ASSIGN_OR_RETURN(ports.emplace_back(), DescribePort(graph, name, name + ":0"));
+    const std::string name(graph->nodes()[i].name);
+    if (!is_needed[i] || graph->nodes()[i].op != "Placeholder") continue;
+    ASSIGN_OR_RETURN(ports.emplace_back(), DescribePort(*graph, name, name + ":0"));
   }
   return ports;
 }
 
-absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job, const Graph& graph,
-                                            std::vector<std::string> roots) {
+absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job,
+                                            const std::shared_ptr<const Graph>& graph,
+                                            StepSpec step) {
   Endpoint endpoint{.method = "tensorflow/serving/predict"};
   auto outputs = job.serving->outputs;
   if (outputs.empty()) {
@@ -69,15 +61,15 @@ absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job, const Graph& g
   }
   for (const auto& [key, tensor] : outputs) {
     ASSIGN_OR_RETURN(endpoint.outputs.emplace_back(),
-                     Within("outputs", DescribePort(graph, key, tensor)));
-    roots.push_back(tensor);
+                     Within("outputs", DescribePort(*graph, key, tensor)));
+    step.fetches.push_back(tensor);
   }
   for (const auto& [key, tensor] : job.serving->inputs) {
     ASSIGN_OR_RETURN(endpoint.inputs.emplace_back(),
-                     Within("inputs", DescribePort(graph, key, tensor)));
+                     Within("inputs", DescribePort(*graph, key, tensor)));
   }
   if (endpoint.inputs.empty()) {
-    ASSIGN_OR_RETURN(endpoint.inputs, FindPlaceholders(graph, roots));
+    ASSIGN_OR_RETURN(endpoint.inputs, FindPlaceholders(graph, step));
   }
   return endpoint;
 }
@@ -108,8 +100,9 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Load(std::shared_ptr<const Job
   return version;
 }
 
-std::string Version::DefaultName() const {
-  return job_->model.signature.empty() ? kDefaultSignature : job_->model.signature;
+absl::string_view Version::DefaultName() const {
+  return job_->model.signature.empty() ? absl::string_view(kDefaultSignature)
+                                       : job_->model.signature;
 }
 
 void Version::AddEndpoint(Endpoint endpoint, StepRecipe recipe) {
@@ -144,8 +137,9 @@ absl::Status Version::PrepareEndpoints() {
     // The targets of a job with steps of its own belong to those.
     const std::vector<std::string> targets =
         job_->every ? std::vector<std::string>() : job_->model.targets;
-    ASSIGN_OR_RETURN(Endpoint endpoint, EndpointFromConfig(*job_, model_.graph(), targets));
-    endpoint.name = DefaultName();
+    ASSIGN_OR_RETURN(Endpoint endpoint,
+                     EndpointFromConfig(*job_, model_.shared_graph(), {.targets = targets}));
+    endpoint.name = std::string(DefaultName());
     AddEndpoint(std::move(endpoint), {.spec = {.targets = targets}});
   }
   if (endpoints_.contains(DefaultName()) || !job_->model.signature.empty())
@@ -156,9 +150,7 @@ absl::Status Version::PrepareEndpoints() {
 }
 
 absl::StatusOr<const Endpoint*> Version::FindEndpoint(absl::string_view name) const {
-  if (name.empty())
-    name = job_->model.signature.empty() ? absl::string_view(kDefaultSignature)
-                                         : job_->model.signature;
+  if (name.empty()) name = DefaultName();
   const auto found = endpoints_.find(name);
   if (found == endpoints_.end()) {
     return InvalidArgument("Serving signature name: \"", name, "\" not found in signature def");

@@ -10,8 +10,6 @@
 
 namespace graphtap {
 
-inline constexpr const char* kDefaultSignature = "serving_default";
-
 // A signature, ready to be called.
 struct Endpoint {
   std::string name;
@@ -46,7 +44,7 @@ class Version {
 
   absl::Status PrepareEndpoints();
   void AddEndpoint(Endpoint endpoint, StepRecipe recipe);
-  std::string DefaultName() const;
+  absl::string_view DefaultName() const;
 
   const std::shared_ptr<const JobConfig> job_;
   const int64_t number_;

@@ -3,11 +3,10 @@
 #include <ranges>
 
 #include <absl/hash/hash.h>
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 
 #include "base/status.h"
-#include "runtime/model_file.h"
+#include "daemon/model_versions.h"
+#include "graphtap/base/file_system.h"
 
 namespace graphtap {
 namespace {
@@ -17,22 +16,6 @@ using Phase = VersionState::Phase;
 constexpr absl::Duration kFirstRetry = absl::Seconds(2);
 constexpr absl::Duration kLongestRetry = absl::Minutes(10);
 constexpr size_t kMaxEndedVersions = 16;
-
-// Nothing if `path` is a model itself, or cannot be listed, in which case loading it says why.
-std::optional<std::map<int64_t, std::string>> ListVersions(const std::string& path) {
-  const auto entries = LocalFileSystem().List(path);
-  if (!entries.ok() || ModelFile::Find(path).ok()) return std::nullopt;
-  std::map<int64_t, std::string> versions;
-  for (const DirectoryEntry& entry : *entries) {
-    if (int64_t number = 0; entry.is_directory &&
-                            std::ranges::all_of(entry.name, absl::ascii_isdigit) &&
-                            absl::SimpleAtoi(entry.name, &number)) {
-      std::string& kept = versions[number];
-      kept = std::max(kept, JoinPath(path, entry.name));
-    }
-  }
-  return versions;
-}
 
 // Changes when a model's files do, as while they are being copied.
 uint64_t Fingerprint(const std::string& path, int depth = 2) {
@@ -55,6 +38,8 @@ VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<b
     return changes;
   const std::map<int64_t, std::string> present =
       versions.value_or(std::map<int64_t, std::string>{{1, job_->model.path}});
+  WarnOfMissing(present, changes);
+
   Listener* const listener = &changes.heard;
   const RunOptions options{.listeners = {&listener, 1}, .cancelled = cancelled};
   const VersionPolicy& policy = job_->versions;
@@ -74,6 +59,21 @@ VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<b
   // A checkpoint belongs to the model that made it.
   needs_refreshing_ = loaded_.empty() || (versions && !job_->checkpoint);
   return changes;
+}
+
+// It is no error, since a config may come before the version that it names.
+void VersionSet::WarnOfMissing(const std::map<int64_t, std::string>& present, Changes& changes) {
+  std::set<std::string> missing;
+  const auto look_for = [&](int64_t number, const std::string& who) {
+    if (present.contains(number) || loaded_.contains(number)) return;
+    missing.insert(
+        absl::StrCat(who, " names version ", number, ", which is not in ", job_->model.path));
+  };
+  for (const auto& [label, number] : job_->versions.labels)
+    look_for(number, "the label '" + label + "'");
+  for (const int64_t number : job_->versions.listed) look_for(number, "'versions'");
+  std::ranges::set_difference(missing, missing_, std::back_inserter(changes.warnings));
+  missing_ = std::move(missing);
 }
 
 std::shared_ptr<Version> VersionSet::Obtain(int64_t number, const std::string& path,

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "daemon/flight/held_events.h"
@@ -63,11 +64,13 @@ class VersionSet {
   std::shared_ptr<Version> Obtain(int64_t number, const std::string& path, InFlight& in_flight,
                                   const RunOptions& options, Changes& changes);
   void Publish(Loaded loaded, const std::map<int64_t, std::string>& present, Changes& changes);
+  void WarnOfMissing(const std::map<int64_t, std::string>& present, Changes& changes);
   void SetState(int64_t number, VersionState state);
 
   const std::shared_ptr<const JobConfig> job_;
   bool needs_refreshing_ = true;
   std::map<int64_t, Failure> failures_;
+  std::set<std::string> missing_;  // The warnings that have been given, and still hold.
 
   mutable std::mutex mutex_;
   Loaded loaded_;

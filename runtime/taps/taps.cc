@@ -73,7 +73,14 @@ class TensorList {
         if (seen.insert(name).second) names.push_back(name);
       }
     }
-    return DidYouMean(absl::StripSuffix(pattern, ":0"), names);
+    std::string near = DidYouMean(absl::StripSuffix(pattern, ":0"), names);
+    if (!near.empty() || pattern.empty() || IsGlob(pattern)) return near;
+    // A Keras layer's name is only a part of its tensors' names.
+    const std::string wider = absl::StrCat("*", pattern, "*");
+    const std::vector<const Entry*> found = Find(wider);
+    if (found.empty()) return "";
+    return absl::StrCat("; '", wider, "' finds ", found.size(), ", the last being '",
+                        found.back()->local_name(), "'");
   }
 
  private:

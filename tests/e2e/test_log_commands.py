@@ -4,10 +4,12 @@ import csv
 import gzip
 import io
 import json
+import os
 import struct
+import time
 
-from harness import THERMOSTAT, Case
-from records import float_vector, frame, image, payloads, scalar, scalars, text
+from harness import THERMOSTAT, Case, counter_graph
+from records import event, field, float_vector, frame, image, payloads, scalar, scalars, text
 
 FILE = "logs/run/events.out.tfevents.1"
 
@@ -61,6 +63,29 @@ class LogCommandsTest(Case):
                                  "out/run/w/2.npy"])
         self.assertEqual((self.dir / paths[1]).read_bytes(), b"\x89PNG2")
         self.assertTrue((self.dir / paths[2]).read_bytes().endswith(struct.pack("<2f", 1, 2)))
+
+    def test_export_saves_a_keras_graph_as_its_json(self):
+        plugin = field(9, field(1, field(1, b"graph_keras_model")))
+        self.write(FILE, event(0, "keras", plugin + field(8, b"\x08\x07" + field(8, b'{"a": 1}'))))
+        self.assertEqual(self.export("--files", "out")[1][4], "out/run/keras/0.json")
+        self.assertEqual((self.dir / "out/run/keras/0.json").read_text(), '{"a": 1}')
+
+    def test_a_time_of_day_that_is_still_to_come_can_end_a_range(self):
+        now = time.time()
+        self.write(FILE, scalar(1, wall_time=now - 7200) + scalar(2, wall_time=now))
+        # In this zone it is between 12:00 and 13:00.
+        noon = {**os.environ, "TZ": f"Etc/GMT{time.gmtime(now).tm_hour - 12:+d}"}
+        done = self.call("export", "logs", "--until=14:00", "--since=11:30", env=noon)
+        self.assertEqual([row.split(",")[2] for row in done.stdout.split()[1:]], ["2"])
+        self.assertIn("--until is before --since",
+                      self.call("cat", "logs", "--since=1m", "--until=2m").stderr)
+
+    def test_only_a_terminal_gets_a_long_node_name_shortened(self):
+        name = "StatefulPartitionedCall/" * 4 + "guard/say"
+        self.write("m.pbtxt", counter_graph().replace('"say"', f'"{name}"'))
+        self.call("run", "m.pbtxt", "--init=init", "--target", name, "--logdir=logs")
+        self.assertIn(name, self.call("cat", "logs").stdout)
+        self.assertIn(".../StatefulPartitionedCall/guard/say", self.in_terminal("cat", "logs"))
 
     def test_verify_tells_damage_from_a_cut(self):
         self.write(FILE, scalars([1, 2])[:-3])

@@ -119,6 +119,11 @@ class TapTest(ServiceCase):
         for row in self.cat("logs", "--tag", "count/max", "--tag", "print/say"):
             self.assertEqual(int(row.get("text") or row["value"]), row["step"] + 1)
 
+    def test_a_layers_name_gets_the_pattern_that_finds_its_tensors(self):
+        self.write("m.pbtxt", counter_graph() + node("model/hidden_1/Neg", "Neg", "count"))
+        done = self.call("run", "m.pbtxt", "--fetch=model/hidden_1/Neg", "--tap=hidden", status=1)
+        self.assertIn("'*hidden*' finds 1, the last being 'model/hidden_1/Neg'", done.stderr)
+
     def test_pruned_prints_run_only_if_they_need_nothing_more(self):
         self.write("m.pbtxt", counter_graph() + placeholder("x") + node("a", "Print", "one", "one")
                    + node("b", "Print", "x", "x"))
@@ -179,6 +184,9 @@ class ReplayTest(ServiceCase):
         output = self.replay("--request=r", "--against=next").stdout
         self.assertIn("the output 'y' differs", output)
         self.assertIn("the first tensor that differs is 'offset'", output)
+        self.publish("renamed", line_model().replace('key: "x"', 'key: "inputs"'))
+        self.assertIn("--against: there is no input 'x'",
+                      self.replay("--request=r", "--against=renamed", status=1).stderr)
         done = self.replay("--request=r", "--model=next", status=1)
         self.assertIn("not the model that ran", done.stdout)
         self.assertIn("ABORTED: it did not reproduce: 'y': 1 of 1", done.stderr)
@@ -186,6 +194,23 @@ class ReplayTest(ServiceCase):
         (self.dir / "m").rename(self.dir / "moved")
         self.assertIn("with --model", self.replay("--request=r", status=1).stderr)
         self.replay("--request=r", "--model=moved/1")
+        self.publish("moved/2", line_model(offset=3))
+        self.assertIn("on moved/1\n", self.replay("--request=r", "--model=moved").stdout)
+
+    def test_check_fails_only_if_the_other_version_gives_another_result(self):
+        self.serve("record_requests = true")
+        self.predict(request_id="good")
+        self.predict({"instances": [-1.0]}, "bad")
+        self.publish("next/2", line_model(offset=3))
+        lax = line_model().replace('"GreaterEqual"', '"NotEqual"')
+        self.publish("lax", lax.replace("node {", node("idle", "PrintV2", "text") + "node {", 1))
+        for request, model, status in [("good", "next", 1), ("bad", "next", 0),
+                                       ("good", "lax", 0), ("bad", "lax", 1)]:
+            with self.subTest((request, model)):
+                done = self.replay("--request", request, "--against", model, "--check",
+                                   status=status)
+                self.assertEqual("gives another result" in done.stderr, status == 1)
+                self.assertNotIn("never run", done.stderr)
 
     def test_unseeded_random_numbers_come_out_the_same(self):
         self.write("m.pbtxt", DICE)

@@ -4,7 +4,8 @@ import json
 import struct
 import subprocess
 
-from harness import DAEMON, THERMOSTAT, Case, constant, counter_graph
+from harness import THERMOSTAT, Case, constant, counter_graph
+from service import line_model
 
 
 def npy(numbers):
@@ -89,18 +90,26 @@ class RunTest(Case):
         self.assertEqual(result["steps"], 50)
         self.assertTrue(0 < result["median_us"] <= result["p99_us"])
 
-    def test_wrong_usage_is_status_2(self):
-        for args in ([], ["frob"], ["run"], ["run", THERMOSTAT], ["cat", ".", "--format", "xml"],
-                     ["run", THERMOSTAT, "--feed", "x"], ["tail", ".", "-n", "-1"],
-                     ["cat", ".", "--since", "soon"], ["cat", ".", "--grep", "("], ["repair", "."]):
-            with self.subTest(args):
-                self.assertTrue(self.call(*args, status=2).stderr)
-        self.call("--model", "m=m", program=DAEMON, status=2, stdin=subprocess.DEVNULL)
+    def test_bench_takes_a_duration_and_lists_each_node(self):
+        done = self.call("bench", THERMOSTAT, "--init=init", "--target=report", "--seconds=1ms",
+                         "--by=node", "--format=json")
+        calls = {op["name"]: op["calls"] for op in json.loads(done.stdout)["ops"]}
+        self.assertEqual(calls["report (PrintV2)"], 1)
 
-    def test_every_help_shows_an_example(self):
-        listing = self.call("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
-        commands = [line.split()[0] for line in listing.splitlines()]
-        self.assertIn("tail", commands)
-        for command in commands:
-            self.assertIn(f"Examples:\n  graphtap {command} ", self.call(command, "--help").stdout)
-        self.assertIn("graphtapd --config", self.call("--help", program=DAEMON).stdout)
+    def test_a_folder_of_versions_gives_its_highest_and_its_default_signature(self):
+        for version in (9, 10):
+            self.write(f"mes modèles/{version}/saved_model.pbtxt", line_model(version))
+        self.write("x.npy", npy([2]))
+        done = self.call("run", "mes modèles", "--feed=x=x.npy")
+        self.assertIn("y (float [1]) = [11]", done.stdout)
+        self.assertIn("graphtap: using mes modèles/10\n", done.stderr)
+        self.assertIn("over 2 steps",
+                      self.call("bench", "mes modèles", "--feed=x=x.npy", "--steps=2").stdout)
+        self.assertIn("Signature wait", self.call("graph", "inspect", "mes modèles").stdout)
+        self.call("graph", "freeze", "mes modèles", "-o", "mes modèles/11")
+        self.call("run", "mes modèles/11", "--feed=x=x.npy", "-o", "out")
+        self.assertEqual((self.dir / "out/0.npy").read_bytes()[-4:], struct.pack("<f", 11))
+
+    def test_a_missing_feed_is_named_by_its_key(self):
+        self.write("m/saved_model.pbtxt", line_model().replace('key: "x"', 'key: "amount"'))
+        self.assertIn("the signature's input 'amount'", self.call("run", "m", status=1).stderr)

@@ -154,6 +154,17 @@ class VersionTest(ServiceCase):
             self.admin("reload")
             self.assertEqual(self.jobs()["m"]["versions"], versions)
 
+    def test_a_version_that_is_named_and_missing_is_warned_of_once(self):
+        self.serve("versions = [1, 2]", "labels = { stable = 1, canary = 7 }")
+        warning = "the label 'canary' names version 7, which is not in "
+        check = self.call("--config", "c.toml", "--check", program=DAEMON).stderr
+        self.assertIn(warning, check)
+        self.assertIn("'versions' names version 2", check)
+        self.assertNotIn("stable", check)
+        self.publish("m/2", line_model())
+        wait_until(lambda: "loaded version 2" in self.log())
+        self.assertEqual(self.log().count(warning), 1)
+
     def test_a_folder_with_no_version_yet_is_waited_for(self):
         (self.dir / "m").mkdir()
         self.serve()
@@ -198,6 +209,35 @@ class RecordTest(ServiceCase):
         ]
         self.assertEqual(set(sampled), {"[2.5]"})
         self.assertTrue(15 < len(sampled) < 85, len(sampled))
+
+    def test_a_story_has_its_own_steps_taps_and_no_others(self):
+        self.serve('taps = "scaled"')
+        for name, x in [("a", 2.0), ("b", 4.0), ("c", 6.0)]:
+            self.predict({"instances": [x]}, name)
+        self.stop(self.daemon)
+        for flags in ([], ["--merge"]):
+            story = self.cat("logs", "--request=a", "--request=c", *flags)
+            self.assertEqual([row["value"] for row in story if row["tag"] == "scaled/max"], [1, 3])
+            self.assertEqual([row["text"] for row in story if row["kind"] == "print"],
+                             ["[2]", "[6]"])
+        for flags in ([], ["--latest"], ["--format=wide"]):
+            done = self.call("export", "logs", "--request=a", "--request=c", "--tag=*/max", *flags)
+            self.assertEqual([row.split(",")[-1] for row in done.stdout.split()[1:]], ["1", "3"])
+        done = self.call("cat", "logs", "--request=d")
+        self.assertEqual((done.stdout, done.stderr),
+                         ("", "graphtap: found no record of request 'd'\n"))
+
+    def test_without_a_config_a_bad_request_can_be_found_and_replayed(self):
+        self.publish("m", line_model())
+        self.launch("--model=m=m", "--logdir=logs", "--listen=127.0.0.1:0",
+                    "--record-requests=failures")
+        for name, rows in [("good", [1.0]), ("negative", [-1.0]), ("ragged", [1.0, [2.0]])]:
+            self.predict({"instances": rows}, name)
+        failures = self.cat("logs", "--failures")
+        self.assertEqual([(row["kind"], row["request_id"]) for row in failures],
+                         [("assert", "negative"), ("request", "negative"), ("request", "ragged")])
+        self.assertIn("reproduced: it failed with INVALID_ARGUMENT at 'check'",
+                      self.call("replay", "logs", "--request=negative").stdout)
 
     def test_with_recording_off_prints_still_carry_the_id(self):
         self.serve("record_requests = false")

@@ -1,0 +1,22 @@
+#include "cli/model_path.h"
+
+#include <algorithm>
+
+#include "cli/output/streams.h"
+#include "daemon/flight/black_box.h"
+#include "daemon/model_versions.h"
+
+namespace graphtap {
+
+std::string ChooseVersionAloud(const std::string& path, const std::string& fingerprint) {
+  const auto versions = ListVersions(path);
+  if (!versions || versions->empty()) return path;
+  auto chosen = std::find_if(versions->rbegin(), versions->rend(), [&](const auto& version) {
+    return fingerprint.empty() || FingerprintModel(version.second).value_or("") == fingerprint;
+  });
+  if (chosen == versions->rend()) chosen = versions->rbegin();
+  Warn("using " + chosen->second);
+  return chosen->second;
+}
+
+}  // namespace graphtap
