@@ -18,7 +18,7 @@ graphtap_library(recorder INTERNAL
 graphtap_library(admin INTERNAL
   SOURCES config/config_table.cc config/locations.cc system/admin_socket.cc
   PUBLIC graphtap::proto
-  PRIVATE tomlplusplus::tomlplusplus)
+  PRIVATE absl::flat_hash_set PkgConfig::re2 tomlplusplus::tomlplusplus)
 
 # From a request's bytes to tensors, and back. It has no sockets, so it can be fuzzed.
 graphtap_library(rest INTERNAL
@@ -37,7 +37,7 @@ add_subdirectory(dashboard)
 
 graphtap_library(daemon INTERNAL
   SOURCES daemon.cc routes.cc
-          config/config.cc config/job_config.cc config/stream_config.cc
+          config/config.cc config/job_config.cc config/stream_config.cc config/vocabulary_file.cc
           jobs/in_flight.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
           jobs/stepper.cc jobs/supervisor.cc jobs/tally.cc jobs/uploads.cc
           serving/batching.cc serving/call_queue.cc serving/call_record.cc serving/call_runner.cc

@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <sstream>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <re2/re2.h>
 #include <toml++/toml.h>
 
 #include "base/status.h"
@@ -18,12 +20,24 @@ namespace graphtap {
 namespace {
 
 constexpr uint64_t kMaxConfigBytes = kMiB;
+constexpr int kMaxKeyParts = 32;
 
 std::string_view ToStd(absl::string_view text) { return {text.data(), text.size()}; }
 
 std::string Locate(const std::string& file, const toml::source_region& source) {
   if (file.empty()) return "the command line";
   return absl::StrCat(file, ":", std::max<int>(1, static_cast<int>(source.begin.line)));
+}
+
+// toml++ limits the nesting of values but not that of dotted keys, and would run out of stack.
+absl::Status CheckKeyLengths(const std::string& text, const std::string& file) {
+  constexpr absl::string_view kPart = R"((?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*)";
+  static const RE2 kLongKey(
+      absl::StrCat("((?:", kPart, R"(\.[ \t]*){)", kMaxKeyParts, ",}", kPart, R"()[=\]])"));
+  re2::StringPiece key;
+  if (!RE2::PartialMatch(text, kLongKey, &key)) return absl::OkStatus();
+  return InvalidArgument(file, ":", 1 + std::count(text.data(), key.data(), '\n'),
+                         ": a key has over ", kMaxKeyParts, " parts");
 }
 
 // What `read` makes of each element of a list, or of a lone value. Nothing if it refuses one.
@@ -51,20 +65,22 @@ std::optional<double> ToFiniteNumber(const toml::node& node) {
 // One table, and a share in the file that it is part of.
 struct ConfigTable::Source {
   const toml::node* Find(absl::string_view key) {
-    if (std::ranges::count(known, key) == 0) known.push_back(key);
+    if (is_known.insert(key).second) known.push_back(key);
     return table->get(ToStd(key));
   }
 
   std::shared_ptr<const toml::table> table;
   std::string file;
-  std::string prefix;  // "" or, say, "rotation.".
-  std::vector<absl::string_view> known;
+  std::string prefix;                    // "" or, say, "rotation.".
+  std::vector<absl::string_view> known;  // In the order that they were asked for.
+  absl::flat_hash_set<absl::string_view> is_known;
   absl::Status status;
 };
 
 absl::StatusOr<ConfigTable> ConfigTable::Load(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadFile(LocalFileSystem(), path, kMaxConfigBytes));
   RETURN_IF_ERROR(Within(path, RefuseUtf16(text)));
+  RETURN_IF_ERROR(CheckKeyLengths(text, path));
   return Parse(text, path);
 }
 
@@ -296,7 +312,7 @@ absl::Status ConfigTable::Finish() const {
   const std::vector<absl::string_view>& known = source_->known;
   for (const auto& [key, value] : *source_->table) {
     const std::string name(key.str());
-    if (std::ranges::count(known, name) > 0) continue;
+    if (source_->is_known.contains(name)) continue;
     const std::string hint = DidYouMean(name, known);
     return InvalidArgument(
         Locate(source_->file, key.source()), ": ", source_->prefix, name, ": unknown key",

@@ -1,5 +1,6 @@
 #include "daemon/config/job_config.h"
 
+#include <absl/hash/hash.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/config/config_table.h"
+#include "daemon/config/vocabulary_file.h"
 #include "daemon/flight/tap_settings.h"
 #include "daemon/system/log.h"
 #include "graphtap/base/file_system.h"
@@ -16,7 +18,7 @@ namespace {
 
 constexpr size_t kMaxJobNameBytes = 255;
 constexpr int64_t kMaxQueuedRequests = 65536;
-constexpr int64_t kMaxThreads = 1024;
+constexpr int64_t kMaxThreads = 4096;
 constexpr uint64_t kDefaultBlackBoxBytes = 16 * kMiB;
 constexpr uint64_t kMaxBlackBoxBytes = 512 * kMiB;
 constexpr int64_t kMaxBlackBoxSteps = 1000;
@@ -170,6 +172,18 @@ void ReadSchedule(ConfigTable& table, JobConfig& job) {
                  R"(must be "stop": a failed step leaves the graph's queues out of step)");
 }
 
+// So that a reload sees a word edited in a file as it would one in `values`. A file that cannot be
+// read is reported when the job is loaded.
+std::string DigestVocabularies(const InfeedConfig& infeed) {
+  std::string digest;
+  for (const ColumnConfig& column : infeed.columns) {
+    if (column.vocabulary_file.empty()) continue;
+    const auto words = ReadVocabularyFile(column.vocabulary_file);
+    absl::StrAppend(&digest, "\n", words.ok() ? absl::HashOf(*words) : 0);
+  }
+  return digest;
+}
+
 }  // namespace
 
 absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
@@ -192,6 +206,7 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
   ReadSchedule(table, job);
   job.checkpoint = ReadCheckpointing(table, job, state_directory);
   RETURN_IF_ERROR(table.Finish());
+  if (job.infeed) job.text += DigestVocabularies(*job.infeed);
   return job;
 }
 

@@ -28,7 +28,8 @@ void ReadNumberSettings(ConfigTable& table, ColumnConfig& column) {
     const std::vector<int64_t> sizes = table.Integers("shape");
     column.shape.emplace(sizes.begin(), sizes.end());
     const int64_t count = CountElements(*column.shape).value_or(0);
-    if (count == 0 || count > INT32_MAX) table.Reject("shape", "must have from 1 to 2^31 elements");
+    if (count == 0 || count > INT32_MAX)
+      table.Reject("shape", absl::StrCat("must have from 1 to ", INT32_MAX, " elements"));
   }
   if (column.kind == Kind::kNormalized) {
     table.Require("mean");

@@ -17,6 +17,41 @@ const LazyRE2 kWithPoint = {
 const LazyRE2 kWithComma = {
     R"([-+]?((\d*|[1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+)(,\d*)?)([eE][-+]?\d+)?)"};
 
+// Letters count only before the sign, as in "US$5": "5k$" is not five.
+const LazyRE2 kUnitBefore = {R"(([-+(]?)([A-Z]{0,2}\p{Sc})[ \x{a0}\x{202f}]*(.*))"};
+const LazyRE2 kUnitAfter = {R"((.*?)[ \x{a0}\x{202f}]*(\p{Sc}|%)(\)?))"};
+
+struct Amount {
+  std::string number;  // With any minus in front, and any percent as an exponent.
+  std::string unit;
+};
+
+Amount SplitOffUnit(absl::string_view text) {
+  Amount amount{std::string(absl::StripAsciiWhitespace(text))};
+  std::string& number = amount.number;
+  if (text.find_first_not_of("0123456789.,+-eE") != absl::string_view::npos) {
+    absl::StrReplaceAll({{"−", "-"}}, &number);
+    std::string before;
+    std::string after;
+    if (RE2::FullMatch(number, *kUnitBefore, &before, &amount.unit, &after) ||
+        RE2::FullMatch(number, *kUnitAfter, &before, &amount.unit, &after)) {
+      number = before + after;
+    }
+  }
+  // As accounts write a negative number.
+  if (number.starts_with('(') && number.ends_with(')')) {
+    number = "-" + number.substr(1, number.size() - 2);
+  } else if (number.ends_with('-')) {
+    number = "-" + number.substr(0, number.size() - 1);
+  }
+  if (amount.unit == "%") number += "e-2";
+  return amount;
+}
+
+bool IsNonzero(absl::string_view text) {
+  return text.find_first_of("123456789") < text.find_first_of("eE");
+}
+
 bool Fits(absl::string_view text, char mark) {
   return RE2::FullMatch({text.data(), text.size()}, mark == '.' ? *kWithPoint : *kWithComma);
 }
@@ -35,43 +70,63 @@ std::optional<Tensor> ParseWord(absl::string_view text) {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<char> DecimalMarkShownBy(absl::string_view text) {
-  if (text.find_first_of("0123456789") == absl::string_view::npos) return std::nullopt;
-  const bool fits_point = Fits(text, '.');
-  if (fits_point == Fits(text, ',')) return std::nullopt;
-  return fits_point ? '.' : ',';
-}
-
-absl::StatusOr<Tensor> ParseCsvNumber(absl::string_view text, std::optional<char> decimal_mark,
-                                      char separator) {
-  constexpr size_t kMaxShownBytes = 40;
-  text = absl::StripAsciiWhitespace(text);
-  if (const std::optional<Tensor> word = ParseWord(text)) return *word;
-  const std::string ascii = absl::StrReplaceAll(text, {{"−", "-"}});
+absl::StatusOr<Tensor> ParseMarked(const std::string& text, const NumberStyle& style) {
   const bool has_comma = absl::StrContains(text, ',');
-  if (!decimal_mark && (has_comma || (separator == ';' && absl::StrContains(text, '.'))) &&
-      Fits(ascii, '.') && Fits(ascii, ',')) {
-    return InvalidArgument("is \"", text, "\", whose ", has_comma ? "comma" : "point",
+  if (!style.decimal_mark &&
+      (has_comma || (style.separator == ';' && absl::StrContains(text, '.'))) && Fits(text, '.') &&
+      Fits(text, ',')) {
+    return InvalidArgument("whose ", has_comma ? "comma" : "point",
                            R"( could mark decimals or thousands; set decimal_mark to "," or ".")");
   }
   // Abseil would also read hexadecimal.
-  if (text.find_first_of(decimal_mark == ',' ? ".xX" : "xX") == absl::string_view::npos) {
+  if (text.find_first_of(style.decimal_mark == ',' ? ".xX" : "xX") == std::string::npos) {
     if (const std::optional<Tensor> number = ParsePlain(text)) return *number;
   }
-  const char mark = decimal_mark.value_or(DecimalMarkShownBy(ascii).value_or('.'));
+  const std::optional<char> shown = DecimalMarkShownBy(text);
+  const char mark = style.decimal_mark.value_or(shown.value_or('.'));
   std::string plain;
-  for (const char byte : ascii) {
+  for (const char byte : text) {
     if (byte == mark) plain += '.';
     if (absl::ascii_isalnum(byte) || byte == '-' || byte == '+') plain += byte;
   }
-  if (const auto number = Fits(ascii, mark) ? ParsePlain(plain) : std::nullopt) return *number;
-  const bool fits_other = DecimalMarkShownBy(ascii).has_value();
+  if (const auto number = Fits(text, mark) ? ParsePlain(plain) : std::nullopt) return *number;
   return InvalidArgument(
-      "is \"", text.substr(0, kMaxShownBytes), "\", which is not a number",
-      fits_other ? absl::StrCat(" with the file's decimal mark, '", std::string(1, mark), "'")
-                 : "");
+      "which is not a number",
+      shown ? absl::StrCat(" with the file's decimal mark, '", std::string(1, mark), "'") : "");
+}
+
+}  // namespace
+
+std::optional<char> DecimalMarkShownBy(absl::string_view text) {
+  if (text.find_first_of(".,") == absl::string_view::npos ||
+      text.find_first_of("0123456789") == absl::string_view::npos) {
+    return std::nullopt;
+  }
+  const std::string number = SplitOffUnit(text).number;
+  const bool fits_point = Fits(number, '.');
+  if (fits_point == Fits(number, ',')) return std::nullopt;
+  return fits_point ? '.' : ',';
+}
+
+std::optional<std::string> UnitShownBy(absl::string_view text) {
+  const auto [number, unit] = SplitOffUnit(text);
+  if (IsNonzero(number) && (Fits(number, '.') || Fits(number, ','))) return unit;
+  return std::nullopt;
+}
+
+absl::StatusOr<Tensor> ParseCsvNumber(absl::string_view text, const NumberStyle& style) {
+  constexpr size_t kMaxShownBytes = 40;
+  text = absl::StripAsciiWhitespace(text);
+  if (const std::optional<Tensor> word = ParseWord(text)) return *word;
+  const auto [number, unit] = SplitOffUnit(text);
+  absl::StatusOr<Tensor> value = ParseMarked(number, style);
+  if (value.ok() && unit != style.unit && IsNonzero(number) &&
+      (!unit.empty() || style.unit == "%")) {
+    value = InvalidArgument("but the column's first number has ",
+                            style.unit.empty() ? "no unit" : "'" + style.unit + "'");
+  }
+  if (value.ok()) return value;
+  return InvalidArgument("is \"", text.substr(0, kMaxShownBytes), "\", ", value.status().message());
 }
 
 }  // namespace graphtap

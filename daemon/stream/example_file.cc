@@ -1,5 +1,7 @@
 #include <set>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "base/status.h"
 #include "daemon/stream/row_file.h"
 #include "graphtap/proto/example.pb.h"
@@ -34,6 +36,8 @@ class ExampleFile final : public RowFile {
         path_(std::move(path)),
         options_(options),
         position_(options.start) {
+    for (size_t i = 0; i < options.fields.size(); ++i)
+      readers_[options.fields[i].name].push_back(i);
     if (position_.offset > 0) file_->Seek(position_.offset);
   }
 
@@ -73,8 +77,9 @@ class ExampleFile final : public RowFile {
       return absl::OkStatus();
     }
     for (const auto& entry : example_.features().feature()) {
-      for (size_t i = 0; i < options_.fields.size(); ++i) {
-        if (options_.fields[i].name != entry.key()) continue;
+      const auto found = readers_.find(entry.key());
+      if (found == readers_.end()) continue;
+      for (const size_t i : found->second) {
         ASSIGN_OR_RETURN(row.cells[i], ToCell(entry.value()));
       }
     }
@@ -98,6 +103,7 @@ class ExampleFile final : public RowFile {
   const std::unique_ptr<RecordFile> file_;
   const std::string path_;
   const RowFileOptions options_;
+  absl::flat_hash_map<absl::string_view, std::vector<size_t>> readers_;  // The fields, by name.
   FilePosition position_;
   RecordBatch batch_;
   size_t next_ = 0;

@@ -2,16 +2,11 @@
 
 #include <map>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 
 #include "base/status.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "daemon/config/vocabulary_file.h"
 #include "daemon/stream/transforms.h"
-#include "graphtap/base/file_system.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/tensor/types.h"
 
@@ -21,21 +16,13 @@ namespace {
 using Kind = ColumnConfig::Kind;
 using Inputs = std::span<const Tensor>;
 
-constexpr uint64_t kMaxVocabularyBytes = 256 * kMiB;
 constexpr int64_t kMaxOneHotDepth = 1 << 20;
 constexpr size_t kMaxColumnDepth = 64;
 
 absl::StatusOr<std::shared_ptr<const Vocabulary>> LoadVocabulary(const ColumnConfig& column) {
   std::vector<std::string> words = column.vocabulary;
-  if (const std::string& path = column.vocabulary_file; !path.empty()) {
-    ASSIGN_OR_RETURN(const std::string text,
-                     ReadFile(LocalFileSystem(), path, kMaxVocabularyBytes));
-    RETURN_IF_ERROR(Within(path, RefuseUtf16(text)));
-    if (!IsValidUtf8(text)) return InvalidArgument(path, " is not UTF-8");
-    words = absl::StrSplit(absl::StripPrefix(text, kByteOrderMark), absl::ByAnyChar("\r\n"),
-                           absl::SkipWhitespace());
-    for (std::string& word : words) absl::StripAsciiWhitespace(&word);
-    if (words.empty()) return InvalidArgument(path, " has no words");
+  if (!column.vocabulary_file.empty()) {
+    ASSIGN_OR_RETURN(words, ReadVocabularyFile(column.vocabulary_file));
   }
   auto vocabulary = std::make_shared<Vocabulary>();
   for (const std::string& word : words) {
@@ -47,7 +34,7 @@ absl::StatusOr<std::shared_ptr<const Vocabulary>> LoadVocabulary(const ColumnCon
 
 DType FieldTypeFor(DType feed) {
   if (feed == DType::kString) return feed;
-  return Dispatch(kFloatTypes, feed, []<typename T>() {}) ? DType::kDouble : DType::kInt64;
+  return IsOneOf(kFloatTypes, feed) ? DType::kDouble : DType::kInt64;
 }
 
 // A number that an integer feed cannot hold must not wrap round, or lose its fraction, unseen.
@@ -91,12 +78,13 @@ class FeatureColumns::Compiler {
     if (const auto done = outputs_.find(name); done != outputs_.end()) return done->second;
     const bool is_circle = std::ranges::count(path_, name) > 0;
     path_.push_back(name);
-    if (is_circle || path_.size() > kMaxColumnDepth) {
-      return InvalidArgument(is_circle ? "these use each other: " : "these are nested too deep: ",
-                             absl::StrJoin(path_, ", "));
+    if (is_circle)
+      return InvalidArgument("these features use each other: ", absl::StrJoin(path_, ", "));
+    if (path_.size() > kMaxColumnDepth) {
+      return InvalidArgument("features are nested over ", kMaxColumnDepth, " deep, from '",
+                             path_[0], "' to '", name, "'");
     }
-    ASSIGN_OR_RETURN(const Output output,
-                     Within("feature '" + name + "'", AddColumn(*column->second)));
+    ASSIGN_OR_RETURN(const Output output, AddColumn(*column->second));
     path_.pop_back();
     return outputs_[name] = output;
   }
@@ -117,16 +105,17 @@ class FeatureColumns::Compiler {
 
   absl::StatusOr<Output> AddColumn(const ColumnConfig& column) {
     const DType wanted = column.kind <= Kind::kBucketized ? DType::kDouble : DType::kString;
+    const std::string where = "feature '" + column.name + "'";
     Step step{column.name};
     Output input;
     for (const std::string& name : column.inputs) {
       ASSIGN_OR_RETURN(input, Resolve(name, wanted, &column));
-      RETURN_IF_ERROR(CheckInput(column, name, input, wanted));
+      RETURN_IF_ERROR(Within(where, CheckInput(column, name, input, wanted)));
       step.inputs.push_back(input.step);
     }
     if (column.kind == Kind::kNumeric) return input;
     Output output{result_.steps_.size(), DType::kInt64, column.buckets};
-    ASSIGN_OR_RETURN(step.transform, MakeTransform(column, input.ids, output));
+    ASSIGN_OR_RETURN(step.transform, Within(where, MakeTransform(column, input.ids, output)));
     result_.steps_.push_back(std::move(step));
     return output;
   }

@@ -3,6 +3,16 @@
 #include "base/status.h"
 
 namespace graphtap {
+namespace {
+
+// A batch is as large as its config and its data make it.
+absl::StatusOr<bool> Iterate(const FeedThread::Options& options) try {
+  return options.iterate();
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError("out of memory");
+}
+
+}  // namespace
 
 void FirstError::Report(absl::string_view source, const absl::Status& error) {
   const std::lock_guard lock(mutex_);
@@ -48,7 +58,7 @@ void FeedThread::Work() {
     changed_.wait(lock, [&] { return backlog_ > 0 || is_stopping_; });
     if (is_stopping_) return;
     lock.unlock();
-    const absl::StatusOr<bool> result = options_.iterate();
+    const absl::StatusOr<bool> result = Iterate(options_);
     // An iteration that was cut short on purpose has not failed.
     if (!result.ok() && !is_stopping_) error_.Report(options_.name, result.status());
     goes_on = result.value_or(false);

@@ -13,12 +13,8 @@
 namespace graphtap {
 namespace {
 
-bool IsInteger(DType dtype) {
-  return Dispatch(kSignedTypes + kUnsignedTypes + kBoolType, dtype, []<typename T>() {});
-}
-
 absl::StatusOr<Tensor> ToIntegers(const Tensor& cell) {
-  if (!IsInteger(cell.dtype())) {
+  if (!IsOneOf(kIntegerTypes + kBoolType, cell.dtype())) {
     ASSIGN_OR_RETURN(const Tensor numbers, CastTo(cell, DType::kDouble));
     for (const double number : numbers.values<double>()) {
       if (std::trunc(number) != number || std::abs(number) >= 0x1p63)

@@ -80,6 +80,27 @@ TEST_F(StreamTest, CsvAsSpreadsheetsSaveItReadsAlike) {
   }
 }
 
+TEST_F(StreamTest, MoneyAndPercentagesHaveTheValuesThatASpreadsheetHolds) {
+  for (const char* const csv : {
+           "a,b\n\"$1,250.50\",12.5%\n-$3,0\n",
+           "a,b\nUS$ 1250.5,12.5 %\n(US$3.00),0%\n",
+           "a,b\n£1250.5,12.50%\n£(3),0\n",
+           "a;b\n1.250,50\u00a0€;12,5\u202f%\n−3 €;0\n",
+           "a;b\n1 250,5 €;12,5%\n3-;0,0%\n",
+       }) {
+    EXPECT_EQ(ReadCsv(csv), "[1250.5 0.125][-3 0];") << csv;
+  }
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"$5\n5€", "d.csv:3: 'a' is \"5€\", but the column's first number has '$'"},
+      {"0\n25%\n30", "d.csv:4: 'a' is \"30\", but the column's first number has '%'"},
+      {"30\n25%", "d.csv:3: 'a' is \"25%\", but the column's first number has no unit"},
+      {"\"$1,250\"", "whose comma could mark decimals or thousands"}};
+  for (const auto& [rows, error] : cases)
+    EXPECT_THAT(ReadCsv("a\n" + rows, "'a'"), HasSubstr(error));
+  for (const std::string cell : {"$", "%", "-", "()", "5K$", "$5K", "$5%", "(-5)", "5-5"})
+    EXPECT_THAT(ReadCsv("a\n" + cell, "'a'"), HasSubstr("which is not a number")) << cell;
+}
+
 TEST_F(StreamTest, CsvThatCannotBeReadSafelyNamesTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"a;b\n1,234;1\n", "d.csv:2: 'a' is \"1,234\", whose comma could mark decimals or thousands"},
@@ -88,7 +109,7 @@ TEST_F(StreamTest, CsvThatCannotBeReadSafelyNamesTheCause) {
       {"a;b\n1,5;1\n2.5;1\n",
        "d.csv:3: 'a' is \"2.5\", which is not a number with the file's decimal mark, ','"},
       {"a,b\n1,5,2\n", "d.csv:2: it has 3 cell(s), and the header has 2"},
-      {"a,b\n$1,2\n", "'a' is \"$1\", which is not a number"},
+      {"a,b\n1kg,2\n", "'a' is \"1kg\", which is not a number"},
       {"a,b\n0x10,2\n", "'a' is \"0x10\", which is not a number"},
       {"a,b\n1,NA\n", "'b' is missing, and has no default"},
       {"a,b\n1,2\n\"3,4\n5,6\n", "d.csv:3: a quote opens here and never closes"},
@@ -132,7 +153,7 @@ TEST_F(StreamTest, FeatureColumnsAgreeWithTensorFlow) {
 
 TEST_F(StreamTest, AFeatureThatMakesNoSenseIsRefusedBeforeAnyData) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"f = { numeric = 'g' }\ng = { numeric = 'f' }", "these use each other: f, g, f"},
+      {"f = { numeric = 'g' }\ng = { numeric = 'f' }", "these features use each other: f, g, f"},
       {"f = { one_hot = 'typo' }\ng = { hash = 'a', buckets = 2 }",
        "'typo' is not that. The features are f, g"},
       {"f = { normalize = 'g', mean = 0, stddev = 1 }\ng = { hash = 'a', buckets = 2 }",

@@ -145,6 +145,21 @@ class StreamingTest(Case):
                 self.assertFalse((self.dir / "logs/.state/checkpoints").exists())
                 shutil.rmtree(self.dir / "logs")
 
+    def test_a_reload_takes_up_an_edited_vocabulary_file(self):
+        self.write("d.csv", "w\na\nb\n")
+        self.write("mots é.txt", "a\nb\n")
+        self.begin('files = "d.csv"', "follow = true", "[job.features]",
+                   'n = { vocabulary = "w", file = "mots é.txt" }')
+        wait_until(self.batches)
+        for words, status, said in [("a\r\nb", 0, "0 changed"), ("a\na\n", 1, "has 'a' twice"),
+                                    ("c\nb\na\n", 0, "1 changed")]:
+            self.write("mots é.txt", words)
+            done = self.call("reload", "--config", "c.toml", status=status)
+            self.assertIn(said, done.stdout + done.stderr)
+        self.write("d.csv", "a\nb\n", "ab")
+        wait_until(lambda: len(self.batches()) == 2)
+        self.assertEqual(self.batches(), ["[0 1]", "[2 1]"])
+
     def test_the_shipped_example_learns(self):
         shutil.copytree(ROOT / "conf", self.dir / "conf", ignore=shutil.ignore_patterns("logs"))
         self.write("conf/train.toml",
