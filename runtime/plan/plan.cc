@@ -7,9 +7,22 @@
 #include "runtime/plan/step.h"
 #include "runtime/plan/subgraph.h"
 #include "runtime/tensor/buffer_pool.h"
+#include "runtime/tensor/types.h"
 
 namespace graphtap {
 namespace {
+
+// NumPy makes float64 and int64 unless told otherwise, and its "float" is our double.
+std::string HowToConvert(DType given, DType wanted) {
+  if (given == wanted || !IsOneOf(kRealTypes, given) ||
+      !IsOneOf(kIntegerTypes + Types<float, double, Half>(), wanted)) {
+    return "";
+  }
+  const std::string name = IsOneOf(kIntegerTypes, wanted)
+                               ? DTypeName(wanted)
+                               : absl::StrCat("float", 8 * ElementBytes(wanted));
+  return "; in NumPy, use array.astype('" + name + "')";
+}
 
 struct FeedRule {
   std::string name;
@@ -69,10 +82,10 @@ class SessionPlan final : public Plan {
       const auto& [name, dtype, shape] = feeds_[i];
       if ((dtype != feeds[i].dtype() && dtype != DType::kInvalid) ||
           !shape.Admits(feeds[i].shape())) {
-        return InvalidArgument("feed '", name, "' is ", DTypeName(feeds[i].dtype()), " ",
-                               ShapeText(feeds[i].shape()), ", but the graph requires ",
-                               DTypeName(dtype), " ",
-                               shape.dims ? shape.ToString() : "of any shape");
+        return InvalidArgument(
+            "feed '", name, "' is ", DTypeName(feeds[i].dtype()), " ", ShapeText(feeds[i].shape()),
+            ", but the graph requires ", DTypeName(dtype), " ",
+            shape.dims ? shape.ToString() : "of any shape", HowToConvert(feeds[i].dtype(), dtype));
       }
     }
     return absl::OkStatus();

@@ -1,7 +1,9 @@
 #include "graphtap/runtime/npy.h"
 
 #include <cstring>
+#include <numeric>
 
+#include <absl/functional/function_ref.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
@@ -11,13 +13,15 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "graphtap/base/file_system.h"
-#include "runtime/tensor/strided_walk.h"
+#include "runtime/tensor/copy.h"
 
 namespace graphtap {
 namespace {
 
 constexpr absl::string_view kMagic = "\x93NUMPY";
+constexpr uint64_t kMaxNpyHeaderBytes = kMiB;
 
 constexpr std::array<std::pair<absl::string_view, DType>, 15> kTypeCodes = {{
     {"f2", DType::kHalf},
@@ -96,26 +100,6 @@ absl::StatusOr<Header> ParseHeader(const std::string& text) {
   return header;
 }
 
-// Returns the elements little-endian and row-major.
-std::string Normalize(const Header& header, absl::string_view data) {
-  std::string out(data);
-  if (header.fortran_order) {
-    Shape strides =
-        BroadcastStrides(Shape(header.shape.rbegin(), header.shape.rend()), header.shape.size());
-    std::ranges::reverse(strides);
-    WalkStrided(header.shape, strides, strides, [&](const Stretch& stretch) {
-      for (int64_t i = 0; i < stretch.length; ++i) {
-        data.copy(&out[(stretch.position + i) * header.item_bytes], header.item_bytes,
-                  (stretch.offsets[0] + i * stretch.strides[0]) * header.item_bytes);
-      }
-    });
-  }
-  for (size_t at = 0; header.big_endian && at < out.size(); at += header.word_bytes) {
-    std::reverse(&out[at], &out[at + header.word_bytes]);
-  }
-  return out;
-}
-
 absl::Status FillStrings(const Header& header, absl::string_view data, Tensor& tensor) {
   for (std::string& value : tensor.mutable_values<std::string>()) {
     const absl::string_view item = data.substr(0, header.item_bytes);
@@ -136,45 +120,81 @@ absl::Status FillStrings(const Header& header, absl::string_view data, Tensor& t
   return absl::OkStatus();
 }
 
+// Fills its argument with a file's next bytes, which the caller knows to be there.
+using Source = absl::FunctionRef<absl::Status(std::span<char>)>;
+
+// `left` counts the file's bytes down.
+absl::StatusOr<Header> ReadHeader(Source read, uint64_t& left) {
+  const auto take = [&](uint64_t count) -> absl::StatusOr<std::string> {
+    if (count > left) return InvalidArgument("the .npy header is cut off");
+    left -= count;
+    std::string bytes(count, '\0');
+    RETURN_IF_ERROR(read(bytes));
+    return bytes;
+  };
+  ASSIGN_OR_RETURN(const std::string magic, take(std::min<uint64_t>(left, kMagic.size())));
+  if (absl::StartsWith(magic, "PK\3\4")) {
+    return InvalidArgument("this is an .npz archive; save the array with numpy.save");
+  }
+  if (magic != kMagic) return InvalidArgument("not a .npy file; make one with numpy.save");
+  ASSIGN_OR_RETURN(const std::string major_and_minor, take(2));
+  const int version = static_cast<uint8_t>(major_and_minor[0]);
+  if (version < 1 || version > 3) return InvalidArgument("unknown .npy version ", version);
+  ASSIGN_OR_RETURN(const std::string length, take(version == 1 ? 2 : 4));
+  uint32_t header_bytes = 0;
+  std::memcpy(&header_bytes, length.data(), length.size());
+  if (header_bytes > kMaxNpyHeaderBytes)
+    return InvalidArgument("the .npy header is over ", FormatBytes(kMaxNpyHeaderBytes));
+  ASSIGN_OR_RETURN(const std::string text, take(header_bytes));
+  return ParseHeader(text);
+}
+
+// Numbers go straight into the tensor, so a large file is not held twice.
+absl::StatusOr<Tensor> ReadElements(Source read, const Header& header, Shape shape) {
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(header.dtype, std::move(shape)));
+  Tensor padded;
+  if (header.dtype == DType::kString) {
+    ASSIGN_OR_RETURN(
+        padded,
+        Tensor::Allocate(DType::kUint8, {tensor.size(), static_cast<int64_t>(header.item_bytes)}));
+  }
+  const std::span<char> bytes = (padded.has_value() ? padded : tensor).mutable_bytes();
+  RETURN_IF_ERROR(read(bytes));
+  for (size_t at = 0; header.big_endian && at < bytes.size(); at += header.word_bytes)
+    std::ranges::reverse(bytes.subspan(at, header.word_bytes));
+  if (header.dtype == DType::kString)
+    RETURN_IF_ERROR(FillStrings(header, {bytes.data(), bytes.size()}, tensor));
+  if (header.dtype == DType::kBool) {
+    for (char& byte : bytes) byte = static_cast<char>(byte != 0);
+  }
+  return tensor;
+}
+
+absl::StatusOr<Tensor> ReadArray(Source read, uint64_t size) {
+  ASSIGN_OR_RETURN(const Header header, ReadHeader(read, size));
+  const Shape& shape = header.shape;
+  ASSIGN_OR_RETURN(const int64_t count, CountElements(shape));
+  size_t needed = 0;
+  if (__builtin_mul_overflow(count, header.item_bytes, &needed) || needed != size) {
+    return InvalidArgument("the file has ", size, " bytes of data, but its shape ",
+                           ShapeText(shape), " needs ", count, " elements of ", header.item_bytes,
+                           " bytes");
+  }
+  if (!header.fortran_order) return ReadElements(read, header, shape);
+  ASSIGN_OR_RETURN(const Tensor stored, ReadElements(read, header, {shape.rbegin(), shape.rend()}));
+  Shape backwards(shape.size());
+  std::iota(backwards.rbegin(), backwards.rend(), 0);
+  return Transposed(stored, backwards);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> ParseNpy(absl::string_view contents) {
-  if (absl::StartsWith(contents, "PK\3\4")) {
-    return InvalidArgument("this is an .npz archive; save the array with numpy.save");
-  }
-  constexpr size_t kShortestPrefix = 12;
-  if (!absl::ConsumePrefix(&contents, kMagic) || contents.size() < kShortestPrefix) {
-    return InvalidArgument("not a .npy file; make one with numpy.save");
-  }
-  const int version = static_cast<uint8_t>(contents[0]);
-  if (version < 1 || version > 3) return InvalidArgument("unknown .npy version ", version);
-  uint32_t header_bytes = 0;
-  contents.remove_prefix(
-      2 + contents.copy(reinterpret_cast<char*>(&header_bytes), version == 1 ? 2 : 4, 2));
-  if (header_bytes > contents.size()) return InvalidArgument("the .npy header is cut off");
-  ASSIGN_OR_RETURN(const Header header, ParseHeader(std::string(contents.substr(0, header_bytes))));
-  contents.remove_prefix(header_bytes);
-
-  ASSIGN_OR_RETURN(const int64_t count, CountElements(header.shape));
-  size_t needed = 0;
-  if (__builtin_mul_overflow(count, header.item_bytes, &needed) || needed != contents.size()) {
-    return InvalidArgument("the file has ", contents.size(), " bytes of data, but its shape ",
-                           ShapeText(header.shape), " needs ", count, " elements of ",
-                           header.item_bytes, " bytes");
-  }
-  std::string normalized;
-  if (header.big_endian || header.fortran_order)
-    contents = normalized = Normalize(header, contents);
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(header.dtype, header.shape));
-  if (header.dtype == DType::kString) {
-    RETURN_IF_ERROR(FillStrings(header, contents, tensor));
-  } else if (header.dtype == DType::kBool) {
-    std::ranges::transform(contents, tensor.mutable_values<bool>().begin(),
-                           [](char byte) { return byte != 0; });
-  } else {
-    contents.copy(tensor.mutable_bytes().data(), needed);
-  }
-  return tensor;
+  const auto read = [&](std::span<char> into) {
+    contents.remove_prefix(contents.copy(into.data(), into.size()));
+    return absl::OkStatus();
+  };
+  return ReadArray(read, contents.size());
 }
 
 absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
@@ -184,7 +204,8 @@ absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
     for (const std::string& value : tensor.values<std::string>())
       width = std::max(width, value.size());
     if (static_cast<uint64_t>(tensor.size()) > kMaxTensorBytes / width) {
-      return absl::ResourceExhaustedError("padded to one width, the strings are too large");
+      return absl::ResourceExhaustedError("padded to one width, the strings are over " +
+                                          FormatBytes(kMaxTensorBytes));
     }
     descr = absl::StrCat("|S", width);
   }
@@ -212,8 +233,16 @@ absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
 }
 
 absl::StatusOr<Tensor> ReadNpy(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string contents, ReadFile(LocalFileSystem(), path, kMaxTensorBytes));
-  return Within(path, ParseNpy(contents));
+  ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path));
+  ASSIGN_OR_RETURN(const FileInfo info, file->Stat());
+  uint64_t offset = 0;
+  const auto read = [&](std::span<char> into) -> absl::Status {
+    ASSIGN_OR_RETURN(const size_t count, file->Read(offset, into));
+    offset += count;
+    return count == into.size() ? absl::OkStatus()
+                                : absl::DataLossError("the file shrank as it was read");
+  };
+  return Within(path, ReadArray(read, info.size));
 }
 
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor) {

@@ -21,6 +21,8 @@ TEST(NpyTest, ReadsWhatNumPySaves) {
   EXPECT_EQ(Show(Must(ParseNpy(Npy("'>i2'", "2,", "\1\0\0\2"s)))), "int16[2] [256 2]");
   EXPECT_EQ(Show(Must(ParseNpy(Npy("'|u1'", "2, 3", "\0\3\1\4\2\5"s, true)))),
             "uint8[2,3] [[0 1 2]\n [3 4 5]]");
+  EXPECT_EQ(Show(Must(ParseNpy(Npy("'|S1'", "2, 2", "acbd", true)))),
+            "string[2,2] [[\"a\" \"b\"]\n [\"c\" \"d\"]]");
   EXPECT_EQ(Show(Must(ParseNpy(Npy("'<U2'", "", "\xe9\0\0\0\0\0\0\0"s)))), "string[] \"é\"");
   EXPECT_EQ(Show(Must(ParseNpy(Npy("'>U1'", "1L,", "\0\0\x20\xac"s)))), "string[1] [\"€\"]");
   EXPECT_EQ(Show(Must(ParseNpy(Npy("'|S3'", "2,", "a\0bc\0\0"s)))),

@@ -35,7 +35,8 @@ TEST_F(SessionTest, ChecksFeedsAgainstThePlaceholder) {
   EXPECT_EQ(Run({{"x"}, {"y"}}, {fed}), "float[1,2] [[-1 -2]]");
   EXPECT_EQ(Show(fed), "float[1,2] [[1 2]]");
   EXPECT_THAT(Run({{"x"}, {"y"}}, {Ints({3}, {1, 2, 3})}),
-              HasSubstr("feed 'x' is int32 [3], but the graph requires float [?,2]"));
+              HasSubstr("feed 'x' is int32 [3], but the graph requires float [?,2]; in NumPy, use "
+                        "array.astype('float32')"));
   EXPECT_THAT(Run({{"x"}, {"y"}}, {Floats({1, 1}, {1})}), HasSubstr("is float [1,1]"));
   EXPECT_THAT(
       Run({{}, {"y"}}),
