@@ -12,7 +12,8 @@ std::string ChooseVersionAloud(const std::string& path, const std::string& finge
   const auto versions = ListVersions(path);
   if (!versions || versions->empty()) return path;
   auto chosen = std::find_if(versions->rbegin(), versions->rend(), [&](const auto& version) {
-    return fingerprint.empty() || FingerprintModel(version.second).value_or("") == fingerprint;
+    return fingerprint.empty() ||
+           FingerprintModel(version.second).value_or("").starts_with(fingerprint);
   });
   if (chosen == versions->rend()) chosen = versions->rbegin();
   Warn("using " + chosen->second);

@@ -9,6 +9,7 @@
 #include "runtime/graph/graph_file.h"
 #include "runtime/kernels/text/hashes.h"
 #include "runtime/model_file.h"
+#include "runtime/onnx/importer.h"
 #include "runtime/tensor/summarize.h"
 #include "runtime/tensor/tensor_proto.h"
 
@@ -41,6 +42,20 @@ void AddTensors(std::span<const Tensor> tensors, double& room,
   for (const Tensor& tensor : tensors) *list.Add() = ToProto(tensor);
 }
 
+// By pieces, as these may be of any size.
+absl::StatusOr<uint64_t> HashDataFiles(const std::set<std::string>& paths) {
+  uint64_t hash = 0;
+  std::string piece(size_t{1} << 20, '\0');
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path));
+    for (uint64_t offset = 0, count = piece.size(); count == piece.size(); offset += count) {
+      ASSIGN_OR_RETURN(count, file->Read(offset, piece));
+      hash = CombineHashes(hash, FarmHash({piece.data(), count}));
+    }
+  }
+  return hash;
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> FingerprintModel(const std::string& path) {
@@ -50,11 +65,17 @@ absl::StatusOr<std::string> FingerprintModel(const std::string& path) {
   if (model.kind == ModelFile::Kind::kSavedModel && LocalFileSystem().Stat(index).ok())
     files.push_back(index);
   uint64_t hash = 0;
+  std::set<std::string> data_files;
   for (const std::string& file : files) {
     ASSIGN_OR_RETURN(const std::string contents, ReadGraphFile(file));
     hash = CombineHashes(hash, FarmHash(contents));
+    if (model.kind == ModelFile::Kind::kOnnx)
+      data_files = onnx::ListDataFiles(contents, model.directory());
   }
-  return absl::StrCat(absl::Hex(hash, absl::kZeroPad16));
+  const absl::Hex graph(hash, absl::kZeroPad16);
+  if (data_files.empty()) return absl::StrCat(graph);
+  ASSIGN_OR_RETURN(const uint64_t data, HashDataFiles(data_files));
+  return absl::StrCat(graph, "-", absl::Hex(data, absl::kZeroPad16));
 }
 
 BlackBox::BlackBox(const ModelSpec& spec)

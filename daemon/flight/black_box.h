@@ -13,7 +13,8 @@ class BlackBox;
 }
 struct ModelSpec;
 
-// Of the files that hold a model's graph and its variables' checksums.
+// Of the files that hold a model's graph and its variables' checksums. That of an ONNX model's
+// external data follows a hyphen, and a record may lack that part.
 absl::StatusOr<std::string> FingerprintModel(const std::string& path);
 
 // A step that has just ended.

@@ -55,7 +55,10 @@ absl::Status ParseText(absl::string_view text, bool is_subset, google::protobuf:
 }  // namespace
 
 absl::StatusOr<std::string> ReadGraphFile(const std::string& path) {
-  return ReadFile(LocalFileSystem(), path, kMaxGraphBytes);
+  ASSIGN_OR_RETURN(std::string contents, ReadFile(LocalFileSystem(), path, kMaxGraphBytes));
+  if (contents.starts_with("version https://git-lfs."))
+    return InvalidArgument(path, ": the file is only a Git LFS pointer; run git lfs pull");
+  return contents;
 }
 
 absl::Status ParseBinaryOrText(absl::string_view contents, bool is_subset,
@@ -67,7 +70,8 @@ absl::Status ParseBinaryOrText(absl::string_view contents, bool is_subset,
   if (message.ParseFromArray(contents.data(), static_cast<int>(contents.size())))
     return absl::OkStatus();
   return InvalidArgument("not a ", message.GetDescriptor()->name(),
-                         ": the file is cut off, damaged or of another format");
+                         ": the file is cut off, damaged or of another format, or is nested over ",
+                         kMaxNesting, " deep");
 }
 
 absl::StatusOr<std::shared_ptr<const Graph>> Graph::Parse(absl::string_view contents,

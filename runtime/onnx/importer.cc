@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include <absl/container/flat_hash_map.h>
+#include <google/protobuf/io/coded_stream.h>
 
 #include "base/status.h"
 #include "proto/wire.h"
@@ -24,8 +25,9 @@ bool IsStandard(const std::string& domain) { return domain.empty() || domain == 
 
 class Importer final : public Surroundings {
  public:
-  Importer(const proto::onnx::Model& model, DataFiles& files, int64_t opset, Builder& builder)
-      : files_(files), opset_(opset), b_(builder) {
+  Importer(const proto::onnx::Model& model, const std::string& directory, int64_t opset,
+           Builder& builder)
+      : directory_(directory), opset_(opset), b_(builder) {
     for (const auto& function : model.functions())
       functions_[{function.domain(), function.name()}] = &function;
   }
@@ -51,7 +53,7 @@ class Importer final : public Surroundings {
 
   Sym ReadTensor(const proto::onnx::Tensor& tensor) override {
     if (!b_.status().ok()) return {&b_};
-    const absl::StatusOr<Tensor> value = onnx::ReadTensor(tensor, files_);
+    const absl::StatusOr<Tensor> value = onnx::ReadTensor(tensor, directory_);
     return value.ok() ? b_.Const(*value)
                       : b_.Fail(Within("tensor '" + tensor.name() + "'", value.status()));
   }
@@ -132,7 +134,7 @@ class Importer final : public Surroundings {
       for (const std::string& output : node.output()) b_.Reserve(NodeName(output));
     }
     for (const auto& node : nodes) {
-      if (--nodes_left_ < 0)
+      if (--nodes_left_ < CountInlined(node, levels_.size()))
         b_.Fail(InvalidArgument("the model has over ", kMaxOpsInPlan, " nodes"));
       if (!b_.status().ok()) return;
       const auto named = std::ranges::find_if_not(node.output(), &std::string::empty);
@@ -142,6 +144,18 @@ class Importer final : public Surroundings {
       if (!b_.status().ok() && culprit_.empty())
         culprit_ = absl::StrCat(" (at the ", node.op_type(), " node that makes '", *named, "')");
     }
+  }
+
+  // The nodes that a call stands for. A few functions that each call the next twice make millions,
+  // which take far longer to import than to count.
+  int64_t CountInlined(const proto::onnx::Node& call, size_t depth) {
+    const auto found = functions_.find({call.domain(), call.op_type()});
+    if (found == functions_.end() || depth > kMaxFunctionNesting) return 0;
+    const auto [count, is_new] = inlined_counts_.try_emplace(found->second, 0);
+    if (!is_new) return count->second;
+    int64_t total = 0;
+    for (const auto& node : found->second->node()) total += 1 + CountInlined(node, depth + 1);
+    return count->second = std::min(total, kMaxOpsInPlan);
   }
 
   Call Describe(const proto::onnx::Node& node) {
@@ -206,10 +220,11 @@ class Importer final : public Surroundings {
     return outputs;
   }
 
-  DataFiles& files_;
+  const std::string& directory_;
   const int64_t opset_;
   Builder& b_;
   std::map<std::pair<std::string, std::string>, const proto::onnx::Function*> functions_;
+  std::map<const proto::onnx::Function*, int64_t> inlined_counts_;
   std::deque<Level> levels_;
   int64_t nodes_left_ = kMaxOpsInPlan;
   std::string culprit_;
@@ -221,7 +236,9 @@ absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& dire
                                    const Registry& registry) {
   proto::onnx::Model model;
   if (!ParseMessage(contents, model) || !model.has_graph())
-    return InvalidArgument("not an ONNX model: the file is cut off, damaged or of another format");
+    return InvalidArgument(
+        "not an ONNX model: the file is cut off, damaged or of another format, or is nested over ",
+        google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit(), " deep");
   std::string().swap(contents);
   int64_t opset = kLastOpset;
   for (const auto& entry : model.opset_import()) {
@@ -232,14 +249,18 @@ absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& dire
                                                  kFirstOpset, " to ", kLastOpset));
   }
   Builder builder(registry);
-  DataFiles files{directory};
-  Importer importer(model, files, opset, builder);
+  Importer importer(model, directory, opset, builder);
   LoadedModel loaded{.signatures = {{"serving_default", importer.ImportMain(model.graph())}}};
   if (const absl::Status& status = builder.status(); !status.ok())
     return absl::Status(status.code(), absl::StrCat(status.message(), importer.culprit()));
   ASSIGN_OR_RETURN(loaded.graph, Graph::Create(std::move(builder).Finish(), registry));
-  loaded.data_files = std::move(files.read);
+  loaded.data_files = FindDataFiles(model, directory);
   return loaded;
+}
+
+std::set<std::string> ListDataFiles(absl::string_view contents, const std::string& directory) {
+  proto::onnx::Model model;
+  return ParseMessage(contents, model) ? FindDataFiles(model, directory) : std::set<std::string>();
 }
 
 std::vector<std::string> ListOps() {

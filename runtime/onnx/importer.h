@@ -9,6 +9,9 @@ namespace graphtap::onnx {
 absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& directory,
                                    const Registry& registry);
 
+// What Import gives as `data_files`, without reading them.
+std::set<std::string> ListDataFiles(absl::string_view contents, const std::string& directory);
+
 // The ONNX ops that it translates.
 std::vector<std::string> ListOps();
 

@@ -25,7 +25,50 @@ absl::Status CopyNumbers(const google::protobuf::RepeatedField<T>& numbers, Tens
   return absl::OkStatus();
 }
 
-absl::Status ReadExternal(const proto::onnx::Tensor& message, DataFiles& files, Tensor& tensor) {
+absl::StatusOr<std::string> Locate(const std::string& location, const std::string& directory) {
+  std::string path = JoinPath(directory, location);
+  if (!location.starts_with('/') && path.find('\0') == std::string::npos &&
+      IsInside(path, directory))
+    return path;
+  return absl::PermissionDeniedError("its data, '" + location +
+                                     "', is outside the model's directory");
+}
+
+// Every tensor's, in subgraphs and functions too.
+struct Locations {
+  void Add(const proto::onnx::Tensor& tensor) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "location") all.insert(entry.value());
+    }
+  }
+
+  void Add(const proto::onnx::Attribute& attribute) {
+    Add(attribute.t());
+    if (attribute.has_g()) Add(attribute.g());
+  }
+
+  void Add(const proto::onnx::Node& node) { AddEach(node.attribute()); }
+
+  void Add(const proto::onnx::Graph& graph) {
+    AddEach(graph.initializer());
+    AddEach(graph.node());
+  }
+
+  void Add(const proto::onnx::Function& function) {
+    AddEach(function.defaults());
+    AddEach(function.node());
+  }
+
+  template <typename Message>
+  void AddEach(const google::protobuf::RepeatedPtrField<Message>& messages) {
+    for (const Message& message : messages) Add(message);
+  }
+
+  std::set<std::string> all;
+};
+
+absl::Status ReadExternal(const proto::onnx::Tensor& message, const std::string& directory,
+                          Tensor& tensor) {
   std::map<std::string, std::string> entries = {{"offset", "0"}};
   for (const auto& entry : message.external_data()) entries[entry.key()] = entry.value();
   uint64_t offset = 0;
@@ -35,25 +78,20 @@ absl::Status ReadExternal(const proto::onnx::Tensor& message, DataFiles& files, 
     return InvalidArgument("its external data has an offset or a length that is not a number");
   }
   RETURN_IF_ERROR(CheckCount(length, tensor.bytes().size(), "bytes"));
-  const std::string path = JoinPath(files.directory, entries["location"]);
-  if (entries["location"].starts_with('/') || path.find('\0') != std::string::npos ||
-      !IsInside(path, files.directory)) {
-    return absl::PermissionDeniedError("its data, '" + entries["location"] +
-                                       "', is outside the model's directory");
-  }
-  files.read.insert(path);
+  ASSIGN_OR_RETURN(const std::string path, Locate(entries["location"], directory));
   ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path));
   ASSIGN_OR_RETURN(const size_t found, file->Read(offset, tensor.mutable_bytes()));
   return Within(path, CheckCount(found, length, absl::StrCat("bytes from offset ", offset)));
 }
 
-absl::Status Fill(const proto::onnx::Tensor& message, DataFiles& files, Tensor& tensor) {
+absl::Status Fill(const proto::onnx::Tensor& message, const std::string& directory,
+                  Tensor& tensor) {
   using enum DType;
   if (tensor.dtype() == kString) {
     std::ranges::copy(message.string_data(), tensor.mutable_values<std::string>().begin());
     return absl::OkStatus();
   }
-  if (message.data_location() == 1) return ReadExternal(message, files, tensor);
+  if (message.data_location() == 1) return ReadExternal(message, directory, tensor);
   if (message.has_raw_data()) {
     RETURN_IF_ERROR(CheckCount(message.raw_data().size(), tensor.bytes().size(), "bytes"));
     std::ranges::copy(message.raw_data(), tensor.mutable_data());
@@ -96,7 +134,8 @@ PartialShape ReadShape(const proto::onnx::ValueInfo& info) {
   return {sizes};
 }
 
-absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message, DataFiles& files) {
+absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message,
+                                  const std::string& directory) {
   ASSIGN_OR_RETURN(const DType dtype, ReadDType(message.data_type()));
   const Shape shape(message.dims().begin(), message.dims().end());
   // Strings are made as they are allocated, so a false shape must be caught before.
@@ -104,11 +143,23 @@ absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message, DataFiles&
   if (dtype == DType::kString)
     RETURN_IF_ERROR(CheckCount(message.string_data_size(), size, "strings"));
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape));
-  RETURN_IF_ERROR(Fill(message, files, tensor));
+  RETURN_IF_ERROR(Fill(message, directory, tensor));
   if (dtype == DType::kBool) {
     for (char& byte : tensor.mutable_bytes()) byte = static_cast<char>(byte != 0);
   }
   return tensor;
+}
+
+std::set<std::string> FindDataFiles(const proto::onnx::Model& model, const std::string& directory) {
+  Locations locations;
+  locations.Add(model.graph());
+  locations.AddEach(model.functions());
+  std::set<std::string> paths;
+  for (const std::string& location : locations.all) {
+    const absl::StatusOr<std::string> path = Locate(location, directory);
+    if (path.ok() && LocalFileSystem().OpenForReading(*path).ok()) paths.insert(*path);
+  }
+  return paths;
 }
 
 }  // namespace graphtap::onnx

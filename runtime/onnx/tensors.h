@@ -11,12 +11,10 @@ namespace graphtap::onnx {
 absl::StatusOr<DType> ReadDType(int64_t number);
 PartialShape ReadShape(const proto::onnx::ValueInfo& info);
 
-// Where a model's external data must lie, and the files that have been read there.
-struct DataFiles {
-  std::string directory;
-  std::set<std::string> read;
-};
+// `directory` is where the model's external data must lie.
+absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message, const std::string& directory);
 
-absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message, DataFiles& files);
+// The files there that its tensors name.
+std::set<std::string> FindDataFiles(const proto::onnx::Model& model, const std::string& directory);
 
 }  // namespace graphtap::onnx

@@ -38,7 +38,8 @@ class Sliding {
       values.insert(values.begin() + i, otherwise);
     const auto is_sane = [](int64_t value) { return value >= 0 && value <= kMaxFigure; };
     if (std::ssize(values) == times * rank_ && std::ranges::all_of(values, is_sane)) return values;
-    call_.b.Fail(InvalidArgument("the attribute '", name, "' does not fit the window"));
+    call_.b.Fail(InvalidArgument("the attribute '", name, "' does not fit the window: it needs ",
+                                 times, " number(s) a dimension, from 0 to ", kMaxFigure));
     return Shape(times * rank_, otherwise);
   }
 

@@ -67,6 +67,15 @@ class WorkbenchTest(ServiceCase):
         self.assertEqual(self.call("run", "q.pb", "--feed=x=x.npy", "--fetch=/0/Log").stdout,
                          "/0/Log (float [1]) = [0]\n")
 
+    def test_a_replay_sees_that_an_onnx_models_external_data_has_changed(self):
+        self.write("m/1/model.onnx", onnx_model(b"data"))
+        self.write("m/1/data", struct.pack("<f", 2))
+        self.serve("record_requests = true")
+        self.predict({"instances": [1.0]}, "r")
+        self.assertNotIn("note:", self.call("replay", "logs", "--request=r").stdout)
+        self.write("m/1/data", struct.pack("<f", 3))
+        self.assertIn("not the model that ran", self.call("replay", "logs", "--request=r").stdout)
+
     def test_each_way_of_writing_a_saved_model_keeps_its_results(self):
         self.write("a.npy", npy([20, 300]))
         feeds = [f"--feed=serving_default_{name}=a.npy" for name in ("amount", "items")]
@@ -110,6 +119,11 @@ class WorkbenchTest(ServiceCase):
         self.write("x.npy", npy([1]))
         ran = self.call("run", "cut", "--signature=serving_default", "--feed=scaled=x.npy")
         self.assertEqual(ran.stdout, "y (float [1]) = [3]\n")
+
+    def test_a_model_that_git_lfs_has_not_fetched_is_called_that(self):
+        for name in ("m.onnx", "m.pb", "m/saved_model.pb"):
+            self.write(name, "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 9\n")
+            self.assertIn("run git lfs pull", self.call("run", name, "--fetch=y", status=1).stderr)
 
     def test_it_writes_over_no_model(self):
         self.write("e.onnx", onnx_model(b"data.pb"))
