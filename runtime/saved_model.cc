@@ -89,7 +89,7 @@ class SavedModelLoader {
 
 }  // namespace
 
-absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions& options) {
+absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions& options) try {
   ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(path));
   if (file.kind == ModelFile::Kind::kSavedModel) {
     ASSIGN_OR_RETURN(proto::MetaGraphDef graph, file.ReadMetaGraph(options.tags));
@@ -107,6 +107,8 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions
   }
   model.session = std::make_unique<Session>(model.graph, options.session);
   return model;
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError(path + ": out of memory for the model");
 }
 
 }  // namespace graphtap

@@ -84,9 +84,7 @@ void WriteNested(const Tensor& tensor, std::span<const int64_t> dims, int64_t& n
 
 }  // namespace
 
-bool HasJsonForm(DType dtype) {
-  return Dispatch(kJsonTypes, dtype, []<typename T>() {});
-}
+bool HasJsonForm(DType dtype) { return IsOneOf(kJsonTypes, dtype); }
 
 bool IsBase64Object(JsonValue value) {
   const std::optional<JsonValue> text = value.Find("b64");

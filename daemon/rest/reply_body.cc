@@ -7,6 +7,8 @@
 namespace graphtap {
 namespace {
 
+constexpr int64_t kMaxValuesInAnOutput = int64_t{1} << 28;
+
 // Writes one value for a single output, and an object by key for several.
 void WriteOutputs(const Ports& ports, JsonWriter& json, const auto& write_output) {
   const auto write = [&](size_t i) { write_output(i, absl::EndsWith(ports[i].key, "_bytes")); };
@@ -32,9 +34,10 @@ absl::Status CheckWritable(const Ports& ports, std::span<const Tensor> outputs) 
       if (size == 0) break;
       lists *= static_cast<double>(size);
     }
-    if (lists > 16 * kMaxJsonValues) {
+    if (lists > kMaxValuesInAnOutput) {
       return InvalidArgument("Output '", ports[i].key,
-                             "' is too large for JSON: ", ShapeText(outputs[i].shape()));
+                             "' is too large for JSON: ", ShapeText(outputs[i].shape()),
+                             "; the limit is ", kMaxValuesInAnOutput, " values");
     }
   }
   return absl::OkStatus();

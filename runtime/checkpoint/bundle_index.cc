@@ -9,13 +9,14 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include "base/status.h"
+#include "base/units.h"
 #include "proto/crc32c.h"
 
 namespace graphtap {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr uint64_t kMaxIndexBytes = uint64_t{1} << 30;
+constexpr uint64_t kMaxIndexBytes = kGiB;
 
 using google::protobuf::io::CodedInputStream;
 
@@ -115,7 +116,8 @@ absl::StatusOr<std::map<std::string, std::string>> ParseTable(absl::string_view 
   uint64_t total = 0;  // Keys share their starts, so they could add up to far more than the file.
   for (row->SeekToFirst(); row->Valid(); row->Next()) {
     total += row->key().size() + row->value().size() + 1;
-    if (total > kMaxIndexBytes) return absl::DataLossError("its rows are too large");
+    if (total > kMaxIndexBytes)
+      return absl::DataLossError("its rows are over " + FormatBytes(kMaxIndexBytes));
     rows[row->key().ToString()] = row->value().ToString();
   }
   if (!row->status().ok()) return absl::DataLossError(row->status().ToString());

@@ -54,7 +54,7 @@ class Summarizer {
   // It has nothing at all to say of no bools.
   bool AppendFlat() {
     if (tensor_.dtype() == DType::kBool && limit_ == 0) return true;
-    const bool is_opaque = Dispatch(kComplexTypes, tensor_.dtype(), []<typename T>() {});
+    const bool is_opaque = IsOneOf(kComplexTypes, tensor_.dtype());
     if (tensor_.rank() > 0 && !is_opaque) return false;
     const bool has_brackets = quoted_ && tensor_.rank() > 0;
     if (has_brackets) out_ += '[';

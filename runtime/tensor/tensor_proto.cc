@@ -5,6 +5,7 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include "base/status.h"
+#include "base/units.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {
@@ -61,7 +62,9 @@ absl::Status FillFromList(const proto::TensorProto& message, Tensor& tensor) {
   const T last = listed > 0 ? values[listed - 1] : T{};
   if constexpr (std::is_same_v<T, std::string>) {
     if (last.size() > kMaxTensorBytes / values.size()) {
-      return absl::ResourceExhaustedError("the repeated string makes the tensor too large");
+      return absl::ResourceExhaustedError(
+          "the repeated string makes the tensor too large: the limit is " +
+          FormatBytes(kMaxTensorBytes));
     }
   }
   std::ranges::fill(values.subspan(listed), last);

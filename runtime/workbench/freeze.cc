@@ -176,6 +176,7 @@ class Retyper {
 absl::StatusOr<Transformed> Freeze(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
                                    const std::map<std::string, Tensor>& values) {
   ASSIGN_OR_RETURN(const Transformed part, Extract(graph, step));
+  RETURN_IF_ERROR(CheckUnfoldedSize(*part.graph));
   proto::GraphDef message = part.graph->message();
   Retyper retyper(*part.graph, message, *message.mutable_library(), 0);
   for (int id = 0; id < std::ssize(part.graph->nodes()); ++id) {

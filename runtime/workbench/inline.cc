@@ -69,9 +69,35 @@ void AppendInlined(const Node& call, const Function& function, proto::GraphDef& 
   end.mutable_input()->Add(controls.begin(), controls.end());
 }
 
+// It stops just past the limit, and takes a recursive call for one node.
+int64_t CountUnfolded(const Graph& graph, size_t depth,
+                      std::map<const Function*, int64_t>& counts) {
+  int64_t total = std::ssize(graph.nodes());
+  if (depth == kMaxFunctionNesting) return total;
+  for (const Node& node : graph.nodes()) {
+    for (const Callee& callee : CalleesOf(node, graph)) {
+      const auto [count, is_new] = counts.try_emplace(callee.function, 0);
+      if (is_new) count->second = CountUnfolded(*callee.function->graph, depth + 1, counts);
+      total += count->second;
+    }
+  }
+  return std::min(total, kMaxOpsInPlan + 1);
+}
+
+absl::Status CheckNodeCount(int64_t count) {
+  if (count <= kMaxOpsInPlan) return absl::OkStatus();
+  return InvalidArgument("with its functions, the graph has over ", kMaxOpsInPlan, " nodes");
+}
+
 }  // namespace
 
+absl::Status CheckUnfoldedSize(const Graph& graph) {
+  std::map<const Function*, int64_t> counts;
+  return CheckNodeCount(CountUnfolded(graph, 0, counts));
+}
+
 absl::StatusOr<std::shared_ptr<const Graph>> InlineCalls(std::shared_ptr<const Graph> graph) {
+  RETURN_IF_ERROR(CheckUnfoldedSize(*graph));
   while (!HasSwitch(*graph)) {
     proto::GraphDef message;
     bool has_inlined = false;
@@ -80,8 +106,7 @@ absl::StatusOr<std::shared_ptr<const Graph>> InlineCalls(std::shared_ptr<const G
       has_inlined |= function != nullptr;
       function != nullptr ? AppendInlined(node, *function, message)
                           : message.add_node()->CopyFrom(*node.message);
-      if (message.node_size() > kMaxOpsInPlan)
-        return InvalidArgument("with its functions, the graph has over ", kMaxOpsInPlan, " nodes");
+      RETURN_IF_ERROR(CheckNodeCount(message.node_size()));
     }
     if (!has_inlined) break;
     ASSIGN_OR_RETURN(graph, FinishGraph(std::move(message), *graph));

@@ -42,6 +42,10 @@ bool IsVariable(const Node& node);
 // A variable, a table or a queue.
 bool HoldsState(const Node& node);
 
+// An error if the graph would be too large for a plan once each call has its own copy of its
+// function. It only counts, so call it before making those copies.
+absl::Status CheckUnfoldedSize(const Graph& graph);
+
 // Calls to functions give way to their nodes, under the call's name.
 absl::StatusOr<std::shared_ptr<const Graph>> InlineCalls(std::shared_ptr<const Graph> graph);
 

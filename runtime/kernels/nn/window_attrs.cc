@@ -89,7 +89,7 @@ absl::StatusOr<Window> WindowAttrs::Slide(const Shape& input,
     axis.input = input[i + 1];
     axis.size = sizes[i];
     if (axis.input > kMaxFigure || axis.size > kMaxFigure)
-      return InvalidArgument("the input or the window is too large");
+      return InvalidArgument("a side of the input or of the window is over ", kMaxFigure);
     if (is_same_) {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
       const int64_t padding =

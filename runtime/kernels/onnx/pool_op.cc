@@ -74,7 +74,8 @@ class GeneralPool final : public Kernel {
       auto values = node.Get<std::vector<int64_t>>(name);
       const auto is_sane = [&](int64_t value) { return value >= least && value <= kMaxFigure; };
       if (!values.empty() && (values.size() != count || !std::ranges::all_of(values, is_sane)))
-        status = InvalidArgument("the attribute '", name, "' does not fit the window");
+        status = InvalidArgument("the attribute '", name, "' does not fit the window: it needs ",
+                                 count, " number(s) from ", least, " to ", kMaxFigure);
       values.resize(count, least);
       return values;
     };

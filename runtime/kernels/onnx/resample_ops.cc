@@ -169,7 +169,10 @@ class Resizer {
   }
 
   absl::StatusOr<std::vector<Axis>> ReadAxes(const KernelContext& context) const {
-    constexpr float kMaxSize = 1 << 24;
+    constexpr int kMaxSize = 1 << 24;  // A float would round a larger one.
+    const auto too_large = [] {
+      return InvalidArgument("each size must be from 0 to ", +kMaxSize);
+    };
     const Tensor& input = context.input(0);
     const auto roi = context.input(1).values<double>();
     const auto sizes = context.input(3).values<double>();
@@ -184,6 +187,8 @@ class Resizer {
       ASSIGN_OR_RETURN(axis.index, ResolveAxis(axes_.empty() ? static_cast<int64_t>(i) : axes_[i],
                                                input.rank()));
       if (!seen.insert(axis.index).second) return InvalidArgument("an axis is repeated");
+      if (input.dim(axis.index) > kMaxSize || (!sizes.empty() && sizes[i] > kMaxSize))
+        return too_large();
       axis.in = static_cast<float>(input.dim(axis.index));
       axis.out = static_cast<float>(given[i]);
       axis.scale = sizes.empty() ? axis.out : (axis.in > 0 ? axis.out / axis.in : 1);
@@ -198,11 +203,9 @@ class Resizer {
         axis.out = std::round(axis.scale * axis.in);
       }
     }
-    const auto is_sane = [&](const Axis& axis) {
-      return axis.out >= 0 && std::max(axis.in, axis.out) <= kMaxSize;
-    };
+    const auto is_sane = [&](const Axis& axis) { return axis.out >= 0 && axis.out <= kMaxSize; };
     if (std::ranges::all_of(axes, is_sane)) return axes;
-    return InvalidArgument("each size must be from 0 to ", kMaxSize);
+    return too_large();
   }
 
   float Locate(const Axis& axis, float to) const {

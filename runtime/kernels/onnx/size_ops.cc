@@ -105,7 +105,9 @@ absl::StatusOr<Lists> SplitSizes(const Shape& sizes, std::span<const Shape> sett
   constexpr int64_t kMaxParts = 1 << 20;
   ASSIGN_OR_RETURN(const int axis, OneAxis(settings[0], RankOf(sizes)));
   const int64_t count = settings[1].empty() ? 0 : settings[1][0];
-  if (count < 1 || count > kMaxParts) return InvalidArgument("cannot split into ", count);
+  if (count < 1 || count > kMaxParts)
+    return InvalidArgument("cannot split into ", count, " parts: there must be from 1 to ",
+                           kMaxParts);
   const int64_t each = sizes[axis] / count + (sizes[axis] % count != 0 ? 1 : 0);
   Shape parts(count);
   int64_t left = sizes[axis];

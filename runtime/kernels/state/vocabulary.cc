@@ -4,6 +4,7 @@
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
+#include "base/text.h"
 #include "runtime/kernels/scalar_math.h"
 #include "runtime/kernels/state/table.h"
 #include "runtime/kernels/text/strings.h"
@@ -24,6 +25,8 @@ absl::StatusOr<VocabularyFormat> VocabularyFormat::Of(const Node& node) {
 
 absl::StatusOr<std::vector<absl::string_view>> VocabularyFormat::SplitLines(
     absl::string_view contents) const {
+  RETURN_IF_ERROR(RefuseUtf16(contents));
+  absl::ConsumePrefix(&contents, kByteOrderMark);
   std::vector<absl::string_view> lines;
   for (absl::string_view line : absl::StrSplit(contents, '\n')) {
     const bool is_last = line.end() == contents.end();
@@ -32,7 +35,8 @@ absl::StatusOr<std::vector<absl::string_view>> VocabularyFormat::SplitLines(
     if (line.empty())
       return InvalidArgument("Invalid content: line ", lines.size() + 1, " is empty");
     if (std::ssize(lines) == Table::kMaxEntries) {
-      return absl::ResourceExhaustedError("there are more lines than a table may hold");
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "there are more lines than the ", Table::kMaxEntries, " that a table may hold"));
     }
     lines.push_back(line);
   }

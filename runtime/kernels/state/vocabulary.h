@@ -16,7 +16,7 @@ struct VocabularyFormat {
   absl::StatusOr<Tensor> ReadColumn(std::span<const absl::string_view> lines, int64_t column,
                                     DType dtype) const;
 
-  // A line may end in CRLF.
+  // A line may end in CRLF. A byte order mark is no part of the first.
   absl::StatusOr<std::vector<absl::string_view>> SplitLines(absl::string_view contents) const;
 
   int64_t key_column;
