@@ -47,7 +47,7 @@ class Flags {
               std::function<absl::Status(const std::string&)> parse, const std::string& help);
 
   // `parse` turns text into a StatusOr of the value.
-  void Parsed(const std::string& names, const std::string& hint, auto& value, auto parse,
+  void Parsed(const std::string& names, const std::string& hint, auto& value, const auto& parse,
               const std::string& help) {
     const auto set = [&value, parse](const std::string& text) {
       auto parsed = parse(text);
