@@ -75,7 +75,7 @@ absl::Status CheckHeader(const Header& header, const std::string& path,
       return InvalidArgument(where, " lacks '", name,
                              "', and is not UTF-8 text; save the file as CSV UTF-8");
     }
-    const absl::Status unknown = UnknownFeature(name, where, header.names);
+    absl::Status unknown = UnknownFeature(name, where, header.names);
     if (header.found() > 0) return unknown;
     return InvalidArgument(unknown.message(), " (the header must be among the first ",
                            kMaxRowsBeforeHeader, " rows)");
