@@ -33,7 +33,7 @@ from service import floats, line_graph, node, placeholder, saved_model, signatur
 from stores import Seaweed, environment  # noqa: E402
 
 MIB = 1 << 20
-DISK_BYTES, CAP_BYTES = 48 * MIB, 24 * MIB
+DISK_BYTES, DISK_FILES, CAP_BYTES = 40 * MIB, 4000, 20 * MIB
 LOGS, BUCKET = "disk/logs", "s3://logs/ordeal/one"
 ROWS, BATCH = 1000, 10
 STEPS_BETWEEN_CHECKPOINTS = 20
@@ -124,9 +124,11 @@ class Evidence:
 
     answered: dict[str, float] = field(default_factory=dict)  # When, by request id.
     kills: list[float] = field(default_factory=list)
-    # From a disk's filling to a kill before it had room again. What was queued then is lost.
+    full_disks: list[tuple[float, float]] = field(default_factory=list)
+    # From a disk's filling to an exit before it had room again. What was queued then is lost.
     lapses: list[tuple[float, float]] = field(default_factory=list)
     usage: list[tuple[float, int, int]] = field(default_factory=list)  # MiB, descriptors, threads.
+    most_bytes: int = 0
     broken: list[str] = field(default_factory=list)
 
     def expect(self, holds: object, promise: str) -> None:
@@ -134,8 +136,9 @@ class Evidence:
             self.broken.append(promise)
             say(f"BROKEN: {promise}")
 
-    def is_in_lapse(self, moment: float) -> bool:
-        return any(start <= moment <= end for start, end in self.lapses)
+
+def is_during(moment: float, spans: list[tuple[float, float]]) -> bool:
+    return any(start <= moment <= end for start, end in spans)
 
 
 def say(line: str) -> None:
@@ -146,10 +149,19 @@ def graphtap(*arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run([GRAPHTAP, *arguments], capture_output=True, text=True, timeout=300)
 
 
+@contextmanager
+def until_full() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+
+
 class Ordeal:
     def __init__(self, seed: int) -> None:
         self.random, self.seen = random.Random(seed), Evidence()
-        self.port, self.version = free_port(), 0
+        self.port, self.version, self.stopped_at = free_port(), 0, 0.0
         self.is_up, self.is_over = threading.Event(), threading.Event()
         for directory in "witness", "store", "line":
             os.mkdir(directory)
@@ -202,30 +214,29 @@ class Ordeal:
         finally:
             connection.close()
 
-    def call(self, name: str, x: int, copies: int = 1) -> None:
+    def call(self, name: str, xs: list[int]) -> None:
         """Version N answers x / 2 + N, and refuses a negative x."""
         was_up, start, oldest = self.is_up.is_set(), time.time(), self.version - 2
         status, body = self.fetch("/v1/models/line:predict",
-                                  json.dumps({"instances": [x] * copies}), name)
+                                  json.dumps({"instances": xs}), name)
         if status in (200, 400):
             self.seen.answered[name] = time.time()
         if status == 200:
-            versions = {y - x / 2 for y in json.loads(body)["predictions"]}
-            is_right = x >= 0 and len(versions) == 1 and oldest <= min(versions) <= self.version
+            versions = {y - x / 2 for x, y in zip(xs, json.loads(body)["predictions"], strict=True)}
+            is_right = (min(xs) >= 0 and len(versions) == 1
+                        and oldest <= versions.pop() <= self.version)
         elif status == 400:
-            is_right = x < 0
+            is_right = min(xs) < 0
         else:
             is_right = not (was_up and self.is_up.is_set()) or self.stopped_at >= start
-        self.seen.expect(is_right, f"request {name} for {x} got {status} {body[:200]!r}")
-
-    stopped_at = 0.0
+        self.seen.expect(is_right, f"request {name} for {xs[:3]} got {status} {body[:200]!r}")
 
     def call_often(self, client: int, seed: int) -> None:
         dice, count = random.Random(f"{seed} {client}"), 0
         # On a common beat, so that there are batches.
         while not self.is_over.wait(0.25 - time.time() % 0.25):
             count += 1
-            self.call(f"{client}-{count}", dice.randrange(-2, 100))
+            self.call(f"{client}-{count}", [dice.randrange(-2, 100)])
 
     def admin(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return graphtap(*arguments, "--config", "c.toml")
@@ -297,28 +308,36 @@ class Ordeal:
     @contextmanager
     def full_disk(self) -> Iterator[None]:
         """Another program takes all the room that there is, and all that comes free."""
-        has_room = threading.Event()
+        has_room, start = threading.Event(), time.time()
+        takes_files = self.random.random() < 0.5
+        ballast = Path("disk/ballast")
+        ballast.mkdir()
 
         def hog() -> None:
-            with open("disk/ballast", "wb", buffering=0) as ballast:
-                while not has_room.is_set():
-                    try:
-                        ballast.write(bytes(MIB))
-                    except OSError as error:
-                        if error.errno != errno.ENOSPC:
-                            raise
-                        has_room.wait(0.02)
-            os.remove("disk/ballast")
+            files = 0
+            with open(ballast / "bytes", "wb", buffering=0) as file:
+                while not has_room.wait(0.02):
+                    with until_full():
+                        while file.write(bytes(MIB)):
+                            pass
+                    with until_full():
+                        while takes_files:
+                            (ballast / str(files)).touch()
+                            files += 1
 
         thread = threading.Thread(target=hog)
         thread.start()
         try:
+            self.wait_for(lambda: "cannot write its" in self.admin("status", "--check").stderr,
+                          "a full disk shows")
             self.linger()
             yield
             self.linger()
         finally:
             has_room.set()
             thread.join()
+            shutil.rmtree(ballast)
+        self.seen.full_disks.append((start, time.time() + 1.5))  # Writers try once a second.
 
     def fill_disk(self) -> None:
         with self.full_disk():
@@ -327,13 +346,22 @@ class Ordeal:
     def fill_disk_and_queue(self) -> None:
         with self.full_disk():
             for count in range(45):
-                self.call(f"large-{time.time()}-{count}", count, copies=20_000)
+                # Archives of these are large too, so they bring the log to its cap.
+                self.call(f"large-{time.time()}-{count}",
+                          self.random.choices(range(1 << 22), k=20_000))
 
     def fill_disk_and_kill(self) -> None:
         start = time.time()
         with self.full_disk():
             self.kill()
         self.seen.lapses.append((start, self.seen.kills[-1]))
+
+    def fill_disk_and_stop(self) -> None:
+        start = time.time()
+        with self.full_disk():
+            self.seen.expect(self.end_daemon(signal.SIGTERM) == 1, "a stop with a loss fails")
+            self.seen.lapses.append((start, time.time()))
+            self.start()
 
     @contextmanager
     def outage(self) -> Iterator[None]:
@@ -363,6 +391,7 @@ class Ordeal:
         listing = json.loads(graphtap("ls", LOGS, "--step", "-1", "--format", "json").stdout)
         used = sum(file["disk_bytes"] for run in listing["runs"] for file in run["files"])
         self.seen.expect(used <= CAP_BYTES, f"the cap holds, but the log has {used} bytes")
+        self.seen.most_bytes = max(self.seen.most_bytes, used)
         process = Path(f"/proc/{self.daemon.pid}")
         status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
         self.seen.usage.append((int(status["RssAnon"].split()[0]) / 1024,
@@ -384,7 +413,8 @@ class Ordeal:
         survivable = [self.reload, self.reload_a_mistake, self.swap_version, self.tap,
                       self.restart_job, self.restart_follower, self.fill_disk,
                       self.fill_disk_and_queue, self.lose_store]
-        fatal = [self.kill, self.kill, self.stop, self.fill_disk_and_kill, self.lose_store_and_kill]
+        fatal = [self.kill, self.kill, self.stop, self.fill_disk_and_kill,
+                 self.fill_disk_and_stop, self.lose_store_and_kill]
         self.suffer(survivable + fatal, seconds / 2)
         self.seen.usage.clear()
         self.suffer(survivable, seconds / 2)
@@ -427,7 +457,8 @@ def check_files(seen: Evidence) -> None:
     seen.expect(not followed - whole, f"the follower repeated {(followed - whole).total()} values")
     seen.expect(not whole - followed, f"the follower missed {(whole - followed).total()} values")
     say(f"{len(stored):,} segments of {sum(stored.values()) / MIB:.0f} MiB in the store and "
-        f"{len(local):,} on the disk; {followed.total():,} values followed")
+        f"{len(local):,} on the disk, which held at most {seen.most_bytes / MIB:.1f} MiB; "
+        f"{followed.total():,} values followed")
 
 
 def check_records(seen: Evidence) -> None:
@@ -453,11 +484,13 @@ def check_records(seen: Evidence) -> None:
         del printed[max((text for text in printed if printed[text] < kill), key=float)]
     for run, promised in ("line", seen.answered), ("watch", printed):
         absent = [moment for name, moment in promised.items() if name not in recorded[run]]
-        lost = sum(not seen.is_in_lapse(moment) for moment in absent)
+        seen.expect(all(is_during(moment, seen.full_disks) for moment in absent),
+                    f"{run} loses records only on a full disk")
+        lost = sum(not is_during(moment, seen.lapses) for moment in absent)
         seen.expect(lost <= dropped[run], f"{run} lost {lost} records, and counted {dropped[run]}")
         seen.expect(max(recorded[run].values()) == 1, f"{run} has each record once")
         say(f"{run}: {len(promised):,} acknowledged; {lost} absent, with {dropped[run]} records "
-            f"counted as dropped; {len(absent) - lost} queued at a kill on a full disk")
+            f"counted as dropped; {len(absent) - lost} queued at an exit on a full disk")
     for run, found in sequences.items():
         seen.expect(all(a < b for a, b in zip(found, found[1:])), f"{run}'s sequence only rises")
         seen.expect(found[-1] - len(found) <= dropped[run], f"{run}'s gaps are counted")
@@ -476,7 +509,7 @@ def check_training(seen: Evidence, progress: list[tuple[float, float]], tags: Co
         was_killed = any(before <= kill <= after for kill in seen.kills)
         # On a full disk, neither the last checkpoints nor the last records were written.
         seen.expect(steps == 0 or was_killed and 0 < steps <= STEPS_BETWEEN_CHECKPOINTS + 1
-                    or any(before <= end <= after for _, end in seen.lapses),
+                    or any(start <= after and before <= end for start, end in seen.full_disks),
                     f"training went from row {old} to row {new} at {after}")
     seen.expect(progress[-1][0] > time.time() - 600, "training ran to the end")
     say(f"train: {progress[-1][1]:,.0f} rows; {repeated} steps ran again after "
@@ -507,7 +540,8 @@ def main() -> None:
     scratch = Path(flags.keep or tempfile.mkdtemp()).resolve()
     (scratch / "disk").mkdir(parents=True)
     os.chdir(scratch)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_BYTES}", "disk", "disk"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_BYTES},nr_inodes={DISK_FILES}",
+                    "disk", "disk"], check=True)
     say(f"seed {flags.seed}, in {scratch}")
     ordeal = Ordeal(flags.seed)
     try:

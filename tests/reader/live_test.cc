@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "graphtap/reader/queries.h"
 #include "graphtap/writer/run_writer.h"
 #include "tests/support/logs.h"
 
@@ -65,6 +66,8 @@ TEST(LiveTest, FollowsLinksButNotLoops) {
   std::filesystem::create_directory_symlink(elsewhere.path(), dir / "linked");
   std::filesystem::create_directory_symlink(dir.path(), elsewhere / "back");
   EXPECT_THAT(ReadAll(dir.path()).lines, ElementsAre("linked 0 scalar x 0"));
+  for (const std::string& path : {dir.path(), dir.path() + "/"})
+    EXPECT_THAT(Must(ListLog(path)).runs, ElementsAre(testing::Field(&LogRun::name, "linked")));
 }
 
 }  // namespace
