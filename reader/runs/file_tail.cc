@@ -19,6 +19,7 @@ FileTail::FileTail(const proto::Cursor::File& saved)
       info_{saved.size(), absl::FromUnixNanos(saved.modified_unix_nanos()), saved.identity()},
       has_info_(true),
       is_cut_short_(saved.is_cut_short()),
+      truncated_bytes_(saved.truncated_bytes()),
       change_was_reported_(saved.change_was_reported()) {
   if (saved.has_finalized_bytes()) finalized_bytes_ = saved.finalized_bytes();
 }
@@ -27,6 +28,7 @@ void FileTail::Save(proto::Cursor::File& saved) const {
   saved.set_offset(offset_);
   history_.Save(saved);
   saved.set_is_cut_short(is_cut_short_);
+  saved.set_truncated_bytes(truncated_bytes_);
   saved.set_identity(info_.identity);
   saved.set_size(info_.size);
   saved.set_modified_unix_nanos(absl::ToUnixNanos(info_.modified));

@@ -453,6 +453,8 @@ def check_files(seen: Evidence) -> None:
         indices[path.split("/")[0]].append(int(path.split(".")[-2]))
     for run, found in indices.items():
         seen.expect(found == list(range(1, len(found) + 1)), f"the store has all of {run}")
+    warnings = [line for line in open("follower.log") if "waiting" not in line]
+    seen.expect(not warnings, f"the follower has no warning, but has {warnings[:1]}")
     followed, whole = places(read_rows("followed.jsonl")), places(read_rows("stored.jsonl"))
     seen.expect(not followed - whole, f"the follower repeated {(followed - whole).total()} values")
     seen.expect(not whole - followed, f"the follower missed {(whole - followed).total()} values")

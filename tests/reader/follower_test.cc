@@ -227,6 +227,18 @@ TEST_F(FollowerTest, ReportsSegmentsThatWentBeforeTheyWereRead) {
   Expect({3}, {Type::kGap});
 }
 
+TEST_F(FollowerTest, AfterACursorATornTailThatIsDeletedIsNoGap) {
+  const std::string torn = Scalars(9, 10).substr(0, 20);
+  for (const int index : {1, 2, 3}) files.Put(Segment(index), Scalars(index, index + 1) + torn);
+  Expect({1, 2, 3});
+  Must(files.Remove(Segment(1)));
+  Expect({});
+  const std::string cursor = reader->Cursor();
+  Must(files.Remove(Segment(2)));
+  Restart(cursor);
+  Expect({});
+}
+
 TEST_F(FollowerTest, ACursorResumesAfterAnyBatch) {
   files.Put(kA, Scalars(0, 400));
   files.Put(kB, Scalars(400, 800));
