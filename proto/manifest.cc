@@ -41,7 +41,9 @@ absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& 
   const auto file = files.OpenForReading(path);
   if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
   RETURN_IF_ERROR(file.status());
-  return Within(path, ReadManifest(**file));
+  absl::StatusOr<ManifestPart> part = ReadManifest(**file);
+  // An error of the file system has the path already.
+  return absl::IsUnimplemented(part.status()) ? Within(path, part.status()) : std::move(part);
 }
 
 std::string EncodeManifest(const Manifest& segments) {
