@@ -10,12 +10,6 @@
 namespace graphtap {
 namespace {
 
-absl::StatusOr<ServingConfig::Recording> ParseRecording(absl::string_view text) {
-  constexpr std::array<absl::string_view, 4> kNames = {"off", "status", "failures", "all"};
-  ASSIGN_OR_RETURN(const size_t index, ParseChoice(text, kNames));
-  return static_cast<ServingConfig::Recording>(index);
-}
-
 class DaemonProgram final : public Command {
  public:
   Help Describe() const override {
@@ -43,7 +37,7 @@ class DaemonProgram final : public Command {
                  "With --model: another, for the page, its API and /metrics");
     flags.Choice("--auth", serve_.auth, {"token", "none"},
                  "With --model: none lets other machines in without a token");
-    flags.Parsed("--record-requests", "off|status|failures|all", recording_, ParseRecording,
+    flags.Choice("--record-requests", serve_.record_requests, {"off", "status", "failures", "all"},
                  "With --model: the last two keep payloads, which replay needs (status)");
     flags.Switch("--check", only_check_, "Check the config, load the models, and exit");
     flags.Exclude("--model", "--config");
@@ -67,19 +61,11 @@ class DaemonProgram final : public Command {
 
  private:
   absl::StatusOr<Config> ReadConfig() const {
-    if (serve_.models.empty()) return LoadConfig(config_path_);
-    ASSIGN_OR_RETURN(Config config, MakeConfig(serve_));
-    for (std::shared_ptr<const JobConfig>& job : config.jobs) {
-      auto changed = std::make_shared<JobConfig>(*job);
-      changed->serving->recording = recording_;
-      job = std::move(changed);
-    }
-    return config;
+    return serve_.models.empty() ? LoadConfig(config_path_) : MakeConfig(serve_);
   }
 
   std::string config_path_ = kInstalledConfig;
   ServeFlags serve_;
-  ServingConfig::Recording recording_ = ServingConfig().recording;
   bool only_check_ = false;
 };
 

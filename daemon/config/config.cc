@@ -209,6 +209,7 @@ absl::StatusOr<Config> MakeConfig(const ServeFlags& flags) {
     text += "[[job]]\nserve = true\n";
     add("name", name);
     add("model", path);
+    add("record_requests", flags.record_requests);
   }
   ASSIGN_OR_RETURN(ConfigTable table, ConfigTable::Parse(text, ""));
   return ReadConfig(std::move(table), "");

@@ -58,6 +58,7 @@ struct ServeFlags {
   std::string token_file;
   std::string auth;
   std::string dashboard_token_file;
+  std::string record_requests;
 };
 
 // An error names the file, the line and the key.

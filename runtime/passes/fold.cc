@@ -12,6 +12,9 @@ namespace {
 
 // A result that is much larger than its inputs is cheaper to make than to keep.
 constexpr uint64_t kMaxGrowthBytes = 4 * kMiB;
+// Nothing is freed until the pass ends. Past this, large results are left for the step to make.
+constexpr uint64_t kMaxFoldedBytes = 4 * kGiB;
+constexpr uint64_t kSmallBytes = 4 * kKiB;
 
 bool OnlyForwards(const Operation& op) {
   return op.op == "Identity" || op.op == "IdentityN" || op.op == "StopGradient" ||
@@ -91,7 +94,9 @@ class Folder {
     const KernelOr kernel = context_.MakeKernel(body_, op);
     if (!kernel.ok()) return;
     const BufferPool::Owner pool =
-        BufferPool::Create((op.op == "Dequantize" ? 8 : 2) * input_bytes + kMaxGrowthBytes);
+        BufferPool::Create(folded_bytes_ > kMaxFoldedBytes
+                               ? kSmallBytes
+                               : (op.op == "Dequantize" ? 8 : 2) * input_bytes + kMaxGrowthBytes);
     const BufferPool::Scope scope(pool.get());
     const RunOptions options;
     FrameCache frames;
@@ -99,8 +104,10 @@ class Folder {
     std::vector<Tensor> outputs(op.outputs.size());
     KernelContext kernel_context(op, slots.data(), inputs, outputs.data(), step);
     if ((*kernel)->Compute(kernel_context).ok() &&
-        (op.inputs.empty() || !MustBeWatched(outputs, is_learned)))
+        (op.inputs.empty() || !MustBeWatched(outputs, is_learned))) {
+      folded_bytes_ += pool->busy_bytes();
       Replace(id, outputs, is_learned);
+    }
   }
 
   // An infinity that is made of the graph's own constants is there on purpose.
@@ -123,6 +130,7 @@ class Folder {
 
   Body& body_;
   const PassContext& context_;
+  uint64_t folded_bytes_ = 0;
   std::set<int> learned_;  // The constants that come from variables.
 };
 

@@ -48,7 +48,7 @@ class Compiler {
   absl::Status Compile(const Subgraph& source, const std::string& prefix,
                        std::span<const Tensor> known, Caller caller, Program& program) {
     Body& body = executable_->bodies.emplace_back();
-    RETURN_IF_ERROR(Lower(source, {prefix, context_.IsOn(Pass::kInline), &ops_left_}, body));
+    RETURN_IF_ERROR(Lower(source, {prefix, context_.IsOn(Pass::kInline), &budget_}, body));
     RETURN_IF_ERROR(NoteUnknownOps(body));
     if (!unknown_ops_.empty()) return VisitCallees(body);
     for (int id = 0; id < std::ssize(known); ++id) {
@@ -198,7 +198,7 @@ class Compiler {
   const PassContext& context_;
   gpu::DeviceSession* const device_;
   std::unique_ptr<Executable> executable_ = std::make_unique<Executable>();
-  int64_t ops_left_ = kMaxOpsInPlan;
+  PlanBudget budget_;
   std::map<absl::string_view, absl::string_view> unknown_ops_;  // Each with its first node.
   std::vector<const Function*> callers_;
   absl::flat_hash_map<const Function*, const Program*> recursive_;

@@ -3,9 +3,11 @@
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
+#include "base/units.h"
 #include "runtime/graph/node_types.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/subgraph.h"
+#include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 namespace {
@@ -28,6 +30,24 @@ bool HasFlow(const Graph& graph) {
 }
 
 // Appends one subgraph to a body. An inlined call has a Lowerer of its own.
+// A few bytes of a file can ask for gigabytes. A constant that is wrong by itself is left for its
+// kernel to refuse.
+absl::Status ChargeForConstant(const Node& node, PlanBudget& budget) {
+  const auto value = node.message->attr().find("value");
+  if (node.op != "Const" || value == node.message->attr().end()) return absl::OkStatus();
+  const proto::TensorProto& tensor = value->second.tensor();
+  if (!tensor.tensor_content().empty()) return absl::OkStatus();
+  auto bytes = static_cast<double>(ElementBytes(DTypeFromProto(tensor.dtype())));
+  for (const auto& dim : tensor.tensor_shape().dim()) bytes *= static_cast<double>(dim.size());
+  if (!(bytes >= 0 && bytes <= kMaxTensorBytes)) return absl::OkStatus();
+  if (static_cast<uint64_t>(bytes) > budget.repeated_bytes) {
+    return node.Blame(absl::ResourceExhaustedError("the constants that repeat a value take over " +
+                                                   FormatBytes(kMaxTensorBytes)));
+  }
+  budget.repeated_bytes -= static_cast<uint64_t>(bytes);
+  return absl::OkStatus();
+}
+
 class Lowerer {
  public:
   Lowerer(const Subgraph& source, LowerOptions options, Body& body, const Lowerer* caller)
@@ -40,15 +60,17 @@ class Lowerer {
 
   absl::StatusOr<std::vector<TensorId>> Append(std::span<const TensorId> arguments) {
     // Even a node that is pruned has cost a look.
-    *options_.ops_left -= std::ssize(graph_.nodes()) + 1;
-    if (*options_.ops_left < 0) {
+    options_.budget->ops -= std::ssize(graph_.nodes()) + 1;
+    if (options_.budget->ops < 0) {
       return absl::ResourceExhaustedError(
           absl::StrCat("with its functions, the step has over ", kMaxOpsInPlan, " nodes"));
     }
     for (size_t i = 0; i < arguments.size(); ++i) given_[source_.parameters[i]] = arguments[i];
     const std::vector<bool> needed = FindNeeded(source_);
     for (const int id : graph_.order()) {
-      if (needed[id]) RETURN_IF_ERROR(AppendNode(id));
+      if (!needed[id]) continue;
+      RETURN_IF_ERROR(ChargeForConstant(graph_.nodes()[id], *options_.budget));
+      RETURN_IF_ERROR(AppendNode(id));
     }
     RETURN_IF_ERROR(CloseLoops());
     for (const int id : source_.effects) {

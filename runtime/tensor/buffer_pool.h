@@ -33,6 +33,7 @@ class BufferPool {
   static BufferPool* current();
 
   uint64_t max_bytes() const { return max_bytes_; }
+  uint64_t busy_bytes() const { return busy_bytes_; }
   bool HasRoomFor(uint64_t bytes) const { return busy_bytes_ + bytes <= max_bytes_; }
 
   // How many buffers have come from the heap.

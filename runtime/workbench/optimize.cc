@@ -60,8 +60,8 @@ absl::StatusOr<Transformed> Optimize(const std::shared_ptr<const Graph>& graph,
   }
   ASSIGN_OR_RETURN(const Subgraph whole, ResolveWhole(flat, step));
   Body body;
-  int64_t ops_left = kMaxOpsInPlan;
-  RETURN_IF_ERROR(Lower(whole, {"", /*inline_calls=*/false, &ops_left}, body));
+  PlanBudget budget;
+  RETURN_IF_ERROR(Lower(whole, {"", /*inline_calls=*/false, &budget}, body));
 
   const SessionOptions settings;
   Resources resources;

@@ -136,6 +136,8 @@ GRAPHS = [
     (X + integers("axis", 0) + node("y", "Split", "axis", "x", num_split="i: 15999999"),
      "the graph has over 16000000 tensors"),
     (filled("y", [16 * GIB + 1], "DT_UINT8"), "shape [17179869185]: the limit is 16 GiB"),
+    (filled("a", [2 * GIB]) + filled("b", [2 * GIB + 1]) + node("y", "AddV2", "a", "b"),
+     "the constants that repeat a value take over 16 GiB (at node 'b'"),
     (filled("y", [1] * 255), "255 dimensions; the limit is 254"),
     (filled("y", [2**32, 2**31]), "more than 2^63 elements"),
     (filled("y", [MIB], "DT_STRING", f'string_val: "{"s" * (16 * KIB + 1)}"'), "limit is 16 GiB"),

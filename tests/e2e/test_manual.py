@@ -19,8 +19,6 @@ from test_run import npy
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-# A line that shows a command's form, with [options], a|choice or a PLACEHOLDER.
-SYNOPSIS = re.compile(r" \[|\w\|\w| [A-Z]{3,}\b")
 
 GRAPH = (line_graph() + node("layer/Relu", "Relu", "y") + node("logits", "Identity", "layer/Relu")
          + placeholder("batch") + queue("rows", 10, "batch")
@@ -48,11 +46,17 @@ def commands(page):
     return [re.sub(r" +#.*", "", line) for line in lines]
 
 
+def is_synopsis(line):
+    """Whether it only shows a command's form, with [options], a|choice or a PLACEHOLDER."""
+    return re.search(r" \[|\w\|\w| [A-Z]{3,}\b", re.sub("'.*?'", "", line))
+
+
 def localized(line, port):
     """With the test's own paths, port and bucket."""
-    for theirs, ours in [(" &$", ""), ("=/models/", "=models/"), ("/var/log/graphtap", "logs"),
+    for theirs, ours in [(" &$| >> .*", ""), ("=/models/", "=models/"),
+                         ("/var/log/graphtap", "logs"),
                          ("s3://bucket/", "s3://logs/"), (":(8501|6007)", f":{port}"),
-                         ("^curl", "curl -q --noproxy '*' --fail-with-body"),
+                         ("^curl", "curl -q --noproxy '*' -w '%{stderr}%{http_code}'"),
                          ("^graphtap (status|reload)$", r"\g<0> --config c.toml")]:
         line = re.sub(theirs, ours, line)
     return line
@@ -72,14 +76,15 @@ class ManualTest(ServiceCase):
         shutil.copytree(ROOT / "conf", self.dir / "conf", ignore=shutil.ignore_patterns("logs"))
         for name in ("models", "data"):
             shutil.copytree(ROOT / "conf" / name, self.dir / name)
-        for name in ("saved_model", "my_saved_model", "models/half_plus_two"):
+        for name in ("saved_model", "my_saved_model", "models/half_plus_two", "scorer/1",
+                     "candidate"):
             self.write(f"{name}/saved_model.pbtxt", SAVED_MODEL)
         for name in ("model.onnx", "models/scorer/1/model.onnx"):
             self.write(name, onnx_model())
         self.write("x.npy", npy([2, 4]))
         self.write("model.pbtxt", GRAPH)
         self.call("graph", "extract", "model.pbtxt", "--fetch", "y", "-o", "model.pb")
-        for name in ("my_training_logs", "logs/training", "conf/logs/earlier"):
+        for name in ("my_training_logs", "runs/a", "logs/training", "conf/logs/earlier"):
             self.write(f"{name}/events.out.tfevents.1", records.scalars(range(10), "loss"))
 
     def run_page(self, page, env):
@@ -91,16 +96,17 @@ class ManualTest(ServiceCase):
         if page.stem == "operating":  # It is about the installed service.
             self.publish("m/1", SAVED_MODEL)
             running["service"] = self.serve()
-        for line in itertools.filterfalse(SYNOPSIS.search, commands(page)):
+        for line in itertools.filterfalse(is_synopsis, commands(page)):
             if re.match(r"graphtapd .*--model|graphtap dashboard", line):
                 port = free_port()
                 line = f"{line.rstrip(' &')} --listen 127.0.0.1:{port}"
             line = localized(line, port)
             if not re.match(r"graphtapd (?!.*--check)|graphtap dashboard|graphtap tail .*-f", line):
-                self.call("-c", line, program="bash", env=env)
+                done = self.call("-c", line, program="bash", env=env)
+                if line.startswith("curl"):
+                    self.assertRegex(done.stderr, "400$" if "Id: bad" in line else "200$")
                 continue
-            # The configs in conf/ share a logdir, so one of those daemons gives way to the next.
-            key = line.partition("--config")[0]
+            key = "graphtapd" if line.startswith("graphtapd") else line  # They share logdirs.
             if key in running:
                 self.stop(running[key])
             running[key] = self.start("-c", f"exec {line}", program="bash", env=env)
