@@ -80,7 +80,9 @@ void MultiplyTile(const Tile& tile) {
     for (int v = 0; v < kVectors; ++v) right[v] = Read(panel + v * kLanes);
 #pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) {
-      const Vector scale = Splat((row < kMaxRows ? left : lower)[row % kMaxRows * depth]);
+      // GCC 12 with -fsanitize=undefined miscompiles a subscript of a conditional.
+      const float* const rows = row < kMaxRows ? left : lower;
+      const Vector scale = Splat(rows[row % kMaxRows * depth]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(scale, right[v], sums[row][v]);
     }
