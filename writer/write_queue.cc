@@ -21,6 +21,10 @@ constexpr size_t kFailureReserveBytes = kMiB;
 constexpr milliseconds kFirstRetry(10);
 constexpr milliseconds kLongestRetry(1000);
 
+// glibc maps a block this large by itself, so that only the pages in use count, and all go back to
+// the kernel. A backlog that grew by steps would stay for good in the arena of each calling thread.
+constexpr size_t kOwnMappingBytes = 33 * kMiB;
+
 // A record that tears this many new segments will never fit, as under a file-size limit.
 constexpr int kMaxFalseStarts = 3;
 
@@ -113,6 +117,7 @@ void WriteQueue::WaitForDisk(Lock& lock, const auto& is_done) {
 }
 
 void WriteQueue::Enqueue(absl::string_view payload) {
+  if (queued_.size >= kBatchBytes && !health_.ok()) queued_.memory.reserve(kOwnMappingBytes);
   queued_.Add(payload);
   ++pushed_;
   if (is_asleep_ || queued_.size >= kBatchBytes) Wake();
