@@ -16,6 +16,7 @@ class Clock {
   virtual absl::Duration Elapsed() const = 0;
 };
 
+// The kernel's. It lasts as long as the process.
 const Clock& SystemClock();
 
 // Seconds since 1970, as an Event's wall_time counts them.

@@ -27,6 +27,7 @@ struct DirectoryEntry {
   bool is_link = false;
 };
 
+// Sees what is appended after it was opened, unless it is an object in a store. Not thread-safe.
 class ReadableFile {
  public:
   virtual ~ReadableFile() = default;
@@ -37,7 +38,7 @@ class ReadableFile {
   virtual absl::StatusOr<FileInfo> Stat() = 0;
 };
 
-// Unbuffered: bytes that a call accepted survive the process.
+// Unbuffered: bytes that a call accepted survive the process. Not thread-safe.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
@@ -61,11 +62,13 @@ enum class WriteMode {
 };
 
 // All file I/O goes through here, so that tests can inject faults and other stores can stand in.
-// Thread-safe. Every error names its path.
+// Thread-safe, and it must outlive its files. Every error names its path: NOT_FOUND if that is
+// missing, and RESOURCE_EXHAUSTED on a full disk. Links are followed.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
+  // INVALID_ARGUMENT for anything but a regular file, so it never waits on a pipe.
   virtual absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
                                                                        WriteMode mode) = 0;
@@ -77,7 +80,10 @@ class FileSystem {
   // Whether someone holds `path` open with WriteMode::kLock. Changes nothing.
   virtual absl::StatusOr<bool> IsLocked(const std::string& path) = 0;
 
+  // With its parents. OK if it is there already.
   virtual absl::Status CreateDirectories(const std::string& path) = 0;
+
+  // Both are for files. A rename replaces `to` in one step.
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual absl::Status Remove(const std::string& path) = 0;
 
@@ -88,16 +94,18 @@ class FileSystem {
   virtual absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) = 0;
 };
 
+// The kernel's. It lasts as long as the process.
 FileSystem& LocalFileSystem();
 
 // Returns the whole file, or RESOURCE_EXHAUSTED if it is larger than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(FileSystem& files, const std::string& path,
                                      uint64_t max_bytes);
 
+// Does not sync. On failure, part of `contents` may be in the file.
 absl::Status WriteFile(FileSystem& files, const std::string& path, absl::string_view contents,
                        WriteMode mode = WriteMode::kOverwrite);
 
-// Like WriteFile, but a crash leaves either the old contents or the new.
+// Like WriteFile, but a crash leaves either the old contents or the new. It uses PATH.tmp.
 absl::Status ReplaceFile(FileSystem& files, const std::string& path, absl::string_view contents);
 
 // "a" and "b" give "a/b". An empty part is left out.
