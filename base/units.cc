@@ -55,6 +55,7 @@ absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text) {
   if (absl::ParseDuration(rest, &duration) && duration >= absl::ZeroDuration() && days >= 0) {
     duration += days * absl::Hours(24);
     if (duration <= kLongest) return duration;
+    return InvalidArgument("'", text, "' is over the limit of 100 years");
   }
   return InvalidArgument("'", text, "' is not a duration such as 100ms, 30s, 1h30m or 7d");
 }

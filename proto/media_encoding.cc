@@ -50,7 +50,8 @@ absl::StatusOr<std::string> EncodePng(const PngFormat& format, std::span<const u
       channels < 1 || channels > 4 ||
       width * height * channels * bytes_per_channel != std::ssize(pixels)) {
     return InvalidArgument(pixels.size(), " bytes are not ", width, " by ", height, " pixels of ",
-                           channels, " channel(s)");
+                           channels, " channel(s), with 1 to ", PNG_USER_WIDTH_MAX,
+                           " pixels a side and 1 to 4 channels");
   }
   if (pixels.size() > kMaxRecordBytes) return InvalidArgument("an image cannot exceed 1 GiB");
   png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
@@ -69,7 +70,7 @@ absl::StatusOr<std::string> EncodeWav(int64_t rate, int64_t channels,
   if (rate < 1 || rate > kMaxRate || channels < 1 || channels > kMaxChannels ||
       samples.size() % channels != 0) {
     return InvalidArgument(samples.size(), " samples are not ", channels, " channel(s) at ", rate,
-                           " Hz");
+                           " Hz; the limits are ", kMaxChannels, " channels and ", kMaxRate, " Hz");
   }
   const size_t data_bytes = samples.size() * sizeof(int16_t);
   if (data_bytes > kMaxRecordBytes) return InvalidArgument("a sound cannot exceed 1 GiB");

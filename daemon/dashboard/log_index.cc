@@ -178,9 +178,12 @@ void LogIndex::AddValue(const Value& value, RunIndex& run, Block& block) {
 void LogIndex::AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series) {
   ++series.count;
   series.is_float32 &= value.is_float32;
-  series.last_step = value.step;
-  series.last_wall_time = value.wall_time;
-  series.last_value = value.scalar;
+  // An older file can be read after a newer one, when it is mended or a second writer has it.
+  if (value.step >= series.last_step || !(value.wall_time < series.last_wall_time)) {
+    series.last_step = value.step;
+    series.last_wall_time = value.wall_time;
+    series.last_value = value.scalar;
+  }
   series.version = version;
   for (const size_t axis : {0, 1}) {
     const int64_t place = axis == 0 ? value.step : micros;

@@ -9,6 +9,7 @@
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
+#include "base/units.h"
 #include "daemon/http/message.h"
 #include "graphtap/base/clock.h"
 
@@ -67,7 +68,10 @@ std::optional<double> Parameters::Time(const std::string& name) {
     return seconds;
   if (absl::Time time; absl::ParseTime(absl::RFC3339_full, *text, &time, nullptr))
     return ToWallTime(time);
-  Reject(name, "must be seconds since 1970, or a time such as 2026-12-24T03:00:00Z");
+  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(*text); ago.ok())
+    return ToWallTime(SystemClock().Now() - *ago);
+  Reject(name,
+         "must be seconds since 1970, an age such as 10m, or a time such as 2026-12-24T03:00:00Z");
   return std::nullopt;
 }
 

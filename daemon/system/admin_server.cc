@@ -16,7 +16,6 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 using Protocol = asio::local::stream_protocol;
 
-constexpr size_t kMaxRequestBytes = 4096;
 constexpr int64_t kMaxConnections = 16;
 constexpr std::chrono::seconds kClientTimeout(5);
 constexpr std::chrono::milliseconds kRest(50);
@@ -44,7 +43,7 @@ class AdminServer::Connection : public std::enable_shared_from_this<Connection> 
 
   void Read() {
     LimitTime();
-    bytes_.resize(kMaxRequestBytes);
+    bytes_.resize(kMaxAdminRequestBytes);
     asio::async_read(socket_, asio::buffer(bytes_),
                      [self = shared_from_this()](const error_code& error, size_t size) {
                        self->timer_.cancel();

@@ -52,6 +52,10 @@ absl::StatusOr<Descriptor> ListenOnAdminSocket(const std::string& path) {
 absl::StatusOr<proto::AdminReply> CallDaemon(const std::string& path,
                                              const proto::AdminRequest& request,
                                              absl::Duration timeout) {
+  if (request.ByteSizeLong() >= kMaxAdminRequestBytes) {
+    return InvalidArgument("the command takes ", request.ByteSizeLong(),
+                           " bytes, and must be under ", kMaxAdminRequestBytes);
+  }
   const Descriptor socket = NewSocket();
   const timeval limit = absl::ToTimeval(timeout);
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})

@@ -11,6 +11,8 @@
 
 namespace graphtap {
 
+inline constexpr size_t kMaxAdminRequestBytes = 4096;
+
 // Replaces a socket that a dead daemon left. Only its owner and group may connect.
 absl::StatusOr<Descriptor> ListenOnAdminSocket(const std::string& path);
 

@@ -22,6 +22,32 @@ bool TakeFaults() {
   return true;
 }
 
+// OpenMP orders a team's work after what came before and before what follows, but ThreadSanitizer
+// cannot see that. These two atomics say it again, so that it reports only real races.
+struct Handover {
+  [[gnu::noinline]] void DoShare() {
+    begun.load(std::memory_order_acquire);
+    share();
+    ended.fetch_add(1, std::memory_order_release);
+  }
+
+  absl::FunctionRef<void()> share;
+  std::atomic<int> begun;
+  std::atomic<int> ended;
+};
+
+[[gnu::no_sanitize("thread")]] void Fork(int members, Handover& handover) {
+#pragma omp parallel num_threads(members)
+  handover.DoShare();
+}
+
+void OnEachMember(int members, absl::FunctionRef<void()> share) {
+  Handover handover{share};
+  handover.begun.store(1, std::memory_order_release);
+  Fork(members, handover);
+  handover.ended.load(std::memory_order_acquire);
+}
+
 }  // namespace
 
 Team::Team(int limit, int64_t work) {
@@ -48,12 +74,11 @@ void Team::Share(int64_t count, absl::FunctionRef<void(int64_t begin, int64_t en
 void Team::ShareAmongMembers(
     int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end, int member)> visit) const {
   if (size_ == 1 || count < 2) return visit(0, count, 0);
-#pragma omp parallel num_threads(size_)
-  {
+  OnEachMember(size_, [&] {
     const int member = omp_get_thread_num();
     const int members = omp_get_num_threads();
     visit(count * member / members, count * (member + 1) / members, member);
-  }
+  });
 }
 
 void Team::Adopt() const { omp_set_num_threads(size_); }
@@ -69,8 +94,9 @@ Team::FaultWatch::~FaultWatch() { fault_watch = nullptr; }
 bool Team::FaultWatch::has_seen_fault() const {
   if (members_ == 1) return TakeFaults();
   std::atomic<bool> has_seen = false;
-#pragma omp parallel num_threads(members_)
-  if (TakeFaults()) has_seen = true;
+  OnEachMember(members_, [&] {
+    if (TakeFaults()) has_seen = true;
+  });
   return has_seen;
 }
 

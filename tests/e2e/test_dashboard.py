@@ -5,6 +5,7 @@ import math
 import random
 import shutil
 import socket
+import time
 
 import records
 from dashboards import FILE, DashboardCase
@@ -35,6 +36,16 @@ class ApiTest(DashboardCase):
                               [{**event, "cursor": 0} for event in oldest])
         found = self.pages("events", grep="^line 2.$", run="run [01]", max_step=21)
         self.assertEqual([event["text"] for event in found], ["line 20"] * 2 + ["line 21"] * 2)
+
+    def test_the_last_value_is_the_newest_and_an_age_counts_from_now(self):
+        self.write("logs/a/tfevents.1", records.scalar(1))
+        self.write("logs/a/tfevents.2", records.scalar(3, wall_time=time.time()))
+        self.show()
+        self.pages("tags")
+        self.write("logs/a/tfevents.1", records.scalar(2), "ab")
+        [tag] = wait_until(lambda: [tag for tag in self.pages("tags") if tag["count"] == 3])
+        self.assertEqual((tag["last_step"], tag["last_value"]), (3, 3))
+        self.assertEqual([event["step"] for event in self.pages("events", since="1h")], [3])
 
     def test_every_bucket_has_the_true_extremes_at_any_zoom(self):
         draw = random.Random(7)

@@ -154,9 +154,9 @@ GRAPHS = [
      "has a prime factor over 8192"),
     (X + node("y", "AsString", "x", width="i: 65537"), "may be at most 65536"),
     (TAG + filled("x", [1, 1, 1_000_001, 1]) + node("y", "ImageSummary", "tag", "x"),
-     "1000001 by 1 pixels"),
-    (audio(65, 8000), "65 channel(s)"),
-    (audio(1, 10_000_001), "at 10000001 Hz"),
+     "1000001 by 1 pixels of 1 channel(s), with 1 to 1000000 pixels a side"),
+    (audio(65, 8000), "65 channel(s) at 8000 Hz; the limits are 64 channels"),
+    (audio(1, 10_000_001), "at 10000001 Hz; the limits are 64 channels and 10000000 Hz"),
     (pooling(2**31), "ksize must be from 1 to 2147483647"),
     (filled("x", [MIB + 1]) + queue("q", -1, "x") + node("y", "Identity", "x", "^all")
      + node("all", "QueueEnqueueManyV2", "q", "x"), "may hold at most 1048576 elements"),
@@ -182,7 +182,7 @@ ONNX_MODELS = [
 RUN = ["run", THERMOSTAT, "--init", "init", "--fetch", "temperature"]
 FLAGS = [
     ([*RUN, "--threads", 4097], "4096"),
-    ([*RUN, "--step-timeout", "36501d"], "'36501d'"),
+    ([*RUN, "--step-timeout", "36501d"], "'36501d' is over the limit of 100 years"),
     ([*RUN, "--tap", "temperature", "--tap-max-bytes", 256 * MIB + 1], "at most 256 MiB"),
     (["graph", "replicate", THERMOSTAT, "--copies", 4097], "4096"),
     (["graph", "place", THERMOSTAT, "--ps-tasks", 65537], "65536"),
@@ -396,6 +396,10 @@ class LimitsTest(ServiceCase):
         self.assertEqual([reply.status for reply in replies], [200] * 64 + [429])
         self.assertIn(b"The limit is 64 event streams", replies[-1].read())
         self.assertEqual(self.predict({"inputs": "a"}).body, {"outputs": "a"})
+
+    def test_a_command_for_the_daemon_has_a_limit(self):
+        self.serve()
+        self.assertIn("must be under 4096", self.admin("tap", "m", "x" * 4096, status=1).stderr)
 
     if not IS_SANITIZED:  # These need the cap on memory.
         def test_a_reload_that_runs_out_of_memory_leaves_the_daemon_serving(self):
