@@ -2,6 +2,8 @@
 
 #include "runtime/device/testing/test_device.h"
 
+#include <csignal>
+
 #include "graphtap/runtime/tensor.h"
 #include "tests/support/matchers.h"
 
@@ -60,7 +62,11 @@ TEST_F(TestDeviceTest, FailsWhenTheHostTouchesACopyThatIsUnderWay) {
   const volatile char* const arrival = stream->staging() + kStagingBytes / 2;
   Must(stream->Start({{Fill(a, 4), {Copy{true, a, kStagingBytes / 2, 16}}}}));
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_DEATH(static_cast<void>(+*arrival), "");
+  const auto read = [arrival] {
+    std::ignore = std::signal(SIGSEGV, SIG_DFL);  // Or a sanitizer would report it.
+    static_cast<void>(+*arrival);
+  };
+  EXPECT_EXIT(read(), testing::KilledBySignal(SIGSEGV), "");
   Must(stream->Wait());
   EXPECT_EQ(+*arrival, 0);
 }
