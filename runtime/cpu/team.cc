@@ -36,7 +36,7 @@ struct Handover {
   std::atomic<int> ended;
 };
 
-[[gnu::no_sanitize("thread")]] void Fork(int members, Handover& handover) {
+[[gnu::no_sanitize_thread]] void Fork(int members, Handover& handover) {
 #pragma omp parallel num_threads(members)
   handover.DoShare();
 }
