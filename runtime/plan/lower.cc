@@ -29,7 +29,6 @@ bool HasFlow(const Graph& graph) {
                              [](const Node& node) { return FlowOf(node.op) != Flow::kNone; });
 }
 
-// Appends one subgraph to a body. An inlined call has a Lowerer of its own.
 // A few bytes of a file can ask for gigabytes. A constant that is wrong by itself is left for its
 // kernel to refuse.
 absl::Status ChargeForConstant(const Node& node, PlanBudget& budget) {
@@ -48,6 +47,7 @@ absl::Status ChargeForConstant(const Node& node, PlanBudget& budget) {
   return absl::OkStatus();
 }
 
+// Appends one subgraph to a body. An inlined call has a Lowerer of its own.
 class Lowerer {
  public:
   Lowerer(const Subgraph& source, LowerOptions options, Body& body, const Lowerer* caller)
