@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "cli/model_path.h"
-#include "cli/work/model_run.h"
+#include "cli/run/model_run.h"
 #include "daemon/signatures.h"
 #include "runtime/model_file.h"
 

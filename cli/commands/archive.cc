@@ -1,4 +1,4 @@
-#include "cli/work/archive.h"
+#include "cli/upkeep/archive.h"
 
 #include "base/units.h"
 #include "cli/commands/commands.h"

@@ -7,8 +7,8 @@
 #include "cli/commands/commands.h"
 #include "cli/model_flags.h"
 #include "cli/output/streams.h"
-#include "cli/work/model_run.h"
-#include "cli/work/time_by_op.h"
+#include "cli/run/model_run.h"
+#include "cli/run/time_by_op.h"
 
 namespace graphtap {
 namespace {

@@ -3,8 +3,8 @@
 #include "cli/filter_flags.h"
 #include "cli/log_files.h"
 #include "cli/output/line_format.h"
-#include "cli/work/pipeline.h"
-#include "cli/work/request_story.h"
+#include "cli/read/pipeline.h"
+#include "cli/read/request_story.h"
 
 namespace graphtap {
 namespace {

@@ -10,7 +10,7 @@
 #include "cli/output/reporter.h"
 #include "cli/output/streams.h"
 #include "cli/output/table.h"
-#include "cli/work/series_stats.h"
+#include "cli/read/series_stats.h"
 #include "daemon/values/json.h"
 
 namespace graphtap {

@@ -1,4 +1,4 @@
-#include "cli/work/repair.h"
+#include "cli/upkeep/repair.h"
 
 #include "base/status.h"
 #include "base/text.h"

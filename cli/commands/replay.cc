@@ -5,8 +5,8 @@
 #include "cli/log_files.h"
 #include "cli/model_path.h"
 #include "cli/output/streams.h"
+#include "cli/run/model_run.h"
 #include "cli/tap_flags.h"
-#include "cli/work/model_run.h"
 
 namespace graphtap {
 namespace {

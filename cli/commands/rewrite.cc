@@ -1,4 +1,4 @@
-#include "cli/work/rewrite.h"
+#include "cli/upkeep/rewrite.h"
 
 #include "base/status.h"
 #include "base/text.h"

@@ -2,7 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/model_flags.h"
 #include "cli/output/streams.h"
-#include "cli/work/model_run.h"
+#include "cli/run/model_run.h"
 
 namespace graphtap {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/log_files.h"
 #include "cli/output/line_format.h"
 #include "cli/output/reporter.h"
-#include "cli/work/cursor_file.h"
+#include "cli/read/cursor_file.h"
 
 namespace graphtap {
 namespace {

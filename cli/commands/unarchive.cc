@@ -1,5 +1,5 @@
 #include "cli/commands/commands.h"
-#include "cli/work/archive.h"
+#include "cli/upkeep/archive.h"
 
 namespace graphtap {
 namespace {

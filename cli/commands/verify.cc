@@ -1,4 +1,4 @@
-#include "cli/work/verify.h"
+#include "cli/upkeep/verify.h"
 
 #include <absl/strings/str_format.h>
 

@@ -5,7 +5,7 @@
 #include "cli/output/streams.h"
 #include "cli/replay/difference.h"
 #include "cli/replay/replay.h"
-#include "cli/work/model_run.h"
+#include "cli/run/model_run.h"
 #include "daemon/flight/tap_settings.h"
 #include "runtime/tensor/summarize.h"
 

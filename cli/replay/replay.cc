@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "cli/output/streams.h"
 #include "cli/replay/difference.h"
-#include "cli/work/model_run.h"
+#include "cli/run/model_run.h"
 #include "daemon/values/flight_records.h"
 #include "runtime/tensor/tensor_proto.h"
 

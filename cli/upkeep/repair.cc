@@ -1,11 +1,11 @@
-#include "cli/work/repair.h"
+#include "cli/upkeep/repair.h"
 
 #include <filesystem>
 
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/log_files.h"
-#include "cli/work/new_directory.h"
+#include "cli/output/new_directory.h"
 #include "graphtap/proto/event.pb.h"
 #include "proto/frame.h"
 #include "proto/segment_name.h"

@@ -1,4 +1,4 @@
-#include "cli/work/new_directory.h"
+#include "cli/output/new_directory.h"
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"

@@ -1,12 +1,12 @@
-#include "cli/work/archive.h"
+#include "cli/upkeep/archive.h"
 
 #include <filesystem>
 
 #include "base/status.h"
 #include "base/units.h"
+#include "cli/output/new_directory.h"
 #include "cli/output/reporter.h"
 #include "cli/output/streams.h"
-#include "cli/work/new_directory.h"
 #include "graphtap/reader/record_file.h"
 #include "graphtap/writer/retention.h"
 #include "graphtap/writer/run_writer.h"

@@ -1,4 +1,4 @@
-#include "cli/work/time_by_op.h"
+#include "cli/run/time_by_op.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "cli/work/trace_file.h"
+#include "cli/run/trace_file.h"
 
 #include "base/status.h"
 #include "base/units.h"

@@ -1,4 +1,4 @@
-#include "cli/work/value_files.h"
+#include "cli/export/value_files.h"
 
 #include <absl/strings/ascii.h>
 

@@ -1,4 +1,4 @@
-#include "cli/work/long_csv.h"
+#include "cli/export/long_csv.h"
 
 #include "cli/output/csv.h"
 #include "daemon/values/describe.h"

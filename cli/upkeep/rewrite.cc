@@ -1,4 +1,4 @@
-#include "cli/work/rewrite.h"
+#include "cli/upkeep/rewrite.h"
 
 #include <map>
 
@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "cli/work/new_directory.h"
+#include "cli/output/new_directory.h"
 #include "graphtap/writer/run_writer.h"
 #include "proto/frame.h"
 #include "writer/event_encoding.h"

@@ -1,4 +1,4 @@
-#include "cli/work/wide_csv.h"
+#include "cli/export/wide_csv.h"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "cli/work/last_attempts.h"
+#include "cli/export/last_attempts.h"
 
 namespace graphtap {
 

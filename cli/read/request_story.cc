@@ -1,4 +1,4 @@
-#include "cli/work/request_story.h"
+#include "cli/read/request_story.h"
 
 #include <absl/strings/str_join.h>
 

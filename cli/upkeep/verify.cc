@@ -1,11 +1,11 @@
-#include "cli/work/verify.h"
+#include "cli/upkeep/verify.h"
 
 #include <atomic>
 #include <thread>
 
 #include "base/status.h"
 #include "cli/log_files.h"
-#include "cli/work/pipeline.h"
+#include "cli/read/pipeline.h"
 
 namespace graphtap {
 namespace {

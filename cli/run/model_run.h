@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "cli/work/trace_file.h"
+#include "cli/run/trace_file.h"
 #include "daemon/step_recorder.h"
 
 namespace graphtap {

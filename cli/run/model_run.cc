@@ -1,4 +1,4 @@
-#include "cli/work/model_run.h"
+#include "cli/run/model_run.h"
 
 #include "base/status.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "cli/work/pipeline.h"
+#include "cli/read/pipeline.h"
 
 #include <condition_variable>
 #include <thread>

@@ -1,4 +1,4 @@
-#include "cli/work/series_stats.h"
+#include "cli/read/series_stats.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "cli/work/cursor_file.h"
+#include "cli/read/cursor_file.h"
 
 #include "base/status.h"
 #include "base/units.h"
