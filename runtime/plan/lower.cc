@@ -32,8 +32,9 @@ bool HasFlow(const Graph& graph) {
 // A few bytes of a file can ask for gigabytes. A constant that is wrong by itself is left for its
 // kernel to refuse.
 absl::Status ChargeForConstant(const Node& node, PlanBudget& budget) {
+  if (node.op != "Const") return absl::OkStatus();
   const auto value = node.message->attr().find("value");
-  if (node.op != "Const" || value == node.message->attr().end()) return absl::OkStatus();
+  if (value == node.message->attr().end()) return absl::OkStatus();
   const proto::TensorProto& tensor = value->second.tensor();
   if (!tensor.tensor_content().empty()) return absl::OkStatus();
   auto bytes = static_cast<double>(ElementBytes(DTypeFromProto(tensor.dtype())));
