@@ -39,7 +39,10 @@ void FileTail::Save(proto::Cursor::File& saved) const {
 absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options, Batch& batch) {
   ASSIGN_OR_RETURN(const FileInfo now, StatSegment(*options.files, path));
   CheckFinalizedSize(now, batch);
-  if (!MayHaveNews(now, options)) return absl::OkStatus();
+  if (!MayHaveNews(now, options)) {
+    ShrinkHistoryAtRest(options);
+    return absl::OkStatus();
+  }
 
   ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, RecordFile::Open(path, *options.files));
   if (file->info() != info_) {
@@ -151,11 +154,14 @@ absl::Status FileTail::Read(const ReadOptions& options, size_t batch_bytes, Batc
   } else if (!doubt_) {
     doubt_ = {options.clock->Elapsed(), offset_ + truncated_bytes_};
   }
-  if (!options.follow || (is_finalized() && options.clock->Now() - info_.modified > kRestingAge)) {
-    history_.Shrink();
-  }
+  ShrinkHistoryAtRest(options);
   file_.reset();
   return absl::OkStatus();
+}
+
+void FileTail::ShrinkHistoryAtRest(const ReadOptions& options) {
+  if (!options.follow || (is_finalized() && options.clock->Now() - info_.modified > kRestingAge))
+    history_.Shrink();
 }
 
 void FileTail::Pause() {

@@ -58,6 +58,7 @@ class FileTail {
   void CheckFinalizedSize(const FileInfo& info, Batch& batch);
   absl::Status CheckHistory(RecordFile& file, Batch& batch);
   OnDoubt ChoosePatience(const ReadOptions& options);
+  void ShrinkHistoryAtRest(const ReadOptions& options);
 
   uint64_t offset_ = 0;
   ReadHistory history_;

@@ -75,7 +75,9 @@ std::vector<ReadHistory::Mark> ReadHistory::FewMarks() const {
   return few;
 }
 
-void ReadHistory::Shrink() { marks_ = FewMarks(); }
+void ReadHistory::Shrink() {
+  if (marks_.size() > 2 * kFewMarks) marks_ = FewMarks();
+}
 
 absl::StatusOr<bool> ReadHistory::LastRecordIsThere(RecordFile& file) const {
   if (records_ == 0) return true;

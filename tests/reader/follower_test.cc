@@ -1,5 +1,7 @@
 // What a follower makes of each way in which files change. It polls here, on a fake clock.
 
+#include <malloc.h>
+
 #include <source_location>
 
 #include "proto/frame.h"
@@ -278,6 +280,21 @@ TEST_F(FollowerTest, ALongCutOffRecordIsNotSearchedAtEveryPoll) {
   files.bytes_read = 0;
   for (int i = 0; i < 10; ++i) Expect({});
   EXPECT_EQ(files.bytes_read, 0);
+}
+
+TEST_F(FollowerTest, ASegmentThatWasReadLiveTakesLittleMemoryOnceItRests) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "A sanitizer has a heap of its own.";
+#endif
+  constexpr int64_t kSegments = 200;
+  for (int64_t index = 1; index <= kSegments; ++index) {
+    files.Put(Segment(index), Scalars(0, 500));
+    Expect(Steps(0, 500));
+  }
+  EXPECT_THAT(Poll(absl::Minutes(6)).steps, IsEmpty());
+  const size_t with_reader = mallinfo2().uordblks;
+  reader.reset();
+  EXPECT_LT((with_reader - mallinfo2().uordblks) / kSegments, 1024);
 }
 
 TEST_F(FollowerTest, AnIdleLogIsNotRead) {
