@@ -41,10 +41,11 @@ class UnitTest(Case):
 if not IS_SANITIZED:  # Nobody ships such a build.
     class PackageTest(Case):
         def dpkg(self, *args):
-            # The root has no libraries, and the scripts keep to it by DPKG_ROOT.
+            # The root has no libraries, and the scripts keep to it by DPKG_ROOT. dpkg wants
+            # root's PATH even so.
             self.call("--root", self.dir / "root", "--log", os.devnull, "--force-not-root",
                       "--force-depends", "--force-script-chrootless", "--force-confold", *args,
-                      program="dpkg")
+                      program="dpkg", env=os.environ | {"PATH": "/usr/sbin:/sbin:/usr/bin:/bin"})
 
         def test_the_packages_pass_lintian_and_an_upgrade_keeps_what_users_made(self):
             self.call("--config", BUILD / "CPackConfig.cmake", "-B", self.dir, program="cpack",
