@@ -1,9 +1,11 @@
 #include "daemon/daemon.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <filesystem>
 #include <iostream>
+#include <thread>
 
 #include <absl/strings/str_join.h>
 #include <boost/asio/io_context.hpp>
@@ -350,6 +352,9 @@ class Daemon {
 }  // namespace
 
 absl::Status RunDaemon(const ConfigSource& source) {
+  // An arena keeps much of the most that it ever held, and each reload's threads take the next one.
+  // With glibc's eight for each core, memory would creep up for hours.
+  mallopt(M_ARENA_MAX, static_cast<int>(std::thread::hardware_concurrency()));
   ASSIGN_OR_RETURN(Config config, source());
   ASSIGN_OR_RETURN(std::vector<Descriptor> sockets, TakeActivatedSockets());
   const bool are_activated = !sockets.empty();
