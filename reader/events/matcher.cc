@@ -57,6 +57,7 @@ bool Matcher::WantsSegment(const proto::FinishedSegment& segment) const {
 }
 
 void Matcher::Apply(std::vector<Value>& values) {
+  if (filter_ == Filter()) return;
   std::erase_if(values, [&](const Value& value) { return !Wants(value); });
 }
 

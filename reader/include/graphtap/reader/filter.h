@@ -30,6 +30,8 @@ struct Filter {
 
   // Ids of served requests. What a batch printed belongs to each request in it.
   std::vector<std::string> requests;
+
+  bool operator==(const Filter&) const = default;
 };
 
 }  // namespace graphtap
