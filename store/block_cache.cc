@@ -1,81 +1,6 @@
 #include "store/block_cache.h"
 
-#include <algorithm>
-
-#include "base/status.h"
-#include "base/units.h"
-
 namespace graphtap {
-namespace {
-
-constexpr size_t kBlockBytes = 32 * kKiB;
-constexpr size_t kCachedBlocks = 1024;
-constexpr size_t kMaxBlocksAtOnce = 256;
-
-}  // namespace
-
-class BlockCache::File final : public ReadableFile {
- public:
-  File(BlockCache* cache, ObjectName name, const FileInfo& info)
-      : cache_(*cache), name_(std::move(name)), info_(info) {
-    ++cache_.open_files_;
-  }
-  ~File() override { --cache_.open_files_; }
-
-  absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> into) override {
-    into = into.first(std::min<uint64_t>(into.size(), info_.size - std::min(info_.size, offset)));
-    size_t done = 0;
-    while (done < into.size()) {
-      const uint64_t index = (offset + done) / kBlockBytes;
-      Block block = cache_.Find({info_.identity, index});
-      if (block == nullptr) {
-        ASSIGN_OR_RETURN(block, Fetch(index, (offset + into.size() - 1) / kBlockBytes + 1 - index));
-      }
-      const size_t start = (offset + done) % kBlockBytes;
-      if (start >= block->size()) break;  // A shorter object has taken its place.
-      done += block->copy(&into[done], into.size() - done, start);
-    }
-    return done;
-  }
-
-  absl::StatusOr<FileInfo> Stat() override { return info_; }
-
- private:
-  // Reads ever further ahead while the reading goes straight on, within this file's share of the
-  // cache. Returns the first block.
-  absl::StatusOr<Block> Fetch(uint64_t first, size_t needed) {
-    const size_t share =
-        std::clamp<size_t>(kCachedBlocks / 2 / cache_.open_files_, 1, kMaxBlocksAtOnce);
-    ahead_ = std::min(std::max(first == next_ ? 8 * ahead_ : 1, needed), share);
-    next_ = first + ahead_;
-    const uint64_t start = first * kBlockBytes;
-    const uint64_t end = std::min(info_.size, next_ * kBlockBytes);
-    const absl::StatusOr<StoreReply> reply =
-        cache_.client_.Send({.object = name_, .range = absl::StrCat(start, "-", end - 1)});
-    if (absl::IsOutOfRange(reply.status())) return std::make_shared<std::string>();
-    if (!reply.ok()) return Within("cannot read " + name_.ToString(), reply.status());
-
-    // A server may ignore the range, and send it all.
-    const absl::string_view bytes =
-        absl::ClippedSubstr(reply->body, reply->status == 206 ? 0 : start, end - start);
-    Block block;
-    for (uint64_t i = bytes.empty() ? 1 : (bytes.size() - 1) / kBlockBytes + 1; i-- > 0;) {
-      block = std::make_shared<std::string>(bytes.substr(i * kBlockBytes, kBlockBytes));
-      cache_.Keep({info_.identity, first + i}, block);
-    }
-    return block;
-  }
-
-  BlockCache& cache_;
-  const ObjectName name_;
-  const FileInfo info_;
-  uint64_t next_ = UINT64_MAX;
-  size_t ahead_ = 1;
-};
-
-std::unique_ptr<ReadableFile> BlockCache::Open(const ObjectName& name, const FileInfo& info) {
-  return std::make_unique<File>(this, name, info);
-}
 
 BlockCache::Block BlockCache::Find(const Key& key) {
   const std::lock_guard lock(mutex_);
@@ -87,9 +12,15 @@ BlockCache::Block BlockCache::Find(const Key& key) {
 
 void BlockCache::Keep(const Key& key, Block block) {
   const std::lock_guard lock(mutex_);
+  for (auto other = places_.lower_bound({key.object});
+       other != places_.end() && other->first.object == key.object &&
+       other->first.version != key.version;
+       other = places_.erase(other)) {
+    blocks_.erase(other->second);
+  }
   if (places_.contains(key)) return;
   places_[key] = blocks_.emplace(blocks_.begin(), key, std::move(block));
-  if (blocks_.size() <= kCachedBlocks) return;
+  if (blocks_.size() <= kMaxBlocks) return;
   places_.erase(blocks_.back().first);
   blocks_.pop_back();
 }

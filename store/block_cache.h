@@ -1,35 +1,42 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
-
-#include "graphtap/base/file_system.h"
-#include "store/client.h"
+#include <string>
 
 namespace graphtap {
 
-// Reads objects by range, and keeps the blocks that were used last. Readers open a file again and
-// again, and go back over a record's start, and none of that should cost a request. Thread-safe.
+// The blocks of objects that were used last. Readers open a file again and again, and go back over
+// a record's start, and none of that should cost a request. Thread-safe.
 class BlockCache {
  public:
-  // `client` must outlive the cache, and the cache its files.
-  explicit BlockCache(StoreClient* client) : client_(*client) {}
+  static constexpr size_t kMaxBlocks = 1024;
 
-  // Makes no request.
-  std::unique_ptr<ReadableFile> Open(const ObjectName& name, const FileInfo& info);
-
- private:
-  class File;
-  using Key = std::pair<uint64_t, uint64_t>;  // The object's identity, and the block's index.
+  struct Key {
+    std::string object;
+    uint64_t version = 0;
+    uint64_t index = 0;
+    std::strong_ordering operator<=>(const Key&) const = default;
+  };
   using Block = std::shared_ptr<const std::string>;
 
+  // Null if it is not here.
   Block Find(const Key& key);
+
+  // Drops the object's other versions, such as the manifests that each upload replaces.
   void Keep(const Key& key, Block block);
 
-  StoreClient& client_;
-  std::atomic<size_t> open_files_ = 0;
+  void AddReader() { ++readers_; }
+  void RemoveReader() { --readers_; }
+
+  // How many blocks a reader may fetch ahead without pushing out those of the others.
+  size_t ShareOfAReader() const { return kMaxBlocks / 2 / readers_; }
+
+ private:
+  std::atomic<size_t> readers_ = 0;
   std::mutex mutex_;
   std::list<std::pair<Key, Block>> blocks_;  // The newest first.
   std::map<Key, decltype(blocks_)::iterator> places_;

@@ -4,8 +4,8 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
-#include "store/block_cache.h"
 #include "store/listing.h"
+#include "store/object_reader.h"
 #include "store/object_writer.h"
 
 namespace graphtap {
@@ -31,7 +31,7 @@ class StoreFileSystem final : public FileSystem {
     if (!IsStoreUrl(path)) return local_.OpenForReading(path);
     ASSIGN_OR_RETURN(const Found found, Find(path));
     if (found.info.is_directory) return InvalidArgument(path, " is a directory, not a file");
-    return blocks_.Open(found.name, found.info);
+    return ReadObject(&client_, &blocks_, found.name, found.info);
   }
 
   absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
@@ -126,7 +126,7 @@ class StoreFileSystem final : public FileSystem {
   const StoreOptions options_;
   FileSystem& local_ = LocalFileSystem();
   StoreClient client_;
-  BlockCache blocks_{&client_};
+  BlockCache blocks_;
   std::mutex mutex_;
   std::map<std::string, Kept> listings_;  // In name order, so the widest comes first.
 };

@@ -20,10 +20,11 @@ graphtap_program(unit_tests
           runtime/kernels/random_test.cc runtime/kernels/sparse_test.cc
           runtime/kernels/state_test.cc runtime/kernels/summary_test.cc
           runtime/kernels/text_test.cc runtime/kernels/vector_test.cc
+          store/block_cache_test.cc
           writer/fault_sweep_test.cc writer/retention_test.cc writer/run_writer_test.cc
           writer/trouble_test.cc
-  LIBRARIES graphtap::daemon graphtap::reader GTest::gmock PkgConfig::hwy PkgConfig::zstd
-            ZLIB::ZLIB)
+  LIBRARIES graphtap::daemon graphtap::reader graphtap::store GTest::gmock PkgConfig::hwy
+            PkgConfig::zstd ZLIB::ZLIB)
 # Tests take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 
