@@ -1,6 +1,7 @@
 #include "writer/write_queue.h"
 
 #include "base/background_thread.h"
+#include "base/spin.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/frame.h"
@@ -15,6 +16,9 @@ using std::chrono::milliseconds;
 // How long records wait for company. Both leave slack for the 100 ms and 2 ms that are promised.
 constexpr milliseconds kBufferedLinger(50);
 constexpr microseconds kWrittenLinger(1000);
+
+// When steps come back to back, putting two threads to sleep for each costs more than its write.
+constexpr microseconds kBriskTurn(100);
 
 constexpr size_t kBatchBytes = 256 * kKiB;
 constexpr size_t kFailureReserveBytes = kMiB;
@@ -34,6 +38,12 @@ size_t FrameBytes(absl::string_view frames) {
 
 std::chrono::nanoseconds ToWait(absl::Duration duration) {
   return absl::ToChronoNanoseconds(std::min(duration, absl::Hours(24 * 365)));  // Cannot overflow.
+}
+
+void SpinUnlocked(std::unique_lock<std::mutex>& lock, const auto& is_ready) {
+  lock.unlock();
+  SpinUntil(kBriskTurn, is_ready);
+  lock.lock();
 }
 
 }  // namespace
@@ -124,7 +134,7 @@ void WriteQueue::Enqueue(absl::string_view payload) {
 }
 
 void WriteQueue::Wake() {
-  if (!std::exchange(is_urgent_, true)) work_.notify_one();
+  if (!is_urgent_.exchange(true)) work_.notify_one();
 }
 
 absl::Status WriteQueue::Drop(uint64_t records, const absl::Status& cause) {
@@ -159,7 +169,9 @@ absl::Status WriteQueue::Await(uint64_t faults_before) {
       lock.lock();
     }
   }
-  WaitForDisk(lock, [&] { return acknowledged_ >= ticket; });
+  const auto is_done = [&] { return acknowledged_ >= ticket; };
+  if (has_brisk_caller_) SpinUnlocked(lock, is_done);
+  WaitForDisk(lock, is_done);
   if (acknowledged_ >= ticket && faults_ == faults_before) return absl::OkStatus();
   ++stats_.lapses;
   return acknowledged_ >= ticket ? last_fault_ : health_;
@@ -203,6 +215,8 @@ void WriteQueue::Drain() {
 // While records keep coming it looks again by itself, which spares their writers a system call.
 void WriteQueue::WaitForWork(Lock& lock, bool was_busy) {
   const auto is_called = [&] { return is_urgent_ || is_closing_; };
+  const auto start = std::chrono::steady_clock::now();
+  if (has_brisk_caller_) SpinUnlocked(lock, [&] { return is_urgent_.load(); });
   if (was_busy || queued_.size > 0) {
     work_.wait_for(lock,
                    options_.durability == Durability::kBuffered ? kBufferedLinger : kWrittenLinger,
@@ -212,6 +226,8 @@ void WriteQueue::WaitForWork(Lock& lock, bool was_busy) {
     work_.wait_for(lock, ToWait(segments_->TimeLeft()), is_called);
     is_asleep_ = false;
   }
+  has_brisk_caller_ = options_.durability == Durability::kWritten && new_waiters_ > 0 &&
+                      std::chrono::steady_clock::now() - start < 2 * kBriskTurn;
   // Group commit. Callers that the last sync released are about to come back, and without this
   // the first of them would get a sync to itself.
   if (was_busy && new_waiters_ > 0 && new_waiters_ < expected_waiters_) {

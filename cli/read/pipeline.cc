@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "base/spin.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "cli/output/streams.h"
@@ -13,15 +14,7 @@ namespace {
 // A batch with a larger record is finished before the next is read, so only one is in memory.
 constexpr size_t kMaxSharedBatchBytes = 4 * kMiB;
 
-// A turn usually comes sooner than a sleeping thread would wake. Returns false if it did not.
-bool SpinUntil(const auto& is_ready) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
-  while (!is_ready()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::yield();
-  }
-  return true;
-}
+constexpr std::chrono::microseconds kUsualTurn(300);
 
 // Workers take turns to read a batch, format side by side, and take turns again to write.
 class Pipeline {
@@ -34,7 +27,7 @@ class Pipeline {
     std::string out;
     while (true) {
       std::unique_lock reading(read_mutex_, std::defer_lock);
-      if (!SpinUntil([&] { return reading.try_lock(); })) reading.lock();
+      if (!SpinUntil(kUsualTurn, [&] { return reading.try_lock(); })) reading.lock();
       if (is_done_ || !reader_.Next(batch)) break;
       const uint64_t ticket = tickets_++;
       const bool is_large = batch.records.buffer.size() > kMaxSharedBatchBytes;
@@ -42,7 +35,7 @@ class Pipeline {
 
       out.clear();
       absl::Status status = format(batch, out);
-      SpinUntil([&] { return turn_ == ticket; });
+      SpinUntil(kUsualTurn, [&] { return turn_ == ticket; });
       std::unique_lock writing(write_mutex_);
       turn_changed_.wait(writing, [&] { return turn_ == ticket; });
       if (status_.ok()) {
