@@ -79,21 +79,20 @@ class WriteQueue {
   const uint64_t max_record_bytes_;
   Frames batch_;
   size_t expected_waiters_ = 0;
-  bool has_brisk_caller_ = false;  // It waits for each batch, and is soon back with the next.
   absl::Duration last_sync_time_;
 
   mutable std::mutex mutex_;
   std::condition_variable work_;
   std::condition_variable progress_;
   Frames queued_;
-  uint64_t pushed_ = 0;  // Records since the start.
-  std::atomic<uint64_t> acknowledged_ =
-      0;                    // Those of them that are written or, at kSynced, synced.
-  size_t new_waiters_ = 0;  // Callers that wait for records in `queued_`.
+  uint64_t pushed_ = 0;                     // Records since the start.
+  std::atomic<uint64_t> acknowledged_ = 0;  // Those written or, at kSynced, synced.
+  size_t new_waiters_ = 0;                  // Callers that wait for records in `queued_`.
   std::atomic<uint64_t> faults_ = 0;
   uint64_t sequence_;
   bool is_asleep_ = false;  // The writing thread will not look again by itself.
   std::atomic<bool> is_urgent_ = false;
+  bool has_brisk_caller_ = false;  // It waits for each batch, and is soon back with the next.
   bool wants_room_ = false;
   bool wants_sync_ = false;
   bool has_sync_failed_ = false;
