@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <iostream>
-#include <thread>
 
 #include <absl/strings/str_join.h>
 #include <boost/asio/io_context.hpp>
@@ -14,6 +13,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 
+#include "base/cores.h"
 #include "base/status.h"
 #include "daemon/jobs/supervisor.h"
 #include "daemon/routes.h"
@@ -354,7 +354,7 @@ class Daemon {
 absl::Status RunDaemon(const ConfigSource& source) {
   // An arena keeps much of the most that it ever held, and each reload's threads take the next one.
   // With glibc's eight for each core, memory would creep up for hours.
-  mallopt(M_ARENA_MAX, static_cast<int>(std::thread::hardware_concurrency()));
+  mallopt(M_ARENA_MAX, CountCores());
   ASSIGN_OR_RETURN(Config config, source());
   ASSIGN_OR_RETURN(std::vector<Descriptor> sockets, TakeActivatedSockets());
   const bool are_activated = !sockets.empty();

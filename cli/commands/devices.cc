@@ -1,5 +1,4 @@
-#include <thread>
-
+#include "base/cores.h"
 #include "base/units.h"
 #include "cli/commands/commands.h"
 #include "cli/output/streams.h"
@@ -22,8 +21,9 @@ class ListDevices final : public Command {
   }
 
   absl::Status Run() override {
+    const int cores = CountCores();
     std::vector<Row> rows = {
-        {"cpu", {"host", absl::StrCat(std::thread::hardware_concurrency(), " threads")}}};
+        {"cpu", {"host", absl::StrCat(cores, cores == 1 ? " thread" : " threads")}}};
     const absl::StatusOr<gpu::Backend*> backend = gpu::FindBackend();
     if (backend.ok()) {
       for (const gpu::DeviceInfo& info : (*backend)->devices()) {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "base/cores.h"
 #include "base/spin.h"
 #include "base/status.h"
 #include "base/units.h"
@@ -69,7 +70,7 @@ class Pipeline {
 
 }  // namespace
 
-size_t WorkerCount() { return std::clamp<size_t>(std::thread::hardware_concurrency(), 1, 4); }
+size_t WorkerCount() { return std::clamp<size_t>(CountCores(), 1, 4); }
 
 absl::Status PrintLog(const std::string& path, const ReadOptions& options, const Formatter& format,
                       bool in_parallel, Reporter& reporter) {

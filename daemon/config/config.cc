@@ -1,6 +1,5 @@
 #include "daemon/config/config.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <set>
@@ -9,6 +8,7 @@
 #include <absl/strings/strip.h>
 #include <climits>
 
+#include "base/cores.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -25,11 +25,6 @@ constexpr uint64_t kMinSegmentBytes = kKiB;
 constexpr uint64_t kMinBytesPerJob = 8 * kKiB;
 constexpr int64_t kMaxWorkers = 256;
 constexpr int64_t kMaxConnections = 65536;
-
-int CountCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMaxWorkers;
-}
 
 absl::Status ReadRotation(ConfigTable table, WriterOptions& writer) {
   writer.max_segment_bytes = table.Bytes("max_bytes").value_or(writer.max_segment_bytes);
@@ -133,7 +128,8 @@ absl::Status ReadUpload(ConfigTable table, Config& config) {
 }
 
 void ReadSupervision(ConfigTable& table, Config& config) {
-  config.workers = static_cast<int>(table.Count("workers", kMaxWorkers).value_or(CountCores()));
+  config.workers = static_cast<int>(
+      table.Count("workers", kMaxWorkers).value_or(std::min<int64_t>(CountCores(), kMaxWorkers)));
   config.shutdown_timeout = table.Duration("shutdown_timeout").value_or(config.shutdown_timeout);
   if (config.shutdown_timeout > absl::Hours(24))
     table.Reject("shutdown_timeout", "must be at most 24h");

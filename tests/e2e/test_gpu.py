@@ -92,6 +92,11 @@ class GpuTest(Case):
             environment = {**os.environ, "GRAPHTAP_GPU_BACKEND": backend}
             self.assertIn(message, devices(environment)["no_gpu"])
 
+    def test_devices_counts_only_the_cores_that_it_may_use(self):
+        one = [min(os.sched_getaffinity(0))]
+        done = self.call("devices", preexec_fn=lambda: os.sched_setaffinity(0, one))
+        self.assertRegex(done.stdout, r"cpu +host +1 thread\b")
+
     def run_daemon(self, environment, *devices, status=0):
         lines = ['every = "0s"', "steps = 20", 'init = ["init"]', 'target = ["step"]']
         self.write("c.toml", 'logdir = "logs"\n' + "".join(
