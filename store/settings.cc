@@ -37,7 +37,9 @@ absl::Status ReadProfile(const char* variable, absl::string_view default_name,
   const bool is_chosen = !path.empty();
   if (!is_chosen) path = absl::StrCat(FromEnvironment({"HOME"}), "/.aws/", default_name);
   const absl::StatusOr<std::string> text = ReadFile(LocalFileSystem(), path, kMiB);
-  if (absl::IsNotFound(text.status()) || (!text.ok() && !is_chosen)) return absl::OkStatus();
+  // A service is often kept out of the home directory.
+  const bool is_out_of_reach = !is_chosen && !text.ok() && !IsResourceExhausted(text.status());
+  if (absl::IsNotFound(text.status()) || is_out_of_reach) return absl::OkStatus();
   RETURN_IF_ERROR(text.status());
   RETURN_IF_ERROR(Within(path, RefuseUtf16(*text)));
 
