@@ -53,8 +53,7 @@ absl::Status ReadElement(JsonValue value, T& element) {
 template <typename T>
 absl::Status ReadElements(JsonValue value, T*& next) {
   if (!value.is(Type::kList)) return ReadElement(value, *next++);
-  for (const JsonValue item : value)
-    RETURN_IF_ERROR(item.is(Type::kList) ? ReadElements(item, next) : ReadElement(item, *next++));
+  for (const JsonValue item : value) RETURN_IF_ERROR(ReadElements(item, next));
   return absl::OkStatus();
 }
 
