@@ -21,8 +21,8 @@ graphtap_program(unit_tests
           runtime/kernels/state_test.cc runtime/kernels/summary_test.cc
           runtime/kernels/text_test.cc runtime/kernels/vector_test.cc
           store/block_cache_test.cc
-          writer/fault_sweep_test.cc writer/retention_test.cc writer/run_writer_test.cc
-          writer/trouble_test.cc
+          writer/fault_sweep_test.cc writer/limits_test.cc writer/retention_test.cc
+          writer/run_writer_test.cc writer/trouble_test.cc
   LIBRARIES graphtap::daemon graphtap::reader graphtap::store GTest::gmock PkgConfig::hwy
             PkgConfig::zstd ZLIB::ZLIB)
 # Tests take far longer to optimise than to run.

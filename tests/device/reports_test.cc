@@ -177,6 +177,17 @@ TEST_P(ReportTest, APrintCopiesOnlyWhatItShowsAndNothingWaitsForIt) {
   EXPECT_THAT(Trace(*plan, feeds).downloads, ElementsAre(4 * 3 * 4 * 4, 4));  // Past first_n.
 }
 
+TEST_P(ReportTest, MorePrintsThanMayWaitAllComeInOrder) {
+  std::string y = x;
+  for (int i = 0; i < 257; ++i) {
+    y = Op("AddV2", {y, Number(1)});
+    y = Op("Print", {y, y});
+  }
+  const std::vector<std::string> said = Said(Device::kGpu, {{x}, {y}}, small[0]);
+  EXPECT_THAT(said, SizeIs(3 * 258));
+  EXPECT_EQ(said, Said(Device::kCpu, {{x}, {y}}, small[0]));
+}
+
 TEST_P(ReportTest, PrintsAreTheCpusForEveryShapeAndLimit) {
   const std::string y = Op("Neg", {x});
   StepSpec spec{{x}};

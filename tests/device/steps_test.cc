@@ -65,6 +65,21 @@ TEST_P(DeviceStepTest, StepsOfKnownShapesAreReplayedWithNewValues) {
   EXPECT_EQ(backend->replays - replays, 10);
 }
 
+TEST_P(DeviceStepTest, WithMoreShapesThanAreKeptStepsAreStillRight) {
+  const StepSpec spec{{x}, {Layer(x, Const(RandomFloats({8, 16})))}};
+  const auto plan = Must(session().Prepare(spec));
+  const auto count_replays = [&](int shapes) {
+    const int64_t before = backend->replays;
+    for (int rows = shapes; rows > 0; --rows)
+      ExpectLikeTheCpu(*plan, spec, RandomFloats({rows, 8}));
+    return backend->replays - before;
+  };
+  for (int round = 0; round < 3; ++round) count_replays(64);
+  EXPECT_EQ(count_replays(64), 64);
+  count_replays(65);
+  EXPECT_EQ(count_replays(65), 0);
+}
+
 TEST_P(DeviceStepTest, AConvolutionWithAnAssertBesideItIsReplayed) {
   const std::string y =
       Op("Conv2D", {x, Const(RandomFloats({3, 3, 8, 8}))},

@@ -242,6 +242,31 @@ class ReplayTest(ServiceCase):
                          [True, True, False, False])
         self.assertIn("too large to record", self.replay("--request=3", status=1).stderr)
 
+    def test_the_black_box_keeps_1000_taps_and_10000_draws_of_a_step(self):
+        rolls = [f"roll{i}" for i in range(10_000)]
+        self.write("m.pbtxt", DICE + constant("no", "DT_BOOL", "") + "".join(
+            node(roll, "RandomUniform", "dims", dtype="type: DT_FLOAT") for roll in rolls)
+            + node("sum", "AddN", *rolls) + node("most", "Assert", "no", "sum")
+            + node("more", "Assert", "no", "sum", "roll"))
+        self.start_daemon(*(job(name, "m.pbtxt", 'every = "0s"', "steps = 1", f'target = "{name}"',
+                                'taps = ["roll9???", "sum"]', "black_box = true")
+                            for name in ("most", "more"))).wait()
+        [box] = self.cat("logs/most", "--tag", "black_box")
+        self.assertEqual(len(box["value"]["taps"]), 1000)
+        self.assertNotIn("note:", self.call("replay", "logs/most", "--step", 0).stdout)
+        self.assertIn("note: it drew random numbers too often for all to be recorded",
+                      self.call("replay", "logs/more", "--step", 0).stdout)
+
+    def test_an_assert_keeps_64_kib_of_tensors_and_the_text_of_all(self):
+        self.write("m.pbtxt", constant("no", "DT_BOOL", "")
+                   + constant("big", "DT_UINT8", "tensor_shape { dim { size: 65536 } }")
+                   + constant("byte", "DT_UINT8", "int_val: 7")
+                   + node("check", "Assert", "no", "big", "byte"))
+        self.call("run", "m.pbtxt", "--target=check", "--logdir=logs", status=1)
+        [failure] = self.cat("logs", "--kind", "assert")
+        self.assertEqual([tensor["shape"] for tensor in failure["tensors"]], [[65536]])
+        self.assertEqual(failure["text"], "assertion failed: [0 0 0...] [7]")
+
     def test_an_error_points_at_the_users_code_or_else_at_the_ops_inputs(self):
         self.write("one.npy", npy([1]))
         self.write("two.npy", npy([1, 2]))
