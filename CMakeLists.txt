@@ -39,5 +39,6 @@ if(PROJECT_IS_TOP_LEVEL AND TARGET graphtapd)
   add_subdirectory(packaging)
 endif()
 
+include(cmake/Precompile.cmake)
 include(cmake/Unity.cmake)
 graphtap_group_sources(${PROJECT_SOURCE_DIR})

@@ -18,30 +18,36 @@ ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "graphtap-tidy"
 
 
+def plain_command(entry: dict[str, str]) -> list[str]:
+    """The compiler and its flags, less the files and GCC's precompiled header."""
+    command = shlex.split(entry["command"])
+    for flag in {"-include", "-o", "-c"}.intersection(command):
+        place = command.index(flag)
+        del command[place:place + 2]
+    return [word for word in command if word != "-Winvalid-pch"]
+
+
 def fingerprint(entry: dict[str, str], settings: bytes) -> str:
     """Covers the command, and the source with all that it includes, comments too."""
-    command = shlex.split(entry["command"])
-    output = command.index("-o")
-    del command[output:output + 2]
+    command = [*plain_command(entry), entry["file"]]
     text = subprocess.run(
         [*command, "-E", "-fdirectives-only", "-w"],  # In this mode GCC 12 has false warnings.
         cwd=entry["directory"], check=True, capture_output=True,
     ).stdout
     # Without the checkout's own path, so that a result holds for every clone.
-    content = (entry["command"].encode() + text).replace(bytes(ROOT), b"")
+    content = (shlex.join(command).encode() + text).replace(bytes(ROOT), b"")
     return hashlib.sha256(settings + content).hexdigest()
 
 
-def passes(entry: dict[str, str], build: Path, settings: bytes) -> bool:
+def passes(entry: dict[str, str], settings: bytes) -> bool:
     stamp = CACHE / fingerprint(entry, settings)
     if stamp.exists():
         return True
     done = subprocess.run(
         # The flags are GCC's, and its std::stable_sort calls a function that it deprecates.
-        [TIDY, "-p", str(build), "--quiet", f"--config-file={ROOT / '.clang-tidy'}",
-         "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations",
-         entry["file"]],
-        capture_output=True, text=True,
+        [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", entry["file"], "--",
+         *plain_command(entry)[1:], "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"],
+        cwd=entry["directory"], capture_output=True, text=True,
     )
     if done.returncode == 0:
         stamp.touch()
@@ -54,13 +60,14 @@ def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     pattern = re.compile("".join(sys.argv[2:]))
+    generated = (".pb.cc", "cmake_pch.hxx.cxx")
     ours = [entry for entry in entries
-            if pattern.search(entry["file"]) and not entry["file"].endswith(".pb.cc")]
+            if pattern.search(entry["file"]) and not entry["file"].endswith(generated)]
     settings = subprocess.check_output([TIDY, "--version"])
     settings += (ROOT / ".clang-tidy").read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda entry: passes(entry, build, settings), ours))
+        results = list(pool.map(lambda entry: passes(entry, settings), ours))
     return 0 if results and all(results) else 1
 
 

@@ -84,7 +84,7 @@ absl::Status ModelRun::ShowFetched() const {
   for (size_t k = 0; k < fetched_.size(); ++k) {
     const Tensor& tensor = fetched_[k];
     absl::StrAppend(&text, model_.fetch_names()[k], " (", DTypeName(tensor.dtype()),
-                    tensor.rank() > 0 ? " " + ShapeText(tensor.shape()) : "",
+                    tensor.rank() > 0 ? absl::StrCat(" ", ShapeText(tensor.shape())) : "",
                     ") =", tensor.rank() > 1 ? "\n" : " ");
     AppendEdgeElements(tensor, kEdgeElements, text);
     text += '\n';

@@ -11,5 +11,6 @@ target_sources(graphtap_runtime PRIVATE
   onednn_convolution.cc row_pipeline.cc team.cc window.cc ${vector_sources})
 # The vector code is built for AVX-512, for AVX2, and for any CPU.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
-  PROPERTIES COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 target_link_libraries(graphtap_runtime PRIVATE ${DNNL_LIBRARY} OpenMP::OpenMP_CXX PkgConfig::hwy)

@@ -3,4 +3,4 @@ target_sources(graphtap_runtime PRIVATE
   scatter_ops.cc table.cc table_ops.cc variable_ops.cc vocabulary.cc)
 # Without it, a loop with a square root is not vectorised.
 set_source_files_properties(optimizer_ops.cc TARGET_DIRECTORY graphtap_runtime
-  PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+  PROPERTIES COMPILE_OPTIONS -fno-math-errno SKIP_PRECOMPILE_HEADERS ON)
