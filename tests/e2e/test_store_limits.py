@@ -5,8 +5,9 @@ import os
 import threading
 from urllib.parse import parse_qs, urlsplit
 
-from harness import Case
+from harness import PATIENCE_SECONDS, Case
 from stores import environment
+from test_packaging import IS_SANITIZED
 
 MIB = 2**20
 
@@ -41,7 +42,9 @@ class StoreLimitsTest(Case):
     def cat_from(self, answer, status=1, **variables):
         self.store.answer = answer
         variables = environment(self.store.server_address[1], self.dir, **variables)
-        return self.call("cat", "s3://b/logs", status=status, env=variables).stderr
+        # Under the thread sanitizer, the longest listing takes about a minute.
+        timeout = PATIENCE_SECONDS * (10 if IS_SANITIZED else 1)
+        return self.call("cat", "s3://b/logs", status=status, env=variables, timeout=timeout).stderr
 
     def test_a_listing(self):
         self.assertIn("there are over 2000000 objects; give a longer prefix",
