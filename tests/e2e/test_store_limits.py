@@ -39,16 +39,16 @@ class StoreLimitsTest(Case):
         self.addCleanup(self.store.server_close)
         self.addCleanup(self.store.shutdown)
 
-    def cat_from(self, answer, status=1, **variables):
+    def cat_from(self, answer, status=1, timeout=PATIENCE_SECONDS, **variables):
         self.store.answer = answer
         variables = environment(self.store.server_address[1], self.dir, **variables)
-        # Under the thread sanitizer, the longest listing takes about a minute.
-        timeout = PATIENCE_SECONDS * (10 if IS_SANITIZED else 1)
         return self.call("cat", "s3://b/logs", status=status, env=variables, timeout=timeout).stderr
 
     def test_a_listing(self):
-        self.assertIn("there are over 2000000 objects; give a longer prefix",
-                      self.cat_from(lambda first: (200, page(first, 1000, 2_000_001))))
+        # Under the thread sanitizer, this takes about a minute.
+        timeout = PATIENCE_SECONDS * (10 if IS_SANITIZED else 1)
+        error = self.cat_from(lambda first: (200, page(first, 1000, 2_000_001)), timeout=timeout)
+        self.assertIn("there are over 2000000 objects; give a longer prefix", error)
 
     def test_a_reply(self):
         self.cat_from(lambda _: (200, page(0, 1, 1).ljust(16 * MIB)), status=0)
