@@ -1,0 +1,2 @@
+target_sources(unit_tests PRIVATE
+  block_cache_test.cc)
