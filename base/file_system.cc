@@ -15,6 +15,14 @@ absl::Status WritableFile::Append(absl::string_view data) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::unique_ptr<OwnedFile>> FileSystem::CreateOwned(const std::string& path) {
+  return absl::UnimplementedError("cannot append records to " + path);
+}
+
+absl::Status FileSystem::CopyPermissions(const std::string& /*from*/, const std::string& /*to*/) {
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> ReadFile(FileSystem& files, const std::string& path,
                                      uint64_t max_bytes) {
   ASSIGN_OR_RETURN(const auto file, files.OpenForReading(path));

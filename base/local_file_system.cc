@@ -36,7 +36,7 @@ absl::StatusOr<Descriptor> Open(const std::string& path, int flags) {
 // of this process. Unlike flock(), it can be queried without being taken.
 struct flock WholeFileLock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
-class LocalFile final : public ReadableFile, public WritableFile {
+class LocalFile final : public OwnedFile {
  public:
   LocalFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
@@ -66,6 +66,11 @@ class LocalFile final : public ReadableFile, public WritableFile {
 
   absl::Status Sync() override {
     return fdatasync(fd_.get()) == 0 ? absl::OkStatus() : Errno("sync", path_);
+  }
+
+  absl::Status Truncate(uint64_t size) override {
+    return ftruncate(fd_.get(), static_cast<off_t>(size)) == 0 ? absl::OkStatus()
+                                                               : Errno("shorten", path_);
   }
 
  private:
@@ -100,6 +105,11 @@ class PosixFileSystem final : public FileSystem {
       }
       if (ftruncate(fd.get(), 0) != 0) return Errno("empty", path);
     }
+    return std::make_unique<LocalFile>(std::move(fd), path);
+  }
+
+  absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path) override {
+    ASSIGN_OR_RETURN(Descriptor fd, Open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND));
     return std::make_unique<LocalFile>(std::move(fd), path);
   }
 
@@ -154,6 +164,18 @@ class PosixFileSystem final : public FileSystem {
 
   absl::Status Remove(const std::string& path) override {
     return unlink(path.c_str()) == 0 ? absl::OkStatus() : Errno("remove", path);
+  }
+
+  absl::Status CopyPermissions(const std::string& from, const std::string& to) override {
+    struct stat status{};
+    if (stat(from.c_str(), &status) != 0) return Errno("examine", from);
+    // Only root may give a file away. Anyone else stays its owner, and has read the original.
+    const uid_t owner = geteuid() == 0 ? status.st_uid : geteuid();
+    const bool has_group = chown(to.c_str(), owner, status.st_gid) == 0;
+    const mode_t mode = status.st_mode & (S_IRWXU | (has_group ? S_IRWXG : 0) | S_IRWXO);
+    // A file system with no modes of its own, such as FAT, refuses, and gives both files the same.
+    if (chmod(to.c_str(), mode) == 0 || errno == EPERM || errno == ENOTSUP) return absl::OkStatus();
+    return Errno("set the mode of", to);
   }
 
   absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) override {

@@ -39,6 +39,12 @@ void AddKindOnlyRecord(FieldWriter event, TypedRecord::Kind kind) {
   event.Varint(TypedRecord::kKindFieldNumber, kind);
 }
 
+void ForEachRequestId(std::span<const absl::string_view> ids, const auto& visit) {
+  int field = TypedRecord::kRequestIdFieldNumber;
+  for (const absl::string_view id : ids)
+    visit(std::exchange(field, TypedRecord::kBatchFieldNumber), id);
+}
+
 // One value of a Summary.
 class ScalarValue {
  public:
@@ -130,6 +136,21 @@ void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out) {
       TypedRecord::MIRROR);
 }
 
+void EncodeGraphSummary(Stamp stamp, absl::string_view summary, int64_t run_step,
+                        std::span<const absl::string_view> request_ids, std::string& out) {
+  size_t size = kKindBytes + FieldWriter::KeySize(TypedRecord::kRunStepFieldNumber) +
+                FieldWriter::VarintSize(run_step);
+  ForEachRequestId(request_ids, [&](int field, absl::string_view id) {
+    size += FieldWriter::BytesSize(field, id.size());
+  });
+  FieldWriter event = BeginEvent(stamp, Event::kSummaryFieldNumber, summary,
+                                 FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, size), out);
+  event.Begin(Event::kTypedRecordFieldNumber, size);
+  event.Varint(TypedRecord::kKindFieldNumber, TypedRecord::GRAPH_SUMMARY);
+  event.Varint(TypedRecord::kRunStepFieldNumber, run_step);
+  ForEachRequestId(request_ids, [&](int field, absl::string_view id) { event.Bytes(field, id); });
+}
+
 void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
   const auto for_each_string = [&](const auto& visit) {
     if (!message.node.empty()) visit(TypedRecord::kNodeFieldNumber, message.node);
@@ -138,9 +159,7 @@ void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
     if (message.end != "\n") visit(TypedRecord::kEndFieldNumber, message.end);
     for (const std::string& tensor : message.tensors)
       visit(TypedRecord::kTensorsFieldNumber, tensor);
-    int id_field = TypedRecord::kRequestIdFieldNumber;
-    for (const absl::string_view id : message.request_ids)
-      visit(std::exchange(id_field, TypedRecord::kBatchFieldNumber), id);
+    ForEachRequestId(message.request_ids, visit);
     if (!message.request.empty()) visit(TypedRecord::kRequestFieldNumber, message.request);
     if (!message.source.empty()) visit(TypedRecord::kSourceFieldNumber, message.source);
     if (!message.trace.empty()) visit(TypedRecord::kTraceFieldNumber, message.trace);
@@ -165,6 +184,12 @@ void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
 
 void SetSequence(uint64_t sequence, std::string& event) {
   std::memcpy(&event[event.size() - sizeof(sequence)], &sequence, sizeof(sequence));
+}
+
+uint64_t CountValues(absl::string_view summary) {
+  uint64_t count = 0;
+  for (WireReader values = ReadWire(summary); values.next(kValueField); values.skip()) ++count;
+  return count;
 }
 
 void AppendScalarValue(absl::string_view tag, double number, std::string& summary) {

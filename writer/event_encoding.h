@@ -38,10 +38,15 @@ void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
 void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out);
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
+void EncodeGraphSummary(Stamp stamp, absl::string_view summary, int64_t run_step,
+                        std::span<const absl::string_view> request_ids, std::string& out);
 
 // The event ends with its sequence number, which SetSequence fills in once the order is known.
 void EncodeMessage(Stamp stamp, const Message& message, std::string& out);
 void SetSequence(uint64_t sequence, std::string& event);
+
+// Of a serialized Summary.
+uint64_t CountValues(absl::string_view summary);
 
 // Both append a value to a serialized Summary. A scalar's tag is mended if it is not UTF-8, since
 // one such tag stops TensorBoard; a text and its tag must be so already.

@@ -1,5 +1,6 @@
 #include "graphtap/writer/run_writer.h"
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "writer/print_limiter.h"
 #include "writer/segments/run_lock.h"
@@ -21,8 +22,10 @@ absl::StatusOr<std::unique_ptr<RunWriter>> RunWriter::Open(const std::string& di
   ASSIGN_OR_RETURN(std::unique_ptr<SegmentWriter> segments,
                    SegmentWriter::Open(directory, options));
   const int64_t first_step = segments->recovered().next_step;
-  auto queue = std::make_unique<WriteQueue>(std::move(segments), options);
-  return std::unique_ptr<RunWriter>(new RunWriter(std::move(queue), first_step, options));
+  return CatchShortage([&]() -> absl::StatusOr<std::unique_ptr<RunWriter>> {
+    auto queue = std::make_unique<WriteQueue>(std::move(segments), options);
+    return std::unique_ptr<RunWriter>(new RunWriter(std::move(queue), first_step, options));
+  });
 }
 
 absl::Status RunWriter::CheckUnlocked(const std::string& directory, FileSystem& files) {
@@ -39,8 +42,12 @@ RunWriter::RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step,
 RunWriter::~RunWriter() { Close().IgnoreError(); }
 
 absl::Status RunWriter::Append(absl::string_view serialized_event) {
+  return AppendValues(serialized_event, 1);
+}
+
+absl::Status RunWriter::AppendValues(absl::string_view serialized_event, uint64_t values) {
   const uint64_t faults = queue_->faults();
-  RETURN_IF_ERROR(queue_->Push(serialized_event));
+  RETURN_IF_ERROR(queue_->Push(serialized_event, values));
   return queue_->Commit(faults);
 }
 
@@ -48,7 +55,8 @@ absl::Status RunWriter::Write(int64_t step, const Summary& summary) {
   std::string event;
   EncodeSummary({ToWallTime(clock_.Now()), step}, summary.serialized(), event);
   absl::Status status = summary.status();
-  if (!summary.serialized().empty()) status.Update(Append(event));
+  if (!summary.serialized().empty())
+    status.Update(AppendValues(event, CountValues(summary.serialized())));
   return status;
 }
 
@@ -80,7 +88,7 @@ absl::Status RunWriter::Note(absl::string_view tag, absl::string_view text,
                  .text = text,
                  .request_ids = {&request_id, request_id.empty() ? 0U : 1U}},
                 event);
-  return queue_->PushMessage(event, WriteQueue::Rank::kNormal);
+  return queue_->PushMessage(event, proto::TypedRecord::NOTE);
 }
 
 absl::Status RunWriter::Flush() {
@@ -95,20 +103,15 @@ absl::Status RunWriter::Flush() {
 absl::Status RunWriter::Close() {
   // Steps that said nothing left no record, and the next writer should not reuse their numbers.
   if (const std::optional<int64_t> step = order_->last_begun()) {
-    limiter_->Report(*step, /*is_last=*/true);
     std::string event;
     EncodeEnd({ToWallTime(clock_.Now()), *step}, event);
-    queue_->Push(event, WriteQueue::Rank::kRepeatable).IgnoreError();
+    queue_->Push(event, /*values=*/0).IgnoreError();
   }
   return queue_->Close();
 }
 
 int64_t RunWriter::next_step() const { return order_->next_step(); }
 
-WriterStats RunWriter::stats() const {
-  WriterStats stats = queue_->stats();
-  stats.dropped_records += limiter_->suppressed();
-  return stats;
-}
+WriterStats RunWriter::stats() const { return queue_->stats(); }
 
 }  // namespace graphtap

@@ -14,7 +14,7 @@ absl::Status StepOrder::Finish(Stamp stamp, absl::string_view mirror, absl::stri
   if (!summary.empty()) {
     // Out of turn, the values still go to the file at once, but where TensorBoard does not look.
     (is_due ? EncodeSummary : EncodeValues)(stamp, summary, scratch_);
-    status = queue_.Push(scratch_);
+    status = queue_.Push(scratch_, CountValues(summary));
   }
   if (is_due) {
     WriteMirror(stamp, mirror);
@@ -36,7 +36,7 @@ void StepOrder::WriteMirror(Stamp stamp, absl::string_view mirror) {
   due_step_ = stamp.step + 1;
   if (mirror.empty()) return;
   EncodeMirror(stamp, mirror, scratch_);
-  queue_.Push(scratch_, WriteQueue::Rank::kRepeatable).IgnoreError();
+  queue_.Push(scratch_, /*values=*/0).IgnoreError();
 }
 
 int64_t StepOrder::next_step() const {

@@ -20,7 +20,7 @@ int64_t StepWriter::Begin(std::span<const absl::string_view> request_ids) {
 
 void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::string_view text,
                        absl::string_view end) {
-  if (!run_.limiter_->Allows(node)) return;
+  if (!run_.limiter_->Allows(node, step_)) return;
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
                 {.kind = proto::TypedRecord::PRINT,
                  .node = node,
@@ -29,7 +29,7 @@ void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::s
                  .end = end,
                  .request_ids = request_ids_},
                 scratch_);
-  status_.Update(run_.queue_->PushMessage(scratch_, WriteQueue::Rank::kNormal));
+  status_.Update(run_.queue_->PushMessage(scratch_, proto::TypedRecord::PRINT));
   mirror_->Add("print", node, text, end);
 }
 
@@ -52,7 +52,7 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
                  .trace = detail.trace,
                  .numerics = detail.serialized_numerics},
                 scratch_);
-  status_.Update(run_.queue_->PushMessage(scratch_, WriteQueue::Rank::kFailure));
+  status_.Update(run_.queue_->PushMessage(scratch_, typed_kind));
   mirror_->Add(name, node, text, "\n");
 }
 
@@ -66,7 +66,7 @@ void StepWriter::Request(absl::string_view id, absl::string_view error,
                  .source = detail.source,
                  .trace = detail.trace},
                 scratch_);
-  status_.Update(run_.queue_->PushMessage(scratch_, WriteQueue::Rank::kNormal));
+  status_.Update(run_.queue_->PushMessage(scratch_, proto::TypedRecord::REQUEST));
   has_unmirrored_ = true;
 }
 
@@ -78,7 +78,17 @@ void StepWriter::BlackBox(absl::string_view text, absl::string_view serialized_b
                  .request_ids = request_ids_,
                  .black_box = serialized_black_box},
                 record);
-  status_.Update(run_.queue_->PushMessage(record, WriteQueue::Rank::kNormal));
+  status_.Update(run_.queue_->PushMessage(record, proto::TypedRecord::BLACK_BOX));
+  has_unmirrored_ = true;
+}
+
+void StepWriter::SummaryAt(int64_t graph_step, const Summary& summary) {
+  status_.Update(summary.status());
+  if (summary.serialized().empty()) return;
+  std::string record;  // It may hold images.
+  EncodeGraphSummary({ToWallTime(run_.clock_.Now()), graph_step}, summary.serialized(), step_,
+                     request_ids_, record);
+  status_.Update(run_.queue_->Push(record, CountValues(summary.serialized())));
   has_unmirrored_ = true;
 }
 
@@ -87,7 +97,6 @@ absl::Status StepWriter::Finish() { return is_open_ ? run_.Acknowledge(End()) : 
 Receipt StepWriter::End() {
   Receipt receipt;
   if (!std::exchange(is_open_, false)) return receipt;
-  run_.limiter_->Report(step_, /*is_last=*/false);
   status_.Update(summary_.status());
   const absl::string_view mirror = mirror_->Take();
   status_.Update(

@@ -1,15 +1,16 @@
 #include "writer/write_queue.h"
 
 #include "base/background_thread.h"
+#include "base/shortage.h"
 #include "base/spin.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/frame.h"
-#include "writer/event_encoding.h"
 
 namespace graphtap {
 namespace {
 
+using proto::TypedRecord;
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
@@ -23,7 +24,7 @@ constexpr microseconds kBriskTurn(100);
 constexpr size_t kBatchBytes = 256 * kKiB;
 constexpr size_t kFailureReserveBytes = kMiB;
 constexpr milliseconds kFirstRetry(10);
-constexpr milliseconds kLongestRetry(1000);
+constexpr milliseconds kLongestRetry(500);
 
 // glibc maps a block this large by itself, so that only the pages in use count, and all go back to
 // the kernel. A backlog that grew by steps would stay for good in the arena of each calling thread.
@@ -34,6 +35,21 @@ constexpr int kMaxFalseStarts = 3;
 
 size_t FrameBytes(absl::string_view frames) {
   return PayloadOf(frames.data()).size() + kFrameOverheadBytes;
+}
+
+// It parses every frame, so it is only for when a write has failed.
+Losses::Share ShareOf(absl::string_view frames) {
+  Losses::Share share;
+  for (proto::Event event; !frames.empty(); frames.remove_prefix(FrameBytes(frames))) {
+    if (!ParseMessage(PayloadOf(frames.data()), event)) event.Clear();
+    const TypedRecord::Kind kind = event.typed_record().kind();
+    if (kind == TypedRecord::LOSS) {
+      share.told += event.typed_record().dropped();
+    } else if (kind != TypedRecord::MIRROR && kind != TypedRecord::END) {
+      ++share.records;
+    }
+  }
+  return share;
 }
 
 std::chrono::nanoseconds ToWait(absl::Duration duration) {
@@ -48,72 +64,95 @@ void SpinUnlocked(std::unique_lock<std::mutex>& lock, const auto& is_ready) {
 
 }  // namespace
 
-void WriteQueue::Frames::Add(absl::string_view payload) {
-  const size_t end = size + payload.size() + kFrameOverheadBytes;
+void WriteQueue::Frames::Reserve(size_t payload_bytes) {
+  const size_t end = size + payload_bytes + kFrameOverheadBytes;
   if (end > memory.size()) memory.resize(std::max(end, size + std::min(size / 2, kBatchBytes)));
+}
+
+void WriteQueue::Frames::Add(absl::string_view payload) {
+  Reserve(payload.size());
   WriteFrame(payload, &memory[size]);
-  size = end;
+  size += payload.size() + kFrameOverheadBytes;
 }
 
 WriteQueue::WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options)
     : options_(std::move(options)),
       segments_(std::move(segments)),
       max_record_bytes_(segments_->MaxRecordBytes()),
-      sequence_(segments_->recovered().last_sequence) {
-  segments_->JoinRetention([this] {
-    const Lock lock(mutex_);
-    Wake();
-  });
+      sequence_(
+          std::max(segments_->recovered().last_sequence, options_.earlier_loss.last_sequence)),
+      last_step_(segments_->last_step()) {
+  EnqueueLosses(/*is_last=*/false);
   thread_ = std::thread(&WriteQueue::Drain, this);
 }
 
 WriteQueue::~WriteQueue() { Close().IgnoreError(); }
 
-absl::Status WriteQueue::Push(absl::string_view payload, Rank rank) {
+absl::Status WriteQueue::Push(absl::string_view payload, uint64_t values) {
   Lock lock(mutex_);
-  if (!HasRoom(payload.size(), rank)) RETURN_IF_ERROR(WaitForRoom(lock, payload.size(), rank));
-  Enqueue(payload);
+  const absl::Status room = MakeRoom(lock, payload.size(), /*is_failure=*/false);
+  if (!room.ok()) return values > 0 ? Drop(room) : room;
+  values > 0 ? EnqueueRecord(payload, values) : Enqueue(payload);
   return absl::OkStatus();
 }
 
-absl::Status WriteQueue::PushMessage(std::string& event, Rank rank) {
+absl::Status WriteQueue::PushMessage(std::string& event, TypedRecord::Kind kind) {
+  uint64_t* const failures = kind == TypedRecord::ASSERT     ? &stats_.asserts
+                             : kind == TypedRecord::NUMERICS ? &stats_.numerics_failures
+                             : kind == TypedRecord::ERROR    ? &stats_.errors
+                                                             : nullptr;
   Lock lock(mutex_);
-  const absl::Status room =
-      HasRoom(event.size(), rank) ? absl::OkStatus() : WaitForRoom(lock, event.size(), rank);
+  if (failures != nullptr) ++*failures;
+  const absl::Status room = MakeRoom(lock, event.size(), failures != nullptr);
   // A record that is dropped uses up its number, so that the gap shows.
-  if (room.ok() || rank != Rank::kRepeatable) SetSequence(++sequence_, event);
-  RETURN_IF_ERROR(room);
-  Enqueue(event);
-  if (rank == Rank::kFailure) {
+  SetSequence(++sequence_, event);
+  if (!room.ok()) return Drop(room);
+  EnqueueRecord(event, 1);
+  if (kind == TypedRecord::PRINT) ++stats_.prints;
+  if (failures != nullptr) {
     wants_sync_ = true;
     Wake();
   }
   return absl::OkStatus();
 }
 
-bool WriteQueue::HasRoom(size_t payload_bytes, Rank rank) const {
-  const size_t limit = options_.queue_bytes + (rank == Rank::kFailure ? kFailureReserveBytes : 0);
-  return !is_closing_ && payload_bytes <= max_record_bytes_ &&
-         (queued_.size + payload_bytes + kFrameOverheadBytes <= limit || queued_.size == 0);
+void WriteQueue::NoteOverRate(absl::string_view node, int64_t step) {
+  const Lock lock(mutex_);
+  const absl::Duration time_left = losses_.TimeLeft();
+  if (time_left <= absl::ZeroDuration() && health_.ok()) EnqueueLosses(/*is_last=*/false);
+  last_step_ = std::max(last_step_, step);
+  losses_.NoteOverRate(node);
+  losses_.Publish(sequence_);
+  if (time_left == absl::InfiniteDuration()) Wake();  // So that the writing thread sets its alarm.
 }
 
-absl::Status WriteQueue::WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank) {
+bool WriteQueue::HasRoom(size_t payload_bytes, bool is_failure) const {
+  const size_t limit = options_.queue_bytes + (is_failure ? kFailureReserveBytes : 0);
+  return queued_.size + payload_bytes + kFrameOverheadBytes <= limit || queued_.size == 0;
+}
+
+absl::Status WriteQueue::MakeRoom(Lock& lock, size_t payload_bytes, bool is_failure) {
   if (payload_bytes > max_record_bytes_) {
-    absl::Status refusal =
-        InvalidArgument("a record of ", payload_bytes, " bytes is over the limit of ",
-                        FormatBytes(max_record_bytes_));
-    Drop(1, refusal).IgnoreError();
-    return refusal;
+    return InvalidArgument("a record of ", payload_bytes, " bytes is over the limit of ",
+                           FormatBytes(max_record_bytes_));
   }
-  WaitForDisk(lock, [&] {
-    if (HasRoom(payload_bytes, rank) || is_closing_) return true;
-    wants_room_ = true;
-    Wake();
-    return false;
-  });
+  if (!HasRoom(payload_bytes, is_failure)) {
+    WaitForDisk(lock, [&] {
+      if (HasRoom(payload_bytes, is_failure) || is_closing_) return true;
+      wants_room_ = true;
+      Wake();
+      return false;
+    });
+  }
   if (is_closing_) return absl::FailedPreconditionError("the writer is closed");
-  if (HasRoom(payload_bytes, rank)) return absl::OkStatus();
-  return rank == Rank::kRepeatable ? health_ : Drop(1, health_);
+  if (!HasRoom(payload_bytes, is_failure)) return health_;
+  if (queued_.size + payload_bytes + kFrameOverheadBytes <= queued_.memory.size())
+    return absl::OkStatus();
+  return CatchShortage([&] {
+    if (queued_.size >= kBatchBytes && !health_.ok()) queued_.memory.reserve(kOwnMappingBytes);
+    queued_.Reserve(payload_bytes);
+    return absl::OkStatus();
+  });
 }
 
 // Once the disk is known to be in trouble nobody waits, so a step meets the timeout only once.
@@ -127,27 +166,59 @@ void WriteQueue::WaitForDisk(Lock& lock, const auto& is_done) {
 }
 
 void WriteQueue::Enqueue(absl::string_view payload) {
-  if (queued_.size >= kBatchBytes && !health_.ok()) queued_.memory.reserve(kOwnMappingBytes);
   queued_.Add(payload);
   ++pushed_;
   if (is_asleep_ || queued_.size >= kBatchBytes) Wake();
+}
+
+void WriteQueue::EnqueueRecord(absl::string_view payload, uint64_t values) {
+  Enqueue(payload);
+  stats_.values += values;
+  ++queued_.share.records;
+  losses_.NoteQueued();
+  if (health_.ok()) return;
+  losses_.NoteLapse();
+  losses_.Publish(sequence_);
+}
+
+// It needs no room, since only a disk that works makes the queue say more.
+void WriteQueue::EnqueueOwn(const Message& message) {
+  std::string event;
+  EncodeMessage({ToWallTime(options_.clock->Now()), last_step_}, message, event);
+  SetSequence(++sequence_, event);
+  if (message.kind != TypedRecord::LOSS) return EnqueueRecord(event, 1);
+  Enqueue(event);
+  ++stats_.values;
+  queued_.share.told += message.dropped;
+}
+
+void WriteQueue::EnqueueLosses(bool is_last) {
+  for (const Loss& loss : losses_.TakeDue(is_last)) {
+    EnqueueOwn({.kind = TypedRecord::LOSS,
+                .node = loss.node,
+                .text = loss.Describe(),
+                .dropped = loss.records});
+  }
 }
 
 void WriteQueue::Wake() {
   if (!is_urgent_.exchange(true)) work_.notify_one();
 }
 
-absl::Status WriteQueue::Drop(uint64_t records, const absl::Status& cause) {
+absl::Status WriteQueue::Drop(const absl::Status& cause) {
+  if (is_closing_) return cause;
   absl::Status status = absl::DataLossError(absl::StrCat("dropping records: ", cause.message()));
-  if (loss_.records == 0) Tell(status);
-  loss_.Add(records, options_.clock->Now());
-  stats_.dropped_records += records;
+  if (losses_.of_disk().records == 0) Tell(status);
+  losses_.NoteDropped(cause.message());
+  losses_.Publish(sequence_);
   last_fault_ = cause;
   Wake();
-  return status;
+  return absl::IsInvalidArgument(cause) ? cause : status;
 }
 
 void WriteQueue::SetHealth(const absl::Status& health) {
+  if (!health.ok()) losses_.NoteLapse();
+  losses_.Publish(sequence_);
   if (std::exchange(health_, health).code() == health.code()) return;
   progress_.notify_all();
   Tell(health);
@@ -180,18 +251,22 @@ absl::Status WriteQueue::Await(uint64_t faults_before) {
 absl::Status WriteQueue::Close() {
   Lock lock(mutex_);
   if (std::exchange(is_closing_, true)) return absl::OkStatus();
+  EnqueueLosses(/*is_last=*/true);
   work_.notify_one();
   progress_.notify_all();
   lock.unlock();
   thread_.join();
   lock.lock();
-  return loss_.records == 0 ? absl::OkStatus()
-                            : absl::DataLossError(loss_.Describe(last_fault_.message()));
+  const Loss& loss = losses_.of_disk();
+  return loss.records == 0 ? absl::OkStatus() : absl::DataLossError(loss.Describe());
 }
 
 WriterStats WriteQueue::stats() const {
   const Lock lock(mutex_);
-  return {stats_.dropped_records, stats_.lapses, health_};
+  WriterStats stats = stats_;
+  stats.dropped_records = losses_.dropped();
+  stats.health = health_;
+  return stats;
 }
 
 void WriteQueue::Drain() {
@@ -201,12 +276,21 @@ void WriteQueue::Drain() {
     has_sync_failed_ = true;
     Tell(status);
   });
+  segments_->JoinRetention([this] {
+    const Lock lock(mutex_);
+    Wake();
+  });
   Lock lock(mutex_);
   for (bool was_busy = false; !is_closing_ || queued_.size > 0;) {
     WaitForWork(lock, was_busy);
     was_busy = queued_.size > 0;
     if (was_busy || !is_closing_) WriteBatch(lock, syncer);
-    if (loss_.records > 0 && health_.ok()) EnqueueLoss();
+    last_step_ = std::max(last_step_, segments_->last_step());
+    for (const std::string& text : segments_->TakeRemovals()) {
+      Tell(absl::DataLossError(text));
+      EnqueueOwn({.kind = TypedRecord::NOTE, .stream = "segment_removed", .text = text});
+    }
+    if (health_.ok()) EnqueueLosses(is_closing_);
   }
   lock.unlock();
   segments_.reset();
@@ -223,7 +307,7 @@ void WriteQueue::WaitForWork(Lock& lock, bool was_busy) {
                    is_called);
   } else {
     is_asleep_ = true;
-    work_.wait_for(lock, ToWait(segments_->TimeLeft()), is_called);
+    work_.wait_for(lock, ToWait(std::min(segments_->TimeLeft(), losses_.TimeLeft())), is_called);
     is_asleep_ = false;
   }
   has_brisk_caller_ = options_.durability == Durability::kWritten && new_waiters_ > 0 &&
@@ -245,12 +329,14 @@ void WriteQueue::WriteBatch(Lock& lock, Syncer& syncer) {
   const bool wants_sync = std::exchange(wants_sync_, false);
   if (std::exchange(wants_room_, false)) progress_.notify_all();
 
-  WriteWithRetries(lock, batch_.view());
+  WriteWithRetries(lock);
   if (options_.durability == Durability::kSynced && batch_.size > 0) {
     Sync(lock);
     expected_waiters_ = waiters + new_waiters_;
   } else if (wants_sync) {
+    lock.unlock();
     syncer.Request(segments_->TakeUnsynced());
+    lock.lock();
   }
   acknowledged_ = end;
   // The memory that a burst took is given back once it is over.
@@ -263,45 +349,46 @@ void WriteQueue::WriteBatch(Lock& lock, Syncer& syncer) {
   lock.lock();
 }
 
-void WriteQueue::WriteWithRetries(Lock& lock, absl::string_view frames) {
+void WriteQueue::WriteWithRetries(Lock& lock) {
+  absl::string_view frames = batch_.view();
+  Losses::Share rest = std::exchange(batch_.share, {});
+  const auto take_share = [&](absl::string_view part) {
+    const Losses::Share share = frames.empty() ? rest : ShareOf(part);
+    rest = {rest.records - share.records, rest.told - share.told};
+    return share;
+  };
   for (milliseconds delay = kFirstRetry;;) {
     const bool is_last_try = is_closing_ && !health_.ok();
     const bool has_sync_failed = std::exchange(has_sync_failed_, false);
-    const size_t bytes_before = frames.size();
+    const absl::string_view before = frames;
     lock.unlock();
     if (has_sync_failed) segments_->OnSyncFailure();
     const absl::Status status = segments_->Write(frames);
     lock.lock();
+    losses_.NoteWritten(take_share(before.substr(0, before.size() - frames.size())));
     SetHealth(status);
     if (status.ok()) return;
-    if (frames.size() < bytes_before) continue;  // The next segment may well take more.
+    if (frames.size() < before.size()) continue;  // The next segment may well take more.
 
-    if (is_last_try || segments_->false_starts() >= kMaxFalseStarts) {
-      const size_t size = is_last_try ? frames.size() : FrameBytes(frames);
-      Abandon(frames.substr(0, size), status);
-      if (is_last_try) return;
-      frames.remove_prefix(size);
+    if (!frames.empty() && (is_last_try || segments_->false_starts() >= kMaxFalseStarts)) {
+      const absl::string_view hopeless =
+          is_last_try ? frames : frames.substr(0, FrameBytes(frames));
+      frames.remove_prefix(hopeless.size());
+      Abandon(take_share(hopeless), status);
       segments_->ForgetFalseStarts();
     }
+    if (is_last_try) return;
     work_.wait_for(lock, delay, [&] { return is_closing_; });
     delay = std::min(2 * delay, kLongestRetry);
   }
 }
 
-void WriteQueue::Abandon(absl::string_view frames, const absl::Status& cause) {
-  using proto::TypedRecord;
+void WriteQueue::Abandon(Losses::Share share, const absl::Status& cause) {
   ++faults_;
   last_fault_ = cause;
-  for (proto::Event event; !frames.empty(); frames.remove_prefix(FrameBytes(frames))) {
-    if (!ParseMessage(PayloadOf(frames.data()), event)) event.Clear();
-    const TypedRecord::Kind kind = event.typed_record().kind();
-    if (kind == TypedRecord::LOSS) {
-      // What it tells of is counted already, and must be told again.
-      loss_.Add(event.typed_record().dropped(), options_.clock->Now());
-    } else if (kind != TypedRecord::MIRROR && kind != TypedRecord::END) {
-      Drop(1, cause).IgnoreError();
-    }
-  }
+  if (losses_.of_disk().records == 0 && share.records > 0)
+    Tell(absl::DataLossError(absl::StrCat("dropping records: ", cause.message())));
+  losses_.NoteAbandoned(share, cause.message());
 }
 
 void WriteQueue::Sync(Lock& lock) {
@@ -317,16 +404,6 @@ void WriteQueue::Sync(Lock& lock) {
   ++faults_;
   last_fault_ = status;
   Tell(status);
-}
-
-void WriteQueue::EnqueueLoss() {
-  const Loss loss = std::exchange(loss_, {});
-  const std::string text = loss.Describe(last_fault_.message());
-  std::string event;
-  EncodeMessage({ToWallTime(options_.clock->Now()), segments_->last_step()},
-                {.kind = proto::TypedRecord::LOSS, .text = text, .dropped = loss.records}, event);
-  SetSequence(++sequence_, event);
-  Enqueue(event);
 }
 
 }  // namespace graphtap

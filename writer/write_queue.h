@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "graphtap/writer/options.h"
-#include "writer/loss.h"
+#include "writer/event_encoding.h"
+#include "writer/losses.h"
 #include "writer/segments/segment_writer.h"
 
 namespace graphtap {
@@ -16,20 +17,19 @@ namespace graphtap {
 // to the disk, so no caller waits for one longer than write_timeout. Thread-safe.
 class WriteQueue {
  public:
-  // What becomes of a record when the queue is full.
-  enum class Rank : uint8_t {
-    kRepeatable,  // Dropped, and not counted: it repeats others, or will be pushed again.
-    kNormal,      // Dropped and counted.
-    kFailure,     // Has room when others have none. It also starts a sync.
-  };
-
   WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options);
   ~WriteQueue();
 
-  absl::Status Push(absl::string_view payload, Rank rank = Rank::kNormal);
+  // For an event with that many values. If the queue stays full, it is dropped and counted. One
+  // with no values only repeats others, and is not counted.
+  absl::Status Push(absl::string_view payload, uint64_t values);
 
-  // For an event from EncodeMessage, which gets the next sequence number.
-  absl::Status PushMessage(std::string& event, Rank rank);
+  // For an event from EncodeMessage, which gets the next sequence number. A failure has room when
+  // others have none, and starts a sync.
+  absl::Status PushMessage(std::string& event, proto::TypedRecord::Kind kind);
+
+  // Counts a print that the rate limit has dropped.
+  void NoteOverRate(absl::string_view node, int64_t step);
 
   // Counts failed syncs and abandoned writes. Note it before pushing, for Commit.
   uint64_t faults() const { return faults_.load(); }
@@ -49,19 +49,24 @@ class WriteQueue {
   using Lock = std::unique_lock<std::mutex>;
 
   struct Frames {
+    void Reserve(size_t payload_bytes);
     void Add(absl::string_view payload);
     absl::string_view view() const { return {memory.data(), size}; }
 
     std::vector<char> memory;
     size_t size = 0;
+    Losses::Share share;
   };
 
-  bool HasRoom(size_t payload_bytes, Rank rank) const;
-  absl::Status WaitForRoom(Lock& lock, size_t payload_bytes, Rank rank);
+  bool HasRoom(size_t payload_bytes, bool is_failure) const;
+  absl::Status MakeRoom(Lock& lock, size_t payload_bytes, bool is_failure);
   void WaitForDisk(Lock& lock, const auto& is_done);
   void Enqueue(absl::string_view payload);
+  void EnqueueRecord(absl::string_view payload, uint64_t values);
+  void EnqueueOwn(const Message& message);
+  void EnqueueLosses(bool is_last);
   void Wake();
-  absl::Status Drop(uint64_t records, const absl::Status& cause);
+  absl::Status Drop(const absl::Status& cause);
   void SetHealth(const absl::Status& health);
   void Tell(const absl::Status& status) const;
 
@@ -69,10 +74,9 @@ class WriteQueue {
   void Drain();
   void WaitForWork(Lock& lock, bool was_busy);
   void WriteBatch(Lock& lock, Syncer& syncer);
-  void WriteWithRetries(Lock& lock, absl::string_view frames);
-  void Abandon(absl::string_view frames, const absl::Status& cause);
+  void WriteWithRetries(Lock& lock);
+  void Abandon(Losses::Share share, const absl::Status& cause);
   void Sync(Lock& lock);
-  void EnqueueLoss();
 
   const WriterOptions options_;
   std::unique_ptr<SegmentWriter> segments_;
@@ -99,7 +103,8 @@ class WriteQueue {
   bool is_closing_ = false;
   absl::Status health_;
   absl::Status last_fault_;
-  Loss loss_;
+  int64_t last_step_;  // For the records that the queue makes itself.
+  Losses losses_{&options_};
   WriterStats stats_;
   std::thread thread_;
 };

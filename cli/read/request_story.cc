@@ -25,7 +25,7 @@ absl::Status RequestStory::Find(const LogListing& listing, ReadOptions& options,
     RETURN_IF_ERROR(ReadRun(run, search, [&](const Batch& batch) {
       reporter.Report(batch);
       for (const Value& value : batch.values) {
-        steps_[batch.run].insert(value.step);
+        if (!value.has_graph_step) steps_[batch.run].insert(value.step);
         first = std::min(first, value.step);
         last = std::max(last, value.step);
       }
@@ -33,7 +33,7 @@ absl::Status RequestStory::Find(const LogListing& listing, ReadOptions& options,
     }));
   }
   reporter.StopWarning();
-  if (steps_.empty())
+  if (first > last)
     Warn("found no record of request '" + absl::StrJoin(filter.requests, "' or '") + "'");
 
   ids_.insert(filter.requests.begin(), filter.requests.end());
@@ -45,7 +45,7 @@ absl::Status RequestStory::Find(const LogListing& listing, ReadOptions& options,
 
 bool RequestStory::Holds(const Batch& batch, const Value& value) const {
   if (ids_.empty()) return true;
-  if (value.encoding == Value::Encoding::kSummaryValue) {
+  if (value.encoding == Value::Encoding::kSummaryValue && !value.has_graph_step) {
     const auto steps = steps_.find(batch.run);
     return steps != steps_.end() && steps->second.contains(value.step);
   }

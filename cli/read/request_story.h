@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// What --request selects. Taps and summaries carry no id, so it takes a pass of its own to learn
+// What --request selects. Taps and fetches carry no id, so it takes a pass of its own to learn
 // which steps' values belong to the requests.
 class RequestStory {
  public:

@@ -1,5 +1,7 @@
 #include "daemon/system/frugal_files.h"
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <mutex>
 
@@ -39,29 +41,48 @@ class Permits {
   int count_;
 };
 
-class KeptFile final : public WritableFile {
+class KeptFile final : public OwnedFile {
  public:
-  KeptFile(std::unique_lock<Permits> permit, std::unique_ptr<WritableFile> file)
+  KeptFile(std::unique_lock<Permits> permit, std::unique_ptr<OwnedFile> file)
       : permit_(std::move(permit)), file_(std::move(file)) {}
 
+  absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> into) override {
+    return file_->Read(offset, into);
+  }
+  absl::StatusOr<FileInfo> Stat() override { return file_->Stat(); }
   absl::StatusOr<size_t> AppendSome(absl::string_view data) override {
     return file_->AppendSome(data);
   }
   absl::Status Sync() override { return file_->Sync(); }
+  absl::Status Truncate(uint64_t size) override { return file_->Truncate(size); }
 
  private:
   const std::unique_lock<Permits> permit_;
-  const std::unique_ptr<WritableFile> file_;
+  const std::unique_ptr<OwnedFile> file_;
 };
 
-class ReopenedFile final : public WritableFile {
+// It has only the name to go by, so every call fails with NOT_FOUND once that leads elsewhere.
+class ReopenedFile final : public OwnedFile {
  public:
-  ReopenedFile(Permits* permits, std::string path) : permits_(*permits), path_(std::move(path)) {}
+  ReopenedFile(Permits* permits, std::string path, uint64_t identity)
+      : permits_(*permits), path_(std::move(path)), identity_(identity) {}
+
+  absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> into) override {
+    const std::lock_guard permit(permits_);
+    RETURN_IF_ERROR(Stat().status());
+    ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path_));
+    return file->Read(offset, into);
+  }
+
+  absl::StatusOr<FileInfo> Stat() override {
+    ASSIGN_OR_RETURN(const FileInfo info, LocalFileSystem().Stat(path_));
+    if (info.identity != identity_) return absl::NotFoundError(path_ + " has been replaced");
+    return info;
+  }
 
   absl::StatusOr<size_t> AppendSome(absl::string_view data) override {
     const std::lock_guard permit(permits_);
-    // Or a segment that someone has deleted would be made anew, without its header.
-    RETURN_IF_ERROR(LocalFileSystem().Stat(path_).status());
+    RETURN_IF_ERROR(Stat().status());
     ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForWriting(path_, WriteMode::kAppend));
     return file->AppendSome(data);
   }
@@ -71,21 +92,28 @@ class ReopenedFile final : public WritableFile {
     return LocalFileSystem().Sync(path_);
   }
 
+  absl::Status Truncate(uint64_t size) override {
+    RETURN_IF_ERROR(Stat().status());
+    if (truncate(path_.c_str(), static_cast<off_t>(size)) == 0) return absl::OkStatus();
+    const int error = errno;
+    return absl::ErrnoToStatus(error, "cannot shorten " + path_);
+  }
+
  private:
   Permits& permits_;
   const std::string path_;
+  const uint64_t identity_;
 };
 
 class FrugalFiles final : public FileSystem {
  public:
-  absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
-                                                               WriteMode mode) override {
-    if (mode != WriteMode::kCreate) return local_.OpenForWriting(path, mode);
+  absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path) override {
     const std::lock_guard brief(brief_);
-    ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> file, local_.OpenForWriting(path, mode));
+    ASSIGN_OR_RETURN(std::unique_ptr<OwnedFile> file, local_.CreateOwned(path));
     if (std::unique_lock permit(kept_, std::try_to_lock); permit.owns_lock())
       return std::make_unique<KeptFile>(std::move(permit), std::move(file));
-    return std::make_unique<ReopenedFile>(&brief_, path);
+    ASSIGN_OR_RETURN(const FileInfo info, file->Stat());
+    return std::make_unique<ReopenedFile>(&brief_, path, info.identity);
   }
 
   absl::Status Sync(const std::string& path) override {
@@ -95,6 +123,10 @@ class FrugalFiles final : public FileSystem {
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override {
     return local_.OpenForReading(path);
+  }
+  absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
+                                                               WriteMode mode) override {
+    return local_.OpenForWriting(path, mode);
   }
   absl::StatusOr<FileInfo> Stat(const std::string& path) override { return local_.Stat(path); }
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override {
@@ -108,6 +140,9 @@ class FrugalFiles final : public FileSystem {
     return local_.Rename(from, to);
   }
   absl::Status Remove(const std::string& path) override { return local_.Remove(path); }
+  absl::Status CopyPermissions(const std::string& from, const std::string& to) override {
+    return local_.CopyPermissions(from, to);
+  }
   absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) override {
     return local_.FreeBytes(directory);
   }

@@ -188,6 +188,10 @@ absl::string_view DecodeTrace(const Value& value) {
 }
 
 std::vector<absl::string_view> DecodeBatch(const Value& value) {
+  if (value.has_graph_step) {
+    return AllBytes(FindBytes(value.record, proto::Event::kTypedRecordFieldNumber),
+                    proto::TypedRecord::kBatchFieldNumber);
+  }
   if (value.encoding != Value::Encoding::kTypedRecord) return {};
   return AllBytes(value.encoded, proto::TypedRecord::kBatchFieldNumber);
 }

@@ -73,8 +73,8 @@ class EventDecoder {
       }
       is_event = true;
     }
+    const int kind = typed ? DecodeTyped(record, *typed) : 0;
     if (typed) {
-      const int kind = DecodeTyped(record, *typed);
       if (kind == TypedRecord::MIRROR) return true;  // It only repeats other records.
       if (kind == TypedRecord::VALUES) {
         what = Event::kSummaryFieldNumber;
@@ -85,7 +85,12 @@ class EventDecoder {
       WireReader summary = ReadWire(contents);
       while (summary.next(proto::Summary::kValueFieldNumber,
                           protozero::pbf_wire_type::length_delimited)) {
-        summaries_.Decode(Add(record, Value::Encoding::kSummaryValue, GetBytes(summary)));
+        Value& value = Add(record, Value::Encoding::kSummaryValue, GetBytes(summary));
+        if (kind == TypedRecord::GRAPH_SUMMARY) {
+          value.has_graph_step = true;
+          value.request_id = FindBytes(*typed, TypedRecord::kRequestIdFieldNumber);
+        }
+        summaries_.Decode(value);
       }
     } else if (what != 0 && what != Event::kFileVersionFieldNumber) {
       DecodeRare(record, what, contents);

@@ -17,7 +17,7 @@ absl::Status Missing(const std::string& path) { return absl::NotFoundError("ther
 
 }  // namespace
 
-class MemoryFileSystem::Handle final : public ReadableFile, public WritableFile {
+class MemoryFileSystem::Handle final : public OwnedFile {
  public:
   Handle(MemoryFileSystem& files, std::string path, bool locks)
       : files_(files), path_(std::move(path)), inode_(files.names_.at(path_)), locks_(locks) {
@@ -50,6 +50,13 @@ class MemoryFileSystem::Handle final : public ReadableFile, public WritableFile 
   }
 
   absl::Status Sync() override { return files_.Sync(path_); }
+
+  absl::Status Truncate(uint64_t size) override {
+    const std::lock_guard lock(files_.mutex_);
+    inode_->bytes.resize(size);
+    files_.Touch(*inode_);
+    return absl::OkStatus();
+  }
 
  private:
   MemoryFileSystem& files_;
@@ -142,6 +149,15 @@ absl::StatusOr<std::unique_ptr<ReadableFile>> MemoryFileSystem::OpenForReading(
 
 absl::StatusOr<std::unique_ptr<WritableFile>> MemoryFileSystem::OpenForWriting(
     const std::string& path, WriteMode mode) {
+  return Open(path, mode);
+}
+
+absl::StatusOr<std::unique_ptr<OwnedFile>> MemoryFileSystem::CreateOwned(const std::string& path) {
+  return Open(path, WriteMode::kCreate);
+}
+
+absl::StatusOr<std::unique_ptr<OwnedFile>> MemoryFileSystem::Open(const std::string& path,
+                                                                  WriteMode mode) {
   RETURN_IF_ERROR(Intercept("open", path));
   const std::lock_guard lock(mutex_);
   if (!names_.contains(ParentOf(path))) return Missing(ParentOf(path));

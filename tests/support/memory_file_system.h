@@ -37,6 +37,7 @@ class MemoryFileSystem final : public FileSystem {
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override;
   absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
                                                                WriteMode mode) override;
+  absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path) override;
   absl::StatusOr<FileInfo> Stat(const std::string& path) override;
   absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) override;
   absl::StatusOr<bool> IsLocked(const std::string& path) override;
@@ -60,6 +61,7 @@ class MemoryFileSystem final : public FileSystem {
   };
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
 
+  absl::StatusOr<std::unique_ptr<OwnedFile>> Open(const std::string& path, WriteMode mode);
   absl::Status Intercept(Call& call);
   absl::Status Intercept(absl::string_view name, const std::string& path);
   void Touch(Inode& inode);

@@ -100,6 +100,35 @@ TEST_F(RetentionTest, RoomIsMadeBeforeAWriterNeedsIt) {
   EXPECT_GT(BytesIn("logs"), kCap * 9 / 10);
 }
 
+TEST_F(RetentionTest, HistoryIsArchivedOnlyForRoomAndTheNewestHalfStaysPlain) {
+  constexpr uint64_t kCap = 200'000;
+  Retention& retention = Keep({.max_bytes = kCap, .archive_when_full = true});
+  options.max_segment_bytes = 5000;
+  options.durability = Durability::kBuffered;
+  const auto run = Open();
+  const auto count_plain_bytes = [&] {
+    uint64_t bytes = 0;
+    for (const std::string& segment : Segments()) bytes += files.Get(segment).size();
+    return bytes;
+  };
+  int64_t end = 0;
+  const auto write_until = [&](int64_t last) {
+    for (; end < last; end += 100) {
+      Write(*run, end, end + 100);
+      retention.Sweep();
+    }
+  };
+  write_until(4000);
+  EXPECT_EQ(ReadAll(Segments().at(0), In(files)).steps.at(0), 0);
+
+  write_until(6000);  // As plain segments, these are a fifth over the cap.
+  EXPECT_EQ(Read().steps, Steps(0, 6000));
+  write_until(30'000);
+  EXPECT_LE(BytesIn("logs"), kCap);
+  EXPECT_NEAR(static_cast<double>(count_plain_bytes()), kCap / 2.0, kCap / 8.0);
+  EXPECT_GT(Read().steps.size(), 6000);
+}
+
 TEST_F(RetentionTest, AnIdleLiveSegmentIsRotatedWhenOthersNeedItsRoom) {
   Keep({.max_bytes = 20'000});
   const auto first = Open();

@@ -202,14 +202,25 @@ TEST_F(RunWriterTest, ValuesAreWrittenAtOnceAndShownToTensorBoardInStepOrder) {
   EXPECT_THAT(shown(), AllOf(SizeIs(StepOrder::kMaxWaitingSteps + 3), Not(Contains(2))));
 }
 
-TEST_F(RunWriterTest, RemakesARunThatWasDeletedUnderIt) {
-  const auto run = Open();
-  Must(run->Append(ScalarEvent(0)));
-  files.RemoveTree("logs");
-  files.clock.Advance(absl::Seconds(2));
-  Must(run->Append(ScalarEvent(1)));
-  EXPECT_THAT(Read().steps, ElementsAre(1));
-  EXPECT_THAT(RunWriter::CheckUnlocked(kRun, files), FailsWith("being written"));
+TEST_F(RunWriterTest, AGraphsOwnStepsAreKeptAndDoNotMoveTheRuns) {
+  {
+    const auto run = Open();
+    StepWriter step(run.get());
+    const absl::string_view id = "a";
+    step.Begin({&id, 1});
+    step.SummaryAt(1000, Summary().Scalar("loss", 0.5));
+    step.SummaryAt(-7, Summary().Scalar("loss", 0.25).Scalar("rate", 2));
+    step.summary().Scalar("fetched", 1);
+    Must(step.Finish());
+    EXPECT_EQ(run->stats().values, 4);
+  }
+  EXPECT_THAT(Read().lines, ElementsAre(". 1000 scalar loss 0.5", ". -7 scalar loss 0.25",
+                                        ". -7 scalar rate 2", ". 0 scalar fetched 1"));
+  EXPECT_THAT(ReadAll(kRun, In(files, {.filter = {.min_step = 1000}})).steps, ElementsAre(1000));
+  EXPECT_EQ(Events().at(1).step(), 1000);
+  EXPECT_EQ(Open()->next_step(), 1);
+  Must(files.Remove("logs/run/graphtap.manifest"));
+  EXPECT_EQ(Open()->next_step(), 1);
 }
 
 TEST_F(RunWriterTest, ManyThreadsLoseAndMixNothing) {

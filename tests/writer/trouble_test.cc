@@ -248,6 +248,47 @@ TEST_F(TroubleTest, AFloodingNodeIsLimitedAndCounted) {
   EXPECT_EQ(run->stats().dropped_records, 14);
 }
 
+TEST_F(TroubleTest, AFloodIsCountedWithNoLaterStep) {
+  options.max_prints_per_second = 3;
+  const auto run = Open();
+  StepWriter step(run.get());
+  step.Begin();
+  for (int i = 0; i < 10; ++i) step.Print("loud", "stdout", "x");
+  files.clock.Advance(absl::Seconds(1));
+  WaitUntil([&] { return Read().lines.size() == 4; });
+  EXPECT_THAT(Read().lines.back(), HasSubstr("dropped 7 record(s)"));
+}
+
+TEST_F(TroubleTest, TheNextWriterRecordsWhatTheLastOneOwed) {
+  std::atomic<uint64_t> owed = 0;
+  UnwrittenRecords last;
+  options.queue_bytes = 4096;
+  options.on_unwritten = [&](const UnwrittenRecords& records) { owed = (last = records).count; };
+  auto run = Open();
+  Must(run->Append(ScalarEvent(0)));
+  EXPECT_EQ(owed, 0);
+  Fail("write");
+  {
+    StepWriter step(run.get());
+    for (uint64_t count = 1; count <= 200; ++count) {
+      step.Begin();
+      step.Print("n", "stdout", "hello");
+      step.Finish().IgnoreError();
+      ASSERT_EQ(owed, count);  // Queued or dropped, it is counted before its caller goes on.
+    }
+  }
+  run.reset();
+  EXPECT_EQ(owed, 200);
+
+  is_troubled = false;
+  options.earlier_loss = last;
+  run = Open();
+  WaitUntil([&] { return owed == 0; });
+  const Seen seen = Read();
+  EXPECT_THAT(seen.lines, ElementsAre(HasSubstr("scalar"), HasSubstr("dropped 200 record(s)")));
+  EXPECT_GT(seen.sequences.back(), 200);
+}
+
 TEST_F(TroubleTest, ARecordTooLargeForTheReaderIsRefused) {
   constexpr size_t kBytes = kMaxRecordBytes + 1;
   void* const untouched = mmap(nullptr, kBytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -42,6 +42,7 @@ class Conversion {
     const absl::Status status = [&]() -> absl::Status {
       // A crash here leaves the old copy, and a scratch file that the next try overwrites.
       ASSIGN_OR_RETURN(const auto file, files_.OpenForWriting(scratch, WriteMode::kOverwrite));
+      RETURN_IF_ERROR(files_.CopyPermissions(from_, scratch));
       RETURN_IF_ERROR(write(*file));
       RETURN_IF_ERROR(file->Sync());
       ASSIGN_OR_RETURN(std::unique_ptr<ReadableFile> copy, files_.OpenForReading(scratch));

@@ -47,7 +47,7 @@ void DiskBudget::UpdateSegmentLimit() {
 void DiskBudget::Reserve(uint64_t bytes) {
   std::unique_lock lock(mutex_);
   const uint64_t reserved = reserved_bytes_ += bytes;
-  if (reserved > low_from_) running_low_.notify_one();
+  if (reserved > std::min(low_from_, awaited_)) reserved_.notify_all();
   if (reserved <= credit_until_) return;
   lock.unlock();
   const std::lock_guard trimming(trimming_);
@@ -72,8 +72,16 @@ void DiskBudget::TrimAhead(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     Trim();
     std::unique_lock lock(mutex_);
-    running_low_.wait(lock, stop, [&] { return reserved_bytes_ > low_from_; });
+    reserved_.wait(lock, stop, [&] { return reserved_bytes_ > low_from_; });
   }
+}
+
+void DiskBudget::AwaitWrites(uint64_t bytes, absl::Duration timeout, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  awaited_ = reserved_bytes_ + std::min(bytes, UINT64_MAX - reserved_bytes_);
+  reserved_.wait_for(lock, stop, absl::ToChronoNanoseconds(timeout),
+                     [&] { return reserved_bytes_ > awaited_; });
+  awaited_ = UINT64_MAX;
 }
 
 void DiskBudget::TrimLocked() {
@@ -117,6 +125,7 @@ void DiskBudget::TrimLocked() {
       reason = "min_free_bytes";
     }
   }
+  allowed_bytes_ = allowed;
   for (const bool is_due = is_ahead_ || used > allowed;
        is_due && used + slack > allowed && !largest.empty();) {
     const auto [is_safe, bytes, run, next] = largest.top();

@@ -35,6 +35,12 @@ class DiskBudget {
   // Until `stop`, makes room shortly before the writers run out of it, so that they need not wait.
   void TrimAhead(const std::stop_token& stop);
 
+  // The most that the logdir may take under the cap and the floor, as of the last trim.
+  uint64_t allowed_bytes() const { return allowed_bytes_; }
+
+  // Returns once that many more bytes have been reserved, after `timeout`, or at `stop`.
+  void AwaitWrites(uint64_t bytes, absl::Duration timeout, const std::stop_token& stop);
+
   std::vector<StoredRun> Survey();
   bool IsHeld(const StoredSegment& segment) const;  // For its upload.
   bool Delete(const StoredSegment& segment, absl::string_view reason);
@@ -49,6 +55,7 @@ class DiskBudget {
   const std::string logdir_;
   const RetentionOptions options_;
   std::atomic<uint64_t> segment_limit_ = UINT64_MAX;
+  std::atomic<uint64_t> allowed_bytes_ = UINT64_MAX;
   std::atomic<bool> is_ahead_ = false;  // Then every trim frees its slack, even under the cap.
 
   // A survey can take long, so it holds only `trimming_`, and writers with credit go on.
@@ -60,7 +67,8 @@ class DiskBudget {
   uint64_t released_bytes_ = 0;
   uint64_t credit_until_ = 0;  // When `reserved_bytes_` passes this, the disk needs another look.
   uint64_t low_from_ = UINT64_MAX;  // And past this, it soon will.
-  std::condition_variable_any running_low_;
+  uint64_t awaited_ = UINT64_MAX;   // Past this, AwaitWrites() returns.
+  std::condition_variable_any reserved_;
 };
 
 }  // namespace graphtap

@@ -11,6 +11,12 @@
 namespace graphtap {
 namespace {
 
+// -1 if it has no records.
+int64_t LastRunStep(const proto::FinishedSegment& segment) {
+  if (segment.has_last_run_step()) return segment.last_run_step();
+  return segment.has_range() ? segment.range().max_step() : -1;
+}
+
 RunPosition PositionAfter(const Manifest& manifest) {
   RunPosition position;
   for (const auto& [name, segment] : manifest) {
@@ -18,9 +24,8 @@ RunPosition PositionAfter(const Manifest& manifest) {
     position.last_sequence = std::max(position.last_sequence, segment.last_sequence());
     // Leaves room to count on, whatever step a library user wrote.
     constexpr int64_t kHighestStep = int64_t{1} << 62;
-    if (segment.has_range() && segment.range().max_step() < kHighestStep) {
-      position.next_step = std::max(position.next_step, segment.range().max_step() + 1);
-    }
+    if (LastRunStep(segment) < kHighestStep)
+      position.next_step = std::max(position.next_step, LastRunStep(segment) + 1);
   }
   return position;
 }
@@ -33,8 +38,7 @@ bool Prune(const std::set<std::string>& present, const RunPosition& position, Ma
   bool has_step = false;
   bool has_sequence = false;
   for (const auto& [name, segment] : std::views::reverse(manifest)) {
-    const bool holds_step =
-        !has_step && segment.has_range() && segment.range().max_step() == position.next_step - 1;
+    const bool holds_step = !has_step && LastRunStep(segment) == position.next_step - 1;
     const bool holds_sequence = !has_sequence && segment.last_sequence() == position.last_sequence;
     has_step |= holds_step;
     has_sequence |= holds_sequence;

@@ -13,6 +13,7 @@ void SegmentTally::Count(absl::string_view payload) try {
   ++records;
   double wall_time = 0;
   int64_t step = 0;
+  std::optional<int64_t> run_step;
   for (WireReader event = ReadWire(payload); event.next();) {
     switch (event.tag_and_type()) {
       case Fixed64Field(Event::kWallTimeFieldNumber):
@@ -24,9 +25,14 @@ void SegmentTally::Count(absl::string_view payload) try {
       case BytesField(Event::kFileVersionFieldNumber):
         return;  // A header belongs to no step.
       case BytesField(Event::kTypedRecordFieldNumber):
-        if (WireReader record = event.get_message();
-            record.next(TypedRecord::kSequenceFieldNumber, protozero::pbf_wire_type::fixed64)) {
-          last_sequence = std::max(last_sequence, record.get_fixed64());
+        for (WireReader record = event.get_message(); record.next();) {
+          if (record.tag_and_type() == Fixed64Field(TypedRecord::kSequenceFieldNumber)) {
+            last_sequence = std::max(last_sequence, record.get_fixed64());
+          } else if (record.tag_and_type() == VarintField(TypedRecord::kRunStepFieldNumber)) {
+            run_step = record.get_int64();
+          } else {
+            record.skip();
+          }
         }
         break;
       default:
@@ -35,6 +41,7 @@ void SegmentTally::Count(absl::string_view payload) try {
   }
   min_step = std::min(min_step, step);
   max_step = std::max(max_step, step);
+  last_run_step = std::max(last_run_step, run_step.value_or(step));
   min_wall_time = std::min(min_wall_time, wall_time);
   max_wall_time = std::max(max_wall_time, wall_time);
 } catch (const protozero::exception&) {
@@ -53,6 +60,7 @@ proto::FinishedSegment SegmentTally::Finish(const std::string& name) const {
     range.set_max_step(max_step);
     range.set_min_wall_time(min_wall_time);
     range.set_max_wall_time(max_wall_time);
+    if (last_run_step != max_step) segment.set_last_run_step(last_run_step);
   }
   return segment;
 }

@@ -20,6 +20,7 @@ struct SegmentTally {
   uint64_t last_sequence = 0;
   int64_t min_step = std::numeric_limits<int64_t>::max();
   int64_t max_step = std::numeric_limits<int64_t>::min();
+  int64_t last_run_step = std::numeric_limits<int64_t>::min();  // Not as a graph counts.
   double min_wall_time = std::numeric_limits<double>::infinity();
   double max_wall_time = -std::numeric_limits<double>::infinity();
 };

@@ -1,5 +1,7 @@
 #include "writer/segments/segment_writer.h"
 
+#include <absl/time/clock.h>
+
 #include "base/status.h"
 #include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
@@ -17,6 +19,15 @@ constexpr int64_t kSegmentsBetweenPrunings = 64;
 
 // A sync after a failed assertion covers this many segments before it.
 constexpr size_t kMaxUnsyncedSegments = 64;
+
+// How often an idle writer looks whether its segment is in place, and any whether its lock is.
+constexpr absl::Duration kCheckPeriod = absl::Seconds(1);
+
+// A new segment in a directory that `rm -r` has just emptied would make that fail.
+constexpr absl::Duration kTimeToFinishRemoving = absl::Milliseconds(20);
+
+// If this many new segments vanish before their first record, the writer backs off.
+constexpr int kMaxRemovalsInARow = 3;
 
 }  // namespace
 
@@ -46,7 +57,11 @@ SegmentWriter::~SegmentWriter() {
 }
 
 void SegmentWriter::JoinRetention(std::function<void()> recheck) {
-  if (budget_ != nullptr) budget_->Join(directory_, std::move(recheck));
+  if (budget_ == nullptr) return;
+  // Each writer that joins lowers the limit for all, and most are far below it.
+  budget_->Join(directory_, [this, recheck = std::move(recheck)] {
+    if (live_bytes_ > SegmentLimit()) recheck();
+  });
 }
 
 uint64_t SegmentWriter::SegmentLimit() const {
@@ -60,12 +75,29 @@ uint64_t SegmentWriter::MaxRecordBytes() const {
                                        : UINT64_MAX);
 }
 
-// Writes to a file that someone has deleted would succeed, and be lost. It looks once a second.
-bool SegmentWriter::WasDeleted() {
-  const absl::Duration now = options_.clock->Elapsed();
-  if (file_ == nullptr || now < next_deletion_check_) return false;
-  next_deletion_check_ = now + absl::Seconds(1);
-  return absl::IsNotFound(options_.files->Stat(JoinPath(directory_, name_.ToString())).status());
+// Its file may have been deleted or replaced, alone or with the run.
+bool SegmentWriter::HoldsLock() const {
+  return lock_ != nullptr && !CheckRunIsUnlocked(*options_.files, directory_).ok();
+}
+
+// Gives up a segment that is not in place. Its `last_write` is to go to the next one.
+absl::Status SegmentWriter::ReplaceSegment(absl::string_view last_write) {
+  file_->TakeBack(last_write);
+  const bool is_whole = file_->CompleteCopy();
+  if (!is_whole && HasRecords()) {
+    removals_.push_back(absl::StrCat("another program deleted, moved or changed ", name_.ToString(),
+                                     ", which had steps ", tally_.min_step, " to ", tally_.max_step,
+                                     " in ", tally_.bytes, " bytes"));
+  }
+  file_.reset();
+  last_step_ = last_step();
+  tally_ = {};
+  live_bytes_ = 0;
+  absl::SleepFor(kTimeToFinishRemoving);
+  // This enters in the manifest whatever now has the segment's name.
+  if (HoldsLock()) RecoverRun(*options_.files, directory_).IgnoreError();
+  if (++removals_in_a_row_ < kMaxRemovalsInARow) return absl::OkStatus();
+  return absl::AbortedError("new segments in " + directory_ + " do not stay as they were written");
 }
 
 // Makes, locks and recovers the run.
@@ -88,11 +120,22 @@ void SegmentWriter::GoOnFrom(const RunPosition& position) {
 }
 
 absl::Status SegmentWriter::Write(absl::string_view& frames) {
-  if (!frames.empty() && WasDeleted()) FinishSegment();
-  if (TimeLeft() <= absl::ZeroDuration() || (HasRecords() && tally_.bytes > SegmentLimit()))
+  if (frames.empty() && file_ != nullptr && !file_->IsInPlace())
+    RETURN_IF_ERROR(ReplaceSegment(""));
+  if (const absl::Duration now = options_.clock->Elapsed(); now >= next_lock_check_) {
+    next_lock_check_ = now + kCheckPeriod;
+    // Without the lock, retention would take the live segment for a finished one.
+    if (file_ != nullptr && !HoldsLock()) {
+      FinishSegment();
+      RETURN_IF_ERROR(StartSegment());
+    }
+  }
+  if (TimeUntilRotation() <= absl::ZeroDuration() ||
+      (HasRecords() && tally_.bytes > SegmentLimit()))
     FinishSegment();
   while (!frames.empty()) {
     RETURN_IF_ERROR(StartSegment());
+    if (file_ == nullptr) continue;  // It was removed as soon as it was made.
     const absl::string_view part = FramesThatFit(frames);
     if (part.empty()) {
       FinishSegment();
@@ -107,12 +150,10 @@ absl::Status SegmentWriter::Write(absl::string_view& frames) {
 absl::Status SegmentWriter::StartSegment() {
   const absl::Time now = options_.clock->Now();
   if (file_ == nullptr) {
-    if (lock_ == nullptr || absl::IsNotFound(options_.files->Stat(directory_).status()))
-      RETURN_IF_ERROR(Claim());
+    if (!HoldsLock()) RETURN_IF_ERROR(Claim());
     // The name never goes back, even if the clock does.
     const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
-    auto file =
-        options_.files->OpenForWriting(JoinPath(directory_, next.ToString()), WriteMode::kCreate);
+    auto file = LiveSegment::Create(options_.files, JoinPath(directory_, next.ToString()));
     // A failed try uses up no number, since readers take a gap for a deleted segment.
     if (file.ok() || absl::IsAlreadyExists(file.status())) name_ = next;
     ASSIGN_OR_RETURN(file_, std::move(file));
@@ -145,18 +186,15 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
   if (unsynced_.size() > kMaxUnsyncedSegments && options_.durability != Durability::kSynced)
     unsynced_.pop_front();
   if (budget_ != nullptr) budget_->Reserve(part.size());
-  absl::Status status;
   size_t written = 0;
-  while (status.ok() && written < part.size()) {
-    const absl::StatusOr<size_t> count = file_->AppendSome(part.substr(written));
-    status = count.status();
-    written += count.value_or(0);
-  }
-  tally_.bytes += written;
+  absl::Status status = file_->Append(part, written);
   if (budget_ != nullptr) {
     budget_->Release(part.size());
     if (absl::IsResourceExhausted(status)) budget_->Trim();
   }
+  // Only a look after the write can tell that a reader will find it.
+  if (!file_->IsInPlace()) return ReplaceSegment(part.substr(0, written));
+  live_bytes_ = tally_.bytes += written;
 
   while (written >= kFrameOverheadBytes) {
     const absl::string_view payload = PayloadOf(frames.data());
@@ -166,6 +204,7 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
     frames.remove_prefix(payload.size() + kFrameOverheadBytes);
   }
   const bool is_torn = written > 0;
+  if (HasRecords()) removals_in_a_row_ = 0;
   false_starts_ = HasRecords() ? 0 : false_starts_ + (is_torn ? 1 : 0);
   // A segment that is whole and holds nothing is kept, or a full disk would get one for each try.
   if (!status.ok() && (is_torn || HasRecords())) FinishSegment();
@@ -189,12 +228,17 @@ void SegmentWriter::OnSyncFailure() {
 }
 
 absl::Duration SegmentWriter::TimeLeft() const {
+  return file_ != nullptr ? std::min(TimeUntilRotation(), kCheckPeriod) : absl::InfiniteDuration();
+}
+
+absl::Duration SegmentWriter::TimeUntilRotation() const {
   if (!HasRecords()) return absl::InfiniteDuration();
   return started_at_ + options_.max_segment_age - options_.clock->Elapsed();
 }
 
 void SegmentWriter::FinishSegment() {
   if (file_ == nullptr) return;
+  if (!file_->IsInPlace()) return ReplaceSegment("").IgnoreError();
   file_.reset();
   // The manifest is only an aid, and the next writer adds what is missing from it.
   WriteFile(*options_.files, JoinPath(directory_, kManifestName),
@@ -202,6 +246,7 @@ void SegmentWriter::FinishSegment() {
       .IgnoreError();
   last_step_ = last_step();
   tally_ = {};
+  live_bytes_ = 0;
   if (name_.index <
       recovered_.last_segment.index + std::max(kSegmentsBetweenPrunings, recovered_.segments / 4))
     return;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "graphtap/writer/options.h"
+#include "writer/segments/live_segment.h"
 #include "writer/segments/run_recovery.h"
 #include "writer/segments/segment_tally.h"
 #include "writer/segments/syncer.h"
@@ -24,12 +27,15 @@ class SegmentWriter {
   // Finishes the segment and releases the lock.
   ~SegmentWriter();
 
-  // `recheck` is called, on any thread, when Write() might rotate even with no frames.
+  // `recheck` is called, on any thread, when Write() would rotate even with no frames.
   void JoinRetention(std::function<void()> recheck);
 
   // Writes whole frames, rotating as need be, and removes them from `frames` as they reach the
   // file. After an error, call again with the rest: nothing ever follows a torn record.
   absl::Status Write(absl::string_view& frames);
+
+  // A sentence for each segment that another program has taken away since the last call.
+  std::vector<std::string> TakeRemovals() { return std::exchange(removals_, {}); }
 
   // What to sync for the writes since the last call to survive power loss.
   Paths TakeUnsynced();
@@ -37,7 +43,7 @@ class SegmentWriter {
   // The kernel may have dropped the pages, and a second sync would not say so.
   void OnSyncFailure();
 
-  // How long until the open segment is too old. Infinite while it has no records.
+  // How long until Write() is due even with no frames, to rotate or to look after the files.
   absl::Duration TimeLeft() const;
 
   // What a reader takes, and what would not push every other run out of a capped logdir.
@@ -47,7 +53,7 @@ class SegmentWriter {
   const RunPosition& recovered() const { return recovered_; }
 
   // The highest step written so far, or 0.
-  int64_t last_step() const { return std::max(last_step_, tally_.max_step); }
+  int64_t last_step() const { return std::max(last_step_, tally_.last_run_step); }
 
   // How many segments in a row were torn by their very first record.
   int false_starts() const { return false_starts_; }
@@ -60,7 +66,9 @@ class SegmentWriter {
   void FinishSegment();
   absl::Status Claim();
   void GoOnFrom(const RunPosition& position);
-  bool WasDeleted();
+  bool HoldsLock() const;
+  absl::Status ReplaceSegment(absl::string_view last_write);
+  absl::Duration TimeUntilRotation() const;
   uint64_t SegmentLimit() const;
   absl::string_view FramesThatFit(absl::string_view frames) const;
   absl::Status Append(absl::string_view part, absl::string_view& frames);
@@ -73,12 +81,15 @@ class SegmentWriter {
   DiskBudget* const budget_;
 
   SegmentName name_;
-  std::unique_ptr<WritableFile> file_;
+  std::unique_ptr<LiveSegment> file_;
   SegmentTally tally_;
   absl::Duration started_at_;
-  absl::Duration next_deletion_check_;
+  std::atomic<uint64_t> live_bytes_ = 0;  // For retention's threads.
+  absl::Duration next_lock_check_;
   int64_t last_step_ = 0;  // Of the finished segments.
   int false_starts_ = 0;
+  int removals_in_a_row_ = 0;
+  std::vector<std::string> removals_;
 
   std::deque<SegmentName> unsynced_;
   bool name_is_synced_ = false;

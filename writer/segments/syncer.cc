@@ -1,5 +1,7 @@
 #include "writer/segments/syncer.h"
 
+#include "base/shortage.h"
+
 namespace graphtap {
 
 absl::Status SyncAll(FileSystem& files, const Paths& paths) {
@@ -22,11 +24,11 @@ Syncer::~Syncer() {
 
 void Syncer::Request(Paths paths) {
   constexpr size_t kMaxRequested = 1024;
+  if (!thread_.joinable() && !StartThread(thread_, [this] { Work(); }).ok()) return Sync(paths);
   const std::lock_guard lock(mutex_);
   requested_.merge(paths);
   // Behind a sync that hangs, the oldest segments give way. The directories sort before them.
   while (requested_.size() > kMaxRequested) requested_.erase(std::next(requested_.begin(), 3));
-  if (!thread_.joinable()) thread_ = std::thread(&Syncer::Work, this);
   wake_.notify_one();
 }
 
@@ -37,9 +39,13 @@ void Syncer::Work() {
     if (requested_.empty()) return;
     const Paths paths = std::exchange(requested_, {});
     lock.unlock();
-    if (const absl::Status status = SyncAll(files_, paths); !status.ok()) on_failure_(status);
+    Sync(paths);
     lock.lock();
   }
+}
+
+void Syncer::Sync(const Paths& paths) {
+  if (const absl::Status status = SyncAll(files_, paths); !status.ok()) on_failure_(status);
 }
 
 }  // namespace graphtap

@@ -25,11 +25,12 @@ class Syncer {
   // Finishes what was requested.
   ~Syncer();
 
-  // From one thread only.
+  // From one thread only. If the system refuses a thread, this one does the sync.
   void Request(Paths paths);
 
  private:
   void Work();
+  void Sync(const Paths& paths);
 
   FileSystem& files_;
   const std::function<void(const absl::Status&)> on_failure_;

@@ -53,6 +53,12 @@ class WritableFile {
   absl::Status Append(absl::string_view data);
 };
 
+// A file that its writer can also read back and shorten, whatever has become of its name.
+class OwnedFile : public ReadableFile, public WritableFile {
+ public:
+  virtual absl::Status Truncate(uint64_t size) = 0;
+};
+
 enum class WriteMode {
   kCreate,     // ALREADY_EXISTS if there is such a file.
   kAppend,     // Creates the file if need be.
@@ -72,6 +78,10 @@ class FileSystem {
   virtual absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
                                                                        WriteMode mode) = 0;
+
+  // As WriteMode::kCreate. UNIMPLEMENTED in a store, whose objects cannot change.
+  virtual absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path);
+
   virtual absl::StatusOr<FileInfo> Stat(const std::string& path) = 0;
 
   // In no particular order.
@@ -86,6 +96,9 @@ class FileSystem {
   // Both are for files. A rename replaces `to` in one step.
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual absl::Status Remove(const std::string& path) = 0;
+
+  // Leaves `to` open to nobody who cannot read `from`. Does nothing where files have no owners.
+  virtual absl::Status CopyPermissions(const std::string& from, const std::string& to);
 
   // Makes a file's bytes, or the names in a directory, survive power loss.
   virtual absl::Status Sync(const std::string& path) = 0;

@@ -57,7 +57,10 @@ struct Value {
   uint64_t dropped = 0;  // Under the tag "dropped": how many records the writer had to drop.
   absl::string_view node;
   absl::string_view stream;
-  absl::string_view request_id;
+  absl::string_view request_id;  // Also of a value that has a graph's step.
+
+  // A tf.summary op gave `step`, which then says nothing about the step of the run.
+  bool has_graph_step = false;
 
   absl::string_view encoded;
   absl::string_view record;  // The whole payload.

@@ -20,6 +20,14 @@ enum class Durability : uint8_t {
   kSynced,    // Power loss. Concurrent calls share one sync.
 };
 
+// Records that a writer's callers have gone on without, and that its files neither hold nor count.
+struct UnwrittenRecords {
+  uint64_t count = 0;
+  uint64_t last_sequence = 0;
+  absl::Time first;
+  absl::Time last;
+};
+
 struct WriterOptions {
   Durability durability = Durability::kWritten;
 
@@ -39,13 +47,25 @@ struct WriterOptions {
   // works again. It is called on any thread, and must not use the writer.
   std::function<void(const absl::Status&)> on_health_change;
 
+  // Called, like the one above, each time that there are more or fewer unwritten records. A program
+  // that keeps the last such value past its own death gives it to the run's next writer as
+  // `earlier_loss`, which is then recorded.
+  std::function<void(const UnwrittenRecords&)> on_unwritten;
+  UnwrittenRecords earlier_loss;
+
   // All three must outlive the writer.
   Retention* retention = nullptr;
   FileSystem* files = &LocalFileSystem();
   const Clock* clock = &SystemClock();
 };
 
+// The counts are since the writer was opened.
 struct WriterStats {
+  uint64_t values = 0;   // Queued, of every kind.
+  uint64_t prints = 0;   // Queued.
+  uint64_t asserts = 0;  // These three count a failure even if its record was dropped.
+  uint64_t numerics_failures = 0;
+  uint64_t errors = 0;
   uint64_t dropped_records = 0;
   uint64_t lapses = 0;  // Acknowledgements that could not wait for their records.
   absl::Status health;  // Why the disk is failing or stalled now, if it is.

@@ -21,6 +21,10 @@ struct RetentionOptions {
   std::optional<uint64_t> max_bytes;
   std::optional<uint64_t> min_free_bytes;
 
+  // When either of those two is about to delete, first archives the oldest segments, until the
+  // plain ones, which TensorBoard sees, take half of the room.
+  bool archive_when_full = false;
+
   // Told of each deletion, and of failures. Called on any thread; must not use a writer.
   std::function<void(const std::string& path, absl::string_view reason)> on_delete;
   std::function<void(const absl::Status&)> on_error;

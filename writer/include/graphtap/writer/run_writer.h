@@ -80,6 +80,8 @@ class RunWriter {
   friend class StepWriter;
   RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const WriterOptions& options);
 
+  absl::Status AppendValues(absl::string_view serialized_event, uint64_t values);
+
   const std::unique_ptr<WriteQueue> queue_;
   const std::unique_ptr<StepOrder> order_;
   const std::unique_ptr<PrintLimiter> limiter_;
@@ -116,7 +118,10 @@ class StepWriter {
                const FailureDetail& detail = {});
   void BlackBox(absl::string_view text, absl::string_view serialized_black_box);
 
-  // Written by Finish.
+  // For values that the graph numbered itself, as tf.summary does. They too go to the file at once.
+  void SummaryAt(int64_t graph_step, const Summary& summary);
+
+  // Written by Finish, under the step's own number.
   Summary& summary() { return summary_; }
 
   // Acknowledges all of the step's records, as RunWriter::Append does one.
