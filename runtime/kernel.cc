@@ -30,10 +30,10 @@ absl::StatusOr<Tensor*> KernelContext::ReuseOrCopyInput(int index) {
   return outputs_;
 }
 
-void KernelContext::Print(absl::string_view stream, absl::string_view text,
-                          absl::string_view end) const {
+void KernelContext::Print(absl::string_view stream, absl::string_view text, absl::string_view end,
+                          std::atomic<int64_t>* prints_left) const {
   for (Listener* const listener : step_.listeners())
-    listener->OnPrint({node_.name, stream, text, end});
+    listener->OnPrint({node_.name, stream, text, end, prints_left});
 }
 
 void KernelContext::Summarize(int64_t step, absl::string_view serialized_summary) const {

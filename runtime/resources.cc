@@ -45,6 +45,16 @@ std::vector<std::shared_ptr<Variable>> Resources::ListVariables() const {
   return variables;
 }
 
+std::map<std::string, std::shared_ptr<Saveable>> Resources::ListSaveables() const {
+  const std::lock_guard lock(mutex_);
+  std::map<std::string, std::shared_ptr<Saveable>> all;
+  for (const auto& [key, object] : objects_) {
+    if (auto saveable = std::dynamic_pointer_cast<Saveable>(object))
+      all[absl::StrCat(key.first, "/", key.second)] = std::move(saveable);
+  }
+  return all;
+}
+
 std::string SharedName(const Node& node) {
   // What TensorFlow puts there to say that the object is not shared.
   constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";

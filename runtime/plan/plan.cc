@@ -125,7 +125,7 @@ class SessionPlan final : public Plan {
     for (size_t i = 0; i < spec.feeds.size(); ++i) {
       FeedRule& rule = feeds_.emplace_back(FeedRule{spec.feeds[i]});
       const Node& node = step_.graph->nodes()[step_.parameters[i].node];
-      if (node.is_typed && absl::StartsWith(node.op, "Placeholder")) {
+      if (spec.checks_feed_shapes && node.is_typed && absl::StartsWith(node.op, "Placeholder")) {
         ASSIGN_OR_RETURN(rule.shape, Within("feed", node.Attr<PartialShape>("shape")));
       }
     }

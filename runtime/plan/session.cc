@@ -1,4 +1,5 @@
 #include "base/status.h"
+#include "runtime/kernels/state/queue.h"
 #include "runtime/plan/session_state.h"
 
 namespace graphtap {
@@ -84,6 +85,26 @@ absl::Status Session::RestoreVariables(const std::map<std::string, Tensor>& valu
     return absl::OkStatus();
   };
   return state_->device == nullptr ? restore() : state_->device->RunWithVariables(restore);
+}
+
+absl::StatusOr<Session::ObjectStates> Session::SnapshotObjects(bool with_queues) const {
+  ObjectStates states;
+  for (const auto& [name, object] : state_->resources.ListSaveables()) {
+    if (!with_queues && dynamic_cast<const Queue*>(object.get()) != nullptr) continue;
+    ASSIGN_OR_RETURN(std::vector<Tensor> state, Within(name, object->Save()));
+    if (!state.empty()) states[name] = std::move(state);
+  }
+  return states;
+}
+
+absl::Status Session::RestoreObjects(const ObjectStates& states) {
+  for (const auto& [name, object] : state_->resources.ListSaveables()) {
+    const auto state = states.find(name);
+    if (state == states.end()) continue;
+    ++state_->change_count;
+    RETURN_IF_ERROR(Within(name, object->Restore(state->second)));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace graphtap

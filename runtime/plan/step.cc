@@ -162,7 +162,9 @@ absl::Status Step::Blame(const Node& node, const absl::Status& status,
   if (status.ok() || std::exchange(is_blamed_, true)) return status;
   const std::string site =
       context != nullptr ? DescribeSite(*context) : absl::StrCat("op ", node.op);
-  for (Listener* const listener : listeners_) listener->OnError({node.name, site});
+  const bool has_string_input = std::ranges::count(node.input_dtypes, DType::kString) > 0;
+  for (Listener* const listener : listeners_)
+    listener->OnError({node.name, site, status.message(), has_string_input});
   return node.Blame(status);
 }
 

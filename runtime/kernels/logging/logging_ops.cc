@@ -31,22 +31,31 @@ void AppendData(const KernelContext& context, int64_t summarize, absl::string_vi
   }
 }
 
-struct PrintCount final : Object {
-  static constexpr absl::string_view kKind = "print count";
-  std::atomic<int64_t> calls = 0;
+struct PrintQuota final : Object {
+  static constexpr absl::string_view kKind = "print quota";
+
+  explicit PrintQuota(int64_t first_n) : left(first_n) {}
+
+  bool Take() {
+    int64_t before = left;
+    while (before > 0 && !left.compare_exchange_weak(before, before - 1)) continue;
+    return before > 0;
+  }
+
+  std::atomic<int64_t> left;
 };
 
 KernelOr CreatePrint(const KernelSetup& setup) {
   const auto message = setup.node.Get<std::string>("message");
   const auto first_n = setup.node.Get<int64_t>("first_n");
   const auto summarize = setup.node.Get<int64_t>("summarize");
-  const auto count = setup.resources.FindOrCreate<PrintCount>(setup.node.name);
+  const auto quota = setup.resources.FindOrCreate<PrintQuota>(setup.node.name, first_n);
   return MakeKernel([=](KernelContext& context) {
     context.Forward(0, 0);
-    if (first_n >= 0 && count->calls.fetch_add(1) >= first_n) return absl::OkStatus();
+    if (first_n >= 0 && !quota->Take()) return absl::OkStatus();
     std::string text = message;
     AppendData(context, summarize, "", text);
-    context.Print("stderr", text, "\n");
+    context.Print("stderr", text, "\n", first_n >= 0 ? &quota->left : nullptr);
     return absl::OkStatus();
   });
 }

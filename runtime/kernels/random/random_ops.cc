@@ -1,6 +1,7 @@
 // Random ops. An op is a distribution and a source of bits: the node's own stream, two seeds, or a
 // key and a counter.
 
+#include <mutex>
 #include <random>
 
 #include <absl/functional/function_ref.h>
@@ -62,22 +63,41 @@ absl::Status Multinomial(KernelContext& context, Source source) {
 }
 
 // A node's stream, which goes on from step to step.
-class Stream final : public Object {
+class Stream final : public Saveable {
  public:
   static constexpr absl::string_view kKind = "random stream";
 
-  Stream(uint64_t seed, uint64_t seed2) : start_(seed, Philox::MakeCounter(0, seed2)) {
+  Stream(uint64_t seed, uint64_t seed2) : next_(seed, Philox::MakeCounter(0, seed2)) {
     if (seed != 0 || seed2 != 0) return;
     std::random_device device;
     std::uniform_int_distribution<uint64_t> any;
-    start_ = Philox::FromSeeds(any(device), any(device));
+    next_ = Philox::FromSeeds(any(device), any(device));
   }
 
-  Philox Take(uint64_t blocks) { return start_.Skipping(taken_.fetch_add(blocks)); }
+  Philox Take(uint64_t blocks) {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(next_, next_.Skipping(blocks));
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Save() const override {
+    const std::lock_guard lock(mutex_);
+    return std::vector{
+        Tensor::Of<uint64_t>({3}, {next_.key(), static_cast<uint64_t>(next_.counter()),
+                                   static_cast<uint64_t>(next_.counter() >> 64)})};
+  }
+
+  absl::Status Restore(std::span<const Tensor> state) override {
+    if (state.size() != 1 || state[0].dtype() != DType::kUint64 || state[0].size() != 3)
+      return InvalidArgument("a random stream needs a key and a counter");
+    const std::span<const uint64_t> words = state[0].values<uint64_t>();
+    const std::lock_guard lock(mutex_);
+    next_ = {words[0], Philox::MakeCounter(words[1], words[2])};
+    return absl::OkStatus();
+  }
 
  private:
-  Philox start_;
-  std::atomic<uint64_t> taken_ = 0;
+  mutable std::mutex mutex_;
+  Philox next_;
 };
 
 Philox OfferToListeners(const Philox& bits, const KernelContext& context) {

@@ -112,6 +112,37 @@ absl::Status Queue::Close(bool cancel_pending_enqueues) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<Tensor>> Queue::Save() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Tensor> state = {Tensor::Scalar(is_closed_)};
+  for (const Element& element : elements_) std::ranges::copy(element, std::back_inserter(state));
+  return state;
+}
+
+absl::Status Queue::Restore(std::span<const Tensor> state) {
+  const size_t width = spec_.dtypes.size();
+  if (state.empty() || state[0].dtype() != DType::kBool || state[0].size() != 1 ||
+      (state.size() - 1) % width != 0)
+    return InvalidArgument("that is not the state of a queue with ", width, " component(s)");
+  std::deque<Element> elements;
+  uint64_t bytes = 0;
+  for (std::span rest = state.subspan(1); !rest.empty(); rest = rest.subspan(width)) {
+    for (size_t i = 0; i < width; ++i) {
+      if (rest[i].dtype() != spec_.dtypes[i] ||
+          !PartialShape{spec_.shapes[i]}.Admits(rest[i].shape()))
+        return InvalidArgument("component ", i, " of an element does not fit the queue");
+    }
+    bytes +=
+        CountBytes(elements.emplace_back(rest.begin(), rest.begin() + std::ssize(spec_.dtypes)));
+  }
+  const std::lock_guard lock(mutex_);
+  elements_ = std::move(elements);
+  bytes_ = bytes;
+  is_closed_ = state[0].values<bool>()[0];
+  changed_.notify_all();
+  return absl::OkStatus();
+}
+
 int32_t Queue::size() const {
   const std::lock_guard lock(mutex_);
   return static_cast<int32_t>(elements_.size());

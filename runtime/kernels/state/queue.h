@@ -12,7 +12,7 @@ namespace graphtap {
 
 // Passes tuples of tensors from step to step. Callers that must wait are served in the order in
 // which they came, and give up when their step stops. Thread-safe.
-class Queue final : public Object {
+class Queue final : public Saveable {
  public:
   static constexpr absl::string_view kKind = "queue";
 
@@ -43,6 +43,10 @@ class Queue final : public Object {
                                                int64_t at_least);
 
   absl::Status Close(bool cancel_pending_enqueues);
+
+  // Whether it is closed, and then the components of each element.
+  absl::StatusOr<std::vector<Tensor>> Save() const override;
+  absl::Status Restore(std::span<const Tensor> state) override;
 
   int32_t size() const;
   bool is_closed() const;

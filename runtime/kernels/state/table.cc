@@ -163,6 +163,18 @@ absl::StatusOr<std::pair<Tensor, Tensor>> Table::Export() const {
   return std::pair(std::move(keys), std::move(values));
 }
 
+absl::StatusOr<std::vector<Tensor>> Table::Save() const {
+  if (!spec_.is_mutable) return std::vector<Tensor>();
+  ASSIGN_OR_RETURN(const auto entries, Export());
+  return std::vector{entries.first, entries.second};
+}
+
+absl::Status Table::Restore(std::span<const Tensor> state) {
+  if (state.size() != 2) return InvalidArgument("a table needs keys and values");
+  RETURN_IF_ERROR(CheckIsMutable());
+  return Import(state[0], state[1]);
+}
+
 int64_t Table::size() const {
   const std::shared_lock lock(mutex_);
   return std::ssize(rows_);

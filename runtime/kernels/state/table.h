@@ -4,12 +4,12 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "graphtap/runtime/tensor.h"
+#include "graphtap/runtime/resources.h"
 
 namespace graphtap {
 
 // A map from integers or strings to tensors of one shape. Thread-safe.
-class Table final : public Object {
+class Table final : public Saveable {
  public:
   static constexpr absl::string_view kKind = "table";
   static constexpr int64_t kMaxEntries = int64_t{1} << 27;
@@ -38,6 +38,10 @@ class Table final : public Object {
 
   // The keys and their values.
   absl::StatusOr<std::pair<Tensor, Tensor>> Export() const;
+
+  // A table that cannot change is not saved, since the model's init op fills it.
+  absl::StatusOr<std::vector<Tensor>> Save() const override;
+  absl::Status Restore(std::span<const Tensor> state) override;
 
   int64_t size() const;
   bool is_ready() const;

@@ -65,7 +65,8 @@ class KernelContext {
   // Output 0, starting with the elements of that input. Copies them only if it must.
   absl::StatusOr<Tensor*> ReuseOrCopyInput(int index);
 
-  void Print(absl::string_view stream, absl::string_view text, absl::string_view end) const;
+  void Print(absl::string_view stream, absl::string_view text, absl::string_view end,
+             std::atomic<int64_t>* prints_left = nullptr) const;
   void Summarize(int64_t step, absl::string_view serialized_summary) const;
 
   // Tells the listeners, and returns the error for Compute to return.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include <absl/strings/string_view.h>
@@ -14,6 +15,10 @@ struct PrintEvent {
                              // "file://PATH". The runtime has already appended to such a file.
   absl::string_view text;    // Any bytes.
   absl::string_view end;     // What follows the text; usually a newline.
+
+  // For a node with `first_n`, how many more times it may print. A listener that throws the print
+  // away adds one, so that it does not count. It lasts as long as the session.
+  std::atomic<int64_t>* prints_left = nullptr;
 };
 
 // A check in the graph that did not hold. The step then fails with the same text.
@@ -30,7 +35,9 @@ struct FailureEvent {
 // Where a step failed, for any reason. What went wrong is in the status that it returns.
 struct ErrorEvent {
   absl::string_view node;
-  absl::string_view site;  // "op AddV2 on cpu, with inputs float [2], float [3]"
+  absl::string_view site;     // "op AddV2 on cpu, with inputs float [2], float [3]"
+  absl::string_view message;  // As the op gave it. It may quote the inputs.
+  bool has_string_input = false;
 };
 
 // What a tf.summary op wrote.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <span>
 #include <string>
 
 #include "graphtap/runtime/graph.h"
@@ -34,6 +35,16 @@ struct Variable final : Object {
   Tensor device_value;
 };
 
+// An object other than a variable whose state belongs in a checkpoint. Thread-safe.
+class Saveable : public Object {
+ public:
+  // Empty if there is nothing to save.
+  virtual absl::StatusOr<std::vector<Tensor>> Save() const = 0;
+
+  // Takes what Save() gave. It comes from a file, so it may be anything.
+  virtual absl::Status Restore(std::span<const Tensor> state) = 0;
+};
+
 // A session's objects, by kind and name. Thread-safe.
 class Resources {
  public:
@@ -47,6 +58,9 @@ class Resources {
   }
 
   std::vector<std::shared_ptr<Variable>> ListVariables() const;
+
+  // By "KIND/NAME".
+  std::map<std::string, std::shared_ptr<Saveable>> ListSaveables() const;
 
  private:
   mutable std::mutex mutex_;

@@ -71,6 +71,10 @@ struct StepSpec {
 
   NumericsCheck check_numerics = NumericsCheck::kOff;
 
+  // Whether a feed must have the shape that its placeholder declares. Nothing in a plan relies on
+  // that shape, so without the check a step runs as far as its ops allow.
+  bool checks_feed_shapes = true;
+
   // A rewritten form of the session's graph to use instead, as subscribe.h makes. State goes by
   // name, so the two share it.
   std::shared_ptr<const Graph> graph;
@@ -152,6 +156,13 @@ class Session {
 
   // Sets variables by name. Sets none if one is unknown, or has another dtype.
   absl::Status RestoreVariables(const std::map<std::string, Tensor>& values);
+
+  // The state of each mutable table, random stream and, if asked, queue, by kind and name.
+  using ObjectStates = std::map<std::string, std::vector<Tensor>>;
+  absl::StatusOr<ObjectStates> SnapshotObjects(bool with_queues) const;
+
+  // Passes over a name that no plan uses.
+  absl::Status RestoreObjects(const ObjectStates& states);
 
   // How many steps and restores so far could have changed a variable, a table or a queue.
   int64_t change_count() const;
