@@ -26,10 +26,10 @@ graphtap_library(rest INTERNAL
           rest/examples.cc rest/json_document.cc rest/json_tensor.cc rest/reply_body.cc
           rest/request_body.cc rest/route.cc
   PUBLIC graphtap::tensor
-  PRIVATE graphtap::proto absl::flat_hash_set Boost::headers ZLIB::ZLIB)
+  PRIVATE graphtap::proto absl::flat_hash_set Boost::headers PkgConfig::re2 ZLIB::ZLIB)
 
 graphtap_library(http INTERNAL
-  SOURCES http/listener.cc http/server.cc
+  SOURCES http/listener.cc http/peer.cc http/server.cc
   PUBLIC graphtap::rest
   PRIVATE Boost::headers)
 
@@ -38,15 +38,19 @@ add_subdirectory(dashboard)
 graphtap_library(daemon INTERNAL
   SOURCES daemon.cc routes.cc
           config/config.cc config/job_config.cc config/stream_config.cc config/vocabulary_file.cc
-          jobs/in_flight.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
+          jobs/in_flight.cc jobs/in_flight_file.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
           jobs/stepper.cc jobs/supervisor.cc jobs/tally.cc jobs/uploads.cc
           serving/batching.cc serving/call_queue.cc serving/call_record.cc serving/call_runner.cc
-          serving/model_info.cc serving/version.cc serving/version_set.cc serving/warm_up.cc
-          stream/array_file.cc stream/batcher.cc stream/checkpoints.cc stream/csv_file.cc
+          serving/model_info.cc serving/model_stamp.cc serving/version.cc serving/version_set.cc
+          serving/warm_up.cc
+          stream/array_file.cc stream/batcher.cc stream/checkpoint_saver.cc
+          stream/checkpoints.cc stream/csv_file.cc
           stream/csv_lines.cc stream/csv_number.cc stream/example_file.cc stream/feature_columns.cc
-          stream/feed_thread.cc stream/infeed.cc stream/outfeed.cc stream/row_file.cc
+          stream/feed_thread.cc stream/infeed.cc stream/input_files.cc stream/outfeed.cc
+          stream/row_file.cc
           stream/row_reader.cc stream/stream_plans.cc stream/transforms.cc
-          system/admin_server.cc system/frugal_files.cc system/log.cc system/systemd.cc
+          system/admin_server.cc system/frugal_files.cc system/lasting_memory.cc system/log.cc
+          system/systemd.cc
   PUBLIC graphtap::admin graphtap::dashboard graphtap::recorder
   PRIVATE graphtap::store Boost::headers ${CSV_LIBRARY} PkgConfig::re2 PkgConfig::systemd
           spdlog::spdlog)

@@ -2,8 +2,8 @@
 
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
-#include <filesystem>
 #include <iostream>
 
 #include <absl/strings/str_join.h>
@@ -14,6 +14,7 @@
 #include <boost/asio/thread_pool.hpp>
 
 #include "base/cores.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/jobs/supervisor.h"
 #include "daemon/routes.h"
@@ -88,8 +89,7 @@ class Daemon {
     NotifySystemd("", "Loading models");
     AwaitSignal();
     Tick();
-    Control([this] { return supervisor_.Start(); },
-            [this](const absl::Status& status) { OnStarted(status); });
+    Control(std::bind_front(&Daemon::Start, this), std::bind_front(&Daemon::OnStarted, this));
     loop_.run();
     control_.join();
     return status_;
@@ -103,7 +103,7 @@ class Daemon {
     ++control_tasks_;
     if (control_tasks_ == 1) control_busy_since_ = SystemClock().Elapsed();
     asio::post(control_, [this, task = std::move(task), done = std::move(done)] {
-      asio::post(loop_, [this, done, status = task()] {
+      asio::post(loop_, [this, done, status = CatchRefusedThread(task)] {
         --control_tasks_;
         control_busy_since_ = SystemClock().Elapsed();
         done(status);
@@ -120,11 +120,8 @@ class Daemon {
 
   void OnStarted(const absl::Status& status) {
     if (supervisor_.is_stopping()) return;
-    const absl::Status opened = status.ok() ? OpenAdminSocket() : status;
-    if (status.ok() && absl::IsResourceExhausted(opened)) {
-      Log(Severity::kError, absl::StrCat(opened.message(), "; will try again"));
-    } else if (!opened.ok()) {
-      status_ = opened;
+    if (!status.ok()) {
+      status_ = status;
       return Stop();
     }
     is_ready_ = true;
@@ -134,24 +131,36 @@ class Daemon {
     CloseIfDone();
   }
 
+  // These three are for the control thread.
+  absl::Status Start() {
+    RETURN_IF_ERROR(supervisor_.Start());
+    absl::Status status = OpenAdminSocket();
+    if (!absl::IsResourceExhausted(status)) return status;
+    Log(Severity::kError, absl::StrCat(status.message(), "; will try again"));
+    return absl::OkStatus();
+  }
+
+  absl::Status Poll() {
+    // The disk was full, or somebody has deleted it.
+    if (!admin_file_.IsInPlace() && OpenAdminSocket().ok())
+      Log(Severity::kInfo, "made the admin socket " + config_.admin_socket);
+    supervisor_.Poll();
+    return absl::OkStatus();
+  }
+
   absl::Status OpenAdminSocket() {
-    // A full disk may have kept the supervisor from making the state directory.
-    RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(
-        std::filesystem::absolute(config_.admin_socket).parent_path()));
-    ASSIGN_OR_RETURN(admin_, AdminServer::Open(loop_, config_.admin_socket,
-                                               std::bind_front(&Daemon::OnAdmin, this)));
+    ASSIGN_OR_RETURN(Descriptor socket, admin_file_.Listen());
+    asio::post(loop_,
+               [this, socket = std::move(socket)]() mutable { admin_.Serve(std::move(socket)); });
     return absl::OkStatus();
   }
 
   void Tick() {
     supervisor_.NoteAlive();
-    if (is_ready_ && admin_ == nullptr && OpenAdminSocket().ok())
-      Log(Severity::kInfo, "made the admin socket " + config_.admin_socket);
     if (is_ready_ && control_tasks_ == 0 && !supervisor_.is_stopping() &&
         SystemClock().Elapsed() >= next_poll_) {
       next_poll_ = SystemClock().Elapsed() + kTick / 2;
-      Control([this] { return supervisor_.Poll(), absl::OkStatus(); },
-              [this](const absl::Status&) { CloseIfDone(); });
+      Control(std::bind_front(&Daemon::Poll, this), [this](const absl::Status&) { CloseIfDone(); });
     }
     // Asking takes the jobs' locks, so a deadlock starves the watchdog too.
     const proto::DaemonStatus status = Describe();
@@ -335,7 +344,8 @@ class Daemon {
   Supervisor supervisor_;
   Routes routes_;
   std::optional<HttpServer> http_;
-  std::unique_ptr<AdminServer> admin_;  // Null until it is ready, and while the disk has no room.
+  AdminSocketFile admin_file_{config_.admin_socket};  // For the control thread.
+  AdminServer admin_{loop_, std::bind_front(&Daemon::OnAdmin, this)};
   asio::thread_pool control_{1};
 
   int control_tasks_ = 0;
@@ -355,6 +365,9 @@ absl::Status RunDaemon(const ConfigSource& source) {
   // An arena keeps much of the most that it ever held, and each reload's threads take the next one.
   // With glibc's eight for each core, memory would creep up for hours.
   mallopt(M_ARENA_MAX, CountCores());
+  WaitOutShortages();
+  // Records hold what models and callers said, so other users get no rights to any file of ours.
+  umask(umask(0) | S_IRWXO);
   ASSIGN_OR_RETURN(Config config, source());
   ASSIGN_OR_RETURN(std::vector<Descriptor> sockets, TakeActivatedSockets());
   const bool are_activated = !sockets.empty();

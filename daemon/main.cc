@@ -1,6 +1,9 @@
 #include <iostream>
 
+#include <absl/strings/str_replace.h>
+
 #include "base/status.h"
+#include "base/units.h"
 #include "daemon/command_line/command.h"
 #include "daemon/config/locations.h"
 #include "daemon/daemon.h"
@@ -39,6 +42,7 @@ class DaemonProgram final : public Command {
                  "With --model: none lets other machines in without a token");
     flags.Choice("--record-requests", serve_.record_requests, {"off", "status", "failures", "all"},
                  "With --model: the last two keep payloads, which replay needs (status)");
+    DeclareRetention(flags);
     flags.Switch("--check", only_check_, "Check the config, load the models, and exit");
     flags.Exclude("--model", "--config");
     flags.Need("--model", "--logdir");
@@ -60,6 +64,26 @@ class DaemonProgram final : public Command {
   }
 
  private:
+  // Each is the key of [retention] that has its name.
+  void DeclareRetention(Flags& flags) {
+    const auto declare = [&](const std::string& key, bool is_size, const std::string& help) {
+      const std::string name = "--retention-" + absl::StrReplaceAll(key, {{"_", "-"}});
+      const auto set = [this, key, is_size](const std::string& text) {
+        serve_.retention[key] = text;
+        return is_size ? ParseBytes(text).status() : ParseDuration(text).status();
+      };
+      flags.Parsed(name, is_size ? "SIZE" : "DURATION", set, "With --model: " + help);
+      flags.Need(name, "--model");
+    };
+    declare("max_bytes", true, "past this, delete the oldest records (no cap)");
+    declare("min_free_bytes", true, "the same when the disk has less free");
+    declare("max_age", false, "delete older records");
+    declare("archive_after", false, "compress older records, which TensorBoard then misses");
+    flags.Switch("--retention-archive-when-full", serve_.archive_when_full,
+                 "With --model: to make room, compress old records before deleting any");
+    flags.Need("--retention-archive-when-full", "--model");
+  }
+
   absl::StatusOr<Config> ReadConfig() const {
     return serve_.models.empty() ? LoadConfig(config_path_) : MakeConfig(serve_);
   }

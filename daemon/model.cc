@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "daemon/signatures.h"
 #include "graphtap/runtime/npy.h"
+#include "runtime/model_file.h"
 
 namespace graphtap {
 namespace {
@@ -67,6 +68,9 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   model.step_timeout_ = spec.step_timeout;
   model.check_numerics_ = spec.check_numerics;
   model.runs_pruned_ = spec.runs_pruned;
+  // ONNX Runtime checks shapes, and the importer relies on their ranks.
+  ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(spec.path));
+  model.checks_feed_shapes_ = !spec.takes_any_shape || file.kind == ModelFile::Kind::kOnnx;
   if (spec.is_replayable || spec.black_box_bytes > 0) {
     ASSIGN_OR_RETURN(model.black_box_, BlackBox::Create(spec));
   }
@@ -91,8 +95,11 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   }
   RETURN_IF_ERROR(AddUnfedKeys(model.Prepare(recipe).status(), signature, recipe.feed_keys));
   step.feeds.resize(spec.feeds.size());
-  ASSIGN_OR_RETURN(model.init_,
-                   Within("init", loaded.session->Prepare({step.feeds, {}, spec.init})));
+  ASSIGN_OR_RETURN(
+      model.init_,
+      Within("init", loaded.session->Prepare({.feeds = step.feeds,
+                                              .targets = spec.init,
+                                              .checks_feed_shapes = model.checks_feed_shapes_})));
   if (spec.streamed.empty()) RETURN_IF_ERROR(model.step().CheckFeeds(model.feeds_));
   return model;
 }
@@ -100,6 +107,7 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
 absl::StatusOr<const LivePlan*> Model::Prepare(StepRecipe recipe) {
   StepSpec& spec = recipe.spec;
   spec.check_numerics = check_numerics_;
+  spec.checks_feed_shapes = checks_feed_shapes_;
   if (runs_pruned_ && DoesAnything(spec)) {
     ASSIGN_OR_RETURN(const std::vector<std::string> pruned, FindPrunedLogging(loaded_.graph, spec));
     std::ranges::copy(pruned, std::back_inserter(spec.targets));

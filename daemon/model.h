@@ -34,7 +34,8 @@ struct ModelSpec {
   bool runs_pruned = false;
   uint64_t black_box_bytes = 0;  // In a minute.
   size_t black_box_steps = 5;
-  bool is_replayable = false;  // Even with no budget for black boxes of their own.
+  bool takes_any_shape = false;  // If it is TensorFlow's, as under TensorFlow Serving.
+  bool is_replayable = false;    // Even with no budget for black boxes of their own.
 };
 
 // A graph with its feeds read and checked and its plans made, so that only a step can still fail.
@@ -70,6 +71,11 @@ class Model {
   SourceLines& sources() const { return *sources_; }
   BlackBox* black_box() const { return black_box_.get(); }  // Null unless the spec asks for one.
 
+  // Whether the log may hold what a step was fed.
+  bool keeps_payloads() const { return black_box_ != nullptr; }
+
+  bool checks_feed_shapes() const { return checks_feed_shapes_; }
+
   // For other plans, which share the variables.
   const Graph& graph() const { return *loaded_.graph; }
   const std::shared_ptr<const Graph>& shared_graph() const { return loaded_.graph; }
@@ -86,6 +92,7 @@ class Model {
   absl::Duration step_timeout_;
   NumericsCheck check_numerics_ = NumericsCheck::kOff;
   bool runs_pruned_ = false;
+  bool checks_feed_shapes_ = true;
   std::unique_ptr<Plan> init_;
   std::vector<std::unique_ptr<LivePlan>> plans_;
   std::vector<Tap> taps_;

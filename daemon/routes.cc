@@ -30,10 +30,12 @@ Routes::Routes(const Supervisor* supervisor, const Config& config, std::function
 }
 
 void Routes::SetAccess(const Config& config) {
+  const std::pair before(access_, dashboard_access_);
   access_ = config.access;
   dashboard_access_.reset();
   if (config.dashboard.is_enabled)
     dashboard_access_ = {config.dashboard.token, access_.hosts, access_.origins};
+  if (before != std::pair(access_, dashboard_access_)) dashboard_.EndStreams();
 }
 
 HttpReply Routes::Readiness() const {
@@ -61,7 +63,13 @@ std::optional<HttpReply> Routes::Screen(const HttpRequest& head, bool came_over_
 }
 
 void Routes::Handle(HttpRequest& request, std::shared_ptr<Responder> responder) {
-  if (Dashboard::HasRoute(PathOf(request.target))) return dashboard_.Handle(request, responder);
+  if (Dashboard::HasRoute(PathOf(request.target))) {
+    // A client could hold its request open while its token is replaced, so this asks again.
+    std::string headers;
+    std::optional<HttpReply> refusal = Screen(request, /*came_over_loopback=*/true, headers);
+    return refusal ? responder->Respond(*std::move(refusal))
+                   : dashboard_.Handle(*dashboard_access_, request, responder);
+  }
   const absl::StatusOr<Route> route = ParseRoute(request.method, PathOf(request.target));
   if (!route.ok()) return responder->Respond(ErrorReply(route.status()));
   if (!supervisor_.has_started())

@@ -1,5 +1,6 @@
 #include "daemon/step_recorder.h"
 
+#include "base/shortage.h"
 #include "base/units.h"
 #include "graphtap/proto/event.pb.h"
 #include "runtime/tensor/summarize.h"
@@ -16,14 +17,26 @@ constexpr size_t kMaxAssertDataBytes = 64 * kKiB;
 int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, const Model* model) {
   failure_is_recorded_ = has_met_trouble_ = false;
   model_ = model;
+  hides_values_ = !request_ids.empty() && (model == nullptr || !model->keeps_payloads());
   notes_.Clear();
   taps_.Clear();
   if (model != nullptr) change_count_ = model->session().change_count();
   return step_ = writer_.Begin(request_ids);
 }
 
+void StepRecorder::RecordIfMemoryAllows(absl::FunctionRef<void()> record) {
+  if (CatchShortage([&] { return record(), absl::OkStatus(); }).ok()) return;
+  writer_.summary().Clear();
+  writer_.Fail(FailureKind::kError, "", "there was no memory to record this step's values");
+}
+
 void StepRecorder::Conclude(const LivePlan& plan, std::span<const Tensor> feeds,
                             const absl::StatusOr<std::vector<Tensor>>& fetched) {
+  RecordIfMemoryAllows([&] { RecordTapsAndBlackBox(plan, feeds, fetched); });
+}
+
+void StepRecorder::RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
+                                         const absl::StatusOr<std::vector<Tensor>>& fetched) {
   taps_.AddTo(writer_.summary());
   BlackBox* const box = model_->black_box();
   if (box != nullptr) box->NoteTaps(step_, taps_);
@@ -42,7 +55,10 @@ void StepRecorder::Conclude(const LivePlan& plan, std::span<const Tensor> feeds,
 void StepRecorder::RecordResult(std::span<const std::string> names,
                                 const absl::StatusOr<std::vector<Tensor>>& fetched) {
   if (fetched.ok()) {
-    for (size_t i = 0; i < names.size(); ++i) AddFetch(names[i], (*fetched)[i], writer_.summary());
+    RecordIfMemoryAllows([&] {
+      for (size_t i = 0; i < names.size(); ++i)
+        AddFetch(names[i], (*fetched)[i], writer_.summary());
+    });
   } else if (!failure_is_recorded_) {
     const auto [source, trace] = ExplainFailure();
     writer_.Fail(FailureKind::kError, "", Expand(fetched.status().ToString()), {}, {source, trace});
@@ -68,7 +84,9 @@ void StepRecorder::OnPrint(const PrintEvent& print) {
 }
 
 void StepRecorder::OnSummary(const SummaryEvent& summary) {
-  writer_.summary().Merge(summary.summary);
+  Summary values;
+  values.Merge(summary.summary);
+  writer_.SummaryAt(summary.step, values);
 }
 
 void StepRecorder::OnFailure(const FailureEvent& failure) {
@@ -77,7 +95,7 @@ void StepRecorder::OnFailure(const FailureEvent& failure) {
   size_t room = kMaxAssertDataBytes;
   for (const Tensor& tensor : failure.data) {
     const size_t bytes = SizeInBytes(tensor);
-    if (bytes > room) break;
+    if (hides_values_ || bytes > room) break;
     room -= bytes;
     tensors.push_back(ToProto(tensor).SerializeAsString());
   }

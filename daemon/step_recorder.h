@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "daemon/flight/step_notes.h"
 #include "daemon/flight/values.h"
 #include "daemon/model.h"
@@ -28,6 +30,12 @@ class StepRecorder final : public Listener {
   void RecordResult(std::span<const std::string> names,
                     const absl::StatusOr<std::vector<Tensor>>& fetched);
 
+  // A step's error as the log may have it: a request's values are there only if the model keeps
+  // payloads.
+  absl::Status ForLog(const absl::Status& error) const {
+    return hides_values_ ? notes_.WithoutValues(error) : error;
+  }
+
   // Of the node that failed the step. The trace is left out if a record has it already.
   Explanation ExplainFailure() const;
 
@@ -47,6 +55,9 @@ class StepRecorder final : public Listener {
   void OnDraw(absl::string_view node, RandomDraw& draw) override { notes_.OnDraw(node, draw); }
 
  private:
+  void RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
+                             const absl::StatusOr<std::vector<Tensor>>& fetched);
+  void RecordIfMemoryAllows(absl::FunctionRef<void()> record);
   Explanation Explain(absl::string_view node, absl::string_view site) const;
   std::string Expand(absl::string_view text) const;
 
@@ -58,6 +69,7 @@ class StepRecorder final : public Listener {
   int64_t change_count_ = 0;
   bool failure_is_recorded_ = false;
   bool has_met_trouble_ = false;
+  bool hides_values_ = false;
 };
 
 }  // namespace graphtap

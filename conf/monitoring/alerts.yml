@@ -23,7 +23,10 @@ groups:
           summary: "An assertion failed in {{ $labels.run }}. `graphtap cat --kind assert` shows it."
 
       - alert: GraphtapNotANumber
-        expr: graphtap_scalar != graphtap_scalar or increase(graphtap_numerics_failures_total[5m]) > 0
+        # The first names the tag, but only a scraper who may read the records is shown it.
+        expr: >
+          graphtap_scalar != graphtap_scalar or ignoring (tag) graphtap_nan_scalars > 0
+          or increase(graphtap_numerics_failures_total[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.run }} has a NaN."

@@ -45,6 +45,9 @@ absl::Status ReadRetention(ConfigTable table, size_t jobs, RetentionOptions& ret
     table.Reject("max_bytes", "must be at least " + FormatBytes(kMinBytesPerJob) + " for each job");
   }
   retention.min_free_bytes = table.Bytes("min_free_bytes");
+  retention.archive_when_full = table.Bool("archive_when_full").value_or(false);
+  if (retention.archive_when_full && !retention.max_bytes && !retention.min_free_bytes)
+    table.Reject("archive_when_full", "needs max_bytes or min_free_bytes, to say when that is");
   return table.Finish();
 }
 
@@ -201,6 +204,8 @@ absl::StatusOr<Config> MakeConfig(const ServeFlags& flags) {
   add("token_file", flags.token_file);
   add("auth", flags.auth);
   add("dashboard.token_file", flags.dashboard_token_file);
+  for (const auto& [key, value] : flags.retention) add("retention." + key, value);
+  if (flags.archive_when_full) text += "retention.archive_when_full = true\n";
   for (const auto& [name, path] : flags.models) {
     text += "[[job]]\nserve = true\n";
     add("name", name);
@@ -237,7 +242,7 @@ absl::Status CheckReloadable(const Config& running, const Config& next) {
        same([](C c) { return std::tie(c.writer.max_segment_bytes, c.writer.max_segment_age); })},
       {"[retention]", same([](C c) {
          return std::tie(c.retention.archive_after, c.retention.max_age, c.retention.max_bytes,
-                         c.retention.min_free_bytes);
+                         c.retention.min_free_bytes, c.retention.archive_when_full);
        })}};
   for (const auto& [name, is_same] : settings) {
     if (!is_same)

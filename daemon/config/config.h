@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -59,6 +60,8 @@ struct ServeFlags {
   std::string auth;
   std::string dashboard_token_file;
   std::string record_requests;
+  std::map<std::string, std::string> retention;  // By key.
+  bool archive_when_full = false;
 };
 
 // An error names the file, the line and the key.

@@ -148,6 +148,7 @@ std::optional<CheckpointConfig> ReadCheckpointing(ConfigTable& table, const JobC
   CheckpointConfig checkpoint{.directory = JoinPath(state_directory, "checkpoints/" + job.name)};
   checkpoint.every = table.PositiveDuration("checkpoint_every").value_or(checkpoint.every);
   checkpoint.steps = table.Count("checkpoint_steps");
+  checkpoint.adopts = table.Bool("adopt_checkpoint").value_or(false);
   const bool is_implied = job.infeed || checkpoint.steps || table.Has("checkpoint_every");
   if (!table.Bool("checkpoint").value_or(is_implied)) return std::nullopt;
   if (!job.every) table.Reject("checkpoint", "needs steps to follow: set `every` or an infeed");

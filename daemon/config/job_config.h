@@ -37,6 +37,7 @@ struct CheckpointConfig {
   std::string directory;
   absl::Duration every = absl::Minutes(1);
   std::optional<int64_t> steps;
+  bool adopts = false;  // It goes on from one that another model made.
 };
 
 struct JobConfig {

@@ -94,6 +94,7 @@ std::optional<char> ReadMark(ConfigTable& table, absl::string_view key, absl::st
 }
 
 void ReadSource(ConfigTable& table, InfeedConfig& infeed) {
+  infeed.directory = table.Resolve(".");
   for (const std::string& pattern : table.Strings("files"))
     infeed.files.push_back(table.ResolvePattern(pattern));
   for (const auto& [field, path] : table.StringMap("arrays"))

@@ -57,6 +57,7 @@ struct InfeedConfig {
 
   std::vector<std::string> files;                           // Shell patterns.
   std::vector<std::pair<std::string, std::string>> arrays;  // Or a field's name and its .npy file.
+  std::string directory;                                    // The config file's.
   std::optional<Format> format;
   CsvOptions csv;
   bool follow = false;

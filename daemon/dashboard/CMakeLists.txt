@@ -17,7 +17,8 @@ file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
 
 graphtap_library(dashboard INTERNAL
   SOURCES api.cc assets.cc block_reader.cc dashboard.cc event_query.cc event_streams.cc live_log.cc
-          log_index.cc metrics.cc outline.cc parameters.cc series_query.cc standalone.cc
+          log_counters.cc log_index.cc metrics.cc outline.cc parameters.cc read_rights.cc
+          series_query.cc standalone.cc
   PUBLIC graphtap::http graphtap::values
   PRIVATE graphtap::store absl::flat_hash_map Boost::headers PkgConfig::prometheus)
 target_include_directories(graphtap_dashboard SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

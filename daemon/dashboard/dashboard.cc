@@ -3,11 +3,13 @@
 #include <absl/strings/match.h>
 
 #include "base/background_thread.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/dashboard/api.h"
 #include "daemon/dashboard/assets.h"
 #include "daemon/dashboard/event_streams.h"
 #include "daemon/dashboard/metrics.h"
+#include "daemon/dashboard/read_rights.h"
 #include "graphtap/proto/admin.pb.h"
 #include "graphtap/store/object_store.h"
 
@@ -37,32 +39,48 @@ struct Query {
   std::string last_event_id;
   std::shared_ptr<Responder> responder;
   std::unique_ptr<proto::DaemonStatus> daemon;
+
+  // Who asks, and under which rules.
+  bool has_token = false;
+  std::optional<uid_t> user;
+  uint64_t access_changes = 0;
 };
+
+absl::Status MayNotRead() {
+  return absl::PermissionDeniedError(
+      "Without a token, the dashboard is only for users of this machine who can read the record "
+      "files. For anyone else, and behind a proxy, give it a token: dashboard.token_file, or "
+      "--token-file for graphtap dashboard.");
+}
 
 }  // namespace
 
 class Dashboard::Workers {
  public:
-  Workers(const DashboardOptions& options, double made_at)
+  Workers(const DashboardOptions& options, const std::atomic<uint64_t>* access_changes)
       : max_metric_scalars_(options.max_metric_scalars),
+        access_changes_(*access_changes),
         files_(MakeStoreFileSystem({absl::Seconds(2), &is_ending_})),
         log_({.path = options.path,
               .files = files_.get(),
               .use_inotify = !IsStoreUrl(options.path),
-              .yields = options.describe_daemon != nullptr,
-              .count_from = options.describe_daemon ? made_at : -HUGE_VAL}) {}
+              .yields = options.describe_daemon != nullptr}) {}
 
   ~Workers() { is_ending_ = true; }
 
-  void Submit(Query query) {
+  absl::Status Submit(Query query) {
     const std::lock_guard lock(mutex_);
     if (waiting_.size() >= kMaxWaitingQueries)
-      return query.responder->Respond(
-          ErrorReply(429, "The dashboard has too many queries waiting."));
+      return absl::ResourceExhaustedError("The dashboard has too many queries waiting.");
+    if (waiting_.size() >= idle_threads_ && threads_.size() < kQueryThreads) {
+      std::jthread thread;
+      absl::Status started = StartThread(thread, std::bind_front(&Workers::Work, this));
+      if (started.ok()) threads_.push_back(std::move(thread));
+      if (threads_.empty()) return started;
+    }
     waiting_.push_back(std::move(query));
-    if (waiting_.size() > idle_threads_ && threads_.size() < kQueryThreads)
-      threads_.emplace_back(std::bind_front(&Workers::Work, this));
     arrived_.notify_one();
+    return absl::OkStatus();
   }
 
  private:
@@ -77,21 +95,46 @@ class Dashboard::Workers {
       const Query query = std::move(waiting_.front());
       waiting_.pop_front();
       lock.unlock();
-
-      Parameters parameters(query.target);
-      if (PathOf(query.target) != "/api/stream") {
-        absl::StatusOr<HttpReply> reply = Answer(query, parameters);
-        query.responder->Respond(reply.ok() ? *std::move(reply) : ErrorReply(reply.status()));
-      } else if (const absl::Status status =
-                     streams_.Open(parameters, query.last_event_id, query.responder);
-                 !status.ok()) {
+      if (const absl::Status status = CatchShortage([&] { return Serve(query); }); !status.ok())
         query.responder->Respond(ErrorReply(status));
-      }
     }
+  }
+
+  bool MayRead(bool has_token, std::optional<uid_t> user) {
+    return has_token || (user && rights_.Allow(*user));
+  }
+
+  // Responds, unless it returns an error.
+  absl::Status Serve(const Query& query) {
+    const absl::string_view path = PathOf(query.target);
+    Parameters parameters(query.target);
+    const auto may_read = [this, has_token = query.has_token, user = query.user] {
+      return MayRead(has_token, user);
+    };
+    if (IsMetrics(path)) {
+      // Counts are for any local scraper. A scalar's tag and value are part of a record.
+      log_.AwaitLoaded(load_deadline_ - SystemClock().Elapsed());
+      query.responder->Respond(
+          {200, FormatMetrics(log_, query.daemon.get(), may_read() ? max_metric_scalars_ : 0),
+           "text/plain; version=0.0.4; charset=utf-8"});
+      return absl::OkStatus();
+    }
+    if (!may_read()) return MayNotRead();
+    if (path == "/api/stream") {
+      return streams_.Open(parameters, query.last_event_id, query.responder,
+                           [this, may_read, changes = query.access_changes] {
+                             return access_changes_ == changes && may_read();
+                           });
+    }
+    ASSIGN_OR_RETURN(HttpReply reply, Answer(query, parameters));
+    if (!may_read()) return MayNotRead();  // The answer may come from a file that is new.
+    query.responder->Respond(std::move(reply));
+    return absl::OkStatus();
   }
 
   absl::StatusOr<HttpReply> Answer(const Query& query, Parameters& parameters) {
     const absl::string_view path = PathOf(query.target);
+    if (path == "/") return FindAsset(path).value();
     if (path == "/api/status") {
       RETURN_IF_ERROR(parameters.Finish());
       return AnswerStatus(log_, query.daemon.get());
@@ -103,19 +146,17 @@ class Dashboard::Workers {
     if (path == "/api/events") return AnswerEvents(log_, parameters);
     if (path == "/api/samples") return AnswerSamples(log_, parameters);
     if (path == "/api/media") return AnswerMedia(log_, parameters);
-    if (IsMetrics(path)) {
-      return HttpReply{200, FormatMetrics(log_, query.daemon.get(), max_metric_scalars_),
-                       "text/plain; version=0.0.4; charset=utf-8"};
-    }
     return absl::NotFoundError(
         "The API has status, runs, tags, series, events, samples, media and stream.");
   }
 
   const size_t max_metric_scalars_;
+  const std::atomic<uint64_t>& access_changes_;
   const absl::Duration load_deadline_ = SystemClock().Elapsed() + kLoadPatience;
   std::atomic<bool> is_ending_ = false;
   const std::unique_ptr<FileSystem> files_;
   LiveLog log_;
+  ReadRights rights_{&log_};
   EventStreams streams_{&log_};
 
   std::mutex mutex_;
@@ -125,9 +166,8 @@ class Dashboard::Workers {
   std::vector<std::jthread> threads_;
 };
 
-Dashboard::Dashboard(DashboardOptions options)
-    : options_(std::move(options)), made_at_(ToWallTime(SystemClock().Now())) {
-  if (!options_.describe_daemon) workers_ = std::make_unique<Workers>(options_, made_at_);
+Dashboard::Dashboard(DashboardOptions options) : options_(std::move(options)) {
+  if (!options_.describe_daemon) workers_ = std::make_unique<Workers>(options_, &access_changes_);
 }
 
 Dashboard::~Dashboard() = default;
@@ -154,19 +194,28 @@ std::optional<HttpReply> Dashboard::Screen(const AccessRules& access, const Http
     headers += "Allow: GET\r\n";
     return ErrorReply(405, "The dashboard only answers GET.");
   }
-  if (absl::StartsWith(path, "/api/") || IsMetrics(path)) return std::nullopt;
+  if (path == "/" || absl::StartsWith(path, "/api/") || IsMetrics(path)) return std::nullopt;
   return FindAsset(path).value_or(ErrorReply(404, "There is no such file."));
 }
 
-void Dashboard::Handle(const HttpRequest& request, const std::shared_ptr<Responder>& responder) {
-  if (workers_ == nullptr) workers_ = std::make_unique<Workers>(options_, made_at_);
-  Query query{request.target, request.last_event_id, responder};
+void Dashboard::Handle(const AccessRules& access, const HttpRequest& request,
+                       const std::shared_ptr<Responder>& responder) {
+  Query query{.target = request.target,
+              .last_event_id = request.last_event_id,
+              .responder = responder,
+              .has_token = !access.token.empty(),
+              .user = access.token.empty() ? responder->FindLocalUser() : std::nullopt,
+              .access_changes = access_changes_};
   if (const absl::string_view path = PathOf(request.target);
       options_.describe_daemon && (path == "/api/status" || IsMetrics(path))) {
     query.daemon = std::make_unique<proto::DaemonStatus>();
     options_.describe_daemon(*query.daemon);
   }
-  workers_->Submit(std::move(query));
+  const absl::Status status = CatchRefusedThread([&] {
+    if (workers_ == nullptr) workers_ = std::make_unique<Workers>(options_, &access_changes_);
+    return workers_->Submit(std::move(query));
+  });
+  if (!status.ok()) responder->Respond(ErrorReply(status));
 }
 
 }  // namespace graphtap

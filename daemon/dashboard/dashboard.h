@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -35,13 +36,20 @@ class Dashboard {
   // As HttpHandler's. Without a token, only loopback is let in.
   static std::optional<HttpReply> Screen(const AccessRules& access, const HttpRequest& head,
                                          bool came_over_loopback, std::string& headers);
-  void Handle(const HttpRequest& request, const std::shared_ptr<Responder>& responder);
+
+  // For a request that has passed Screen(). Unless that asked for a token, the records are shown
+  // only to a user who could read their files.
+  void Handle(const AccessRules& access, const HttpRequest& request,
+              const std::shared_ptr<Responder>& responder);
+
+  // For when the rules have changed. A client that they still let in connects again.
+  void EndStreams() { ++access_changes_; }
 
  private:
   class Workers;
 
   const DashboardOptions options_;
-  const double made_at_;
+  std::atomic<uint64_t> access_changes_ = 0;
   std::unique_ptr<Workers> workers_;
 };
 

@@ -5,6 +5,7 @@
 #include <absl/time/clock.h>
 
 #include "base/background_thread.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/dashboard/api.h"
 #include "daemon/dashboard/event_query.h"
@@ -101,6 +102,7 @@ struct EventStreams::Client {
   }
 
   std::shared_ptr<Responder> responder;
+  std::function<bool()> is_allowed;
   Matcher matcher;
   bool only_failures = false;
   size_t limit = 0;
@@ -118,9 +120,10 @@ EventStreams::EventStreams(LiveLog* log)
 EventStreams::~EventStreams() = default;
 
 absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_event_id,
-                                std::shared_ptr<Responder> responder) {
+                                std::shared_ptr<Responder> responder,
+                                std::function<bool()> is_allowed) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(parameters.ReadFilter()));
-  Client client{std::move(responder), std::move(matcher),
+  Client client{std::move(responder), std::move(is_allowed), std::move(matcher),
                 parameters.Choice("failures", {"all", "only"}) == 1,
                 static_cast<size_t>(
                     parameters.Integer("limit", 0, kMaxEventsInAPage).value_or(kMaxEventsInAPage))};
@@ -137,6 +140,7 @@ absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_
     return absl::ResourceExhaustedError(
         absl::StrCat("The limit is ", kMaxStreams, " event streams."));
   const auto first = log_.View([&](const LiveLog::State& state) { return client.CatchUp(state); });
+  if (!client.is_allowed()) return absl::PermissionDeniedError("The rules of access have changed.");
   client.responder->Respond({200, "retry: 1000\n" + client.Format(first.value()),
                              "text/event-stream", /*is_stream=*/true});
   clients_.push_back(std::move(client));
@@ -156,7 +160,10 @@ void EventStreams::Work(const std::stop_token& stop) {
     for (Client& client : clients_) {
       const bool is_ready = client.responder->flow() == Responder::Flow::kReady;
       is_anyone_owed |= !is_ready;
-      if (is_ready) has_sent |= Serve(client);
+      const absl::StatusOr<bool> sent =
+          CatchShortage([&]() -> absl::StatusOr<bool> { return is_ready && Serve(client); });
+      has_sent |= sent.value_or(false);
+      if (!sent.ok() || !client.is_allowed()) client.responder->EndStream();
     }
     const bool rests = has_sent || clients_.empty();
     lock.unlock();
@@ -170,6 +177,7 @@ bool EventStreams::Serve(Client& client) {
       log_.View([&](const LiveLog::State& state) { return client.CatchUp(state); });
   const absl::Duration now = SystemClock().Elapsed();
   if (!update && now < client.last_sent + kHeartbeat) return false;
+  if (!client.is_allowed()) return false;  // Asked only now, so that it covers all of the update.
   client.last_sent = now;
   // The comment keeps a proxy from taking the stream for dead.
   client.responder->Push(update ? client.Format(*std::move(update)) : ":\n\n");

@@ -17,9 +17,9 @@ class EventStreams {
   explicit EventStreams(LiveLog* log);
   ~EventStreams();
 
-  // Answers the request, unless it returns an error.
+  // Answers the request, unless it returns an error. The stream ends once `is_allowed` is false.
   absl::Status Open(Parameters& parameters, const std::string& last_event_id,
-                    std::shared_ptr<Responder> responder);
+                    std::shared_ptr<Responder> responder, std::function<bool()> is_allowed);
 
  private:
   struct Client;

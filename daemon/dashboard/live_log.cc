@@ -5,6 +5,7 @@
 #include <absl/time/clock.h>
 
 #include "base/background_thread.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "base/units.h"
 #include "reader/events/event_decoder.h"
@@ -59,14 +60,15 @@ void LiveLog::Work(const std::stop_token& stop) {
   if (options_.yields) GiveWayToOtherThreads();
   while (!stop.stop_requested()) {
     Change([&] {
-      state_ = {.epoch = static_cast<uint64_t>(absl::ToUnixNanos(SystemClock().Now())),
+      state_ = {.counters = std::move(state_.counters),
+                .epoch = static_cast<uint64_t>(absl::ToUnixNanos(SystemClock().Now())),
                 .behind_since = SystemClock().Elapsed()};
-      state_.index.count_from = options_.count_from;
       news_bytes_ = 0;
     });
-    const absl::Status status = Follow(stop);
+    const absl::Status status = CatchShortage([&] { return Follow(stop); });
     if (status.ok()) continue;
     Change([&] {
+      state_.index = {};  // A shortage may have left it half changed.
       state_.error = status;
       state_.is_loading = false;
     });
@@ -83,7 +85,10 @@ absl::Status LiveLog::Follow(const std::stop_token& stop) {
   surveyed_at_ = -absl::InfiniteDuration();
   for (Batch batch; !stop.stop_requested() && Survey();) {
     if (reader->Next(batch)) {
-      if (std::ranges::count(batch.notices, Notice::Type::kReplaced, &Notice::type) > 0) break;
+      if (std::ranges::count(batch.notices, Notice::Type::kReplaced, &Notice::type) > 0) {
+        Change([&] { state_.counters.Add(batch); });
+        break;
+      }
       Take(batch);
       continue;
     }
@@ -118,7 +123,9 @@ bool LiveLog::Survey() {
   bool fits = true;
   Change([&] {
     state_.error = listing.status();
-    if (listing.ok()) fits = state_.index.Reconcile(*listing);
+    if (!listing.ok()) return;
+    fits = state_.index.Reconcile(*listing);
+    state_.counters.Reconcile(*listing);
   });
   return fits;
 }
@@ -128,6 +135,7 @@ void LiveLog::Take(const Batch& batch) {
   Change([&] {
     if (!state_.behind_since) state_.behind_since = SystemClock().Elapsed();
     state_.index.Add(batch);
+    state_.counters.Add(batch);
     if (news.batch == nullptr) return;
     news.version = state_.index.version;
     news_bytes_ += news.bytes;

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "daemon/dashboard/log_index.h"
+#include "daemon/dashboard/log_counters.h"
 
 namespace graphtap {
 
@@ -13,8 +13,7 @@ struct LiveLogOptions {
   std::string path;
   FileSystem* files = &LocalFileSystem();  // Must outlive the log.
   bool use_inotify = true;
-  bool yields = false;            // Its threads give way to the rest of the process.
-  double count_from = -HUGE_VAL;  // See LogIndex.
+  bool yields = false;  // Its threads give way to the rest of the process.
 };
 
 // Follows a log on a thread of its own, and keeps its index. Thread-safe.
@@ -29,6 +28,7 @@ class LiveLog {
 
   struct State {
     LogIndex index;
+    LogCounters counters;
     uint64_t epoch = 0;  // Changes whenever the log is read anew from its start.
     bool is_loading = true;
     absl::Status error;  // Why the path cannot be read, if it cannot.

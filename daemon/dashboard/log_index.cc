@@ -49,22 +49,6 @@ bool IsStepError(const Value& value) {
          value.tag == "error";
 }
 
-void CountValue(const Value& value, RecordCounts& counts) {
-  ++counts.values;
-  if (value.encoding != Value::Encoding::kTypedRecord) return;
-  counts.prints += value.kind == Kind::kPrint ? 1 : 0;
-  counts.asserts += value.kind == Kind::kAssert ? 1 : 0;
-  counts.numerics += value.kind == Kind::kNumerics ? 1 : 0;
-  counts.errors += IsStepError(value) ? 1 : 0;
-  counts.dropped += value.dropped;
-  if (value.kind != Kind::kRequest) return;
-  const RequestFacts request = ReadRequestFacts(value);
-  ++counts.requests[request.status];
-  if (request.run_seconds == 0) return;  // It was turned away.
-  counts.queue_times.Add(request.queue_seconds);
-  counts.run_times.Add(request.run_seconds);
-}
-
 bool TryToJoin(Block& block, const Block& next, uint64_t max_bytes) {
   if (block.file != next.file || next.begin < block.end || next.end - block.begin > max_bytes)
     return false;
@@ -132,6 +116,22 @@ uint64_t BitOf(Kind kind) { return uint64_t{1} << static_cast<int>(kind); }
 
 uint64_t BitOfTag(size_t series_index) { return kFailureBit << (1 + series_index % 48); }
 
+void RecordCounts::Add(const Value& value) {
+  ++values;
+  if (value.encoding != Value::Encoding::kTypedRecord) return;
+  prints += value.kind == Kind::kPrint ? 1 : 0;
+  asserts += value.kind == Kind::kAssert ? 1 : 0;
+  numerics += value.kind == Kind::kNumerics ? 1 : 0;
+  errors += IsStepError(value) ? 1 : 0;
+  dropped += value.dropped;
+  if (value.kind != Kind::kRequest) return;
+  const RequestFacts request = ReadRequestFacts(value);
+  ++requests[request.status];
+  if (request.run_seconds == 0) return;  // It was turned away.
+  queue_times.Add(request.queue_seconds);
+  run_times.Add(request.run_seconds);
+}
+
 void LogIndex::Add(const Batch& batch) {
   for (const Notice& notice : batch.notices) AddNotice(notice, batch.run);
   const std::vector<Record>& records = batch.records.records;
@@ -152,8 +152,7 @@ void LogIndex::AddValue(const Value& value, RunIndex& run, Block& block) {
   block.extent[0].Include(value.step);
   block.extent[1].Include(micros);
   block.contents |= BitOf(value.kind);
-  CountValue(value, run.total);
-  if (value.wall_time >= count_from) CountValue(value, run.recent);
+  run.total.Add(value);
   if (value.encoding == Value::Encoding::kTypedRecord && IsFailure(value)) {
     block.contents |= kFailureBit;
     AddPoint(value, micros, /*is_charted=*/true, run.failures);

@@ -47,6 +47,8 @@ struct Series {
 };
 
 struct RecordCounts {
+  void Add(const Value& value);
+
   uint64_t values = 0;
   uint64_t prints = 0;
   uint64_t asserts = 0;
@@ -66,7 +68,6 @@ struct RunIndex {
   uint64_t version = 0;
 
   RecordCounts total;
-  RecordCounts recent;  // Of the records from LogIndex::count_from on.
   uint64_t damaged_bytes = 0;
 
   // As last listed.
@@ -84,7 +85,6 @@ struct LogIndex {
   // Returns false if other files have gone, whose points cannot be told from the rest.
   bool Reconcile(const LogListing& listing);
 
-  double count_from = -HUGE_VAL;
   std::map<std::string, RunIndex> runs;
   uint64_t version = 0;  // Rises with each change.
 

@@ -54,25 +54,22 @@ class Metrics {
   std::map<absl::string_view, prometheus::MetricFamily> families_;
 };
 
-void AddRunMetrics(const std::string& name, const RunIndex& run, Metrics& metrics) {
+// A daemon counts these as it goes. Anything else has only the log to count them in.
+void AddCounters(const std::string& name, double steps, const RecordCounts& counts,
+                 Metrics& metrics) {
   const Labels labels = {{"run", name}};
-  const RecordCounts& counts = run.recent;
+  metrics.Counter("steps_total", "Steps and requests: one past the run's highest step.", labels,
+                  steps);
   metrics.Counter("assert_failures_total", "Failed assertions.", labels, counts.asserts);
   metrics.Counter("numerics_failures_total", "Tensors that held NaN or infinity.", labels,
                   counts.numerics);
   metrics.Counter("step_errors_total", "Steps that failed in another way.", labels, counts.errors);
   metrics.Counter("prints_total", "Recorded prints.", labels, counts.prints);
   metrics.Counter("values_total", "Recorded values of every kind.", labels, counts.values);
-  metrics.Counter("damaged_bytes_total", "Bytes that a reader had to skip.", labels,
-                  run.damaged_bytes);
-  metrics.Gauge("log_bytes", "The size of the run's files.", labels, run.disk_bytes);
-  metrics.Gauge("log_files", "The number of the run's files.", labels, run.files);
-  if (!run.extent[1].is_empty()) {
-    metrics.Gauge("last_record_timestamp_seconds", "The time of the run's newest value.", labels,
-                  static_cast<double>(run.extent[1].last) / 1e6);
-  }
+  metrics.Counter("dropped_records_total", "Records that a writer had to drop.", labels,
+                  counts.dropped);
   for (const auto& [status, count] : counts.requests) {
-    metrics.Counter("requests_total", "Recorded requests, by HTTP status.",
+    metrics.Counter("requests_total", "Requests, by HTTP status.",
                     {{"run", name}, {"code", absl::StrCat(status)}}, count);
   }
   if (counts.requests.empty()) return;
@@ -80,6 +77,19 @@ void AddRunMetrics(const std::string& name, const RunIndex& run, Metrics& metric
                     counts.queue_times);
   metrics.Histogram("request_run_seconds", "The time of a request's step.", labels,
                     counts.run_times);
+}
+
+void AddRunGauges(const std::string& name, const RunIndex& run, Metrics& metrics) {
+  const Labels labels = {{"run", name}};
+  metrics.Gauge("log_bytes", "The size of the run's files.", labels, run.disk_bytes);
+  metrics.Gauge("log_files", "The number of the run's files.", labels, run.files);
+  metrics.Gauge("nan_scalars", "Scalars whose latest value is NaN.", labels,
+                std::ranges::count_if(run.series.entries(), [](const auto& entry) {
+                  return entry.value.kind == Kind::kScalar && std::isnan(entry.value.last_value);
+                }));
+  if (run.extent[1].is_empty()) return;
+  metrics.Gauge("last_record_timestamp_seconds", "The time of the run's newest value.", labels,
+                static_cast<double>(run.extent[1].last) / 1e6);
 }
 
 // Past the cap, those that have been quiet the longest are left out.
@@ -103,8 +113,14 @@ void AddScalars(const LogIndex& index, size_t max_scalars, Metrics& metrics) {
   for (const auto& [run, entry] : std::span(all).first(kept))
     metrics.Gauge("scalar", "The latest value of a scalar.", {{"run", *run}, {"tag", entry->name}},
                   entry->value.last_value);
-  metrics.Gauge("scalars_left_out", "Scalars past the cap on graphtap_scalar.", {},
+  metrics.Gauge("scalars_left_out", "Scalars past the cap, or not shown to this caller.", {},
                 all.size() - kept);
+}
+
+Latencies ToLatencies(const proto::Durations& message) {
+  Latencies times{.sum = message.sum()};
+  std::ranges::copy(message.counts(), times.counts.begin());
+  return times;
 }
 
 void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
@@ -115,10 +131,19 @@ void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
   metrics.Counter("job_failures_total", "Steps and requests that failed.", labels, job.failures());
   metrics.Counter("job_refusals_total", "Requests that were turned away.", labels, job.refusals());
   metrics.Counter("job_bad_rows_total", "Rows that an infeed passed over.", labels, job.bad_rows());
-  Latencies times{.sum = job.step_seconds()};
-  std::ranges::copy(job.step_time_counts(), times.counts.begin());
-  if (times.sum > 0)
+  if (const Latencies times = ToLatencies(job.step_times()); times.sum > 0)
     metrics.Histogram("step_seconds", "The time of a job's own steps.", labels, times);
+  AddCounters(job.name(), static_cast<double>(job.next_step()),
+              {.values = job.values(),
+               .prints = job.prints(),
+               .asserts = job.asserts(),
+               .numerics = job.numerics_failures(),
+               .errors = job.step_errors(),
+               .dropped = job.drops(),
+               .requests = {job.requests().begin(), job.requests().end()},
+               .queue_times = ToLatencies(job.queue_times()),
+               .run_times = ToLatencies(job.run_times())},
+              metrics);
 }
 
 void AddUploadMetrics(const proto::UploadStatus& upload, Metrics& metrics) {
@@ -134,11 +159,8 @@ void AddUploadMetrics(const proto::UploadStatus& upload, Metrics& metrics) {
                 upload.error().empty());
 }
 
-// A job knows of steps and drops that have left no record.
-using Progress = std::map<std::string, std::pair<double, uint64_t>>;
-
-void AddLogMetrics(const LiveLog::State& state, size_t max_scalars, Metrics& metrics,
-                   Progress& progress) {
+void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_scalars,
+                   Metrics& metrics) {
   const absl::Duration now = SystemClock().Elapsed();
   metrics.Gauge("follower_lag_seconds", "For how long the follower has had records left to read.",
                 {}, absl::ToDoubleSeconds(now - state.behind_since.value_or(now)));
@@ -146,13 +168,18 @@ void AddLogMetrics(const LiveLog::State& state, size_t max_scalars, Metrics& met
                 "1 once the log has been read to its end, while it can be listed.", {},
                 !state.is_loading && state.error.ok());
   metrics.Counter("follower_read_bytes_total", "Bytes of records that the follower has read.", {},
-                  state.index.read_bytes);
+                  state.counters.read_bytes());
   // Counts that are still being added up would look like a burst of activity.
   if (state.is_loading) return;
   for (const auto& [name, run] : state.index.runs) {
-    AddRunMetrics(name, run, metrics);
-    progress[name] = {std::max(static_cast<double>(run.extent[0].last) + 1, 0.0),
-                      run.recent.dropped};
+    AddRunGauges(name, run, metrics);
+    const auto found = state.counters.runs().find(name);
+    const LogCounters::Run counted =
+        found != state.counters.runs().end() ? found->second : LogCounters::Run();
+    metrics.Counter("damaged_bytes_total", "Bytes that a reader had to skip.", {{"run", name}},
+                    counted.damaged_bytes);
+    const double steps = std::max(static_cast<double>(run.extent[0].last) + 1, 0.0);
+    if (counts_records) AddCounters(name, steps, counted.records, metrics);
   }
   AddScalars(state.index, max_scalars, metrics);
 }
@@ -161,21 +188,12 @@ void AddLogMetrics(const LiveLog::State& state, size_t max_scalars, Metrics& met
 
 std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars) {
   Metrics metrics;
-  Progress progress;
-  log.View(
-      [&](const LiveLog::State& state) { AddLogMetrics(state, max_scalars, metrics, progress); });
+  log.View([&](const LiveLog::State& state) {
+    AddLogMetrics(state, /*counts_records=*/daemon == nullptr, max_scalars, metrics);
+  });
   if (daemon != nullptr) {
-    for (const proto::JobStatus& job : daemon->jobs()) {
-      AddJobMetrics(job, metrics);
-      progress[job.name()] = {job.next_step(), job.drops()};
-    }
+    for (const proto::JobStatus& job : daemon->jobs()) AddJobMetrics(job, metrics);
     if (daemon->has_upload()) AddUploadMetrics(daemon->upload(), metrics);
-  }
-  for (const auto& [name, counts] : progress) {
-    metrics.Counter("steps_total", "Steps and requests: one past the run's highest step.",
-                    {{"run", name}}, counts.first);
-    metrics.Counter("dropped_records_total", "Records that a writer had to drop.", {{"run", name}},
-                    counts.second);
   }
   return metrics.Take();
 }

@@ -18,7 +18,7 @@ class DashboardRoutes final : public HttpHandler {
   }
 
   void Handle(HttpRequest& request, std::shared_ptr<Responder> responder) override {
-    dashboard_.Handle(request, responder);
+    dashboard_.Handle(access_, request, responder);
   }
 
  private:

@@ -26,7 +26,13 @@ void HeldEvents::Replay(Listener& listener) const {
                       "\n"});
 }
 
+void HeldEvents::Discard() {
+  for (const auto& [prints_left, count] : limited_prints_) *prints_left += count;
+  *this = {};
+}
+
 void HeldEvents::OnPrint(const PrintEvent& print) {
+  if (print.prints_left != nullptr) ++limited_prints_[print.prints_left];
   if (!HasRoom(print.text.size())) return;
   events_.emplace_back([node = std::string(print.node), stream = std::string(print.stream),
                         text = std::string(print.text), end = std::string(print.end)](

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "graphtap/runtime/taps.h"
@@ -20,6 +21,9 @@ class HeldEvents final : public Listener {
 
   void Replay(Listener& listener) const;
 
+  // For a step that will run again: its prints then do not count towards `first_n`.
+  void Discard();
+
   void OnPrint(const PrintEvent& print) override;
   void OnFailure(const FailureEvent& failure) override;
   void OnSummary(const SummaryEvent& summary) override;
@@ -30,6 +34,7 @@ class HeldEvents final : public Listener {
   bool HasRoom(size_t text_bytes);
 
   std::vector<std::function<void(Listener&)>> events_;
+  std::map<std::atomic<int64_t>*, int64_t> limited_prints_;  // By PrintEvent::prints_left.
   size_t bytes_ = 0;
   bool has_heard_trouble_ = false;
 };

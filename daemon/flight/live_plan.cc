@@ -1,5 +1,7 @@
 #include "daemon/flight/live_plan.h"
 
+#include "base/shortage.h"
+
 namespace graphtap {
 
 Tap LivePlan::Translate(Tap tap) const {
@@ -22,11 +24,13 @@ void LivePlan::SetTapped(std::shared_ptr<const Plan> tapped) {
 
 absl::StatusOr<std::vector<Tensor>> LivePlan::RunWith(std::span<const Tensor> feeds,
                                                       const RunOptions& options) const {
-  if (!is_tapped_) return plain_->RunWith(feeds, options);
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Plan> tapped = tapped_;
-  lock.unlock();
-  return (tapped != nullptr ? *tapped : *plain_).RunWith(feeds, options);
+  std::shared_ptr<const Plan> tapped;
+  if (is_tapped_) {
+    const std::lock_guard lock(mutex_);
+    tapped = tapped_;
+  }
+  const Plan& plan = tapped != nullptr ? *tapped : *plain_;
+  return CatchShortage([&] { return plan.RunWith(feeds, options); });
 }
 
 }  // namespace graphtap

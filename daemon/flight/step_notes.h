@@ -16,7 +16,11 @@ struct StepNotes : Listener {
 
   void Clear();
 
-  void OnFailure(const FailureEvent& failure) override { OnError({failure.node, failure.site}); }
+  // `error` is what the step returned. An op's error may quote its inputs, and this leaves out all
+  // that could be theirs. What the graph itself says, as in an assertion, stays.
+  absl::Status WithoutValues(const absl::Status& error) const;
+
+  void OnFailure(const FailureEvent& failure) override;
   void OnError(const ErrorEvent& error) override;
   void OnTap(const TapEvent& tap) override;
   void OnNumerics(const NumericsEvent& numerics) override;
@@ -31,6 +35,9 @@ struct StepNotes : Listener {
 
  private:
   bool is_final_ = false;  // A check has said who is to blame, which is not always who was running.
+  bool has_check_failed_ = false;
+  std::string op_message_;
+  bool has_string_input_ = false;
 };
 
 }  // namespace graphtap

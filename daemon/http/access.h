@@ -12,6 +12,8 @@ namespace graphtap {
 
 // Who may use the model routes, or the dashboard. docs/serving.md gives the reasons.
 struct AccessRules {
+  bool operator==(const AccessRules&) const = default;
+
   std::string token;  // Empty if none is needed.
   std::vector<std::string> hosts;
   std::vector<std::string> origins;

@@ -10,10 +10,11 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 
+#include "base/shortage.h"
 #include "base/units.h"
 #include "daemon/http/listener.h"
+#include "daemon/http/peer.h"
 #include "daemon/http/request_parser.h"
 #include "graphtap/base/clock.h"
 
@@ -31,6 +32,9 @@ constexpr size_t kBytesThatEarnASecond = 64 * kKiB;
 constexpr absl::Duration kLinger = absl::Seconds(2);
 constexpr absl::Duration kIdleTimeWhenDraining = absl::Milliseconds(200);
 constexpr std::chrono::milliseconds kSweepPeriod(100);
+
+// A client that has taken nothing of its reply for this long makes way for others' requests.
+constexpr absl::Duration kStalledAfter = absl::Seconds(1);
 
 // Connections over the limit that are kept long enough to be told so.
 constexpr size_t kMaxTurnedAway = 16;
@@ -56,6 +60,7 @@ struct HttpServer::State {
   void Accept(Listener& listener);
   void Admit(Socket socket, bool is_loopback);
   void SweepSoon();
+  bool MakeRoom(const Connection& asker, absl::Duration least_stall);
   void ReportIfDrained() {
     if (on_drained && connections.empty()) std::exchange(on_drained, nullptr)();
   }
@@ -106,10 +111,20 @@ class HttpServer::Connection final : public Responder,
     asio::post(socket_.get_executor(),
                [this, self = shared_from_this(), part = std::move(part)]() mutable {
                  if (phase_ == Phase::kClosed) return;
-                 head_ = std::move(part);
-                 Enter(Phase::kWriting, server_.limits.client_timeout + TimeEarnedBy(head_.size()));
-                 Write();
+                 head_.clear();
+                 body_ = std::move(part);
+                 BeginReply();
                });
+  }
+
+  void EndStream() override {
+    flow_ = Flow::kClosed;
+    asio::post(socket_.get_executor(), [self = shared_from_this()] { self->Close(); });
+  }
+
+  std::optional<uid_t> FindLocalUser() override {
+    if (!local_user_) local_user_ = FindPeerUser(socket_.native_handle());
+    return local_user_;
   }
 
   void Defer(std::function<void()> action) override {
@@ -128,11 +143,29 @@ class HttpServer::Connection final : public Responder,
     // it.
     if (phase_ == Phase::kIdle && server_.is_draining)
       deadline_ = std::min(deadline_, now + kIdleTimeWhenDraining);
-    if (now < deadline_) return;
+    const bool is_under_way = phase_ == Phase::kReading || phase_ == Phase::kWriting;
+    if (now < deadline_ && !(is_under_way && now > progress_at_ + server_.limits.client_timeout))
+      return;
     if (phase_ != Phase::kReading) return Close();
     error_code ignored;
     std::ignore = socket_.cancel(ignored);
     Refuse(ErrorReply(408, "The request came too slowly for http.client_timeout."));
+  }
+
+  // When the client last took a part of its reply. Nothing if it has none to take.
+  std::optional<absl::Duration> reply_progress_at() const {
+    return reply_bytes_ > 0 ? std::optional(progress_at_) : std::nullopt;
+  }
+
+  void Close() {
+    if (std::exchange(phase_, Phase::kClosed) == Phase::kClosed) return;
+    ReleaseBody();
+    ReleaseReply();
+    flow_ = Flow::kClosed;
+    error_code ignored;
+    std::ignore = socket_.close(ignored);
+    server_.connections.erase(shared_from_this());
+    server_.ReportIfDrained();
   }
 
  private:
@@ -148,7 +181,21 @@ class HttpServer::Connection final : public Responder,
 
   void Enter(Phase phase, absl::Duration timeout) {
     phase_ = phase;
-    deadline_ = SystemClock().Elapsed() + timeout;
+    progress_at_ = SystemClock().Elapsed();
+    deadline_ = progress_at_ + timeout;
+  }
+
+  void NoteProgress(size_t bytes) {
+    progress_at_ = SystemClock().Elapsed();
+    deadline_ += TimeEarnedBy(bytes);
+  }
+
+  RequestParser::Progress Feed() {
+    using Progress = RequestParser::Progress;
+    const auto progress =
+        CatchShortage([&]() -> absl::StatusOr<Progress> { return parser_.Feed(unread_); });
+    is_out_of_memory_ = !progress.ok();
+    return progress.value_or(Progress::kRefused);
   }
 
   void Read() {
@@ -170,33 +217,34 @@ class HttpServer::Connection final : public Responder,
 
   void Parse() {
     if (phase_ == Phase::kIdle) Enter(Phase::kReading, server_.limits.client_timeout);
-    RequestParser::Progress progress = parser_.Feed(unread_);
+    RequestParser::Progress progress = Feed();
     bool is_awaited = false;
     if (progress == RequestParser::Progress::kHead) {
       EnsureId();
       std::optional<HttpReply> reply = server_.handler.Screen(request(), is_loopback_, headers_);
-      progress = parser_.Feed(unread_);
+      progress = Feed();
       if (reply && progress == RequestParser::Progress::kWhole) return Send(*std::move(reply));
       if (reply) return Refuse(*std::move(reply));
       is_awaited = request().expects_continue;
     }
+    if (is_out_of_memory_) return Refuse(ErrorReply(429, "There is no memory for the request."));
     if (progress == RequestParser::Progress::kRefused) return Refuse(parser_.refusal());
 
     const size_t gained = request().body.size() - body_bytes_;
     body_bytes_ += gained;
     server_.buffered_bytes += gained;
-    if (gained > 0 && server_.buffered_bytes > server_.limits.max_buffered_bytes)
+    if (gained > 0 && !server_.MakeRoom(*this, kStalledAfter))
       return Refuse(ErrorReply(429, "Other requests have used up http.max_buffered_bytes."));
     if (progress == RequestParser::Progress::kWhole) {
       phase_ = Phase::kHandling;
       deadline_ = absl::InfiniteDuration();
       return server_.handler.Handle(request(), shared_from_this());
     }
-    deadline_ += TimeEarnedBy(gained);
+    NoteProgress(gained);
     if (!is_awaited) return Read();
     phase_ = Phase::kWriting;
     head_ = "HTTP/1.1 100 Continue\r\n\r\n";
-    Write();
+    Write(0);
   }
 
   void Send(HttpReply reply) {
@@ -208,24 +256,38 @@ class HttpServer::Connection final : public Responder,
     if (reply.status == 429) headers_ += "Retry-After: 1\r\n";
     FormatReplyHead(reply, request(), headers_, head_);
     if (request().method != "HEAD") body_ = std::move(reply.body);
-    Enter(Phase::kWriting, server_.limits.client_timeout + TimeEarnedBy(body_.size()));
     is_answered_ = true;
-    Write();
+    BeginReply();
   }
 
-  void Write() {
-    const std::array<asio::const_buffer, 2> parts = {asio::buffer(head_), asio::buffer(body_)};
-    asio::async_write(socket_, parts,
-                      [this, self = shared_from_this()](const error_code& error, size_t) {
-                        error || phase_ == Phase::kClosed ? Close() : OnWritten();
-                      });
+  void BeginReply() {
+    // A small one goes into the kernel's buffer at once.
+    reply_bytes_ = body_.size() > kBufferBytes ? body_.size() : 0;
+    server_.buffered_bytes += reply_bytes_;
+    if (reply_bytes_ > 0) server_.MakeRoom(*this, absl::ZeroDuration());
+    Enter(Phase::kWriting, server_.limits.client_timeout);
+    Write(0);
+  }
+
+  // Goes on after the first `sent` bytes of the head and the body.
+  void Write(size_t sent) {
+    const std::array<asio::const_buffer, 2> parts = {
+        asio::buffer(head_) + sent, asio::buffer(body_) + (sent - std::min(sent, head_.size()))};
+    socket_.async_write_some(
+        parts, [this, self = shared_from_this(), sent](const error_code& error, size_t count) {
+          if (error || phase_ == Phase::kClosed) return Close();
+          if (sent + count == head_.size() + body_.size()) return OnWritten();
+          NoteProgress(count);
+          Write(sent + count);
+        });
   }
 
   void OnWritten() {
-    std::string().swap(body_);
+    ReleaseReply();
     if (is_stream_) {
       Enter(Phase::kStreaming, absl::InfiniteDuration());
-      flow_ = Flow::kReady;
+      Flow busy = Flow::kBusy;
+      flow_.compare_exchange_strong(busy, Flow::kReady);
       return;
     }
     if (!std::exchange(is_answered_, false)) {
@@ -253,19 +315,14 @@ class HttpServer::Connection final : public Responder,
                             });
   }
 
-  void Close() {
-    if (std::exchange(phase_, Phase::kClosed) == Phase::kClosed) return;
-    ReleaseBody();
-    flow_ = Flow::kClosed;
-    error_code ignored;
-    std::ignore = socket_.close(ignored);
-    server_.connections.erase(shared_from_this());
-    server_.ReportIfDrained();
-  }
-
   void ReleaseBody() {
     server_.buffered_bytes -= std::exchange(body_bytes_, 0);
     std::string().swap(request().body);
+  }
+
+  void ReleaseReply() {
+    server_.buffered_bytes -= std::exchange(reply_bytes_, 0);
+    std::string().swap(body_);
   }
 
   void EnsureId() {
@@ -279,12 +336,16 @@ class HttpServer::Connection final : public Responder,
   const bool is_loopback_;
   Phase phase_ = Phase::kIdle;
   absl::Duration deadline_;
+  absl::Duration progress_at_;
+  std::optional<uid_t> local_user_;
 
   const std::unique_ptr<char[]> buffer_ = std::make_unique_for_overwrite<char[]>(kBufferBytes);
   absl::string_view unread_;  // Part of `buffer_`.
   RequestParser parser_;
-  size_t body_bytes_ = 0;  // This connection's part of State::buffered_bytes.
+  size_t body_bytes_ = 0;  // Both are this connection's part of State::buffered_bytes.
+  size_t reply_bytes_ = 0;
   bool has_unread_bytes_ = false;
+  bool is_out_of_memory_ = false;
 
   std::string headers_;
   std::string head_;
@@ -317,6 +378,24 @@ void HttpServer::State::Admit(Socket socket, bool is_loopback) {
         ErrorReply(429, absl::StrCat("The limit is ", limits.max_connections, " connections.")));
   }
   SweepSoon();
+}
+
+// Closes the connections whose replies have waited longest, and at least `least_stall`, until what
+// is buffered is within its limit. Returns whether it is.
+bool HttpServer::State::MakeRoom(const Connection& asker, absl::Duration least_stall) {
+  while (buffered_bytes > limits.max_buffered_bytes) {
+    std::shared_ptr<Connection> slowest;
+    absl::Duration oldest = SystemClock().Elapsed() - least_stall;
+    for (const auto& connection : connections) {
+      const std::optional<absl::Duration> progress_at = connection->reply_progress_at();
+      if (connection.get() == &asker || !progress_at || *progress_at > oldest) continue;
+      slowest = connection;
+      oldest = *progress_at;
+    }
+    if (slowest == nullptr) return false;
+    slowest->Close();
+  }
+  return true;
 }
 
 void HttpServer::State::SweepSoon() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,10 +20,13 @@ namespace graphtap {
 
 struct HttpLimits {
   uint64_t max_body_bytes = uint64_t{64} << 20;
-  uint64_t max_buffered_bytes = uint64_t{1} << 30;  // For the bodies of all unanswered requests.
+
+  // For the bodies of all unanswered requests, and all replies that clients have yet to take.
+  uint64_t max_buffered_bytes = uint64_t{1} << 30;
   size_t max_connections = 1024;
 
-  // To send a request, or to take a reply. Each 64 KiB of a body earns another second.
+  // To send a request, or to take a reply. Each 64 KiB that has gone through earns another second,
+  // but a client may not pause for longer.
   absl::Duration client_timeout = absl::Seconds(30);
   absl::Duration idle_timeout = absl::Seconds(75);
 
@@ -41,6 +46,10 @@ class Responder {
   enum class Flow : uint8_t { kBusy, kReady, kClosed };
   virtual Flow flow() const = 0;
   virtual void Push(std::string part) = 0;
+  virtual void EndStream() = 0;
+
+  // On the event loop: who is calling, if that is a user of this machine.
+  virtual std::optional<uid_t> FindLocalUser() = 0;
 
   // On the event loop: calls `action` there, once the other requests that are in have been handled.
   virtual void Defer(std::function<void()> action) = 0;

@@ -10,9 +10,12 @@
 #include <absl/status/statusor.h>
 #include <absl/time/time.h>
 
-#include "graphtap/base/file_system.h"
+#include "graphtap/writer/options.h"
 
 namespace graphtap {
+
+class InFlightFile;
+class LastingMemory;
 
 // The numbers are stored.
 enum class Activity : uint8_t {
@@ -22,6 +25,7 @@ enum class Activity : uint8_t {
   kWaitingRequest = 3,
   kRunningRequest = 4,
   kSuspected = 5,  // Not work: the job was to blame for the last unclean exits.
+  kUnwritten = 6,  // Nor this: the job has records that are not in its files.
 };
 
 // What was going on when a daemon died.
@@ -33,23 +37,26 @@ struct UncleanExit {
   };
 
   bool happened = false;
-  int signal = 0;  // If the daemon saw it come.
+  int signal = 0;        // If the daemon saw it come.
+  bool is_exact = true;  // If not, `in_flight` is as it was up to a tenth of a second earlier.
   std::vector<Entry> in_flight;
   std::map<std::string, int> strikes;  // For how many such exits in a row each job is to blame.
 };
 
-// A table of what the daemon is doing, in a mapped file. So it costs no system call to keep up, and
-// outlives the process however that ends. A process may have one at a time. Thread-safe.
+// A table of what the daemon is doing, and of the records that it has yet to write. It costs no
+// system call to keep up, and outlives the process however that ends: it is in LastingMemory, with
+// a copy in an InFlightFile. A process may have one at a time. Thread-safe.
 class InFlight {
  public:
   class Mark;
 
-  // Takes over the file, and says in `last_exit` what it held. UNAVAILABLE if a daemon is using it.
-  // With an empty path, or on a full disk, the table is only in memory.
+  // Takes over the table, and says in `last_exit` what it held. UNAVAILABLE if a daemon is using
+  // it. With an empty path, the table ends with the process.
   static absl::StatusOr<std::unique_ptr<InFlight>> Open(const std::string& path, size_t capacity,
                                                         UncleanExit& last_exit);
 
-  // Removes the file, which is what makes an exit clean. Every mark must be gone.
+  // Makes the exit a clean one. The table stays only if it has unwritten records. Every mark must
+  // be gone.
   ~InFlight();
 
   // In a full table, the mark does nothing.
@@ -62,23 +69,30 @@ class InFlight {
   // For each job that has one, the age of its oldest load, step or running request.
   std::map<std::string, absl::Duration> RunningAges() const;
 
-  bool is_stored() const { return is_stored_; }
+  // By job. They stay in the table, across exits, until a writer has recorded them.
+  std::map<std::string, UnwrittenRecords> ListUnwritten() const;
+  UnwrittenRecords FindUnwritten(const std::string& job) const;
+  void SetUnwritten(const std::string& job, const UnwrittenRecords& records);
+
+  // Whether it would outlive the process.
+  bool lasts() const;
 
   struct Slot;
   struct Header;
 
  private:
-  InFlight() = default;
+  InFlight();
 
-  std::string path_;
-  std::unique_ptr<WritableFile> lock_;
-  bool is_stored_ = false;
-  std::span<char> memory_;
+  Slot* TakeSlot(absl::string_view job);
+  std::string Snapshot() const;
+
+  std::unique_ptr<LastingMemory> memory_;
+  std::unique_ptr<InFlightFile> file_;
   Header* header_ = nullptr;
   std::span<Slot> slots_;
   mutable std::mutex mutex_;
   std::vector<Slot*> free_;
-  size_t touched_ = 0;  // Slots past these have never been used.
+  std::map<std::string, Slot*> unwritten_;
 };
 
 // One entry of the table, for as long as this lives.

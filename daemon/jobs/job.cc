@@ -32,6 +32,30 @@ absl::string_view DescribeActivity(Activity activity) {
   }
 }
 
+void DescribeDurations(const Latencies& times, proto::Durations& message) {
+  if (times.sum == 0) return;
+  message.mutable_counts()->Add(times.counts.begin(), times.counts.end());
+  message.set_sum(times.sum);
+}
+
+void DescribeCounts(const Tally::Counts& counts, const WriterStats& recording,
+                    proto::JobStatus& status) {
+  status.set_steps(counts.steps);
+  status.set_failures(counts.failures);
+  status.set_refusals(counts.refusals);
+  status.set_bad_rows(counts.bad_rows);
+  status.mutable_requests()->insert(counts.requests.begin(), counts.requests.end());
+  DescribeDurations(counts.step_times, *status.mutable_step_times());
+  DescribeDurations(counts.queue_times, *status.mutable_queue_times());
+  DescribeDurations(counts.run_times, *status.mutable_run_times());
+  status.set_drops(recording.dropped_records);
+  status.set_values(recording.values);
+  status.set_prints(recording.prints);
+  status.set_asserts(recording.asserts);
+  status.set_numerics_failures(recording.numerics_failures);
+  status.set_step_errors(recording.errors);
+}
+
 }  // namespace
 
 absl::Status Deployment::error() const {
@@ -57,6 +81,12 @@ absl::StatusOr<std::unique_ptr<Job>> Job::Open(const std::string& name, const Co
                absl::StrCat("job ", context.name, ": recording",
                             health.ok() ? " works again" : ": ", health.message()));
   };
+  writer.earlier_loss = services.in_flight->FindUnwritten(name);
+  writer.on_unwritten = std::bind_front(&InFlight::SetUnwritten, services.in_flight, name);
+  if (writer.earlier_loss.count > 0) {
+    Log(Severity::kError, absl::StrCat("job ", name, ": ", writer.earlier_loss.count,
+                                       " record(s) were lost when it last ended"));
+  }
   ASSIGN_OR_RETURN(job->context_.run, RunWriter::Open(JoinPath(config.logdir, name), writer));
   return job;
 }
@@ -67,6 +97,9 @@ void Job::Deploy(const Deployment& deployment, absl::Duration patience) {
   context_.tally.ForgiveFailures();
   Report(deployment.changes);
   const JobConfig& config = *deployment.versions->job();
+  // The steps that have just ended may have left their first checkpoint.
+  if (config.checkpoint && stepper_ != nullptr && deployment.versions->Latest() != nullptr)
+    Report(deployment.versions->FollowCheckpoint(*services_.in_flight, services_.is_stopping));
   if (!config.every && !config.serving)
     Log(Severity::kWarning,
         "job " + config.name + ": has no `every` and does not serve, so it will never run");
@@ -154,7 +187,7 @@ std::shared_ptr<Stepper> Job::MakeStepper(const VersionSet& versions, int64_t st
   const JobConfig& config = *versions.job();
   absl::StatusOr<JobProgress> progress = JobProgress{.steps = steps_done};
   if (version != nullptr && config.checkpoint)
-    progress = RestoreCheckpoint(config.checkpoint->directory, version->model().session());
+    progress = RestoreCheckpoint(*config.checkpoint, version->origin(), version->model().session());
   {
     const std::lock_guard lock(mutex_);
     start_error_ = progress.status();
@@ -211,7 +244,9 @@ void Job::RecordUncleanExit(const UncleanExit& exit) {
                                               : "the daemon was killed, or lost power,";
   for (const UncleanExit::Entry& entry : exit.in_flight) {
     if (entry.job != context_.name) continue;
-    const std::string text = absl::StrCat(death, " while ", DescribeActivity(entry.activity));
+    const std::string text =
+        absl::StrCat(death, exit.is_exact ? " while " : " while or just after ",
+                     DescribeActivity(entry.activity));
     context_.run
         ->Note("unclean_exit", entry.request_id.empty() ? text : entry.request_id + ": " + text,
                entry.request_id)
@@ -325,17 +360,10 @@ void Job::Describe(proto::JobStatus& status) const {
   status.set_name(context_.name);
   status.set_state(std::string(state));
   status.set_trouble(trouble);
-  status.set_steps(counts.steps);
-  status.set_failures(counts.failures);
-  status.set_drops(recording.dropped_records);
-  status.set_refusals(counts.refusals);
-  status.set_bad_rows(counts.bad_rows);
   for (const std::string& tap : taps_.Describe()) status.add_taps(tap);
   status.set_queued(calls_.queued());
   status.set_next_step(context_.run->next_step());
-  status.set_step_seconds(counts.step_times.sum);
-  status.mutable_step_time_counts()->Add(counts.step_times.counts.begin(),
-                                         counts.step_times.counts.end());
+  DescribeCounts(counts, recording, status);
   if (!counts.last_error.ok())
     status.set_last_error(counts.last_error.ToString().substr(0, kMaxErrorBytes));
   if (counts.last_success)

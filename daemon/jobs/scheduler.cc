@@ -4,6 +4,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "base/shortage.h"
 #include "graphtap/base/clock.h"
 
 namespace graphtap {
@@ -27,29 +28,37 @@ void Scheduler::Ask(Lane& lane) {
   if (!lane.is_closed_ && !std::exchange(lane.is_asking_, true)) asking_.push_back(&lane);
 }
 
-Scheduler::Lane* Scheduler::TakeNext() {
-  const auto next = std::ranges::find_if(asking_, [&](const Lane* lane) {
+std::deque<Scheduler::Lane*>::iterator Scheduler::FindNext() {
+  return std::ranges::find_if(asking_, [&](const Lane* lane) {
     return lane->turns_ < lane->width_ &&
            turns_ < (lane->turns_ == 0 ? max_threads_ : max_threads_ / 2);
   });
-  if (next == asking_.end()) return nullptr;
-  Lane* const lane = *next;
-  asking_.erase(next);
-  lane->is_asking_ = false;
-  ++lane->turns_;
-  ++turns_;
-  return lane;
+}
+
+// Returns whether there is now an idle worker. If not, the timekeeper soon tries again.
+bool Scheduler::AddWorker() {
+  if (is_short_of_threads_) return false;
+  Worker& worker = workers_.emplace_back();
+  if (StartThread(worker.thread, [this, &worker] { Work(worker); }).ok()) {
+    idle_.push_back(&worker);
+    return true;
+  }
+  workers_.pop_back();
+  is_short_of_threads_ = true;
+  alarms_changed_.notify_one();
+  return false;
 }
 
 // Unlocks before it wakes anyone, or they would wake only to wait for the lock.
 void Scheduler::Dispatch(Lock& lock) {
   absl::InlinedVector<Worker*, 2> chosen;
-  while (Lane* const lane = TakeNext()) {
-    if (idle_.empty()) {
-      Worker& worker = workers_.emplace_back();
-      worker.thread = std::thread(&Scheduler::Work, this, std::ref(worker));
-      idle_.push_back(&worker);
-    }
+  for (auto next = FindNext(); next != asking_.end() && (!idle_.empty() || AddWorker());
+       next = FindNext()) {
+    Lane* const lane = *next;
+    asking_.erase(next);
+    lane->is_asking_ = false;
+    ++lane->turns_;
+    ++turns_;
     chosen.push_back(idle_.back());
     chosen.back()->lane = lane;
     idle_.pop_back();
@@ -77,10 +86,17 @@ void Scheduler::Work(Worker& worker) {
 
 void Scheduler::KeepTime() {
   for (Lock lock(mutex_); !is_ending_;) {
+    constexpr absl::Duration kBetweenTriesForAThread = absl::Milliseconds(100);
     const absl::Duration wait = alarms_.empty() ? absl::InfiniteDuration()
                                                 : alarms_.begin()->first - SystemClock().Elapsed();
     if (wait > absl::ZeroDuration()) {
-      alarms_changed_.wait_for(lock, absl::ToChronoNanoseconds(std::min(wait, absl::Hours(1))));
+      const absl::Duration longest =
+          is_short_of_threads_ ? kBetweenTriesForAThread : absl::Hours(1);
+      alarms_changed_.wait_for(lock, absl::ToChronoNanoseconds(std::min(wait, longest)));
+      if (!is_short_of_threads_ || is_ending_) continue;
+      is_short_of_threads_ = false;
+      Dispatch(lock);
+      lock.lock();
       continue;
     }
     Lane& lane = *alarms_.extract(alarms_.begin()).value().second;

@@ -19,7 +19,8 @@ inline constexpr absl::Duration kTurnLength = absl::Milliseconds(2);
 // Shares threads among lanes of work, in the order in which they asked. A lane holds no more
 // threads than its width, and half the threads are kept for lanes that hold none. So neither a
 // flood nor a slow step keeps another lane waiting, until there are as many of them as threads.
-// Threads are started as they are needed. Thread-safe.
+// Threads are started as they are needed, and if the system refuses one, lanes wait for those that
+// there are. Thread-safe.
 class Scheduler {
  public:
   class Lane;
@@ -39,7 +40,8 @@ class Scheduler {
   };
 
   void Ask(Lane& lane);
-  Lane* TakeNext();
+  std::deque<Lane*>::iterator FindNext();
+  bool AddWorker();
   void Dispatch(Lock& lock);
   void Work(Worker& worker);
   void KeepTime();
@@ -52,6 +54,7 @@ class Scheduler {
   std::vector<Worker*> idle_;  // The last has the warmest cache.
   size_t turns_ = 0;
   bool is_ending_ = false;
+  bool is_short_of_threads_ = false;
   std::condition_variable alarms_changed_;
   std::condition_variable turn_ended_;
   std::thread timekeeper_;

@@ -1,5 +1,6 @@
 #include "daemon/jobs/stepper.h"
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/system/log.h"
 
@@ -11,6 +12,12 @@ Stepper::Stepper(std::shared_ptr<Version> version, JobProgress start, JobContext
       job_(version_->job()),
       context_(*context),
       on_end_(std::move(on_end)),
+      saver_(job_.checkpoint ? job_.checkpoint->directory : "",
+             [this](const absl::Status& status) {
+               context_.tally.NoteError(status);
+               context_.LogError(status.ToString());
+               lane_.Wake();  // To set the time of the next try.
+             }),
       progress_(std::move(start)),
       checkpointed_steps_(progress_.steps),
       checkpoint_due_(SystemClock().Elapsed() +
@@ -69,10 +76,7 @@ bool Stepper::Advance(absl::Duration now) {
   if (IsCheckpointDue(now)) {
     // A checkpoint must not get ahead of the records.
     if (!is_drained) return false;
-    if (const absl::Status status = Checkpoint(); !status.ok()) {
-      context_.tally.NoteError(status);
-      context_.LogError(status.ToString());
-    }
+    BeginCheckpoint();
     return true;
   }
   if (HasUnsavedSteps()) lane_.WakeAt(checkpoint_due_);
@@ -114,7 +118,8 @@ void Stepper::Step(FeedBatch batch) {
     if (context_.must_sync) status.Update(recorded);
   }
   ++steps_;
-  progress_ = {progress_.steps + 1, std::move(batch.end)};
+  ++progress_.steps;
+  progress_.input.Apply(std::move(batch.advance));
   context_.tally.CountStep(status);
   if (!init.ok()) error_.Report("init", init);
   if (!status.ok()) NoteFailure(step, status);
@@ -132,7 +137,7 @@ void Stepper::NoteFailure(int64_t step, const absl::Status& status) {
 }
 
 bool Stepper::HasUnsavedSteps() const {
-  return job_.checkpoint && (progress_.steps > checkpointed_steps_ || is_checkpoint_owed_);
+  return job_.checkpoint && (progress_.steps > checkpointed_steps_ || saver_.has_trouble());
 }
 
 bool Stepper::IsCheckpointDue(absl::Duration now) const {
@@ -141,14 +146,12 @@ bool Stepper::IsCheckpointDue(absl::Duration now) const {
          (now >= checkpoint_due_ || new_steps >= job_.checkpoint->steps.value_or(INT64_MAX));
 }
 
-absl::Status Stepper::Checkpoint() {
-  const InFlight::Mark mark = context_.in_flight.Add(Activity::kStep, context_.name);
-  const absl::Status status =
-      SaveCheckpoint(job_.checkpoint->directory, version_->model().session(), progress_);
+void Stepper::BeginCheckpoint() {
+  saver_.Save(CatchShortage([&] {
+    return TakeCheckpoint(job_, version_->origin(), version_->model().session(), progress_);
+  }));
   checkpoint_due_ = SystemClock().Elapsed() + job_.checkpoint->every;
   checkpointed_steps_ = progress_.steps;
-  is_checkpoint_owed_ = !status.ok();
-  return Within("checkpoint", status);
 }
 
 void Stepper::End() {
@@ -163,7 +166,11 @@ void Stepper::End() {
     last_words.writer().Finish().IgnoreError();  // The writer reports its own trouble.
   }
   infeed_.reset();
-  if (HasUnsavedSteps() && !is_torn_) error_.Report("at the end", Checkpoint());
+  saver_.Finish().IgnoreError();  // If that one failed, there are unsaved steps.
+  if (HasUnsavedSteps() && !is_torn_) {
+    BeginCheckpoint();
+    error_.Report("at the end", saver_.Finish());
+  }
 
   const absl::Status error = error_.status();
   Log(Severity::kInfo, absl::StrCat("job ", context_.name, ": ended after ", steps_,

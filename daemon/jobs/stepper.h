@@ -7,6 +7,7 @@
 
 #include "daemon/jobs/context.h"
 #include "daemon/serving/version.h"
+#include "daemon/stream/checkpoint_saver.h"
 #include "daemon/stream/infeed.h"
 #include "daemon/stream/outfeed.h"
 
@@ -41,8 +42,8 @@ class Stepper {
   // Nothing if it has still not ended after `timeout`.
   std::optional<Ending> AwaitEnd(absl::Duration timeout);
 
-  // Whether the last checkpoint failed.
-  bool is_checkpoint_owed() const { return is_checkpoint_owed_; }
+  // Whether the last checkpoint failed, or hangs.
+  bool is_checkpoint_owed() const { return saver_.has_trouble(); }
 
   const std::shared_ptr<Version>& version() const { return version_; }
 
@@ -53,7 +54,7 @@ class Stepper {
   void NoteFailure(int64_t step, const absl::Status& status);
   bool HasUnsavedSteps() const;
   bool IsCheckpointDue(absl::Duration now) const;
-  absl::Status Checkpoint();
+  void BeginCheckpoint();
   void End();
 
   const std::shared_ptr<Version> version_;
@@ -62,8 +63,8 @@ class Stepper {
   const std::function<void()> on_end_;
   std::atomic<bool> is_paused_ = false;
   std::atomic<bool> is_stopping_ = false;
-  std::atomic<bool> is_checkpoint_owed_ = false;
   FirstError error_;
+  CheckpointSaver saver_;
 
   // Only turns use these.
   JobProgress progress_;

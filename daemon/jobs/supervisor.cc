@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include <filesystem>
 #include <ranges>
 #include <set>
 
@@ -20,7 +19,7 @@ namespace {
 
 // Beyond those that one job may use: for steps that are slow, and lanes that wait for the disk.
 constexpr size_t kSpareThreads = 64;
-constexpr size_t kSpareMarks = 2048;  // For steps, loads and suspects.
+constexpr size_t kSpareMarks = 4096;  // For steps, loads, suspects and unwritten records.
 
 // Uploads get this long at the end, even if requests have used up shutdown_timeout.
 constexpr absl::Duration kLeastTimeToUpload = absl::Seconds(3);
@@ -103,17 +102,14 @@ absl::Status Supervisor::OpenInFlight(const std::string& path) {
 
 absl::Status Supervisor::ClaimStateDirectory() {
   const std::string path = InFlightPath(config_.state_stem);
-  absl::Status status = files_->CreateDirectories(std::filesystem::path(path).parent_path());
-  if (status.ok()) status = OpenInFlight(path);
-  // A full disk never stops the models. Each run still has its own lock.
-  if (absl::IsResourceExhausted(status)) status = OpenInFlight("");
+  const absl::Status status = OpenInFlight(path);
   if (absl::IsUnavailable(status)) {
     return absl::UnavailableError(
         absl::StrCat("another graphtapd is running with a config of this name: ", status.message(),
                      "; give each its own state_directory"));
   }
   RETURN_IF_ERROR(status);
-  if (!in_flight_->is_stored())
+  if (!in_flight_->lasts())
     Log(Severity::kWarning, "cannot write " + path + ", so a crash will go unexplained");
   if (last_exit_.happened) LogUncleanExit(last_exit_);
   return absl::OkStatus();
@@ -159,6 +155,9 @@ absl::Status Supervisor::Start() {
     ASSIGN_OR_RETURN(opened[job->name], OpenJob(job->name));
   }
   Log(Severity::kInfo, absl::StrCat("recording ", opened.size(), " job(s) in ", config_.logdir));
+  // Before the jobs, whose workers would take the last threads that the system allows.
+  retention_.StartSweeping();
+  if (uploads_ != nullptr) uploads_->Start();
   for (Deployment& deployment : deployments) {
     const std::string name = deployment.versions->job()->name;
     Job& job = *opened[name];
@@ -169,8 +168,13 @@ absl::Status Supervisor::Start() {
     const std::lock_guard lock(mutex_);
     jobs_[name] = opened[name];
   }
-  retention_.StartSweeping();
-  if (uploads_ != nullptr) uploads_->Start();
+  // No writer will take these over.
+  for (const auto& [name, records] : in_flight_->ListUnwritten()) {
+    if (opened.contains(name)) continue;
+    Log(Severity::kError, absl::StrCat("job ", name, ", which is no longer in the config, lost ",
+                                       records.count, " record(s) at the last exit"));
+    in_flight_->SetUnwritten(name, {});
+  }
   has_started_ = true;
   return absl::OkStatus();
 }

@@ -22,6 +22,14 @@ void Tally::TimeStep(absl::Duration time) {
   counts_.step_times.Add(absl::ToDoubleSeconds(time));
 }
 
+void Tally::CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time) {
+  const std::lock_guard lock(mutex_);
+  ++counts_.requests[http_status];
+  if (run_time == absl::ZeroDuration()) return;
+  counts_.queue_times.Add(absl::ToDoubleSeconds(queue_time));
+  counts_.run_times.Add(absl::ToDoubleSeconds(run_time));
+}
+
 void Tally::CountRefusal() {
   const std::lock_guard lock(mutex_);
   ++counts_.refusals;

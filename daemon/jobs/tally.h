@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,12 +23,16 @@ class Tally {
     uint64_t failures_in_a_row = 0;
     std::optional<absl::Duration> last_success;  // On Clock::Elapsed().
     absl::Status last_error;
-    Latencies step_times;  // Of its own steps. A request has its time in its record.
+    std::map<int, uint64_t> requests;  // By HTTP status.
+    Latencies step_times;              // Of its own steps.
+    Latencies queue_times;             // Both are of requests that ran.
+    Latencies run_times;
   };
 
   // A request that was at fault itself says nothing about the job's health.
   void CountStep(const absl::Status& status, bool is_callers_fault = false);
   void TimeStep(absl::Duration time);
+  void CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time);
   void CountRefusal();
   void CountBadRow();
   void NoteError(const absl::Status& error);

@@ -7,6 +7,7 @@
 #include <absl/strings/match.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
+#include <re2/re2.h>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -148,6 +149,16 @@ std::string JsonValue::Describe() const {
   const std::string shown =
       absl::StrCat(text().substr(0, kMaxShownBytes), size() > kMaxShownBytes ? "..." : "");
   return is(Type::kNumber) ? "the number " + shown : "the string \"" + shown + "\"";
+}
+
+std::string WithoutJsonValue(absl::string_view message) {
+  // No message has a double quote after the value, so the last one closes it.
+  static const LazyRE2 kString = {R"((?s)the string ".*")", RE2::Latin1};
+  static const LazyRE2 kNumber = {"the number [^ ;]+", RE2::Latin1};
+  std::string text(message);
+  RE2::Replace(&text, *kString, "a string");
+  RE2::GlobalReplace(&text, *kNumber, "a number");
+  return text;
 }
 
 }  // namespace graphtap

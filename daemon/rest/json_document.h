@@ -72,6 +72,9 @@ class JsonDocument {
   std::vector<Token> tokens_;
 };
 
+// Takes out of an error's message the value that JsonValue::Describe() put there.
+std::string WithoutJsonValue(absl::string_view message);
+
 inline JsonValue::Type JsonValue::type() const { return document_->tokens_[index_].type; }
 inline size_t JsonValue::size() const { return document_->tokens_[index_].size; }
 

@@ -10,7 +10,9 @@ namespace {
 int64_t RowsOf(const Call& call) {
   const auto rows = [](const Tensor& input) { return input.rank() > 0 ? input.dim(0) : 0; };
   const auto agrees = [&](const Tensor& input) { return rows(input) == rows(call.inputs[0]); };
-  return call.endpoint->is_batchable && std::ranges::all_of(call.inputs, agrees)
+  // With other shapes than it declares, even a sound model may mix its rows, as by broadcasting.
+  return call.endpoint->is_batchable && std::ranges::all_of(call.inputs, agrees) &&
+                 call.DescribeUndeclaredShapes().empty()
              ? rows(call.inputs[0])
              : 0;
 }

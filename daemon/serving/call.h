@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/strings/str_cat.h>
+
 #include "daemon/http/server.h"
 #include "daemon/jobs/in_flight.h"
 #include "daemon/rest/bodies.h"
@@ -13,9 +15,24 @@ namespace graphtap {
 
 // One predict, classify or regress request, on its way from the socket to its step and back.
 struct Call {
-  void Fail(const absl::Status& error) {
-    status = error;
+  // The caller gets `error`, and the log `for_log`, which may leave out the caller's values.
+  void Fail(const absl::Status& error, const absl::Status& for_log) {
+    status = for_log;
     reply = ErrorReply(error);
+  }
+  void Fail(const absl::Status& error) { Fail(error, error); }
+
+  // Says which inputs do not have the shapes that the model declares. Empty if they all do.
+  std::string DescribeUndeclaredShapes() const {
+    std::string text;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Port& port = endpoint->inputs[i];
+      if (port.shape.Admits(inputs[i].shape())) continue;
+      absl::StrAppend(&text, text.empty() ? "" : "; ", "input '", port.key, "' has the shape ",
+                      ShapeText(inputs[i].shape()), ", and the model takes ",
+                      port.shape.ToString());
+    }
+    return text;
   }
 
   // As it arrived.

@@ -139,6 +139,7 @@ void CallQueue::SendReplies() {
 void CallQueue::Reply(std::span<std::unique_ptr<Call>> calls) {
   for (std::unique_ptr<Call>& call : calls) {
     call->mark = {};
+    context_.tally.CountReply(call->reply.status, call->queue_time, call->run_time);
     call->responder->Respond(std::move(call->reply));
     call.reset();
   }

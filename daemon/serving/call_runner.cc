@@ -1,5 +1,6 @@
 #include "daemon/serving/call_runner.h"
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/flight/held_events.h"
 #include "daemon/http/gzip.h"
@@ -53,10 +54,12 @@ bool CallRunner::Decode(Call& call) const {
     status =
         absl::DeadlineExceededError("The request spent all of its request_timeout in the queue.");
   } else {
-    status = DecodeBody(call);
+    status = CatchShortage([&] { return DecodeBody(call); });
   }
   if (status.ok()) return true;
-  call.Fail(status);
+  call.Fail(status, call.version->model().keeps_payloads()
+                        ? status
+                        : absl::Status(status.code(), WithoutJsonValue(status.message())));
   if (absl::IsOutOfRange(status)) call.reply.status = 413;  // Only gzip gives that code.
   return false;
 }
@@ -73,14 +76,9 @@ absl::Status CallRunner::DecodeBody(Call& call) const {
   ASSIGN_OR_RETURN(call.endpoint, call.version->FindEndpoint(body.signature()));
   ASSIGN_OR_RETURN(call.inputs, body.ReadInputs(call.endpoint->inputs));
   std::string().swap(call.body);
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const Port& port = call.endpoint->inputs[i];
-    if (port.shape.Admits(call.inputs[i].shape())) continue;
-    return InvalidArgument("input '", port.key, "' has the shape ",
-                           ShapeText(call.inputs[i].shape()), ", and the model takes ",
-                           port.shape.ToString());
-  }
-  return absl::OkStatus();
+  if (!call.version->model().checks_feed_shapes()) return absl::OkStatus();
+  const std::string shapes = call.DescribeUndeclaredShapes();
+  return shapes.empty() ? absl::OkStatus() : absl::InvalidArgumentError(shapes);
 }
 
 absl::StatusOr<std::vector<Tensor>> CallRunner::Step(const Call& first,
@@ -107,11 +105,13 @@ bool CallRunner::RunTogether(Calls& batch) {
   const int64_t number = recorder_.Begin(ids, &batch[0]->version->model());
   const absl::Duration started_at = Now();
   HeldEvents heard;
-  const absl::StatusOr<std::vector<Tensor>> inputs = JoinInputs(batch);
+  const absl::StatusOr<std::vector<Tensor>> inputs =
+      CatchShortage([&] { return JoinInputs(batch); });
   const absl::StatusOr<std::vector<Tensor>> outputs =
       inputs.ok() ? Step(*batch[0], *inputs, number, &heard) : inputs;
   if (!outputs.ok() || heard.has_overflowed() || heard.has_heard_trouble() ||
-      !DealOutputs(*outputs, batch).ok()) {
+      !CatchShortage([&] { return DealOutputs(*outputs, batch); }).ok()) {
+    heard.Discard();
     recorder_.writer().End();
     return false;
   }
@@ -146,16 +146,23 @@ void CallRunner::Answer(Call& call, absl::Status status, absl::Duration started_
   call.queue_time = started_at - call.arrived_at;
   call.run_time = ended_at - started_at;
   if (status.ok()) {
-    absl::StatusOr<std::string> body =
-        EncodeReply(call.form, call.inputs, call.endpoint->outputs, call.outputs);
+    absl::StatusOr<std::string> body = CatchShortage(
+        [&] { return EncodeReply(call.form, call.inputs, call.endpoint->outputs, call.outputs); });
     status = body.status();
     if (status.ok()) call.reply.body = *std::move(body);
   }
-  if (!status.ok()) call.Fail(status);
+  if (!status.ok()) {
+    const std::string shapes = call.DescribeUndeclaredShapes();
+    const auto explain = [&](const absl::Status& error) {
+      if (shapes.empty()) return error;
+      return absl::Status(error.code(), absl::StrCat(error.message(), "; ", shapes));
+    };
+    call.Fail(explain(status), explain(recorder_.ForLog(status)));
+  }
   const bool is_callers_fault = call.reply.status < 500;
   if (!is_callers_fault)
-    context_.LogError(absl::StrCat("request ", call.id, " failed: ", status.ToString()));
-  context_.tally.CountStep(status, is_callers_fault);
+    context_.LogError(absl::StrCat("request ", call.id, " failed: ", call.status.ToString()));
+  context_.tally.CountStep(call.status, is_callers_fault);
   RecordCall(call, recorder_);
 }
 

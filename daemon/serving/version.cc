@@ -5,7 +5,6 @@
 #include "base/status.h"
 #include "daemon/serving/warm_up.h"
 #include "daemon/signatures.h"
-#include "daemon/stream/checkpoints.h"
 #include "runtime/plan/subgraph.h"
 
 namespace graphtap {
@@ -15,6 +14,7 @@ ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
   ModelSpec spec = job.model;
   spec.path = path;
   spec.is_replayable = job.serving && job.serving->recording >= ServingConfig::Recording::kFailures;
+  spec.takes_any_shape = job.serving.has_value();
   // Then these describe requests, and there is no step of the job's own to plan.
   if (job.serving && !job.every) {
     spec.signature.clear();
@@ -81,10 +81,16 @@ bool TakesAnyNumberOfRows(const Port& port) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Version>> Version::Load(std::shared_ptr<const JobConfig> job,
-                                                       int64_t number, const std::string& path,
+                                                       const Source& source,
                                                        const RunOptions& options) {
+  const std::string& path = source.path;
   ASSIGN_OR_RETURN(Model model, Model::Load(SpecFor(*job, path), options.cancelled));
-  std::shared_ptr<Version> version(new Version(std::move(job), number, std::move(model)));
+  ModelOrigin origin{.version = source.number, .is_only_choice = source.is_only_choice};
+  if (job->checkpoint) {
+    ASSIGN_OR_RETURN(origin.fingerprint, FingerprintModel(path));
+  }
+  std::shared_ptr<Version> version(
+      new Version(std::move(job), std::move(origin), std::move(model)));
   const JobConfig& config = version->job();
   ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));
   if (config.serving) RETURN_IF_ERROR(version->PrepareEndpoints());
@@ -93,9 +99,11 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Load(std::shared_ptr<const Job
     RETURN_IF_ERROR(
         Within("init", version->model_.Initialize(options.listeners, options.cancelled)));
   // The job restores again as it starts. This finds a checkpoint that does not fit, in good time.
-  if (config.checkpoint)
+  if (config.checkpoint && source.takes_steps) {
     RETURN_IF_ERROR(
-        RestoreCheckpoint(config.checkpoint->directory, version->model_.session()).status());
+        RestoreCheckpoint(*config.checkpoint, version->origin_, version->model_.session())
+            .status());
+  }
   if (config.serving) RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, path, options.cancelled)));
   return version;
 }

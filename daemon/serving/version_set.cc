@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include <absl/hash/hash.h>
-
+#include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/model_versions.h"
+#include "daemon/serving/model_stamp.h"
 #include "graphtap/base/file_system.h"
 
 namespace graphtap {
@@ -17,17 +17,6 @@ constexpr absl::Duration kFirstRetry = absl::Seconds(2);
 constexpr absl::Duration kLongestRetry = absl::Minutes(10);
 constexpr size_t kMaxEndedVersions = 16;
 
-// Changes when a model's files do, as while they are being copied.
-uint64_t Fingerprint(const std::string& path, int depth = 2) {
-  const FileInfo info = LocalFileSystem().Stat(path).value_or(FileInfo());
-  uint64_t sum = absl::HashOf(path, info.size, info.modified, info.identity);
-  if (!info.is_directory || depth == 0) return sum;
-  for (const DirectoryEntry& entry :
-       LocalFileSystem().List(path).value_or(std::vector<DirectoryEntry>()))
-    sum += Fingerprint(JoinPath(path, entry.name), depth - 1);
-  return sum;
-}
-
 }  // namespace
 
 VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<bool>* cancelled) {
@@ -36,29 +25,55 @@ VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<b
   // A directory of versions that has gone away may come back.
   if (!versions && !loaded_.empty() && !LocalFileSystem().Stat(job_->model.path).ok())
     return changes;
-  const std::map<int64_t, std::string> present =
+  std::map<int64_t, std::string> present =
       versions.value_or(std::map<int64_t, std::string>{{1, job_->model.path}});
   WarnOfMissing(present, changes);
+  const VersionPolicy& policy = job_->versions;
+  const bool is_only_choice = present.size() == 1 || policy.listed.size() == 1;
+  if (job_->checkpoint && !KeepToOwnVersion(present)) return changes;
 
   Listener* const listener = &changes.heard;
   const RunOptions options{.listeners = {&listener, 1}, .cancelled = cancelled};
-  const VersionPolicy& policy = job_->versions;
   Loaded next;
   size_t chosen = 0;
   for (const auto& [number, path] : std::views::reverse(present)) {
     const bool is_chosen = policy.listed.empty() ? chosen < policy.latest
                                                  : std::ranges::count(policy.listed, number) > 0;
     if (!is_chosen && std::ranges::count(std::views::values(policy.labels), number) == 0) continue;
-    if (std::shared_ptr<Version> version = Obtain(number, path, in_flight, options, changes)) {
+    const Version::Source source{number, path, next.empty(), is_only_choice};
+    if (std::shared_ptr<Version> version = Obtain(source, in_flight, options, changes)) {
       next[number] = std::move(version);
       ++chosen;
     }
   }
   // With nothing to put in their place, the old ones go on serving.
   Publish(next.empty() ? loaded_ : std::move(next), present, changes);
-  // A checkpoint belongs to the model that made it.
-  needs_refreshing_ = loaded_.empty() || (versions && !job_->checkpoint);
+  if (job_->checkpoint && !loaded_.empty()) own_version_ = loaded_.rbegin()->first;
+  // To load a lone model again would reset the variables of the job's own steps, unasked.
+  needs_refreshing_ = loaded_.empty() || versions || !job_->every;
   return changes;
+}
+
+VersionSet::Changes VersionSet::FollowCheckpoint(InFlight& in_flight,
+                                                 const std::atomic<bool>* cancelled) {
+  if (job_->checkpoint->adopts) return {};
+  const std::optional<int64_t> saved = FindCheckpointsVersion(job_->checkpoint->directory);
+  if (!saved || saved == own_version_) return {};
+  own_version_.reset();
+  return Refresh(in_flight, cancelled);
+}
+
+// Takes out the versions that are newer than the job's own. Returns false if that one is loaded,
+// and has gone from the disk. If it is not there to load, the next in line is told why it cannot go
+// on.
+bool VersionSet::KeepToOwnVersion(std::map<int64_t, std::string>& present) {
+  std::optional<int64_t> own = own_version_;
+  if (!own && !job_->checkpoint->adopts) own = FindCheckpointsVersion(job_->checkpoint->directory);
+  if (!own || !present.contains(*own)) return !own_version_;
+  const std::vector<int64_t>& listed = job_->versions.listed;
+  if (listed.empty() || std::ranges::count(listed, *own) > 0)
+    present.erase(present.upper_bound(*own), present.end());
+  return true;
 }
 
 // It is no error, since a config may come before the version that it names.
@@ -76,34 +91,62 @@ void VersionSet::WarnOfMissing(const std::map<int64_t, std::string>& present, Ch
   missing_ = std::move(missing);
 }
 
-std::shared_ptr<Version> VersionSet::Obtain(int64_t number, const std::string& path,
-                                            InFlight& in_flight, const RunOptions& options,
-                                            Changes& changes) {
-  if (const auto loaded = loaded_.find(number); loaded != loaded_.end()) return loaded->second;
-  const uint64_t fingerprint = Fingerprint(path);
+// A version whose files have changed is loaded again. Until that works, the old copy stands.
+std::shared_ptr<Version> VersionSet::Obtain(const Version::Source& source, InFlight& in_flight,
+                                            const RunOptions& options, Changes& changes) {
+  const int64_t number = source.number;
+  const bool is_versioned = source.path != job_->model.path;
+  const uint64_t stamp = StampModel(source.path, is_versioned);
+  std::shared_ptr<Version> old = loaded_.contains(number) ? loaded_.at(number) : nullptr;
+  if (old != nullptr) {
+    Stamps& stamps = stamps_[number];
+    const bool is_still_changing = std::exchange(stamps.last_seen, stamp) != stamp;
+    if (stamp == stamps.when_loaded) failures_.erase(number);
+    if (stamp == stamps.when_loaded || is_still_changing) return old;
+  }
   Failure& failure = failures_[number];
-  if (failure.fingerprint == fingerprint && SystemClock().Elapsed() < failure.retry_at)
-    return nullptr;
+  if (!failure.error.ok() && failure.stamp == stamp && SystemClock().Elapsed() < failure.retry_at)
+    return old;
 
-  if (failure.delay == absl::ZeroDuration()) SetState(number, {Phase::kLoading});
-  const InFlight::Mark mark = in_flight.Add(Activity::kLoading, job_->name);
-  absl::StatusOr<std::shared_ptr<Version>> version = Version::Load(job_, number, path, options);
+  if (old == nullptr && failure.error.ok()) SetState(number, {Phase::kLoading});
+  absl::StatusOr<std::shared_ptr<Version>> version = Load(source, old.get(), in_flight, options);
   const std::string name = absl::StrCat("version ", number);
-  const bool is_versioned = path != job_->model.path;
   if (!version.ok()) {
-    const absl::Duration delay = failure.fingerprint == fingerprint
-                                     ? std::min(2 * failure.delay, kLongestRetry)
+    const absl::Duration delay = failure.stamp == stamp
+                                     ? std::clamp(2 * failure.delay, kFirstRetry, kLongestRetry)
                                      : kFirstRetry;
-    failure = {fingerprint, delay, SystemClock().Elapsed() + delay};
+    failure = {stamp, delay, SystemClock().Elapsed() + delay, version.status()};
     changes.errors.push_back(is_versioned ? Within(name, version.status()) : version.status());
-    SetState(number, {Phase::kEnd, version.status()});
-    return nullptr;
+    if (old == nullptr) SetState(number, {Phase::kEnd, version.status()});
+    return old;
   }
   failures_.erase(number);
-  if (is_versioned) changes.news.push_back("loaded " + name);
-  for (const std::string& warning : (*version)->model().warnings())
-    changes.warnings.push_back(warning);
-  for (const auto& [key, endpoint] : (*version)->endpoints()) {
+  stamps_[number] = {stamp, stamp};
+  if (old != nullptr) {
+    changes.news.push_back("loaded " + name + " again, since its files have changed");
+  } else if (is_versioned) {
+    changes.news.push_back("loaded " + name);
+  }
+  WarnOfLimits(**version, changes);
+  return *std::move(version);
+}
+
+absl::StatusOr<std::shared_ptr<Version>> VersionSet::Load(const Version::Source& source,
+                                                          const Version* old, InFlight& in_flight,
+                                                          const RunOptions& options) const {
+  const InFlight::Mark mark = in_flight.Add(Activity::kLoading, job_->name);
+  ASSIGN_OR_RETURN(std::shared_ptr<Version> version,
+                   CatchShortage([&] { return Version::Load(job_, source, options); }));
+  // The old copy's steps may not have left a checkpoint yet, but they will as they end.
+  if (old != nullptr && job_->checkpoint && source.takes_steps && !job_->checkpoint->adopts &&
+      old->origin().fingerprint != version->origin().fingerprint)
+    return absl::FailedPreconditionError("its graph or variables have changed under a running job");
+  return version;
+}
+
+void VersionSet::WarnOfLimits(const Version& version, Changes& changes) const {
+  for (const std::string& warning : version.model().warnings()) changes.warnings.push_back(warning);
+  for (const auto& [key, endpoint] : version.endpoints()) {
     if (!endpoint.plan.ok()) {
       changes.warnings.emplace_back(endpoint.plan.status().message());
     } else if (job_->serving->max_batch_rows > 1 && !endpoint.is_batchable) {
@@ -112,12 +155,12 @@ std::shared_ptr<Version> VersionSet::Obtain(int64_t number, const std::string& p
           "' will not be batched: it changes state, or its first dimension is fixed");
     }
   }
-  return *std::move(version);
 }
 
 void VersionSet::Publish(Loaded loaded, const std::map<int64_t, std::string>& present,
                          Changes& changes) {
   std::erase_if(failures_, [&](const auto& entry) { return !present.contains(entry.first); });
+  std::erase_if(stamps_, [&](const auto& entry) { return !loaded.contains(entry.first); });
   const std::lock_guard lock(mutex_);
   loaded_.swap(loaded);  // The old ones are freed after the lock is.
   for (const auto& [number, version] : loaded) {
@@ -125,7 +168,11 @@ void VersionSet::Publish(Loaded loaded, const std::map<int64_t, std::string>& pr
     states_[number] = {Phase::kEnd};
     changes.news.push_back(absl::StrCat("unloaded version ", number));
   }
-  for (const auto& [number, version] : loaded_) states_[number] = {Phase::kAvailable};
+  for (const auto& [number, version] : loaded_) {
+    const auto failure = failures_.find(number);
+    states_[number] = {Phase::kAvailable,
+                       failure != failures_.end() ? failure->second.error : absl::OkStatus()};
+  }
   std::erase_if(states_, [&](const auto& entry) {
     const bool is_too_old =
         entry.second.phase == Phase::kEnd && states_.size() > loaded_.size() + kMaxEndedVersions;

@@ -1,6 +1,7 @@
 #include "daemon/serving/warm_up.h"
 
 #include "base/status.h"
+#include "daemon/flight/held_events.h"
 #include "graphtap/reader/record_file.h"
 #include "proto/wire.h"
 #include "runtime/tensor/copy.h"
@@ -22,10 +23,12 @@ constexpr int kValue = 2;
 
 absl::Status RunQuietly(const Endpoint& endpoint, std::span<const Tensor> feeds,
                         RunOptions options) {
-  Listener deaf;
-  Listener* const listener = &deaf;
+  HeldEvents heard;
+  Listener* const listener = &heard;
   options.listeners = {&listener, 1};
-  return (*endpoint.plan)->RunWith(feeds, options).status();
+  absl::Status status = (*endpoint.plan)->RunWith(feeds, options).status();
+  heard.Discard();
+  return status;
 }
 
 absl::Status Replay(absl::string_view log, const Version& version, const RunOptions& options) try {

@@ -13,7 +13,7 @@ Batcher::Batcher(const InfeedConfig* config, const FeatureColumns* columns, Inpu
       columns_(*columns),
       hooks_(std::move(hooks)),
       reader_(config, columns->fields(), std::move(start)),
-      is_epoch_barren_(reader_.position().file.empty()) {}
+      is_epoch_barren_(reader_.position().files.empty()) {}
 
 std::string Batcher::DescribeShapes(const std::vector<Tensor>& cells) const {
   std::string text;
@@ -80,7 +80,7 @@ absl::StatusOr<std::optional<FeedBatch>> Batcher::Next() {
     ASSIGN_OR_RETURN(fields[i], Stack(i));
   }
   ASSIGN_OR_RETURN(std::vector<Tensor> feeds, columns_.Apply(fields));
-  return FeedBatch{std::move(feeds), reader_.position()};
+  return FeedBatch{std::move(feeds), reader_.TakeAdvance()};
 }
 
 }  // namespace graphtap

@@ -12,7 +12,7 @@ namespace graphtap {
 // What one step is fed.
 struct FeedBatch {
   std::vector<Tensor> feeds;
-  InputPosition end;  // Just after its last row.
+  InputAdvance advance;  // To just after its last row.
 };
 
 // Gathers rows into batches, and runs the feature columns on them. Not thread-safe.

@@ -1,18 +1,9 @@
 #include "daemon/stream/feed_thread.h"
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace graphtap {
-namespace {
-
-// A batch is as large as its config and its data make it.
-absl::StatusOr<bool> Iterate(const FeedThread::Options& options) try {
-  return options.iterate();
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of memory");
-}
-
-}  // namespace
 
 void FirstError::Report(absl::string_view source, const absl::Status& error) {
   const std::lock_guard lock(mutex_);
@@ -26,7 +17,9 @@ absl::Status FirstError::status() const {
 }
 
 FeedThread::FeedThread(Options options, FirstError* error)
-    : options_(std::move(options)), error_(*error), thread_(&FeedThread::Work, this) {}
+    : options_(std::move(options)), error_(*error) {
+  error_.Report(options_.name, StartThread(thread_, [this] { Work(); }));
+}
 
 void FeedThread::Grant(int64_t iterations) {
   std::unique_lock lock(mutex_);
@@ -58,7 +51,8 @@ void FeedThread::Work() {
     changed_.wait(lock, [&] { return backlog_ > 0 || is_stopping_; });
     if (is_stopping_) return;
     lock.unlock();
-    const absl::StatusOr<bool> result = Iterate(options_);
+    // A batch is as large as its config and its data make it.
+    const absl::StatusOr<bool> result = CatchShortage(options_.iterate);
     // An iteration that was cut short on purpose has not failed.
     if (!result.ok() && !is_stopping_) error_.Report(options_.name, result.status());
     goes_on = result.value_or(false);

@@ -1,14 +1,11 @@
 #include "daemon/stream/row_reader.h"
 
-#include <glob.h>
-
 #include <filesystem>
-#include <set>
 
 #include <absl/strings/ascii.h>
 
 #include "base/status.h"
-#include "graphtap/base/file_system.h"
+#include "graphtap/base/clock.h"
 #include "proto/crc32c.h"
 
 namespace graphtap {
@@ -19,32 +16,25 @@ using Format = InfeedConfig::Format;
 constexpr uint64_t kHeadBytes = 4096;
 constexpr absl::string_view kHowToStartOver = "; delete the job's checkpoints to start over";
 
-std::string Absolute(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::absolute(path, ignored).lexically_normal();
+// A followed file's last row counts without its line break once the file has rested this long.
+constexpr absl::Duration kRestOfACompleteFile = absl::Seconds(1);
+
+// However many files there are, a follower spends at most a tenth of its time on listing them.
+constexpr int kPeriodPerScanTime = 10;
+
+absl::StatusOr<std::string> ReadBytesAt(const std::string& path, uint64_t offset, size_t size) {
+  ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path));
+  std::string bytes(size, '\0');
+  ASSIGN_OR_RETURN(size, file->Read(offset, bytes));
+  bytes.resize(size);
+  return bytes;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> RowReader::ListFiles() const {
-  if (!config_.arrays.empty()) return std::vector{Absolute(config_.arrays[0].second)};
-  std::set<std::string> paths;
-  for (const std::string& pattern : config_.files) {
-    glob_t found{};
-    const int result = glob(pattern.c_str(), GLOB_MARK, nullptr, &found);
-    for (const absl::string_view path : std::span(found.gl_pathv, found.gl_pathc)) {
-      if (path.back() != '/') paths.insert(Absolute(std::string(path)));
-    }
-    globfree(&found);
-    if (result != 0 && !config_.follow)
-      return absl::NotFoundError("no readable file matches " + pattern);
-  }
-  return std::vector(paths.begin(), paths.end());
-}
-
 Format RowReader::format() const {
   const std::string extension =
-      absl::AsciiStrToLower(std::filesystem::path(position_.file).extension().string());
+      absl::AsciiStrToLower(std::filesystem::path(path_).extension().string());
   if (!config_.arrays.empty()) return Format::kNpy;
   if (config_.format) return *config_.format;
   if (extension == ".csv" || extension == ".tsv" || extension == ".txt") return Format::kCsv;
@@ -53,74 +43,164 @@ Format RowReader::format() const {
 
 std::string RowReader::Where(const Row& row) const {
   constexpr std::array kUnits = {": record ", ":", ": row "};
-  return absl::StrCat(position_.file, kUnits[static_cast<size_t>(format())], row.line);
+  return absl::StrCat(path_, kUnits[static_cast<size_t>(format())], row.line);
 }
 
-absl::Status RowReader::CheckIdentity(uint64_t size) {
-  ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(position_.file));
-  std::string head(std::min(size, kHeadBytes), '\0');
-  RETURN_IF_ERROR(file->Read(0, head).status());
-  const bool has_shrunk = head.size() < position_.head_bytes ||
-                          (format() == Format::kCsv && size < position_.within.offset);
-  if (has_shrunk || (position_.head_bytes > 0 &&
-                     Crc32c(head.substr(0, position_.head_bytes)) != position_.head_checksum)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        position_.file, " no longer holds the rows that were read from it", kHowToStartOver));
+InputAdvance RowReader::TakeAdvance() {
+  InputAdvance advance{.epoch = position_.epoch};
+  if (std::exchange(starts_over_, false)) {
+    advance.starts_over_in = position_.directory;
+    advance.files.insert(position_.files.begin(), position_.files.end());
   }
-  position_.head_bytes = head.size();
-  position_.head_checksum = Crc32c(head);
+  if (file_ != nullptr) advance.files[path_] = *mark_;
+  for (const std::string& path : std::exchange(changed_, {})) {
+    const auto mark = position_.files.find(path);
+    advance.files[path] =
+        mark != position_.files.end() ? std::optional(mark->second) : std::nullopt;
+  }
+  return advance;
+}
+
+// Lists the files, and plans a visit to each that may have rows.
+absl::Status RowReader::Scan() {
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListInputFiles(config_));
+  if (!std::exchange(is_relocated_, true)) {
+    position_ = Relocate(position_, config_, paths);
+    starts_over_ = true;
+  }
+  if (config_.follow) return ScanFollowed(paths), absl::OkStatus();
+  for (const auto& [path, mark] : position_.files) {
+    if (mark.is_finished) continue;
+    if (std::ranges::count(paths, path) == 0) {
+      return absl::NotFoundError(absl::StrCat(
+          "the job had got to ", path, ", which is no longer among its files", kHowToStartOver));
+    }
+    visits_.push_back({path});
+  }
+  for (const std::string& path : paths) {
+    if (!position_.files.contains(path)) visits_.push_back({path});
+  }
   return absl::OkStatus();
 }
 
-absl::Status RowReader::Open(bool may_grow) {
-  const RowFileOptions options{fields_, position_.within, may_grow};
-  const std::string& path = position_.file;
-  may_grow_ = may_grow;
+void RowReader::ScanFollowed(const std::vector<std::string>& paths) {
+  std::map<std::string, FileInfo> present;
+  const std::pair<const std::string, FileInfo>* newest = nullptr;
+  for (const std::string& path : paths) {
+    const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(path);
+    if (absl::IsNotFound(info.status())) continue;
+    const auto& file = *present.emplace(path, info.value_or(FileInfo())).first;
+    if (newest == nullptr || file.second.modified >= newest->second.modified) newest = &file;
+  }
+  for (const std::string& path : paths) {
+    if (!present.contains(path)) continue;
+    const bool has_successor = path != newest->first;
+    const auto mark = position_.files.find(path);
+    const auto seen = seen_.find(path);
+    if (mark == position_.files.end() || seen == seen_.end() || seen->second != present[path] ||
+        (has_successor && !mark->second.is_finished))
+      visits_.push_back({path, has_successor});
+  }
+  // Whoever fills the directory may well empty it too. But if nothing at all is listed, it may only
+  // be out of reach, and to forget its files would be to read them twice.
+  for (auto entry = position_.files.begin(); entry != position_.files.end();) {
+    auto& [path, mark] = *entry++;
+    if (present.contains(path) || (present.empty() && mark.is_finished)) continue;
+    changed_.insert(path);
+    seen_.erase(path);
+    if (!mark.is_finished) mark.size = 0;  // Should it come back, it may have rows left.
+    mark.is_finished = true;
+    if (!present.empty()) position_.files.erase(std::prev(entry));
+  }
+}
+
+absl::Status RowReader::CheckIdentity(uint64_t size) {
+  ASSIGN_OR_RETURN(const std::string head, ReadBytesAt(path_, 0, std::min(size, kHeadBytes)));
+  const bool is_csv = format() == Format::kCsv;
+  const bool is_another =
+      head.size() < mark_->head_bytes || (is_csv && size < mark_->within.offset) ||
+      (mark_->head_bytes > 0 && Crc32c(head.substr(0, mark_->head_bytes)) != mark_->head_checksum);
+  if (is_another && !mark_->is_finished) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(path_, " no longer holds the rows that were read from it", kHowToStartOver));
+  }
+  if (is_another) *mark_ = {};  // A new file has taken the name of a finished one.
+  mark_->head_bytes = head.size();
+  mark_->head_checksum = Crc32c(head);
+
+  if (!is_csv || !mark_->is_finished || mark_->within.offset == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string seam, ReadBytesAt(path_, mark_->within.offset - 1, 2));
+  if (seam.size() < 2 || seam.find_first_of("\r\n") != std::string::npos) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(path_, ":", mark_->within.line,
+                   ": this row has grown since it was read, when a newer file made it seem whole",
+                   kHowToStartOver));
+}
+
+// Leaves `file_` null if there is nothing to read.
+absl::Status RowReader::Open(const Visit& visit) {
+  path_ = visit.path;
+  const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(path_);
+  if (config_.follow && absl::IsNotFound(info.status())) return absl::OkStatus();
+  RETURN_IF_ERROR(info.status());
+  may_grow_ = false;
+  if (config_.follow) {
+    const bool is_unchanged = std::exchange(seen_[path_], *info) == *info;
+    const bool has_rested = (visit.has_waited && is_unchanged) ||
+                            SystemClock().Now() - info->modified > kRestOfACompleteFile;
+    may_grow_ = !visit.has_successor || !has_rested;
+  }
+  mark_ = &position_.files[path_];
+  if (mark_->size == FileMark::kUnknownSize) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckIdentity(info->size));
+  if (mark_->is_finished && mark_->size == info->size) return absl::OkStatus();
+  mark_->size = info->size;
+  mark_->is_finished = false;
+
+  const RowFileOptions options{fields_, mark_->within, may_grow_};
   if (format() == Format::kCsv) {
-    ASSIGN_OR_RETURN(file_, OpenCsv(path, config_.csv, options));
+    ASSIGN_OR_RETURN(file_, OpenCsv(path_, config_.csv, options));
   } else if (format() == Format::kTfRecord) {
-    ASSIGN_OR_RETURN(file_, OpenExamples(path, options));
+    ASSIGN_OR_RETURN(file_, OpenExamples(path_, options));
   } else {
-    const decltype(config_.arrays) lone = {{"value", path}};
+    const decltype(config_.arrays) lone = {{"value", path_}};
     ASSIGN_OR_RETURN(file_, OpenArrays(config_.arrays.empty() ? lone : config_.arrays, options));
   }
   return absl::OkStatus();
 }
 
+void RowReader::EndVisit() {
+  Visit& visit = visits_.front();
+  const bool has_rest = format() != Format::kNpy && file_->position().offset != mark_->size;
+  mark_->is_finished = !may_grow_ || (visit.has_successor && !has_rest);
+  changed_.insert(path_);
+  file_.reset();
+  if (mark_->is_finished || !visit.has_successor || visit.has_waited) return visits_.pop_front();
+  // The rest is a last row with no line break, or one that is still being written.
+  visit.has_waited = true;
+  idle_until_ = SystemClock().Elapsed() + kRestOfACompleteFile;
+}
+
 // Opens a file that may have rows, or else says why there is none.
 absl::StatusOr<std::optional<RowReader::Outcome>> RowReader::Advance() {
   if (position_.epoch >= config_.epochs) return Outcome::kEnd;
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListFiles());
-  if (!is_file_done_ && !position_.file.empty() &&
-      !std::ranges::binary_search(paths, position_.file)) {
-    // Whoever fills a followed directory may well empty it too.
-    if (!config_.follow) {
-      return absl::NotFoundError(absl::StrCat("the job had got to ", position_.file,
-                                              ", which is no longer among its files",
-                                              kHowToStartOver));
-    }
-    is_file_done_ = true;
+  const absl::Duration now = SystemClock().Elapsed();
+  if (now < idle_until_) return Outcome::kNotYet;
+  if (visits_.empty()) {
+    if (now < next_scan_) return Outcome::kNotYet;
+    RETURN_IF_ERROR(Scan());
+    if (config_.follow) next_scan_ = now + kPeriodPerScanTime * (SystemClock().Elapsed() - now);
   }
-  if (is_file_done_ || position_.file.empty()) {
-    const auto next = std::ranges::upper_bound(paths, position_.file);
-    if (next == paths.end() && config_.follow) return Outcome::kNotYet;
-    position_ = {.epoch = position_.epoch};
-    is_file_done_ = false;
-    size_when_opened_.reset();
-    if (next == paths.end()) {
-      ++position_.epoch;
-      return Outcome::kEndOfEpoch;
-    }
-    position_.file = *next;
+  for (; !visits_.empty(); visits_.pop_front()) {
+    RETURN_IF_ERROR(Open(visits_.front()));
+    if (file_ != nullptr) return std::nullopt;
   }
-  // A file whose successor was listed is already complete.
-  const bool may_grow = config_.follow && position_.file == paths.back();
-  ASSIGN_OR_RETURN(const FileInfo info, LocalFileSystem().Stat(position_.file));
-  if (may_grow && size_when_opened_ == info.size) return Outcome::kNotYet;
-  size_when_opened_ = info.size;
-  RETURN_IF_ERROR(CheckIdentity(info.size));
-  RETURN_IF_ERROR(Open(may_grow));
-  return std::nullopt;
+  if (config_.follow) return Outcome::kNotYet;
+  ++position_.epoch;
+  position_.files.clear();
+  changed_.clear();
+  starts_over_ = true;
+  return Outcome::kEndOfEpoch;
 }
 
 absl::StatusOr<RowReader::Outcome> RowReader::Next(Row& row) {
@@ -133,10 +213,9 @@ absl::StatusOr<RowReader::Outcome> RowReader::Next(Row& row) {
     }
     ASSIGN_OR_RETURN(const bool has_row, file_->Next(row));
     if (has_row) break;
-    file_.reset();
-    is_file_done_ = !may_grow_;
+    EndVisit();
   }
-  position_.within = file_->position();
+  mark_->within = file_->position();
   for (size_t i = 0; i < fields_.size() && row.problem.empty(); ++i)
     row.problem = std::string(Conform(fields_[i], row.cells[i]).message());
   return Outcome::kRow;

@@ -1,25 +1,18 @@
 #pragma once
 
+#include <deque>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "daemon/stream/row_file.h"
+#include "daemon/stream/input_files.h"
+#include "graphtap/base/file_system.h"
 
 namespace graphtap {
 
-// How far a job has read.
-struct InputPosition {
-  int64_t epoch = 0;
-  std::string file;  // Absolute. Empty at the start of an epoch.
-  FilePosition within;
-
-  // Of the file's first bytes, to tell it from another of the same name.
-  uint32_t head_bytes = 0;
-  uint32_t head_checksum = 0;
-};
-
-// The rows of an infeed's files: in name order, and once for each epoch. Not thread-safe.
+// The rows of an infeed's files, each once in an epoch. Not thread-safe.
 class RowReader {
  public:
   enum class Outcome : uint8_t {
@@ -39,23 +32,44 @@ class RowReader {
   // Just after the last row.
   const InputPosition& position() const { return position_; }
 
+  // How that has changed since the last call.
+  InputAdvance TakeAdvance();
+
   // "FILE:LINE" for the last row.
   std::string Where(const Row& row) const;
 
  private:
+  // A file that may have rows.
+  struct Visit {
+    std::string path;
+    bool has_successor = true;  // Another file has been written since, so it is likely complete.
+    bool has_waited = false;    // For the rest of its last row.
+  };
+
+  absl::Status Scan();
+  void ScanFollowed(const std::vector<std::string>& paths);
   absl::StatusOr<std::optional<Outcome>> Advance();
-  absl::StatusOr<std::vector<std::string>> ListFiles() const;
+  absl::Status Open(const Visit& visit);
   absl::Status CheckIdentity(uint64_t size);
-  absl::Status Open(bool may_grow);
+  void EndVisit();
   InfeedConfig::Format format() const;
 
   const InfeedConfig& config_;
   const std::span<const DataField> fields_;
   InputPosition position_;
+  bool is_relocated_ = false;
+  bool starts_over_ = false;       // These two are for the next advance.
+  std::set<std::string> changed_;  // Paths.
+
+  std::deque<Visit> visits_;              // The first is that of `file_`.
+  std::map<std::string, FileInfo> seen_;  // Followed files, as of their last visits.
+  absl::Duration idle_until_ = -absl::InfiniteDuration();
+  absl::Duration next_scan_ = -absl::InfiniteDuration();
+
+  std::string path_;
+  FileMark* mark_ = nullptr;  // In `position_`, while there is a file.
   std::unique_ptr<RowFile> file_;
-  bool is_file_done_ = false;
   bool may_grow_ = false;
-  std::optional<uint64_t> size_when_opened_;
 };
 
 }  // namespace graphtap

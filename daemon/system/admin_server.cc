@@ -30,7 +30,6 @@ bool MayControl(Protocol::socket& socket) {
 }  // namespace
 
 struct AdminServer::State {
-  std::string path;
   Protocol::acceptor acceptor;
   asio::steady_timer rest;
   std::shared_ptr<const Handler> handler;  // Each connection has a share, which counts them.
@@ -92,20 +91,19 @@ class AdminServer::Connection : public std::enable_shared_from_this<Connection> 
   std::string bytes_;
 };
 
-absl::StatusOr<std::unique_ptr<AdminServer>> AdminServer::Open(asio::io_context& loop,
-                                                               const std::string& path,
-                                                               Handler handler) {
-  ASSIGN_OR_RETURN(Descriptor socket, ListenOnAdminSocket(path));
-  return std::unique_ptr<AdminServer>(new AdminServer(
-      std::make_unique<State>(State{path,
-                                    {loop, Protocol(), socket.Release()},
-                                    asio::steady_timer(loop),
-                                    std::make_shared<Handler>(std::move(handler))})));
+AdminServer::AdminServer(asio::io_context& loop, Handler handler)
+    : state_(new State{Protocol::acceptor(loop), asio::steady_timer(loop),
+                       std::make_shared<Handler>(std::move(handler))}) {}
+
+AdminServer::~AdminServer() = default;
+
+void AdminServer::Serve(Descriptor socket) {
+  const bool was_serving = state_->acceptor.is_open();
+  // A wait on the old socket then fails, and after a rest goes on with the new.
+  state_->acceptor.close();
+  state_->acceptor.assign(Protocol(), socket.Release());
+  if (!was_serving) Accept();
 }
-
-AdminServer::AdminServer(std::unique_ptr<State> state) : state_(std::move(state)) { Accept(); }
-
-AdminServer::~AdminServer() { unlink(state_->path.c_str()); }
 
 void AdminServer::Accept() {
   state_->acceptor.async_accept([this](const error_code& error, Protocol::socket socket) {

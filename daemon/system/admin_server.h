@@ -21,18 +21,16 @@ class AdminServer {
   using Handler = std::function<void(const proto::AdminRequest&, Respond)>;
 
   // The loop must not run once the server is gone.
-  static absl::StatusOr<std::unique_ptr<AdminServer>> Open(boost::asio::io_context& loop,
-                                                           const std::string& path,
-                                                           Handler handler);
-
-  // Removes the socket.
+  AdminServer(boost::asio::io_context& loop, Handler handler);
   ~AdminServer();
+
+  // Accepts on `socket` from now on, in place of any earlier one.
+  void Serve(Descriptor socket);
 
  private:
   class Connection;
   struct State;
 
-  explicit AdminServer(std::unique_ptr<State> state);
   void Accept();
   void Rest();
 

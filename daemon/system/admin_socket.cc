@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/status.h"
+#include "graphtap/base/file_system.h"
 
 namespace graphtap {
 namespace {
@@ -35,17 +36,30 @@ Descriptor NewSocket(int flags = 0) {
 
 }  // namespace
 
-absl::StatusOr<Descriptor> ListenOnAdminSocket(const std::string& path) {
+AdminSocketFile::~AdminSocketFile() {
+  if (IsInPlace()) unlink(path_.c_str());
+}
+
+bool AdminSocketFile::IsInPlace() const {
+  const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(path_);
+  return info.ok() && info->identity == identity_;
+}
+
+absl::StatusOr<Descriptor> AdminSocketFile::Listen() {
   std::error_code ignored;
-  if (std::filesystem::is_socket(path, ignored) &&
-      Attach(connect, NewSocket(SOCK_NONBLOCK), path) == ECONNREFUSED)
-    unlink(path.c_str());
+  RETURN_IF_ERROR(
+      LocalFileSystem().CreateDirectories(std::filesystem::absolute(path_, ignored).parent_path()));
+  if (std::filesystem::is_socket(path_, ignored) &&
+      Attach(connect, NewSocket(SOCK_NONBLOCK), path_) == ECONNREFUSED)
+    unlink(path_.c_str());
   Descriptor socket = NewSocket();
-  int error = Attach(bind, socket, path);
+  int error = Attach(bind, socket, path_);
   // Nobody can connect before listen(), so there is no moment with looser rights.
-  if (error == 0 && (chmod(path.c_str(), 0660) != 0 || listen(socket.get(), SOMAXCONN) != 0))
+  if (error == 0 && (chmod(path_.c_str(), 0660) != 0 || listen(socket.get(), SOMAXCONN) != 0))
     error = errno;
-  if (error != 0) return absl::ErrnoToStatus(error, "cannot make the admin socket " + path);
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot make the admin socket " + path_);
+  ASSIGN_OR_RETURN(const FileInfo info, LocalFileSystem().Stat(path_));
+  identity_ = info.identity;
   return socket;
 }
 

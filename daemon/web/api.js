@@ -7,6 +7,7 @@
  *   max_step: number, last_value?: number | string}} Tag
  * @typedef {{run: string, tag: string, kind: string, step: number, wall_time: number, cursor: string,
  *   node?: string, text?: string, text_bytes?: number, request_id?: string, source?: string,
+ *   batched_with?: string[],
  *   trace?: string,
  *   failure?: boolean, tensors?: Tensor[], value?: any}} LogEvent
  * @typedef {{step: number, wall_time: number, value: number | string, count?: number,

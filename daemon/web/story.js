@@ -9,6 +9,7 @@ import {openStory, setView, view} from './view.js';
 /** @typedef {import('./api.js').LogEvent} LogEvent */
 
 const PAGE = 500;
+const MARGIN_SECONDS = 10;
 const panel = byId('story');
 const body = byId('story-body');
 
@@ -44,15 +45,31 @@ function makeEntry(event) {
     ...source ? [make('pre', {className: 'source'}, source)] : []);
 }
 
+/**
+ * What a request's graph wrote under step numbers of its own.
+ * @param {LogEvent} record The request's.
+ * @return {Promise<LogEvent[]>}
+ */
+async function loadSummaries(record) {
+  // The times keep the search to a few blocks of the log.
+  const since = record.wall_time - record.value.run_seconds - MARGIN_SECONDS;
+  const page = await get('events', {run: exactly(record.run), request: record.request_id, since,
+    until: record.wall_time + MARGIN_SECONDS, limit: PAGE});
+  return page.events.filter((/** @type {LogEvent} */ event) => event.step !== record.step);
+}
+
 /** @param {string} cursor */
 async function loadStory(cursor) {
   const {story_run: run, story_step: step, story_request: request} = view;
   try {
     const page = await get('events', {run: exactly(run), step, limit: PAGE, cursor});
-    if (run !== view.story_run || step !== view.story_step || request !== view.story_request) return;
-    // A batch's other requests have stories of their own.
+    // Other requests have stories of their own, though they share a batch or a graph's step.
+    /** @type {LogEvent[]} */
     const events = page.events.filter((/** @type {LogEvent} */ event) =>
-      !request || event.kind !== 'request' || event.request_id === request);
+      !request || !event.request_id || [event.request_id, ...event.batched_with || []].includes(request));
+    const record = events.find((event) => request && event.kind === 'request');
+    if (record) events.splice(events.indexOf(record), 0, ...await loadSummaries(record));
+    if (run !== view.story_run || step !== view.story_step || request !== view.story_request) return;
     if (!cursor) body.replaceChildren();
     body.append(...events.map(makeEntry));
     if (page.next) {

@@ -88,6 +88,31 @@ TEST(InFlightTest, ACrashIsBlamedOnTheJobWhoseThreadItWasAndAKillOnNobody) {
   EXPECT_FALSE(exit.happened);
 }
 
+TEST(InFlightTest, ItsCopyOnTheDiskServesWhenItsMemoryHasGone) {
+  const TempDir dir;
+  EXPECT_EXIT(Die(dir / "f", SIGABRT), testing::KilledBySignal(SIGABRT), "");
+  Must(LocalFileSystem().Rename(dir / "f", dir / "moved"));
+  UncleanExit exit;
+  Must(InFlight::Open(dir / "moved", 8, exit));
+  EXPECT_EQ(exit.signal, SIGABRT);
+  EXPECT_THAT(exit.in_flight, Contains(FieldsAre(Activity::kRunningRequest, "bad", "r1")));
+}
+
+TEST(InFlightTest, UnwrittenRecordsOutlastCleanExitsUntilTheyAreRecorded) {
+  const TempDir dir;
+  UncleanExit exit;
+  Must(InFlight::Open(dir / "f", 8, exit))->SetUnwritten("a", {.count = 7});
+  Must(InFlight::Open(dir / "f", 8, exit));
+  {
+    const std::unique_ptr<InFlight> table = Must(InFlight::Open(dir / "f", 8, exit));
+    EXPECT_FALSE(exit.happened);
+    EXPECT_EQ(table->FindUnwritten("a").count, 7);
+    table->SetUnwritten("a", {});
+  }
+  EXPECT_THAT(LocalFileSystem().Stat(dir / "f"), FailsWith("NOT_FOUND"));
+  EXPECT_THAT(Must(InFlight::Open(dir / "f", 8, exit))->ListUnwritten(), IsEmpty());
+}
+
 TEST(FrugalFilesTest, ManySegmentsShareFewDescriptors) {
   const auto count_descriptors = [] {
     return Must(LocalFileSystem().List("/proc/self/fd")).size();
@@ -97,7 +122,7 @@ TEST(FrugalFilesTest, ManySegmentsShareFewDescriptors) {
   const size_t before = count_descriptors();
   std::vector<std::unique_ptr<WritableFile>> segments;
   for (int i = 0; i < 300; ++i) {
-    segments.push_back(Must(files->OpenForWriting(dir / std::to_string(i), WriteMode::kCreate)));
+    segments.push_back(Must(files->CreateOwned(dir / std::to_string(i))));
     Must(segments.back()->Append("a"));
   }
   for (const auto& segment : segments) Must(segment->Append("b"));

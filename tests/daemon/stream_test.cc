@@ -39,7 +39,8 @@ class StreamTest : public testing::Test {
       if (!*batch) break;
       AppendLeadingElements((*batch)->feeds[0], -1, text);
       text += ";";
-      ends.push_back((*batch)->end);
+      ends.push_back(ends.empty() ? start : InputPosition(ends.back()));
+      ends.back().Apply((*batch)->advance);
     }
     return text;
   }
@@ -212,6 +213,13 @@ TEST_F(StreamTest, ReadingResumesAfterAnyBatch) {
   }
   infeed += "\ndrop_remainder = true";
   EXPECT_EQ(Read("'n'"), "1 2;3 4;5 6;1 2;3 4;5 6;");
+}
+
+TEST_F(StreamTest, NumbersInNamesSortByValue) {
+  infeed = "files = 'part-*.csv'";
+  for (const int part : {10, 9, 100, 1})
+    Put(absl::StrCat("part-", part, ".csv"), absl::StrCat("n\n", part));
+  EXPECT_EQ(Read("'n'"), "1 9 10 100;");
 }
 
 }  // namespace

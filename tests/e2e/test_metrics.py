@@ -4,6 +4,7 @@ import http.client
 import json
 import math
 import re
+import shutil
 import urllib.parse
 
 import records
@@ -58,6 +59,30 @@ class MetricsTest(DashboardCase):
         self.await_loaded()
         self.assertEqual(self.metrics()['graphtap_assert_failures_total{run="m"}'], 0)
 
+    def test_a_daemons_counters_ignore_what_becomes_of_its_files(self):
+        self.serve("record_requests = false")
+        for count in (12, 15):
+            while self.jobs()["m"]["steps"] < count:
+                self.predict({"instances": [-1.0]})
+            metrics = self.metrics()
+            self.assertEqual([metrics[f"graphtap_{name}"] for name in (
+                'assert_failures_total{run="m"}', 'prints_total{run="m"}',
+                'requests_total{run="m",code="400"}', 'request_run_seconds_count{run="m"}')],
+                [count] * 4)
+            shutil.rmtree(self.dir / "logs/m")
+
+    def test_a_logs_counters_do_not_fall_when_a_file_goes(self):
+        self.write("logs/a/events.out.tfevents.1", records.scalars(range(9)) + b"junk" * 9
+                   + records.scalar(9))
+        self.write("logs/a/events.out.tfevents.2", records.scalars(range(10, 13)))
+        self.show()
+        wait_until(lambda: [run["values"] for run in self.api("runs")["runs"]] == [13])
+        (self.dir / "logs/a/events.out.tfevents.1").unlink()
+        wait_until(lambda: [run["values"] for run in self.api("runs")["runs"]] == [3])
+        self.await_loaded()
+        self.assertEqual([self.metrics()[f'graphtap_{name}_total{{run="a"}}']
+                          for name in ("values", "damaged_bytes")], [13, 36])
+
     def test_scalars_are_capped_and_any_name_or_value_is_sound(self):
         tags = [b'quote " and \\ and \n', b"\xff", b"\xfe"]
         self.append("new", b"".join(records.scalar(1, tag, math.nan, 2e9) for tag in tags))
@@ -68,6 +93,7 @@ class MetricsTest(DashboardCase):
         self.assertEqual([math.isnan(value) for name, value in metrics.items()
                           if name.startswith("graphtap_scalar{")], [True] * 3)
         self.assertEqual(metrics["graphtap_scalars_left_out"], 1)
+        self.assertEqual(metrics['graphtap_nan_scalars{run="new"}'], 3)
         self.assertEqual(metrics['graphtap_steps_total{run="a stale run"}'], 42)
         self.check_with_promtool()
 

@@ -54,7 +54,7 @@ class ApiTest(ServiceCase):
             (PREDICT, {}, 400, "Missing 'inputs' or 'instances' key"),
             (PREDICT, "{", 400, "JSON Parse error: "),
             (PREDICT, {"instances": [[1]]}, 400,
-             "'x' has the shape [1,1], and the model takes [?]"),
+             "op Assert); input 'x' has the shape [1,1], and the model takes [?]"),
             (PREDICT, {"instances": [-3]}, 400, "assertion failed: [-3]"),
         ]:
             with self.subTest(words):
@@ -63,6 +63,19 @@ class ApiTest(ServiceCase):
                 self.assertIn(words, json.loads(reply.body)["error"])
         self.assertEqual(self.curl("/elsewhere").status, 404)
         self.admin("status", "--check")
+
+    def test_a_declared_shape_is_not_checked_and_such_requests_are_not_batched(self):
+        column = ("x", "DT_FLOAT", [-1, 1])
+        graph = (placeholder("x", dims=[-1, 1]) + constant("last", "DT_INT32", "int_val: -1")
+                 + node("sums", "Sum", "x", "last", keep_dims="b: true")
+                 + node("y", "AddV2", "x", "sums"))
+        self.publish("m/1", saved_model(graph, signature("serving_default", {"x": column},
+                                                         {"y": ("y", "DT_FLOAT", [-1, 1])})))
+        self.serve("max_batch_size = 4", 'batch_wait = "1s"', 'record_requests = "all"')
+        held = [self.send({"instances": rows}, f"r{rows[0]}") for rows in ([1, 2], [10, 20])]
+        self.assertEqual([read_reply(each).body["predictions"] for each in held],
+                         [[4, 5], [40, 50]])
+        self.assertIn("reproduced", self.call("replay", "logs", "--request", "r10").stdout)
 
     def test_classify_and_regress_get_examples(self):
         parse = node("parse", "ParseExampleV2", "examples", "none", "none", "keys", "none", "zero",
@@ -124,6 +137,37 @@ class VersionTest(ServiceCase):
         self.assertEqual(self.predict(path="m/versions/1").status, 404)
         shutil.rmtree(self.dir / "m/2")
         wait_until(lambda: self.predict().body == {"predictions": [2.5]})
+
+    def test_a_version_whose_files_change_is_loaded_again(self):
+        graph = (placeholder("x", "DT_STRING") + constant("none", "DT_INT64", "int64_val: -1")
+                 + constant("file", "DT_STRING", 'string_val: ""')
+                 + node("table", "HashTableV2", key_dtype="type: DT_STRING",
+                        value_dtype="type: DT_INT64")
+                 + node("fill", "InitializeTableFromTextFileV2", "table", "file",
+                        key_index="i: -2", value_index="i: -1")
+                 + node("y", "LookupTableFindV2", "table", "x", "none"))
+        self.write("draft/assets/words.txt", "a\nb\n")
+        self.publish("m/1", saved_model(
+            graph, signature("serving_default", {"x": ("x", "DT_STRING", [-1])},
+                             {"y": ("y", "DT_INT64", [-1])}),
+            'asset_file_def { tensor_info { name: "file:0" } filename: "words.txt" }',
+            'collection_def { key: "legacy_init_op" value { node_list { value: "fill" } } }'))
+        self.serve()
+
+        def ids():
+            return self.predict({"instances": ["b", "c"]}).body["predictions"]
+
+        self.assertEqual(ids(), [1, -1])
+        self.write("m/1/assets/words.txt", "c\n", "ab")
+        wait_until(lambda: ids() == [1, 2])
+
+        self.write("m/1/assets/words.txt", "c\n", "ab")
+        wait_until(lambda: self.jobs()["m"]["trouble"])
+        self.assertEqual(self.states(), {1: ("AVAILABLE", "FAILED_PRECONDITION")})
+        self.assertEqual(ids(), [1, 2])
+        self.write("m/1/assets/words.txt", "c\nb\n")
+        wait_until(lambda: ids() == [1, 0])
+        wait_until(lambda: not self.jobs()["m"]["trouble"])
 
     def test_a_version_whose_own_warm_up_request_fails_is_broken(self):
         def publish(version, x):
@@ -227,6 +271,28 @@ class RecordTest(ServiceCase):
         self.assertEqual((done.stdout, done.stderr),
                          ("", "graphtap: found no record of request 'd'\n"))
 
+    def test_a_summary_keeps_the_graphs_step_and_stays_with_its_request(self):
+        graph = (placeholder("x", dims=[-1]) + constant("axis", "DT_INT32", "")
+                 + node("sum", "Sum", "x", "axis") + node("writer", "SummaryWriter")
+                 + node("step", "Cast", "sum", DstT="type: DT_INT64")
+                 + constant("tag", "DT_STRING", 'string_val: "loss"')
+                 + node("write", "WriteScalarSummary", "writer", "step", "tag", "sum")
+                 + node("y", "Identity", "x", "^write"))
+        self.publish("m/1", saved_model(graph, signature("serving_default", {"x": floats("x")},
+                                                         {"y": floats("y")})))
+        self.serve()
+        for name, x in [("a", 1000), ("b", 0)]:
+            self.predict({"instances": [x]}, name)
+        self.stop(self.daemon)
+        self.launch()
+        self.predict({"instances": [2000]}, "c")
+        self.assertEqual([row["step"] for row in self.cat("logs", "--tag", "loss")],
+                         [1000, 0, 2000])
+        self.assertEqual([[(row["tag"], row["step"]) for row in self.cat("logs", "--request", name)]
+                          for name in "abc"],
+                         [[("loss", 1000), ("request", 0)], [("loss", 0), ("request", 1)],
+                          [("loss", 2000), ("request", 2)]])
+
     def test_without_a_config_a_bad_request_can_be_found_and_replayed(self):
         self.publish("m", line_model())
         self.launch("--model=m=m", "--logdir=logs", "--listen=127.0.0.1:0",
@@ -295,6 +361,17 @@ class PressureTest(ServiceCase):
             [reply.body["predictions"] for reply in self.batch([20, 22, 24], [26, 28])],
             [[12, 13, 14], [15, 16]])
         self.assertIn("signature 'wait' will not be batched", self.log())
+
+    def test_neither_a_warm_up_nor_a_discarded_batch_uses_up_first_n(self):
+        graph = line_graph().replace('["x", "zero"]', '["seen", "zero"]') + node(
+            "seen", "Print", "x", "x", first_n="i: 2")
+        self.publish("m/1", saved_model(graph, signature("serving_default", {"x": floats("x")},
+                                                         {"y": floats("y")})))
+        self.serve("max_batch_size = 2", 'batch_wait = "1s"')
+        self.assertEqual([reply.status for reply in self.batch([7], [-8])], [200, 400])
+        self.batch([9], [10])
+        self.assertEqual(sorted(row["text"] for row in self.cat("logs", "--node", "seen")),
+                         ["[-8]", "[7]"])
 
     def test_a_signature_that_mixes_its_rows_is_run_request_by_request(self):
         total = line_graph() + node("total", "Sum", "x", "axis")

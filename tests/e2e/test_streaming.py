@@ -74,6 +74,30 @@ class StreamingTest(Case):
         self.stop(daemon)
         self.assertEqual(self.batches(), ["[1 2]", "[3 4]", "[5 6]", "[7 80]"])
 
+    def test_it_follows_every_file_once_whatever_its_name_and_across_a_restart(self):
+        def expect(*batches):
+            wait_until(lambda: len(self.batches()) >= len(batches))
+            self.assertEqual(self.batches(), list(batches))
+
+        follow = ['files = "d/*.csv"', "follow = true"]
+        daemon = self.begin(*follow)
+        self.write("d/part-9.csv", numbers_csv([1, 2]))
+        expect("[1 2]")
+        self.write("d/part-10.csv", numbers_csv([3, 4]))
+        expect("[1 2]", "[3 4]")
+        self.write("d/late.csv", "n\n5\n6\n7")
+        expect("[1 2]", "[3 4]", "[5 6]")
+        self.stop(daemon)
+        self.write("d/part-9.csv", "8\n", "ab")
+        self.write("d/a.csv", numbers_csv([9, 10]))
+        daemon = self.begin(*follow)
+        expect("[1 2]", "[3 4]", "[5 6]", "[9 10]", "[7 8]")
+
+        # That last row had no line break, and has turned out not to be whole.
+        self.write("d/late.csv", "0\n", "ab")
+        self.assertIn("late.csv:4: this row has grown", self.finish(daemon, 1))
+        self.assertEqual(self.values("total")[-1], sum(range(1, 11)))
+
     def test_bad_rows_are_recorded_and_then_skipped_or_fatal(self):
         self.write("d.csv", 'n,note\n1,"two\nlines"\nten,x\n2,x\n3\n,x\n4,x\n')
         self.finish(self.begin('files = "d.csv"', 'bad_rows = "skip"', "epochs = 2"))

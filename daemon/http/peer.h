@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace graphtap {
+
+// The user who holds the other end of a TCP connection, if that is on this machine and still open.
+std::optional<uid_t> FindPeerUser(int socket);
+
+}  // namespace graphtap

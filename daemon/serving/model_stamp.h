@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace graphtap {
+
+// A number that changes when the files of the model at `path` do, as while they are being copied.
+// It reads none of them. `is_version` says that the path is a numbered directory, which holds
+// nothing but the model.
+uint64_t StampModel(const std::string& path, bool is_version);
+
+}  // namespace graphtap
