@@ -14,7 +14,8 @@ foreach(component service devdocs)
           COMPONENT ${component} EXCLUDE_FROM_ALL)
 endforeach()
 install(DIRECTORY ${made}/man DESTINATION share ${service})
-install(FILES ${made}/changelog.gz debian/copyright ${root}/README.md DESTINATION ${doc} ${service})
+install(FILES ${made}/changelog.gz debian/copyright ${root}/README.md ${root}/CHANGELOG.md
+        DESTINATION ${doc} ${service})
 install(FILES ${made}/changelog.gz debian/copyright DESTINATION share/doc/libgraphtap-dev
         COMPONENT devdocs EXCLUDE_FROM_ALL)
 install(FILES /usr/share/doc/libjs-dygraphs/copyright DESTINATION ${doc} RENAME copyright.dygraphs ${service})

@@ -143,13 +143,10 @@ absl::Status RowReader::Open(const Visit& visit) {
   const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(path_);
   if (config_.follow && absl::IsNotFound(info.status())) return absl::OkStatus();
   RETURN_IF_ERROR(info.status());
-  may_grow_ = false;
-  if (config_.follow) {
-    const bool is_unchanged = std::exchange(seen_[path_], *info) == *info;
-    const bool has_rested = (visit.has_waited && is_unchanged) ||
-                            SystemClock().Now() - info->modified > kRestOfACompleteFile;
-    may_grow_ = !visit.has_successor || !has_rested;
-  }
+  const bool is_unchanged = config_.follow && std::exchange(seen_[path_], *info) == *info;
+  const bool has_rested = !config_.follow || (visit.has_waited && is_unchanged) ||
+                          SystemClock().Now() - info->modified > kRestOfACompleteFile;
+  may_grow_ = !visit.has_successor || !has_rested;
   mark_ = &position_.files[path_];
   if (mark_->size == FileMark::kUnknownSize) return absl::OkStatus();
   RETURN_IF_ERROR(CheckIdentity(info->size));
@@ -164,7 +161,10 @@ absl::Status RowReader::Open(const Visit& visit) {
     ASSIGN_OR_RETURN(file_, OpenExamples(path_, options));
   } else {
     const decltype(config_.arrays) lone = {{"value", path_}};
-    ASSIGN_OR_RETURN(file_, OpenArrays(config_.arrays.empty() ? lone : config_.arrays, options));
+    auto arrays = OpenArrays(config_.arrays.empty() ? lone : config_.arrays, options);
+    // It can only be read whole, and may still be on its way. The next scan tries again.
+    if (!arrays.ok() && !has_rested) return seen_.erase(path_), absl::OkStatus();
+    ASSIGN_OR_RETURN(file_, std::move(arrays));
   }
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 lead somewhere. test_recorder.py runs the tutorial, and scripts/check-install the installing."""
 
 import itertools
+import json
 import os
 import re
 import shutil
@@ -10,14 +11,14 @@ import tempfile
 import unittest
 
 import records
-from harness import DAEMON, GRAPHTAP, ROOT, free_port, job, wait_until
+from harness import DAEMON, GRAPHTAP, ROOT, constant, free_port, job, wait_until
 from records import field, varint
 from service import (ServiceCase, floats, line_graph, node, placeholder, queue, saved_model,
                      signature)
 from stores import WEED, Seaweed, environment
 from test_run import npy
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 GRAPH = (line_graph() + node("layer/Relu", "Relu", "y") + node("logits", "Identity", "layer/Relu")
@@ -25,6 +26,15 @@ GRAPH = (line_graph() + node("layer/Relu", "Relu", "y") + node("logits", "Identi
          + node("enqueue", "NoOp", "^rows_put") + node("dequeue", "Identity", "rows_take"))
 SAVED_MODEL = saved_model(GRAPH, signature("serving_default", {"x": floats("x")},
                                            {"y": floats("logits")}))
+
+# Like TensorFlow Serving's own, it declares a column, and its first request sends a flat list.
+HALF_PLUS_TWO = saved_model(
+    placeholder("x", dims=[-1, 1]) + constant("a", "DT_FLOAT", "float_val: 0.5")
+    + constant("b", "DT_FLOAT", "float_val: 2") + node("ax", "Mul", "a", "x")
+    + node("y", "AddV2", "ax", "b"),
+    signature("serving_default", {"x": ("x", "DT_FLOAT", [-1, 1])},
+              {"y": ("y", "DT_FLOAT", [-1, 1])}))
+REAL_HALF_PLUS_TWO = ROOT.parent / "shared/conformance/graphs/public/serving_half_plus_two_gpu"
 
 
 def onnx_model():
@@ -76,9 +86,9 @@ class ManualTest(ServiceCase):
         shutil.copytree(ROOT / "conf", self.dir / "conf", ignore=shutil.ignore_patterns("logs"))
         for name in ("models", "data"):
             shutil.copytree(ROOT / "conf" / name, self.dir / name)
-        for name in ("saved_model", "my_saved_model", "models/half_plus_two", "scorer/1",
-                     "candidate"):
+        for name in ("saved_model", "my_saved_model", "scorer/1", "candidate"):
             self.write(f"{name}/saved_model.pbtxt", SAVED_MODEL)
+        self.write("models/half_plus_two/00000123/saved_model.pbtxt", HALF_PLUS_TWO)
         for name in ("model.onnx", "models/scorer/1/model.onnx"):
             self.write(name, onnx_model())
         self.write("x.npy", npy([2, 4]))
@@ -122,6 +132,17 @@ class ManualTest(ServiceCase):
         for page in pages:
             with self.subTest(page.name):
                 self.run_page(page, os.environ)
+
+    @unittest.skipUnless(REAL_HALF_PLUS_TWO.exists(), "SKIPPED: there is no conformance suite")
+    def test_its_first_request_is_answered_by_the_real_model_and_followed(self):
+        model = json.loads((REAL_HALF_PLUS_TWO / "case.json").read_text())["model"]
+        self.launch("--model", f"half={REAL_HALF_PLUS_TWO / model}", "--logdir", "logs",
+                    "--listen", "127.0.0.1:0")
+        follower = self.start("tail", "logs", "-f")
+        request = localized(commands(ROOT / "docs/serving.md")[1], self.port)
+        self.assertEqual(self.call("-c", request, program="bash").stdout,
+                         '{"predictions":[2.5,3.0]}')
+        wait_until(lambda: "first: 200 predict" in follower.out.read_text())
 
     @unittest.skipUnless(WEED, "SKIPPED: SeaweedFS is not installed")
     def test_its_commands_for_a_store_work(self):

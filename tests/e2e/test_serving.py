@@ -40,6 +40,15 @@ class ApiTest(ServiceCase):
         self.assertRegex(self.call("status", "--logdir", "logs").stdout, r"m +running +123 +2 +0")
         self.stop(self.daemon)
 
+    def test_flags_set_retention(self):
+        self.publish("m/1", line_model())
+        flags = ["--model=m=m", "--logdir=logs", "--listen=127.0.0.1:0"]
+        self.assertIn("--retention-max-age", self.call(*flags, "--retention-max-age=soon",
+                                                       program=DAEMON, status=2).stderr)
+        self.launch(*flags, "--retention-max-bytes=100KB", "--retention-archive-when-full")
+        wait_until(lambda: self.predict() and any(self.dir.glob("logs/m/*.zst")))
+        wait_until(lambda: self.predict() and "for max_bytes" in self.log())
+
     def test_errors_have_tensorflow_servings_codes_and_words(self):
         self.serve()
         for path, body, status, words in [

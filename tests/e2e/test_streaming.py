@@ -1,5 +1,6 @@
 """Jobs that stream data files through a graph."""
 
+import os
 import shutil
 import struct
 
@@ -97,6 +98,15 @@ class StreamingTest(Case):
         self.write("d/late.csv", "0\n", "ab")
         self.assertIn("late.csv:4: this row has grown", self.finish(daemon, 1))
         self.assertEqual(self.values("total")[-1], sum(range(1, 11)))
+
+    def test_it_waits_for_a_followed_array_that_is_still_being_copied(self):
+        cut = self.write("d/1.npy", npy([1, 2])[:-3])
+        os.utime(cut, (2**32, 2**32))  # So that it counts as fresh however slowly this runs.
+        self.write("d/2.npy", npy([3, 4]))
+        self.begin('files = "d/*"', "follow = true", feed="value")
+        wait_until(self.batches)
+        self.write("d/1.npy", npy([1, 2])[-3:], "ab")
+        wait_until(lambda: self.batches() == ["[3 4]", "[1 2]"])
 
     def test_bad_rows_are_recorded_and_then_skipped_or_fatal(self):
         self.write("d.csv", 'n,note\n1,"two\nlines"\nten,x\n2,x\n3\n,x\n4,x\n')

@@ -20,8 +20,10 @@ constexpr int64_t kSegmentsBetweenPrunings = 64;
 // A sync after a failed assertion covers this many segments before it.
 constexpr size_t kMaxUnsyncedSegments = 64;
 
-// How often an idle writer looks whether its segment is in place, and any whether its lock is.
+// How often a writer looks whether its lock is in place, and an idle one whether its segment is.
+// The longer it has been idle the less often it looks, as a daemon may have a thousand of them.
 constexpr absl::Duration kCheckPeriod = absl::Seconds(1);
+constexpr absl::Duration kLongestCheckPeriod = absl::Seconds(30);
 
 // A new segment in a directory that `rm -r` has just emptied would make that fail.
 constexpr absl::Duration kTimeToFinishRemoving = absl::Milliseconds(20);
@@ -122,7 +124,9 @@ void SegmentWriter::GoOnFrom(const RunPosition& position) {
 absl::Status SegmentWriter::Write(absl::string_view& frames) {
   if (frames.empty() && file_ != nullptr && !file_->IsInPlace())
     RETURN_IF_ERROR(ReplaceSegment(""));
-  if (const absl::Duration now = options_.clock->Elapsed(); now >= next_lock_check_) {
+  const absl::Duration now = options_.clock->Elapsed();
+  if (!frames.empty()) written_at_ = now;
+  if (now >= next_lock_check_) {
     next_lock_check_ = now + kCheckPeriod;
     // Without the lock, retention would take the live segment for a finished one.
     if (file_ != nullptr && !HoldsLock()) {
@@ -228,7 +232,9 @@ void SegmentWriter::OnSyncFailure() {
 }
 
 absl::Duration SegmentWriter::TimeLeft() const {
-  return file_ != nullptr ? std::min(TimeUntilRotation(), kCheckPeriod) : absl::InfiniteDuration();
+  if (file_ == nullptr) return absl::InfiniteDuration();
+  const absl::Duration idle = options_.clock->Elapsed() - written_at_;
+  return std::min(TimeUntilRotation(), std::clamp(idle, kCheckPeriod, kLongestCheckPeriod));
 }
 
 absl::Duration SegmentWriter::TimeUntilRotation() const {

@@ -85,6 +85,7 @@ class SegmentWriter {
   SegmentTally tally_;
   absl::Duration started_at_;
   std::atomic<uint64_t> live_bytes_ = 0;  // For retention's threads.
+  absl::Duration written_at_ = options_.clock->Elapsed();
   absl::Duration next_lock_check_;
   int64_t last_step_ = 0;  // Of the finished segments.
   int false_starts_ = 0;
