@@ -9,7 +9,7 @@ graphtap_library(runtime
           graph/function_library.cc graph/graph.cc graph/graph_builder.cc
           graph/graph_file.cc graph/node_types.cc graph/op_def.cc graph/op_signature.cc
           passes/batch_norm.cc passes/chains.cc passes/fold.cc passes/formulas.cc passes/layers.cc
-          passes/int8.cc passes/layout.cc
+          passes/casts.cc passes/int8.cc passes/layout.cc
           passes/merge.cc passes/padding.cc passes/passes.cc passes/pattern.cc passes/tails.cc
           plan/body.cc plan/callees.cc plan/compile.cc plan/emit.cc plan/lower.cc plan/plan.cc
           plan/schedule.cc plan/session.cc plan/step.cc plan/subgraph.cc

@@ -17,6 +17,7 @@ struct Row {
 
   ImageRows input;
   const float* filter;
+  const float* scale;
   const float* bias;
   const float* residual;
   float* out;
@@ -31,13 +32,22 @@ struct Row {
 
 template <int kPixels>
 HWY_INLINE void Begin(const Row& row, int64_t channel, int64_t count, Vector (&sums)[kPixels]) {
-  const Vector bias = row.bias == nullptr ? Splat(0) : Read(row.bias + channel, count);
+  const Vector bias =
+      row.bias == nullptr || row.scale != nullptr ? Splat(0) : Read(row.bias + channel, count);
 #pragma GCC unroll 8
   for (int p = 0; p < kPixels; ++p) sums[p] = bias;
 }
 
 template <int kPixels>
-HWY_INLINE void Finish(const Row& row, int64_t at, int64_t count, Vector (&sums)[kPixels]) {
+HWY_INLINE void Finish(const Row& row, int64_t x, int64_t channel, int64_t count,
+                       Vector (&sums)[kPixels]) {
+  if (row.scale != nullptr) {
+    const Vector scale = Read(row.scale + channel, count);
+    const Vector bias = Read(row.bias + channel, count);
+#pragma GCC unroll 8
+    for (int p = 0; p < kPixels; ++p) sums[p] = hn::MulAdd(sums[p], scale, bias);
+  }
+  int64_t at = x * row.channels + channel;
 #pragma GCC unroll 8
   for (int p = 0; p < kPixels; ++p, at += row.channels) {
     if (row.residual != nullptr) sums[p] += Read(row.residual + at, count);
@@ -66,7 +76,7 @@ HWY_INLINE void ConvolveChannels(const Row& row, int64_t x, std::pair<int64_t, i
         sums[p] = hn::MulAdd(Read(input + at + p * pixel_step, count), weight, sums[p]);
     }
   }
-  Finish(row, x * channels + channel, count, sums);
+  Finish(row, x, channel, count, sums);
 }
 
 // Does as many of `pixels` as fit the registers, and returns how many. `row` is a copy, so that
@@ -123,7 +133,7 @@ void ConvolveRun(const Row row, int64_t x) {
         }
       }
     }
-    Finish(row, x * channels + channel, kLanes, sums);
+    Finish(row, x, channel, kLanes, sums);
   }
 }
 
@@ -137,6 +147,7 @@ void ConvolveRow(const Window& window, const ImageRows& input, int64_t y, const 
   const auto [first_j, end_j] = height.Taps(y);
   const Row row{input,
                 filter + first_j * width.size * window.channels,
+                epilogue.scale,
                 epilogue.bias,
                 epilogue.residual,
                 out,

@@ -6,7 +6,8 @@
 
 namespace graphtap {
 
-// What a product or a convolution does to its results while they are still at hand.
+// What a product or a convolution does to its results while they are still at hand: it scales
+// them, adds the bias and the residual, and applies the activation.
 struct Epilogue {
   // Relu and Relu6 are a clamp, which is done in registers. Any other is a second pass.
   float low() const { return is_clamp() ? 0 : -HUGE_VALF; }
@@ -18,12 +19,25 @@ struct Epilogue {
 
   // For the results from `offset` on, which must begin a row.
   Epilogue From(int64_t offset) const {
-    return {bias, residual == nullptr ? nullptr : residual + offset, activation};
+    return {bias, residual == nullptr ? nullptr : residual + offset, activation, scale};
+  }
+
+  // Does all of it to rows that were summed without it. `out` may be `sums` or the residual, but
+  // those two must differ.
+  void ApplyTo(float* sums, int64_t rows, int64_t columns, float* out) const {
+    for (int64_t at = 0; at < rows * columns; at += columns) {
+      float* const row = sums + at;
+      if (scale != nullptr) CombineFloats(FloatOp::kMultiply, row, 1, scale, 1, row, columns);
+      if (bias != nullptr) CombineFloats(FloatOp::kAdd, row, 1, bias, 1, row, columns);
+      if (residual != nullptr) CombineFloats(FloatOp::kAdd, row, 1, residual + at, 1, row, columns);
+      MapFloats(activation, row, out + at, columns);
+    }
   }
 
   const float* bias = nullptr;      // One for each column or channel.
   const float* residual = nullptr;  // Shaped as the results. It may be their memory.
   FloatMap activation;
+  const float* scale = nullptr;  // As the bias, which must then be there too.
 };
 
 }  // namespace graphtap

@@ -27,6 +27,7 @@ constexpr int64_t CountOf(int64_t size, int64_t each) { return (size + each - 1)
 struct Tile {
   const float* left;
   const float* panel;
+  const float* scale;
   const float* bias;
   const float* residual;
   float* out;
@@ -49,8 +50,9 @@ void MultiplyTile(const Tile& tile) {
   Vector sums[kRows][kVectors];
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    const Vector bias =
-        tile.bias == nullptr ? Splat(0) : Read(tile.bias + v * kLanes, columns - v * kLanes);
+    const Vector bias = tile.bias == nullptr || tile.scale != nullptr
+                            ? Splat(0)
+                            : Read(tile.bias + v * kLanes, columns - v * kLanes);
 #pragma GCC unroll 12
     for (int row = 0; row < kRows; ++row) sums[row][v] = bias;
   }
@@ -85,6 +87,16 @@ void MultiplyTile(const Tile& tile) {
       const Vector scale = Splat(rows[row % kMaxRows * depth]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(scale, right[v], sums[row][v]);
+    }
+  }
+  if (tile.scale != nullptr) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const int64_t count = v + 1 < kVectors ? kLanes : columns - v * kLanes;
+      const Vector scale = Read(tile.scale + v * kLanes, count);
+      const Vector bias = Read(tile.bias + v * kLanes, count);
+#pragma GCC unroll 12
+      for (int row = 0; row < kRows; ++row) sums[row][v] = hn::MulAdd(sums[row][v], scale, bias);
     }
   }
   const Vector low = Splat(tile.low);
@@ -150,6 +162,7 @@ void MultiplyBlock(const float* left, const PackedMatrix& right, const Epilogue&
     const int64_t at = rows.begin * right.columns + column;
     MultiplyPanel({.left = left + rows.begin * right.depth,
                    .panel = right.panels.data() + column * right.depth,
+                   .scale = epilogue.scale == nullptr ? nullptr : epilogue.scale + column,
                    .bias = epilogue.bias == nullptr ? nullptr : epilogue.bias + column,
                    .residual = epilogue.residual == nullptr ? nullptr : epilogue.residual + at,
                    .out = out + at,

@@ -85,7 +85,8 @@ struct Code {
   Tensor packed_filter;  // If it is constant.
 };
 
-// oneDNN's own Relu would turn NaN into 0, but integers have none.
+// oneDNN's own Relu would turn NaN into 0, but integers have none, and nor may what is added to
+// them.
 bool DoesRelu(const Epilogue& epilogue, const MaybeInt8& int8) {
   return int8 && epilogue.activation.kind == FloatMap::kRelu;
 }
@@ -188,6 +189,22 @@ OneDnnConvolution::~OneDnnConvolution() = default;
 absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Filter filter,
                                     const void* output, const Epilogue& epilogue,
                                     const Team& team) const try {
+  if (epilogue.scale != nullptr) {
+    // oneDNN cannot scale floats. Its sums go to the output unless the residual is there.
+    auto* const out = static_cast<float*>(const_cast<void*>(output));
+    const int64_t columns = window.output_channels;
+    ASSIGN_OR_RETURN(
+        Tensor spare,
+        Tensor::Allocate(DType::kFloat,
+                         {epilogue.residual == out ? window.output_pixels() : 0, columns}));
+    float* const sums = spare.size() > 0 ? spare.mutable_values<float>().data() : out;
+    RETURN_IF_ERROR(Run(window, input, filter, sums, {}, team));
+    team.Share(window.output_pixels(), [&](int64_t begin, int64_t end) {
+      const int64_t at = begin * columns;
+      epilogue.From(at).ApplyTo(sums + at, end - begin, columns, out + at);
+    });
+    return absl::OkStatus();
+  }
   team.Adopt();
   const Unknown unknown = cache_->unknown;
   ASSIGN_OR_RETURN(const auto code, cache_->Find(window, filter, epilogue, team.size()));

@@ -17,6 +17,7 @@ enum class Unknown : uint8_t { kOutput, kInput, kFilter };
 class OneDnnConvolution {
  public:
   // For a constant filter of int8. An output is `scales[channel]` times the sum and the bias.
+  // The bias and the residual must be finite.
   struct Int8 {
     DType input;
     DType output;

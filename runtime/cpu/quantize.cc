@@ -13,23 +13,27 @@ HWY_BEFORE_NAMESPACE();
 namespace graphtap::HWY_NAMESPACE {
 
 template <typename T>
-void QuantizeTo(const float* x, float step, float low, float high, T* out, int64_t count) {
+bool QuantizeTo(const float* x, float step, float low, float high, T* out, int64_t count) {
   constexpr hn::Rebind<T, hn::ScalableTag<float>> kBytes;
   const Vector scale = Splat(1 / step);
+  auto nans = hn::FirstN(kFloats, 0);
   const auto level = [&](Vector values) HWY_ATTR {
+    nans = hn::Or(nans, hn::IsNaN(values));
     return hn::DemoteTo(kBytes, hn::NearestInt(Clamp(values * scale, Splat(low), Splat(high))));
   };
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) hn::StoreU(level(Read(x + i)), kBytes, out + i);
-  if (i == count) return;
-  T rest[kLanes];
-  hn::StoreU(level(Read(x + i, count - i)), kBytes, rest);
-  std::copy_n(rest, count - i, out + i);
+  if (i < count) {
+    T rest[kLanes];
+    hn::StoreU(level(Read(x + i, count - i)), kBytes, rest);
+    std::copy_n(rest, count - i, out + i);
+  }
+  return hn::AllFalse(kFloats, nans);
 }
 
-void Quantize(const float* x, float step, bool is_signed, char* out, int64_t count) {
+bool Quantize(const float* x, float step, bool is_signed, char* out, int64_t count) {
   if (is_signed) return QuantizeTo(x, step, -127, 127, reinterpret_cast<int8_t*>(out), count);
-  QuantizeTo(x, step, 0, 255, reinterpret_cast<uint8_t*>(out), count);
+  return QuantizeTo(x, step, 0, 255, reinterpret_cast<uint8_t*>(out), count);
 }
 
 }  // namespace graphtap::HWY_NAMESPACE
@@ -48,8 +52,8 @@ bool HasExactInt8Products() {
 #endif
 }
 
-void QuantizeFloats(const float* x, float step, bool is_signed, char* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Quantize)(x, step, is_signed, out, count);
+bool QuantizeFloats(const float* x, float step, bool is_signed, char* out, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(Quantize)(x, step, is_signed, out, count);
 }
 
 }  // namespace graphtap

@@ -36,6 +36,18 @@ bool AreFinite(const float* x, int64_t count) {
   return Total(sums) == 0;
 }
 
+// Without its sign, a float's bits order as its size does, and those of NaN come last.
+bool AreWithin(const float* x, int64_t count, float limit) {
+  constexpr hn::ScalableTag<int32_t> kInts;
+  const auto size_of = [&](Vector values) HWY_ATTR { return hn::BitCast(kInts, hn::Abs(values)); };
+  auto most = hn::Zero(kInts);
+  int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kLanes <= count; i += kLanes) most = hn::Max(most, size_of(Read(x + i)));
+  if (i < count) most = hn::Max(most, size_of(Read(x + i, count - i)));
+  return hn::AllFalse(kInts, most > size_of(Splat(limit)));
+}
+
 // Distances are taken from the first element, and then from the mean, so that no digits cancel.
 FloatSpread Measure(const float* x, int64_t count) {
   const int64_t whole = count / kStride * kStride;
@@ -83,10 +95,15 @@ HWY_AFTER_NAMESPACE();
 namespace graphtap {
 
 HWY_EXPORT(AreFinite);
+HWY_EXPORT(AreWithin);
 HWY_EXPORT(Measure);
 
 bool AreFloatsFinite(const float* x, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(AreFinite)(x, count);
+}
+
+bool AreFloatsWithin(const float* x, int64_t count, float limit) {
+  return HWY_DYNAMIC_DISPATCH(AreWithin)(x, count, limit);
 }
 
 FloatSpread MeasureFloats(const float* x, int64_t count) {

@@ -7,6 +7,9 @@ namespace graphtap {
 
 bool AreFloatsFinite(const float* x, int64_t count);
 
+// Whether all are from -limit to limit, which NaN is not.
+bool AreFloatsWithin(const float* x, int64_t count, float limit);
+
 struct FloatSpread {
   float min = 0;
   float max = 0;

@@ -1,5 +1,6 @@
 #include "runtime/cpu/taps.h"
 
+#include <cfloat>
 #include <cmath>
 
 // clang-format off
@@ -43,11 +44,13 @@ void Gather(const Window& window, const ImageRows input, int64_t y, int64_t begi
   }
 }
 
-void Pool(FloatOp op, const Window& window, const float* input, float* out, int64_t begin,
+void Pool(PoolRule rule, const Window& window, const float* input, float* out, int64_t begin,
           int64_t end) {
   const auto [depth, height, width] = window.axes;
   const int64_t channels = window.channels;
-  const bool is_sum = op == FloatOp::kAdd;
+  const bool is_sum = rule == PoolRule::kSum;
+  const bool keeps_nan = rule == PoolRule::kMaximum;
+  const float lowest = keeps_nan ? -HUGE_VALF : -FLT_MAX;
   for (int64_t pixel = begin; pixel < end; ++pixel) {
     const auto [row, x] = std::div(pixel, width.output);
     const auto [image, y] = std::div(row, height.output);
@@ -55,13 +58,17 @@ void Pool(FloatOp op, const Window& window, const float* input, float* out, int6
     const auto [first_k, end_k] = width.Taps(x);
     const int64_t origin =
         (image * height.input + height.Origin(y)) * width.input + width.Origin(x);
+    const bool has_zero = rule == PoolRule::kLargestOrPadding &&
+                          (end_j - first_j < height.size || end_k - first_k < width.size);
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
-      Vector total = Splat(is_sum ? 0 : -HUGE_VALF);
+      Vector total = Splat(is_sum || has_zero ? 0 : lowest);
       for (int64_t j = first_j; j < end_j; ++j) {
         for (int64_t k = first_k; k < end_k; ++k) {
           const Vector tap =
               Read(input + (origin + j * width.input + k) * channels + channel, channels - channel);
-          total = is_sum ? total + tap : Greater(total, tap);
+          total = is_sum      ? total + tap
+                  : keeps_nan ? Greater(total, tap)
+                              : hn::IfThenElse(tap > total, tap, total);
         }
       }
       Write(total, out + pixel * channels + channel, channels - channel);
@@ -83,9 +90,9 @@ void GatherPatches(const Window& window, const ImageRows& input, int64_t y, int6
   HWY_DYNAMIC_DISPATCH(Gather)(window, input, y, begin, end, patches);
 }
 
-void PoolFloats(FloatOp op, const Window& window, const float* input, float* out, int64_t begin,
+void PoolFloats(PoolRule rule, const Window& window, const float* input, float* out, int64_t begin,
                 int64_t end) {
-  HWY_DYNAMIC_DISPATCH(Pool)(op, window, input, out, begin, end);
+  HWY_DYNAMIC_DISPATCH(Pool)(rule, window, input, out, begin, end);
 }
 
 }  // namespace graphtap

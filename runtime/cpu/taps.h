@@ -1,7 +1,6 @@
 // Collects the floats under a two-dimensional window.
 #pragma once
 
-#include "runtime/cpu/vector_math.h"
 #include "runtime/cpu/window.h"
 
 namespace graphtap {
@@ -12,8 +11,15 @@ inline constexpr int64_t kPatchOverrun = 16;
 void GatherPatches(const Window& window, const ImageRows& input, int64_t y, int64_t begin,
                    int64_t end, float* patches);
 
-// The sum or the maximum of the taps inside the input, for the output pixels [begin, end).
-void PoolFloats(FloatOp op, const Window& window, const float* input, float* out, int64_t begin,
+enum class PoolRule : uint8_t {
+  kSum,
+  kMaximum,           // NaN wins.
+  kLargestNumber,     // TensorFlow's maximum, which starts from the lowest float and skips NaN.
+  kLargestOrPadding,  // The same, with zeros for the padding.
+};
+
+// Combines the taps inside the input, for the output pixels [begin, end).
+void PoolFloats(PoolRule rule, const Window& window, const float* input, float* out, int64_t begin,
                 int64_t end);
 
 }  // namespace graphtap

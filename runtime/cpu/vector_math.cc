@@ -38,8 +38,15 @@ HWY_INLINE Vector Exponential(Vector x) {
       Polynomial(r, {1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, 0.5F, 1.F, 1.F});
   const Vector y =
       hn::BitCast(kFloats, hn::BitCast(kInts, power) + hn::ShiftLeft<23>(hn::BitCast(kInts, sum)));
-  return hn::IfThenElse(x < Splat(88.7228F), hn::IfThenZeroElse(x < Splat(-87.3F), y),
+  return hn::IfThenElse(x <= Splat(0x1.62e42ep6F), hn::IfThenZeroElse(x < Splat(-0x1.5d589ep6F), y),
                         x + Splat(HUGE_VALF));
+}
+
+// The result is made in the normal range, and then scaled down.
+HWY_INLINE Vector GradualExponential(Vector x) {
+  const auto is_small = x < Splat(-80);
+  return Exponential(x + hn::IfThenElseZero(is_small, Splat(32))) *
+         hn::IfThenElse(is_small, Splat(1.2664166e-14F), Splat(1));
 }
 
 // Highway's is defined for finite arguments only.
@@ -85,6 +92,7 @@ HWY_INLINE Vector Apply(Vector x, Vector alpha) {
   if (kKind == kErf) return Erf(x);
   if (kKind == kErfc) return Erfc(x);
   if (kKind == kExp) return Exponential(x);
+  if (kKind == kGradualExp) return GradualExponential(x);
   if (kKind == kSqrt) return hn::Sqrt(x);
   if (kKind == kRsqrt) return Splat(1) / hn::Sqrt(x);
   return x;

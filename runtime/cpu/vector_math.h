@@ -20,6 +20,7 @@ struct FloatMap {
     kErf,
     kErfc,
     kExp,
+    kGradualExp,  // With subnormal results, where kExp gives 0.
     kSqrt,
     kRsqrt,
   };

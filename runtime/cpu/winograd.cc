@@ -110,12 +110,14 @@ void TransformOutput(const Window& window, const Planes planes, int64_t row, Cor
       rows[0][i] = Read(planes.Row(i, row) + channel) + second + third;
       rows[1][i] = second - third - Read(planes.Row(12 + i, row) + channel);
     }
+    const Vector scale =
+        epilogue.scale == nullptr ? Splat(1) : Read(epilogue.scale + channel, count);
     const Vector bias = epilogue.bias == nullptr ? Splat(0) : Read(epilogue.bias + channel, count);
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
       if (places[i] < 0) continue;
       const Vector* const m = rows[i / 2];
-      Vector sum = bias + (i % 2 == 0 ? m[0] + m[1] + m[2] : m[1] - m[2] - m[3]);
+      Vector sum = hn::MulAdd(i % 2 == 0 ? m[0] + m[1] + m[2] : m[1] - m[2] - m[3], scale, bias);
       if (epilogue.residual != nullptr) sum += Read(epilogue.residual + places[i] + channel, count);
       Write(Clamp(sum, low, high), out + places[i] + channel, count);
     }

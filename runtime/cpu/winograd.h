@@ -10,6 +10,10 @@ namespace graphtap {
 // Three by three with a stride of one, and large enough to repay the transforms.
 bool SuitsWinograd(const Window& window);
 
+// The transforms add up values whose products the definition would not add, so an infinity or an
+// overflow would become NaN. No sum can overflow while no input or weight is larger than this.
+inline constexpr float kLargestForWinograd = 0x1p44F;
+
 // `filter` is [3, 3, channels, outputs].
 absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter);
 

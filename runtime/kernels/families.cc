@@ -14,7 +14,7 @@ const Registry& BuiltInRegistry() {
                    RegisterShapeOps, RegisterSliceOps, RegisterSpaceOps});
     add("Images", {RegisterFilterOps, RegisterSamplingOps, RegisterSuppressionOps});
     add("Lists", {RegisterListOps, RegisterOptionalOps, RegisterTensorArrayOps});
-    add("Quantization", {RegisterFakeQuantOps, RegisterInt8Ops, RegisterQuantizeOps});
+    add("Quantization", {RegisterFakeQuantOps, RegisterQuantizeOps});
     add("Sparse and ragged",
         {RegisterBincountOps, RegisterRaggedOps, RegisterSegmentOps, RegisterSparseOps});
 

@@ -49,7 +49,6 @@ void RegisterTapOp(Registry& registry);
 
 // onnx/, and nn/int8_layer.cc
 void RegisterGeneralPoolOp(Registry& registry);
-void RegisterInt8Ops(Registry& registry);
 void RegisterResampleOps(Registry& registry);
 void RegisterSizeOps(Registry& registry);
 

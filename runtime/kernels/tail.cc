@@ -49,6 +49,8 @@ absl::StatusOr<Tail> Tail::Create(const Node& node) {
       tail.stages_.push_back({Kind::kActivation, 0, activation});
     } else if (name == "FusedBatchNorm") {
       tail.stages_.push_back({Kind::kBatchNorm, std::exchange(input, input + 4)});
+    } else if (name == kScaleAndShift) {
+      tail.stages_.push_back({Kind::kScale, std::exchange(input, input + 2)});
     } else if (name == "BiasAdd" || name == "Add" || name == "Reshape") {
       tail.stages_.push_back({name == "BiasAdd" ? Kind::kBias
                               : name == "Add"   ? Kind::kAdd
@@ -67,6 +69,9 @@ absl::StatusOr<Tail::Result> Tail::Begin(const KernelContext& context, DType dty
                                          Shape shape) const {
   ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
   const int64_t channels = shape.back();
+  const auto is_vector = [&](const Tensor& tensor) {
+    return tensor.dtype() == dtype && tensor.rank() == 1 && tensor.size() == channels;
+  };
   Result result;
   Epilogue& epilogue = result.epilogue;
   for (const Stage& stage : stages_) {
@@ -80,6 +85,10 @@ absl::StatusOr<Tail::Result> Tail::Begin(const KernelContext& context, DType dty
       epilogue.activation = stage.activation;
     } else if (stage.kind == Kind::kReshape) {
       ASSIGN_OR_RETURN(shape, ResolveReshape(shape, argument));
+    } else if (stage.kind == Kind::kScale && result.steps_done == 0 && is_vector(argument) &&
+               is_vector(context.input(stage.input + 1))) {
+      epilogue.scale = argument.values<float>().data();
+      epilogue.bias = context.input(stage.input + 1).values<float>().data();
     } else if (adds && fits && argument.size() == channels && epilogue.bias == nullptr) {
       epilogue.bias = argument.values<float>().data();
     } else if (adds && fits && argument.size() == size && epilogue.residual == nullptr) {
@@ -111,6 +120,9 @@ absl::StatusOr<Tensor> Tail::Apply(const Stage& stage, const KernelContext& cont
       [[fallthrough]];
     case Kind::kAdd:
       return (Formula(value) + argument(0)).value();
+    case Kind::kScale:
+      for (int i = 0; i < 2; ++i) RETURN_IF_ERROR(CheckIsPerChannel(argument(i), value));
+      return (Formula(value) * argument(0) + argument(1)).value();
     case Kind::kBatchNorm:
       for (int i = 0; i < 4; ++i) RETURN_IF_ERROR(CheckIsPerChannel(argument(i), value));
       return ((Formula(value) - argument(2)) *

@@ -10,12 +10,16 @@ namespace graphtap {
 inline constexpr const char* kTailAttrs =
     ", fused_ops: strings?, num_args=0, epsilon=0.0001, leakyrelu_alpha=0.2";
 
+// The name in `fused_ops` for a factor and a term for each channel, which are its two arguments.
+inline constexpr const char* kScaleAndShift = "ScaleAndShift";
+
 // The activation that `fused_ops` knows by that name, or none.
 FloatMap::Kind ActivationNamed(absl::string_view name);
 
 // A node's `fused_ops`, whose arguments are its inputs after the first two. They are Reshape,
-// BiasAdd, Add, FusedBatchNorm and activations. As many as the shapes allow go into the epilogue,
-// and the rest are done afterwards, so that any broadcast gives what the separate ops would.
+// BiasAdd, Add, ScaleAndShift, FusedBatchNorm and activations. As many as the shapes allow go into
+// the epilogue, and the rest are done afterwards, so that any broadcast gives what the separate ops
+// would.
 class Tail {
  public:
   // Empty for a node with no `fused_ops`.
@@ -34,7 +38,7 @@ class Tail {
   absl::Status Finish(KernelContext& context, Result result) const;
 
  private:
-  enum class Kind : uint8_t { kReshape, kBias, kAdd, kBatchNorm, kActivation };
+  enum class Kind : uint8_t { kReshape, kBias, kAdd, kScale, kBatchNorm, kActivation };
   struct Stage {
     Kind kind;
     int input;

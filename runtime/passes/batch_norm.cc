@@ -1,17 +1,45 @@
-// Folds constant scales and shifts of a layer's channels into its weights and one bias. That is
-// what a batch norm is, at inference, however it was exported.
+// Gathers the constant scales and shifts of a layer's channels into one of each. That is what a
+// batch norm is, at inference, however it was exported.
+//
+// On the CPU the layer then scales its own sums, so a sum that overflows still does. Neither a
+// GPU's kernels nor TensorFlow's can, and for those the scale is folded into the weights.
 
 #include <cmath>
 
+#include "base/status.h"
 #include "runtime/kernels/cast.h"
-#include "runtime/kernels/nn/convolution.h"
+#include "runtime/kernels/tail.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
+#include "runtime/taps/statistics.h"
 
 namespace graphtap {
 namespace {
 
-constexpr float kLargestHalf = 65504;
+absl::StatusOr<Tensor> VectorOf(std::span<const float> values, DType dtype) {
+  ASSIGN_OR_RETURN(Tensor vector, Tensor::Allocate(DType::kFloat, {std::ssize(values)}));
+  std::ranges::copy(values, vector.mutable_values<float>().begin());
+  return CastTo(vector, dtype);
+}
+
+// Nothing if a weight would overflow, or would vanish and so make NaN of an infinite input.
+std::optional<Tensor> ScaledWeights(const Tensor& weights, std::span<const float> scale) {
+  const absl::StatusOr<Tensor> given = CastTo(weights, DType::kFloat);
+  absl::StatusOr<Tensor> products = Tensor::Allocate(DType::kFloat, weights.shape());
+  if (!given.ok() || !products.ok()) return std::nullopt;
+  for (int64_t at = 0; at < weights.size(); at += std::ssize(scale)) {
+    CombineFloats(FloatOp::kMultiply, &given->values<float>()[at], 1, scale.data(), 1,
+                  &products->mutable_values<float>()[at], std::ssize(scale));
+  }
+  for (int64_t i = 0; i < weights.size(); ++i) {
+    if (products->values<float>()[i] == 0 && given->values<float>()[i] != 0 &&
+        scale[i % scale.size()] != 0) {
+      return std::nullopt;
+    }
+  }
+  const absl::StatusOr<Tensor> scaled = CastTo(*products, weights.dtype());
+  return scaled.ok() && IsAllFinite(*scaled, 1) ? std::optional(*scaled) : std::nullopt;
+}
 
 // The ops after a layer, as far as they only scale and shift its channels.
 class Chain {
@@ -27,34 +55,29 @@ class Chain {
     }
   }
 
-  void Fold(const Registry& registry, bool wants_bias_add) {
+  void Fold(const PassContext& context, absl::string_view fused) {
     // A sum alone is left for FuseTails, but TensorFlow fuses only a BiasAdd.
-    if (!is_scaled_ && (!wants_bias_add || last_ == layer_)) return;
-    const Tensor& given = *body_.ConstantAt(body_[layer_].inputs[1]);
-    const int64_t channels = std::ssize(scale_);
-    const absl::StatusOr<Tensor> weights = CastTo(given, DType::kFloat);
-    absl::StatusOr<Tensor> scale = Tensor::Allocate(DType::kFloat, {channels});
-    absl::StatusOr<Tensor> bias = Tensor::Allocate(DType::kFloat, {channels});
-    if (!weights.ok() || !scale.ok() || !bias.ok()) return;
-    std::ranges::copy(scale_, scale->mutable_values<float>().begin());
-    absl::StatusOr<Tensor> scaled = ScaledFilter(*weights, *scale);
-    if (!scaled.ok()) return;
-    std::ranges::copy(shift_, bias->mutable_values<float>().begin());
-    const bool is_half = given.dtype() == DType::kHalf;
-    const float largest = is_half ? kLargestHalf : std::numeric_limits<float>::max();
-    const auto fits = [largest](float value) { return std::abs(value) <= largest; };
-    if (!std::ranges::all_of(scale_, fits) || !std::ranges::all_of(shift_, fits) ||
-        (is_half && !std::ranges::all_of(scaled->values<float>(), fits))) {
-      return;
+    if (!is_scaled_ && (!context.is_for_file || last_ == layer_)) return;
+    Operation& layer = body_[layer_];
+    const Tensor weights = *body_.ConstantAt(layer.inputs[1]);
+    const absl::StatusOr<Tensor> scale = VectorOf(scale_, DType::kFloat);
+    const absl::StatusOr<Tensor> shift = VectorOf(shift_, weights.dtype());
+    if (!scale.ok() || !shift.ok() || !IsAllFinite(*scale, 1) || !IsAllFinite(*shift, 1)) return;
+    Operation& last = body_[last_];
+    if (context.options.device == Device::kCpu && !context.is_for_file) {
+      body_.Become(
+          last_, *context.registry.FindOp(fused),
+          {layer.inputs[0], layer.inputs[1], body_.AddConstant(*scale), body_.AddConstant(*shift)},
+          {{"fused_ops", std::vector<std::string>{kScaleAndShift}}}, &layer);
+      last.last_name = std::exchange(last.name, layer.name);
+    } else {
+      const std::optional<Tensor> scaled = ScaledWeights(weights, scale_);
+      if (!scaled) return;
+      layer.inputs[1] = body_.AddConstant(*scaled);
+      body_.Become(last_, *context.registry.FindOp("BiasAdd"),
+                   {{layer_}, body_.AddConstant(*shift)});
     }
-    scaled = CastTo(*scaled, given.dtype());
-    bias = CastTo(*bias, given.dtype());
-    if (!scaled.ok() || !bias.ok()) return;
-    const TensorId filter = body_[layer_].inputs[1] = body_.AddConstant(*std::move(scaled));
-    body_[filter.node].scaling = std::make_shared<Scaling>(Scaling{given, *scale});
-    body_[last_].outputs.resize(1);
-    body_.Become(last_, *registry.FindOp("BiasAdd"),
-                 {{layer_}, body_.AddConstant(*std::move(bias))});
+    last.outputs.resize(1);
   }
 
  private:
@@ -81,7 +104,7 @@ class Chain {
     } else if (op.op == "Mul" || (IsSum(op) && (is_first || op.op != "BiasAdd")) ||
                (op.op == "Sub" && is_first)) {
       const std::vector<float> values = PerChannel(op, is_first ? 1 : 0, op.op == "BiasAdd");
-      if (values.empty()) return false;
+      if (values.empty() || (op.op == "Mul" && !CanScaleBy(values))) return false;
       for (size_t c = 0; c < values.size(); ++c) {
         op.op == "Mul" ? Apply(c, values[c], 0)
                        : Apply(c, 1, op.op == "Sub" ? -values[c] : values[c]);
@@ -107,11 +130,21 @@ class Chain {
     }
     const auto& [scale, offset, mean, variance] = vectors;
     const auto epsilon = op.Get<float>("epsilon");
-    for (size_t c = 0; c < scale.size(); ++c) {
-      const float factor = scale[c] / std::sqrt(variance[c] + epsilon);
-      Apply(c, factor, offset[c] - mean[c] * factor);
-    }
+    std::vector<float> factors = scale;
+    for (size_t c = 0; c < scale.size(); ++c) factors[c] /= std::sqrt(variance[c] + epsilon);
+    if (!CanScaleBy(factors)) return false;
+    for (size_t c = 0; c < scale.size(); ++c)
+      Apply(c, factors[c], offset[c] - mean[c] * factors[c]);
     return is_scaled_ = true;
+  }
+
+  // Whether one product can stand for the scale so far and then these. It cannot if the first could
+  // overflow where the second scales down again, or if the product of the two is too small to hold.
+  bool CanScaleBy(std::span<const float> factors) const {
+    return std::ranges::equal(scale_, factors, [](float scale, float factor) {
+      return (std::abs(scale) <= 1 || std::abs(factor) >= 1) &&
+             (scale * factor != 0 || scale == 0 || factor == 0);
+    });
   }
 
   bool ReadsOnlyFirstOutput(int id) const {
@@ -139,9 +172,8 @@ class Chain {
 }  // namespace
 
 void FoldBatchNorms(Body& body, const PassContext& context) {
-  if (!context.IsOn(Pass::kBatchNorm)) return;
-  // Until its bias is fused, a scaled layer has a result that the model never had.
-  if (context.check_numerics != NumericsCheck::kOff && !context.IsOn(Pass::kBias)) return;
+  // The shift is a bias, which becomes part of the layer.
+  if (!context.IsOn(Pass::kBatchNorm) || !context.IsOn(Pass::kBias)) return;
   for (int id = 0; id < body.size(); ++id) {
     const Operation& op = body[id];
     const absl::string_view fused = FusedFormOf(op, context.options.device);
@@ -152,21 +184,7 @@ void FoldBatchNorms(Body& body, const PassContext& context) {
     // In each of these the weights have the rank of the result, and its channels last.
     const int64_t channels =
         weights->dim(-1) * (op.op == "DepthwiseConv2dNative" ? weights->dim(-2) : 1);
-    Chain(body, id, weights->rank(), channels).Fold(context.registry, context.is_for_file);
-  }
-}
-
-// A convolution reads only its packed filter, and the session keeps the unscaled one anyway.
-void ScaleWhenPacking(Body& body, const PassContext& context) {
-  if (context.is_for_file || context.options.device != Device::kCpu) return;
-  for (int id = 0; id < body.size(); ++id) {
-    Operation& op = body[id];
-    if (op.factory || FusedFormOf(op) != "_FusedConv2D") continue;
-    const Scaling* const scaling = body[op.inputs[1].node].scaling.get();
-    // A filter of one input channel can run as a depthwise one, which is not packed.
-    if (scaling == nullptr || scaling->filter.dim(-2) == 1) continue;
-    op.inputs[1] = body.AddConstant(scaling->filter);
-    op.factory = std::bind_front(CreateScalingConvolution, scaling->scale);
+    Chain(body, id, weights->rank(), channels).Fold(context, fused);
   }
 }
 

@@ -2,6 +2,7 @@
 // one op; see kernels/nn/convolution_chain.h. It stands where the last of them stood.
 
 #include "runtime/cpu/row_pipeline.h"
+#include "runtime/cpu/scan.h"
 #include "runtime/kernels/nn/convolution_chain.h"
 #include "runtime/kernels/tail.h"
 #include "runtime/passes/layers.h"
@@ -20,29 +21,37 @@ std::optional<ChainLink> AsLink(const Body& body, const Operation& op) {
   const bool suits = is_depthwise ? filter->dim(3) == 1
                                   : filter->dim(0) * filter->dim(1) == 1 ||
                                         filter->dim(2) < kTooManyChannelsToGather;
-  if (!suits) return std::nullopt;
+  if (!suits || !AreFloatsFinite(filter->values<float>().data(), filter->size()))
+    return std::nullopt;
   return ChainLink{&op, is_depthwise, *filter};
 }
 
-// A link that is not the last has no more than a constant bias and an activation.
+// A link that is not the last has no more than a constant scale and bias, and an activation.
 std::optional<ChainLink> AsInnerLink(const Body& body, const Operation& op) {
   std::optional<ChainLink> link = AsLink(body, op);
   if (!link || !op.op_def->attrs.contains("fused_ops")) return link;
   const auto names = op.Get<std::vector<std::string>>("fused_ops");
   std::span<const std::string> stages = names;
-  if (!stages.empty() && (stages[0] == "BiasAdd" || stages[0] == "Add") && op.inputs.size() == 3) {
-    const Tensor* const bias = body.ConstantAt(op.inputs[2]);
-    const int64_t channels = link->filter.dim(link->is_depthwise ? 2 : 3);
-    if (bias == nullptr || bias->dtype() != DType::kFloat || bias->size() != channels ||
-        bias->rank() == 0 || bias->rank() > (stages[0] == "Add" ? 4 : 1) ||
-        bias->dim(-1) != channels) {
-      return std::nullopt;
+  const int64_t channels = link->filter.dim(link->is_depthwise ? 2 : 3);
+  size_t input = 2;
+  const auto take_vector = [&](int max_rank) {
+    const Tensor* const value = body.ConstantAt(op.inputs[input]);
+    if (value == nullptr || value->dtype() != DType::kFloat || value->size() != channels ||
+        value->rank() == 0 || value->rank() > max_rank || value->dim(-1) != channels) {
+      return Tensor();
     }
-    link->bias = *bias;
-    stages = stages.subspan(1);
-  } else if (op.inputs.size() != 2) {
-    return std::nullopt;
+    ++input;
+    return *value;
+  };
+  if (!stages.empty() && stages[0] == kScaleAndShift && op.inputs.size() == 4) {
+    link->scale = take_vector(1);
+    link->bias = take_vector(1);
+  } else if (!stages.empty() && (stages[0] == "BiasAdd" || stages[0] == "Add") &&
+             op.inputs.size() == 3) {
+    link->bias = take_vector(stages[0] == "Add" ? 4 : 1);
   }
+  if (input != op.inputs.size()) return std::nullopt;
+  if (link->bias.has_value()) stages = stages.subspan(1);
   if (stages.empty()) return link;
   link->activation = {ActivationNamed(stages[0]), op.Get<float>("leakyrelu_alpha")};
   return stages.size() == 1 && link->activation.kind != FloatMap::kNone ? link : std::nullopt;

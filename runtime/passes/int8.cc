@@ -16,6 +16,10 @@
 namespace graphtap {
 namespace {
 
+// The kernels multiply two steps and divide by a third, which within these cannot overflow.
+constexpr float kSmallestStep = 0x1p-40F;
+constexpr float kLargestStep = 0x1p24F;
+
 std::optional<Int8Scale> ReadQuantizer(const Body& body, const Operation& op) {
   if (!op.is_free() || !absl::StartsWith(op.op, "QuantizeAndDequantizeV") ||
       op.outputs[0].dtype != DType::kFloat || !op.Get<bool>("range_given") ||
@@ -25,7 +29,8 @@ std::optional<Int8Scale> ReadQuantizer(const Body& body, const Operation& op) {
   }
   const bool is_signed = op.Get<bool>("signed_input");
   const float high = NumberAt(body, op.inputs[2]).value_or(0);
-  if (!std::isnormal(high) || high < 0 || op.Get<bool>("narrow_range") != is_signed ||
+  if (!(high / 255 >= kSmallestStep && high / 127 <= kLargestStep) ||
+      op.Get<bool>("narrow_range") != is_signed ||
       NumberAt(body, op.inputs[1]) != (is_signed ? -high : 0)) {
     return std::nullopt;
   }
@@ -41,6 +46,7 @@ std::optional<Tensor> ToLevels(const Tensor& weights, std::vector<float>& steps)
       steps[c] = std::max(steps[c], std::abs(values[row + c]) / 127);
   }
   std::ranges::replace(steps, 0.0F, 1.0F);
+  if (std::ranges::max(steps) > kLargestStep) return std::nullopt;
   absl::StatusOr<Tensor> levels = Tensor::Allocate(DType::kInt8, weights.shape());
   if (!levels.ok()) return std::nullopt;
   int8_t* const out = levels->mutable_values<int8_t>().data();
@@ -56,7 +62,7 @@ std::optional<Tensor> ToLevels(const Tensor& weights, std::vector<float>& steps)
 
 class Int8Rewriter {
  public:
-  Int8Rewriter(Body& body, const Registry& registry) : body_(body), registry_(registry) {}
+  explicit Int8Rewriter(Body& body) : body_(body) {}
 
   void Run() {
     for (int id = 0; id < body_.size(); ++id) Consider(id);
@@ -130,24 +136,24 @@ class Int8Rewriter {
       layers_[source.node].output = scale;
       return body_.Redirect({id}, source);
     }
-    body_[id].outputs[0].dtype = scale.dtype;
-    body_.Become(id, *registry_.FindOp("_Quantize"), {source},
-                 {{"step", scale.step}, {"T", scale.dtype}});
+    Operation& op = body_[id];
+    op.op = "_Quantize";
+    op.outputs[0].dtype = scale.dtype;
+    op.factory = [scale](const KernelSetup&) { return CreateQuantizer(scale); };
   }
 
   Body& body_;
-  const Registry& registry_;
   std::map<int, Int8Layer> layers_;
   std::map<int, Int8Scale> quantizers_;
 };
 
 }  // namespace
 
-// An integer cannot be NaN, so a check would lose sight of one.
+// A check could not see an infinity that a layer makes and then rounds to its largest integer.
 void UseInt8(Body& body, const PassContext& context) {
   if (context.IsOn(Pass::kInt8) && context.options.device == Device::kCpu &&
       context.check_numerics == NumericsCheck::kOff && HasExactInt8Products()) {
-    Int8Rewriter(body, context.registry).Run();
+    Int8Rewriter(body).Run();
   }
 }
 

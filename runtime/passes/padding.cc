@@ -1,9 +1,11 @@
 // Lets a convolution or a pooling do the zero padding that a Pad op before it would copy its input
 // for.
 
+#include "runtime/kernels/hints.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
+#include "runtime/taps/statistics.h"
 
 namespace graphtap {
 namespace {
@@ -15,13 +17,16 @@ std::optional<std::pair<int64_t, int64_t>> WindowOf(const Body& body, const Oper
     // It leaves its padding out, which is the same where no value is below zero.
     const absl::string_view source = body[pad.inputs[0].node].op;
     const auto sizes = op.Get<std::vector<int64_t>>("ksize");
-    if ((source != "Relu" && source != "Relu6") || sizes.size() != 4 || !HasChannelsLast(op))
+    if ((source != "Relu" && source != "Relu6") || sizes.size() != 4 || !HasChannelsLast(op) ||
+        !IsWorthFusing(op.outputs[0].dtype, device))
       return std::nullopt;
-    return std::pair(sizes[1], sizes[2]);
+    // A window over the depth has no padding.
+    return sizes[3] == 1 ? std::optional(std::pair(sizes[1], sizes[2])) : std::nullopt;
   }
   const Tensor* const filter =
       FusedFormOf(op, device).empty() ? nullptr : body.ConstantAt(op.inputs[1]);
-  if (filter == nullptr || filter->rank() != 4) return std::nullopt;
+  // A convolution leaves its padding out too, where an infinite weight would make NaN of a zero.
+  if (filter == nullptr || filter->rank() != 4 || !IsAllFinite(*filter, 1)) return std::nullopt;
   return std::pair(filter->dim(0), filter->dim(1));
 }
 
@@ -45,10 +50,12 @@ void FusePadding(Body& body, const PassContext& context) {
     if (!fits) continue;
     std::vector<TensorId> inputs = op.inputs;
     inputs[0] = pad.inputs[0];
-    body.Become(id, *op.op_def, std::move(inputs),
-                {{"padding", std::string("EXPLICIT")},
-                 {"explicit_paddings", std::vector(pads.begin(), pads.end())}},
-                &op);
+    std::map<std::string, AttrValue> attrs = {
+        {"padding", std::string("EXPLICIT")},
+        {"explicit_paddings", std::vector(pads.begin(), pads.end())}};
+    if (op.op == "MaxPool")
+      attrs[HasHint(op, kKeepsNanHint) ? kKeepsNanHint : kPadsWithZerosHint] = true;
+    body.Become(id, *op.op_def, std::move(inputs), attrs, &op);
   }
 }
 

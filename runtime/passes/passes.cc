@@ -55,15 +55,15 @@ Variable* VariableAt(const Body& body, TensorId id) {
 }
 
 void Simplify(Body& body, const PassContext& context) {
-  for (const auto pass : {FoldConstants, CancelTransposes, MergeDuplicates}) {
+  for (const auto pass : {CancelCasts, FoldConstants, CancelTransposes, MergeDuplicates}) {
     pass(body, context);
     body.Sweep();
   }
 }
 
 void FuseOps(Body& body, const PassContext& context) {
-  for (const auto pass : {FoldBatchNorms, RecognizeFormulas, FusePadding, FuseTails, UseInt8,
-                          ChainConvolutions, ScaleWhenPacking}) {
+  for (const auto pass :
+       {FoldBatchNorms, RecognizeFormulas, FusePadding, FuseTails, UseInt8, ChainConvolutions}) {
     pass(body, context);
     body.Sweep();
   }

@@ -26,11 +26,12 @@ struct PassContext {
 // The variable that a handle or reference stands for. Null if that is not known.
 Variable* VariableAt(const Body& body, TensorId id);
 
-// These run the first three passes below, and the rest. Each looks at its own switches, and takes a
+// These run the first four passes below, and the rest. Each looks at its own switches, and takes a
 // swept body. Through the second, an op keeps its index and its result, or is dropped.
 void Simplify(Body& body, const PassContext& context);
 void FuseOps(Body& body, const PassContext& context);
 
+void CancelCasts(Body& body, const PassContext& context);
 void FoldConstants(Body& body, const PassContext& context);
 void CancelTransposes(Body& body, const PassContext& context);
 void MergeDuplicates(Body& body, const PassContext& context);
@@ -40,6 +41,5 @@ void FusePadding(Body& body, const PassContext& context);
 void FuseTails(Body& body, const PassContext& context);
 void UseInt8(Body& body, const PassContext& context);
 void ChainConvolutions(Body& body, const PassContext& context);
-void ScaleWhenPacking(Body& body, const PassContext& context);
 
 }  // namespace graphtap

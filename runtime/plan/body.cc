@@ -98,9 +98,7 @@ void Body::Sweep() {
   }
   redirects_.clear();
   for (Operation& op : ops_) {
-    if (!op.is_dropped) continue;
-    op.constant.Reset();
-    op.scaling.reset();
+    if (op.is_dropped) op.constant.Reset();
   }
 }
 

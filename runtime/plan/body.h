@@ -25,12 +25,6 @@ struct Callee {
   std::string prefix;  // For the names of its nodes.
 };
 
-// A constant that is `filter` with each output channel scaled.
-struct Scaling {
-  Tensor filter;
-  Tensor scale;
-};
-
 // A node whose inputs index Body::ops. Ops run in order, so a control input remains only where its
 // source can be dead, on the untaken side of a Switch.
 struct Operation : Node {
@@ -45,7 +39,6 @@ struct Operation : Node {
   absl::string_view output_name() const { return last_name.empty() ? name : last_name; }
 
   Tensor constant;
-  std::shared_ptr<const Scaling> scaling;  // How a pass made the constant, if it was that way.
   absl::string_view last_name;
   Flow flow = Flow::kNone;
   std::vector<Callee> callees;

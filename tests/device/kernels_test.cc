@@ -83,14 +83,20 @@ class KernelTableTest : public DeviceTest {
       std::string label = kernel_case.op;
       for (const Tensor& input : kernel_case.inputs) label += " " + ShapeText(input.shape());
       SCOPED_TRACE(label);
-      EXPECT_NO_THROW(ExpectAgrees(kernel_case.op, CaseGraph(kernel_case, dtype), tolerance));
+      EXPECT_NO_THROW(ExpectAgrees(kernel_case, dtype, tolerance));
     }
   }
 
  private:
-  static void ExpectAgrees(const std::string& op, const CaseGraph& graph, double tolerance) {
+  static void ExpectAgrees(const KernelCase& kernel_case, DType dtype, double tolerance) {
+    const std::string& op = kernel_case.op;
+    const CaseGraph graph(kernel_case, dtype);
     DeviceWork work;
-    const std::vector<Tensor> wanted = graph.Run(Device::kCpu, work);
+    std::vector<Tensor> wanted = graph.Run(Device::kCpu, work);
+    // As in TensorFlow, a long mean of halves overflows on the CPU and not on a GPU.
+    if (op == "Mean")
+      wanted[0] =
+          Must(CastTo(CaseGraph(kernel_case, DType::kFloat).Run(Device::kCpu, work)[0], dtype));
     const std::vector<Tensor> got = graph.Run(Device::kGpu, work);
     ASSERT_THAT(got, SizeIs(wanted.size()));
     for (size_t i = 0; i < got.size(); ++i) {

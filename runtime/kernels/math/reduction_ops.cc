@@ -93,6 +93,14 @@ absl::Status Reduce(const Tensor& input, const Shape& kept, Tensor& out) {
   const int64_t count = totals.empty() ? 0 : input.size() / out.size();
   std::ranges::transform(totals, out.mutable_values<T>().begin(), [&](Value total) {
     if constexpr (std::is_same_v<Reducer, Mean>) {
+      // TensorFlow divides in the input's dtype, or for bfloat16 in float. So the sum can overflow,
+      // and with halves the count can too.
+      if constexpr (std::is_same_v<T, Half>) {
+        return Half(Widen(Half(static_cast<float>(total))) /
+                    Widen(Half(static_cast<float>(count))));
+      } else if constexpr (std::is_same_v<Widened<T>, float>) {
+        if (std::isinf(static_cast<float>(total))) total *= HUGE_VAL;
+      }
       if (count > 0 || !std::is_integral_v<T>) total /= static_cast<Value>(count);
     }
     return static_cast<T>(static_cast<Widened<T>>(total));

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "runtime/kernels/families.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/kernels/math/unary.h"
 #include "runtime/kernels/scalar_math.h"
 
@@ -85,7 +86,12 @@ void RegisterPowers(Registry& registry) {
   for (const char* const name : {"Reciprocal", "Inv"}) {
     registry.Add(Map(name), Unary(kInexact, []<typename T>(T x) { return T{1} / x; }));
   }
-  registry.Add(Map("Exp"), Unary(kInexact, [](auto x) { return std::exp(x); }, FloatMap::kExp));
+  registry.Add(Map("Exp"), [](const KernelSetup& setup) {
+    const bool is_gradual = HasHint(setup.node, kKeepsSubnormalsHint);
+    return Unary(
+        kInexact, [](auto x) { return std::exp(x); },
+        is_gradual ? FloatMap::kGradualExp : FloatMap::kExp)(setup);
+  });
   registry.Add(Map("Expm1"), Unary(kInexact, [](auto x) { return Expm1(x); }));
   registry.Add(Map("Log"), Unary(kInexact, [](auto x) { return std::log(x); }));
   registry.Add(Map("Log1p"), Unary(kInexact, [](auto x) { return Log1p(x); }));

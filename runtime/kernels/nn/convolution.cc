@@ -1,6 +1,7 @@
 #include "runtime/kernels/nn/convolution.h"
 
 #include "base/status.h"
+#include "runtime/cpu/scan.h"
 #include "runtime/cpu/winograd.h"
 #include "runtime/kernels/scalar_math.h"
 #include "runtime/tensor/copy.h"
@@ -16,6 +17,10 @@ bool SuitsOneDnn(const WindowAxis& axis) {
          axis.span() <= axis.input + axis.pad_before + axis.pad_after &&
          (axis.dilation == 1 || axis.dilation <= axis.input) && axis.span() < kMaxFigure &&
          axis.stride < kMaxFigure;
+}
+
+bool AreModerate(const Tensor& floats) {
+  return AreFloatsWithin(floats.values<float>().data(), floats.size(), kLargestForWinograd);
 }
 
 // By the definition: each input channel meets each output channel of its group through one weight.
@@ -40,17 +45,10 @@ void AddProducts(Unknown unknown, const Window& window, T* input, T* filter, T* 
 
 }  // namespace
 
-absl::StatusOr<Tensor> ScaledFilter(const Tensor& filter, const Tensor& scale) {
-  ASSIGN_OR_RETURN(Tensor scaled, Tensor::Allocate(DType::kFloat, filter.shape()));
-  for (int64_t at = 0; at < filter.size(); at += scale.size()) {
-    CombineFloats(FloatOp::kMultiply, &filter.values<float>()[at], 1, scale.values<float>().data(),
-                  1, &scaled.mutable_values<float>()[at], scale.size());
-  }
-  return scaled;
-}
-
-absl::StatusOr<Tensor> Convolution::Effective(const Tensor& filter) const {
-  return scale_.has_value() ? ScaledFilter(filter, scale_) : filter;
+bool Convolution::IsModerate(const Tensor& filter) const {
+  if (!packed_.is_constant()) return AreModerate(filter);
+  std::call_once(filter_is_scanned_, [&] { filter_is_moderate_ = AreModerate(filter); });
+  return filter_is_moderate_;
 }
 
 absl::Status Convolution::Run(const Window& window, Tensors& tensors, const Epilogue& epilogue,
@@ -65,21 +63,20 @@ absl::Status Convolution::Run(const Window& window, Tensors& tensors, const Epil
   float* const to = output.mutable_values<float>().data();
   if (unknown_ == Unknown::kOutput) {
     if (window.is_pointwise()) return RunPointwise(window, tensors, epilogue, team);
-    if (SuitsRowPipeline(window)) {
+    // Gathered patches have zeros for the padding, of which an infinite weight would make NaN.
+    if (SuitsRowPipeline(window) && (window.is_depthwise() || IsModerate(filter))) {
       ASSIGN_OR_RETURN(const RowLayer layer, AsRowLayer(window, filter, epilogue));
       return ConvolveRowByRow({&layer, 1}, from, to, team);
     }
-    if (transformed_.is_constant() && SuitsWinograd(window)) {
-      const auto transform = [&]() -> absl::StatusOr<PackedMatrices> {
-        ASSIGN_OR_RETURN(const Tensor effective, Effective(tensors.filter));
-        return TransformFilter(effective);
-      };
+    if (transformed_.is_constant() && SuitsWinograd(window) && IsModerate(filter) &&
+        AreModerate(input)) {
+      const auto transform = [&] { return TransformFilter(tensors.filter); };
       ASSIGN_OR_RETURN(const PackedMatrices weights, transformed_.Get(transform));
       return ConvolveByWinograd(window, from, weights, epilogue, to, team);
     }
   }
   if (!std::ranges::all_of(window.axes, SuitsOneDnn)) return RunPlain(window, tensors, epilogue);
-  return general_.Run(window, from, [&] { return Effective(tensors.filter); }, to, epilogue, team);
+  return general_.Run(window, from, [&] { return tensors.filter; }, to, epilogue, team);
 }
 
 absl::StatusOr<RowLayer> Convolution::AsRowLayer(const Window& window, const Tensor& filter,
@@ -90,9 +87,8 @@ absl::StatusOr<RowLayer> Convolution::AsRowLayer(const Window& window, const Ten
 }
 
 absl::StatusOr<PackedMatrices> Convolution::Pack(const Tensor& filter) const {
-  return packed_.Get([&]() -> absl::StatusOr<PackedMatrices> {
-    ASSIGN_OR_RETURN(const Tensor effective, Effective(filter));
-    return PackMatrices(effective.values<float>().data(), 1, filter.size() / filter.dim(-1),
+  return packed_.Get([&] {
+    return PackMatrices(filter.values<float>().data(), 1, filter.size() / filter.dim(-1),
                         filter.dim(-1), /*is_transposed=*/false);
   });
 }
@@ -122,12 +118,12 @@ absl::Status Convolution::RunPlain(const Window& window, Tensors& tensors,
                    : unknown_ == Unknown::kFilter ? filter
                                                   : output;
   if (result.size() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(filter, Effective(filter));
-  if (epilogue.residual == nullptr) {
-    std::ranges::fill(result.mutable_bytes(), 0);
-  } else {
-    MapFloats({}, epilogue.residual, result.mutable_values<float>().data(), result.size());
+  // The residual may be in the result's memory, so then the sums need their own.
+  Tensor destination = result;
+  if (epilogue.residual != nullptr) {
+    ASSIGN_OR_RETURN(result, Tensor::Allocate(DType::kFloat, destination.shape()));
   }
+  std::ranges::fill(result.mutable_bytes(), 0);
   if (input.size() > 0 && filter.size() > 0 && output.size() > 0) {
     Dispatch(Types<float, double, int64_t>(), result.dtype(), [&]<typename T>() {
       AddProducts(unknown_, window, tensors.input.mutable_values<T>().data(),
@@ -136,13 +132,9 @@ absl::Status Convolution::RunPlain(const Window& window, Tensors& tensors,
     });
   }
   if (unknown_ != Unknown::kOutput || result.dtype() != DType::kFloat) return absl::OkStatus();
-  float* const values = result.mutable_values<float>().data();
-  for (int64_t at = 0; epilogue.bias != nullptr && at < result.size();
-       at += window.output_channels) {
-    CombineFloats(FloatOp::kAdd, values + at, 1, epilogue.bias, 1, values + at,
-                  window.output_channels);
-  }
-  MapFloats(epilogue.activation, values, values, result.size());
+  epilogue.ApplyTo(result.mutable_values<float>().data(), result.size() / window.output_channels,
+                   window.output_channels, destination.mutable_values<float>().data());
+  result = std::move(destination);
   return absl::OkStatus();
 }
 

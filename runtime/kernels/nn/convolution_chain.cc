@@ -16,7 +16,10 @@ struct ChainedLayer : ChainLink {
       : ChainLink(std::move(link)), attrs(window_attrs) {}
 
   Epilogue epilogue() const {
-    return {bias.has_value() ? bias.values<float>().data() : nullptr, nullptr, activation};
+    const auto data = [](const Tensor& vector) {
+      return vector.has_value() ? vector.values<float>().data() : nullptr;
+    };
+    return {.bias = data(bias), .activation = activation, .scale = data(scale)};
   }
 
   WindowAttrs attrs;

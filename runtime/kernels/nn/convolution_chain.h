@@ -10,7 +10,8 @@ namespace graphtap {
 struct ChainLink {
   const Node* node = nullptr;  // It must outlive the kernel.
   bool is_depthwise = false;
-  Tensor filter;  // Of rank 4, and not empty.
+  Tensor filter;  // Of rank 4, finite, and not empty.
+  Tensor scale;   // One for each output channel if there is a bias, or nothing.
   Tensor bias;    // One for each output channel, or nothing.
   FloatMap activation;
 };

@@ -24,12 +24,12 @@ struct Form {
 class ConvolutionKernel final : public Kernel {
  public:
   ConvolutionKernel(Form form, const WindowAttrs& attrs, DType dtype, Tail tail,
-                    bool filter_is_constant, const Tensor& scale)
+                    bool filter_is_constant)
       : form_(form),
         attrs_(attrs),
         dtype_(dtype),
         tail_(std::move(tail)),
-        convolution_(form.unknown, filter_is_constant, scale) {}
+        convolution_(form.unknown, filter_is_constant) {}
 
   absl::Status Compute(KernelContext& context) const override {
     Convolution::Tensors tensors;
@@ -109,7 +109,7 @@ class ConvolutionKernel final : public Kernel {
   const Convolution convolution_;
 };
 
-KernelOr CreateConvolution(Form form, const KernelSetup& setup, const Tensor& scale = {}) {
+KernelOr CreateConvolution(Form form, const KernelSetup& setup) {
   const Node& node = setup.node;
   if (!IsOneOf(kRealTypes, node.outputs[0].dtype)) return NoKernelFor(node.outputs[0].dtype);
   ASSIGN_OR_RETURN(const DType dtype, ProductDType(node.outputs[0].dtype));
@@ -121,14 +121,10 @@ KernelOr CreateConvolution(Form form, const KernelSetup& setup, const Tensor& sc
   }
   return std::make_unique<ConvolutionKernel>(
       form, attrs, dtype, std::move(tail),
-      form.unknown != Unknown::kFilter && setup.constants[1].has_value(), scale);
+      form.unknown != Unknown::kFilter && setup.constants[1].has_value());
 }
 
 }  // namespace
-
-KernelOr CreateScalingConvolution(const Tensor& scale, const KernelSetup& setup) {
-  return CreateConvolution({}, setup, scale);
-}
 
 void RegisterConvolutionOps(Registry& registry) {
   using enum Unknown;

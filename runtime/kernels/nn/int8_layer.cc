@@ -1,13 +1,17 @@
 #include "runtime/kernels/nn/int8_layer.h"
 
+#include <atomic>
+
 #include "runtime/cpu/gemm.h"
 #include "runtime/cpu/onednn_convolution.h"
 #include "runtime/cpu/quantize.h"
-#include "runtime/kernels/families.h"
+#include "runtime/cpu/scan.h"
+#include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
+#include "runtime/kernels/math/formula.h"
+#include "runtime/kernels/nn/convolution.h"
 #include "runtime/kernels/nn/window_attrs.h"
 #include "runtime/kernels/tail.h"
-#include "runtime/kernels/with_attrs.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/copy.h"
 
@@ -18,6 +22,25 @@ std::vector<float> ScalesOf(const Int8Layer& layer) {
   std::vector<float> scales = layer.steps;
   for (float& scale : scales) scale *= layer.input.step / layer.output.step;
   return scales;
+}
+
+// Bytes, or if there is a NaN the floats that they would stand for, with that NaN among them.
+absl::StatusOr<Tensor> Quantized(const Tensor& floats, Int8Scale scale, int threads) {
+  const bool is_signed = scale.dtype == DType::kInt8;
+  const float* const from = floats.values<float>().data();
+  ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(scale.dtype, floats.shape()));
+  char* const to = bytes.mutable_data();
+  std::atomic<bool> has_nan = false;
+  Team(threads, floats.size() / 2).Share(floats.size(), [&](int64_t begin, int64_t end) {
+    if (!QuantizeFloats(from + begin, scale.step, is_signed, to + begin, end - begin))
+      has_nan = true;
+  });
+  if (!has_nan) return bytes;
+  ASSIGN_OR_RETURN(Tensor rounded, CastTo(bytes, DType::kFloat));
+  const std::span<float> values = rounded.mutable_values<float>();
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = std::isnan(from[i]) ? from[i] : values[i] * scale.step;
+  return rounded;
 }
 
 class Int8Kernel final : public Kernel {
@@ -33,21 +56,20 @@ class Int8Kernel final : public Kernel {
     Shape shape = input.shape();
     ASSIGN_OR_RETURN(const Window window, Slide(shape));
     ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, DType::kFloat, shape));
+    if (result.tensor.size() > 0 && input.size() == 0)
+      return InvalidArgument("the input is empty, and the result is not");
+    ASSIGN_OR_RETURN(const Tensor bias, BiasInLevels(result.epilogue));
+    const float* const residual = result.epilogue.residual;
+    if (input.dtype() == DType::kFloat ||
+        !AreFloatsFinite(bias.values<float>().data(), bias.size()) ||
+        (residual != nullptr && !AreFloatsFinite(residual, result.tensor.size()))) {
+      return ComputeInFloats(window, std::move(result), context);
+    }
     if (layer_.output.dtype != DType::kFloat) {
       ASSIGN_OR_RETURN(result.tensor, Tensor::Allocate(layer_.output.dtype, shape));
     }
-    // oneDNN adds the bias before it scales.
-    Tensor bias;
-    if (result.epilogue.bias != nullptr) {
-      ASSIGN_OR_RETURN(bias, Tensor::Allocate(DType::kFloat, {shape.back()}));
-      float* const scaled = bias.mutable_values<float>().data();
-      CombineFloats(FloatOp::kDivide, result.epilogue.bias, 1, layer_.steps.data(), 1, scaled,
-                    bias.size());
-      CombineFloats(FloatOp::kDivide, scaled, 1, &layer_.input.step, 0, scaled, bias.size());
-      result.epilogue.bias = scaled;
-    }
+    if (bias.size() > 0) result.epilogue.bias = bias.values<float>().data();
     if (result.tensor.size() > 0) {
-      if (input.size() == 0) return InvalidArgument("the input is empty, and the result is not");
       const Team team(context.step().threads(),
                       ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
       RETURN_IF_ERROR(convolution_.Run(
@@ -58,6 +80,37 @@ class Int8Kernel final : public Kernel {
   }
 
  private:
+  // oneDNN adds the bias before it scales. Empty if it is given none to add.
+  absl::StatusOr<Tensor> BiasInLevels(const Epilogue& epilogue) const {
+    const bool has_bias = epilogue.bias != nullptr && epilogue.scale == nullptr;
+    ASSIGN_OR_RETURN(Tensor bias,
+                     Tensor::Allocate(DType::kFloat, {has_bias ? std::ssize(layer_.steps) : 0}));
+    float* const scaled = bias.mutable_values<float>().data();
+    CombineFloats(FloatOp::kDivide, epilogue.bias, 1, layer_.steps.data(), 1, scaled, bias.size());
+    CombineFloats(FloatOp::kDivide, scaled, 1, &layer_.input.step, 0, scaled, bias.size());
+    return bias;
+  }
+
+  // The float weights are made anew each time, so that they take no memory in the usual steps.
+  absl::Status ComputeInFloats(const Window& window, Tail::Result result,
+                               KernelContext& context) const {
+    Convolution::Tensors tensors{.output = result.tensor};
+    ASSIGN_OR_RETURN(tensors.input, CastTo(context.input(0), DType::kFloat));
+    if (context.input(0).dtype() != DType::kFloat) {
+      ASSIGN_OR_RETURN(tensors.input, (Formula(tensors.input) * layer_.input.step).value());
+    }
+    ASSIGN_OR_RETURN(tensors.filter, CastTo(layer_.weights, DType::kFloat));
+    const std::span<float> weights = tensors.filter.mutable_values<float>();
+    for (size_t at = 0; at < weights.size(); at += layer_.steps.size()) {
+      CombineFloats(FloatOp::kMultiply, &weights[at], 1, layer_.steps.data(), 1, &weights[at],
+                    std::ssize(layer_.steps));
+    }
+    const int threads = context.step().threads();
+    RETURN_IF_ERROR(in_floats_.Run(window, tensors, result.epilogue, threads));
+    if (layer_.output.dtype == DType::kFloat) return tail_.Finish(context, std::move(result));
+    return context.SetOutput(0, Quantized(result.tensor, layer_.output, threads));
+  }
+
   // Makes `shape` the result's. A matrix is an image of one row, with a pixel for each of its own.
   absl::StatusOr<Window> Slide(Shape& shape) const {
     if (layer_.is_convolution) {
@@ -80,20 +133,8 @@ class Int8Kernel final : public Kernel {
   const WindowAttrs attrs_;
   const Tail tail_;
   const OneDnnConvolution convolution_;
+  const Convolution in_floats_{Unknown::kOutput, /*filter_is_constant=*/false};
 };
-
-absl::Status QuantizeBytes(KernelContext& context, float step) {
-  const Tensor& input = context.input(0);
-  const DType dtype = context.node().outputs[0].dtype;
-  if (dtype != DType::kInt8 && dtype != DType::kUint8) return NoKernelFor(dtype);
-  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, input.shape()));
-  Team(context.step().threads(), input.size() / 2)
-      .Share(input.size(), [&](int64_t begin, int64_t end) {
-        QuantizeFloats(input.values<float>().data() + begin, step, dtype == DType::kInt8,
-                       output->mutable_data() + begin, end - begin);
-      });
-  return absl::OkStatus();
-}
 
 }  // namespace
 
@@ -109,9 +150,10 @@ KernelOr CreateInt8Layer(const Int8Layer& layer, const KernelSetup& setup) {
   return std::make_unique<Int8Kernel>(layer, attrs, std::move(tail));
 }
 
-void RegisterInt8Ops(Registry& registry) {
-  registry.Add(PureOp("_Quantize(input: float) -> (output: T); step: float"),
-               WithAttrs(QuantizeBytes, "step"));
+KernelOr CreateQuantizer(Int8Scale scale) {
+  return MakeKernel([scale](KernelContext& context) {
+    return context.SetOutput(0, Quantized(context.input(0), scale, context.step().threads()));
+  });
 }
 
 }  // namespace graphtap

@@ -1,4 +1,8 @@
 // A convolution or a matrix product on eight-bit integers. Only passes/int8.cc makes these.
+//
+// No integer stands for NaN. So in a step where a tensor between these ops has one, that tensor is
+// handed on as its rounded floats, whatever dtype the plan gives it, and its readers work in
+// floats.
 #pragma once
 
 #include "graphtap/runtime/kernel.h"
@@ -21,5 +25,8 @@ struct Int8Layer {
 
 // `setup` is the float layer's, with its attributes and its tail.
 KernelOr CreateInt8Layer(const Int8Layer& layer, const KernelSetup& setup);
+
+// Rounds its first input for such a layer.
+KernelOr CreateQuantizer(Int8Scale scale);
 
 }  // namespace graphtap

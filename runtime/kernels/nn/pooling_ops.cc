@@ -6,7 +6,9 @@
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/kernels/indices.h"
+#include "runtime/kernels/largest.h"
 #include "runtime/kernels/math/formula.h"
 #include "runtime/kernels/nn/window_attrs.h"
 #include "runtime/plan/step.h"
@@ -14,6 +16,16 @@
 
 namespace graphtap {
 namespace {
+
+// `image` with the lowest number of the dtype that it had in place of each NaN and -inf.
+absl::StatusOr<Tensor> WithOnlyNumbers(const Tensor& image, DType dtype) {
+  ASSIGN_OR_RETURN(Tensor result, Cloned(image));
+  Dispatch(kFloatTypes, dtype, [&]<typename T>() {
+    const auto lowest = -Widen(Largest<T>());
+    for (auto& value : result.mutable_values<Widened<T>>()) value = value > lowest ? value : lowest;
+  });
+  return result;
+}
 
 class Pooling {
  public:
@@ -30,16 +42,25 @@ class Pooling {
       const Shape across = {1, 1, sizes[3], 1};
       ASSIGN_OR_RETURN(pooling, Create(node, rank, across, across));
       pooling.is_over_depth_ = true;
+      pooling.max_rule_ = PoolRule::kMaximum;  // Only here does TensorFlow keep a NaN.
       return pooling;
     }
+    if (HasHint(node, kPadsWithZerosHint)) pooling.max_rule_ = PoolRule::kLargestOrPadding;
+    if (HasHint(node, kKeepsNanHint)) pooling.max_rule_ = PoolRule::kMaximum;
     ASSIGN_OR_RETURN(pooling.attrs_, WindowAttrs::Create(node, rank, strides));
     ASSIGN_OR_RETURN(pooling.sizes_, pooling.attrs_.Spatial(sizes, "ksize"));
     return pooling;
   }
 
   absl::Status Max(KernelContext& context) const {
-    ASSIGN_OR_RETURN(const Tensor input, Image(context.input(0)));
+    ASSIGN_OR_RETURN(Tensor input, Image(context.input(0)));
     if (is_over_depth_) return MaxOverDepth(input, context);
+    // The vector code for flat images of floats follows the rule by itself.
+    const DType dtype = context.input(0).dtype();
+    if (max_rule_ != PoolRule::kMaximum && IsOneOf(kFloatTypes, dtype) &&
+        (dtype != DType::kFloat || input.rank() != 4)) {
+      ASSIGN_OR_RETURN(input, WithOnlyNumbers(input, dtype));
+    }
     ASSIGN_OR_RETURN(const Window window, Slide(input.shape()));
     return Store(context, Combine<Maximum>(kRealTypes, window, input, context));
   }
@@ -149,8 +170,8 @@ class Pooling {
   }
 
   template <typename Op>
-  static absl::StatusOr<Tensor> Combine(auto types, const Window& window, const Tensor& input,
-                                        const KernelContext& context) {
+  absl::StatusOr<Tensor> Combine(auto types, const Window& window, const Tensor& input,
+                                 const KernelContext& context) const {
     ASSIGN_OR_RETURN(const BinaryLoop loop,
                      ChooseBinaryLoop<Op>(types, StorageType(input.dtype())));
     ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(input.dtype(), OutputShape(window)));
@@ -159,8 +180,9 @@ class Pooling {
     const Team team(context.step().threads(), input.size() / 2);
     team.Share(window.output_pixels(), [&](int64_t begin, int64_t end) {
       if (input.dtype() == DType::kFloat && window.rank == 2) {
-        return PoolFloats(*kFloatOp<Op>, window, input.values<float>().data(),
-                          out.mutable_values<float>().data(), begin, end);
+        return PoolFloats(std::is_same_v<Op, Add> ? PoolRule::kSum : max_rule_, window,
+                          input.values<float>().data(), out.mutable_values<float>().data(), begin,
+                          end);
       }
       int64_t current = -1;
       window.ForEachTap(
@@ -188,6 +210,7 @@ class Pooling {
 
   WindowAttrs attrs_;
   Shape sizes_;
+  PoolRule max_rule_ = PoolRule::kLargestNumber;
   bool is_over_depth_ = false;
 };
 

@@ -102,7 +102,10 @@ absl::Status SparseCrossEntropy(KernelContext& context) {
 
 absl::Status L2Loss(KernelContext& context) {
   const Formula all = context.input(0).Reshaped({context.input(0).size()});
-  return ((all * all).Sum({0}) / 2.0).Reshaped({}).Store(context, 0);
+  // As in TensorFlow, a square must fit the input's dtype.
+  ASSIGN_OR_RETURN(Tensor squares, (all * all).value());
+  ASSIGN_OR_RETURN(squares, CastTo(squares, context.input(0).dtype()));
+  return (Formula(squares).Sum({0}) / 2.0).Reshaped({}).Store(context, 0);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "runtime/kernels/array/combiner.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
+#include "runtime/kernels/largest.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {
@@ -43,7 +44,8 @@ absl::StatusOr<int64_t> CountSegments(const Indices& ids) {
 // Entry i of `ids` stands for row `rows[i]` of the data, or for row i if there are no `rows`.
 absl::StatusOr<Tensor> ReduceSorted(const Tensor& given, const Indices* rows, const Indices& ids,
                                     int64_t segments, Reduction reduction) {
-  const bool is_short = IsOneOf(Types<Half, Bfloat16>(), given.dtype());
+  // Of TensorFlow's kernels, only the sparse ones add up short floats as floats.
+  const bool is_short = rows != nullptr && IsOneOf(Types<Half, Bfloat16>(), given.dtype());
   ASSIGN_OR_RETURN(const Tensor data, CastTo(given, is_short ? DType::kFloat : given.dtype()));
   ASSIGN_OR_RETURN(const Combiner combine, Combiner::Create(reduction.how, data.dtype()));
   const Shape shape = Joined({segments}, Dims(data.shape(), 1));
@@ -89,17 +91,6 @@ absl::Status SparseSegment(KernelContext& context, Reduction reduction) {
     RETURN_IF_ERROR(ids.CheckAllBelow(segments, "segment_ids"));
   }
   return context.SetOutput(0, ReduceSorted(data, &rows, ids, segments, reduction));
-}
-
-template <typename T>
-T Largest() {
-  if constexpr (kIsShortFloat<T>) {
-    T largest(INFINITY);
-    --largest.bits;
-    return largest;
-  } else {
-    return std::numeric_limits<T>::max();
-  }
 }
 
 // What every segment starts from, and an empty one keeps.

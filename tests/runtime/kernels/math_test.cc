@@ -50,6 +50,24 @@ TEST(ScanTest, RunningTotalsAndPlaces) {
   EXPECT_THAT(RunOp("ArgMin", {Ints({0}, {}), Ints({}, {0})}), HasSubstr("is empty"));
 }
 
+// The values are TensorFlow's.
+TEST(ShortFloatTest, SumsRoundAndOverflowWhereTensorFlowsDo) {
+  const auto halves = [](std::initializer_list<float> values) {
+    return Must(CastTo(Floats({std::ssize(values)}, values), DType::kHalf));
+  };
+  const Tensor axis = Ints({}, {0});
+  const Tensor ids = Ints({3}, {0, 0, 0});
+  const Tensor terms = halves({2048, 1, 1});
+  ExpectNear(Evaluate("Cumsum", {terms, axis}), Floats({3}, {2048, 2048, 2048}), 0);
+  ExpectNear(Evaluate("SegmentSum", {terms, ids}), Floats({1}, {2048}), 0);
+  ExpectNear(Evaluate("SparseSegmentSum", {terms, Ints({3}, {0, 1, 2}), ids}), Floats({1}, {2050}),
+             0);
+  ExpectNear(Evaluate("L2Loss", {halves({300})}), Float(INFINITY));
+  ExpectNear(Evaluate("Mean", {halves({60000, 60000}), axis}), Float(INFINITY));
+  ExpectNear(Evaluate("Mean", {Floats({2, 1}, {-3e38, -3e38}), axis}), Floats({1}, {-INFINITY}));
+  ExpectNear(Evaluate("Mean", {halves({30000, 30016}), axis}), Float(30008), 1e-3);
+}
+
 TEST(FourierTest, ARealSignalGoesThereAndBack) {
   const Tensor spectrum = Evaluate("RFFT", {Floats({4}, {1, 2, 0, -1}), Ints({1}, {4})});
   ExpectNear(Evaluate("Real", {spectrum}), Floats({3}, {2, 1, 0}));

@@ -1,0 +1,26 @@
+// Attributes by which the ONNX importer and the passes ask a CPU kernel for something that its
+// TensorFlow op does not do. Each counts by being there.
+#pragma once
+
+#include "graphtap/proto/graph.pb.h"
+#include "graphtap/runtime/graph.h"
+
+namespace graphtap {
+
+// On a Cast that was added in order to do an op on short floats in floats.
+inline constexpr const char* kInsertedCastHint = "_is_inserted";
+
+// On an Exp whose smallest results must not be flushed to zero.
+inline constexpr const char* kKeepsSubnormalsHint = "_keeps_subnormals";
+
+// On a MaxPool that must not skip NaN.
+inline constexpr const char* kKeepsNanHint = "_keeps_nan";
+
+// On a MaxPool of floats whose padding stands for zeros.
+inline constexpr const char* kPadsWithZerosHint = "_pads_with_zeros";
+
+inline bool HasHint(const Node& node, const char* hint) {
+  return node.message->attr().contains(hint);
+}
+
+}  // namespace graphtap
