@@ -90,7 +90,9 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
       for (const auto& [key, output] : signature.outputs) step.fetches.push_back(key);
       recipe.fetch_keys = step.fetches;
     }
-    RETURN_IF_ERROR(Translate(signature.inputs, "input", step.feeds));
+    std::map<std::string, SignatureTensor> inputs = signature.optional_inputs;
+    inputs.insert(signature.inputs.begin(), signature.inputs.end());
+    RETURN_IF_ERROR(Translate(inputs, "input", step.feeds));
     RETURN_IF_ERROR(Translate(signature.outputs, "output", step.fetches));
   }
   RETURN_IF_ERROR(AddUnfedKeys(model.Prepare(recipe).status(), signature, recipe.feed_keys));

@@ -1,10 +1,12 @@
 #include "graphtap/runtime/saved_model.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/match.h>
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
 #include "runtime/graph/graph_file.h"
+#include "runtime/graph/names.h"
 #include "runtime/model_file.h"
 #include "runtime/onnx/importer.h"
 #include "runtime/tensor/tensor_proto.h"
@@ -25,6 +27,44 @@ absl::StatusOr<std::map<std::string, SignatureTensor>> ReadTensors(
   return infos;
 }
 
+// Gives placeholders the default values that signatures have for them.
+class InputDefaults {
+ public:
+  explicit InputDefaults(proto::GraphDef& graph) : graph_(graph) {
+    for (proto::NodeDef& node : *graph.mutable_node()) nodes_[node.name()] = &node;
+  }
+
+  // Returns false if the tensor cannot have that default, and so must always be fed: it is no
+  // placeholder's, or it has another default from another signature.
+  bool Set(const std::string& tensor, const proto::TensorProto& value) {
+    const auto found = nodes_.find(SplitTensorName(tensor).first);
+    if (found == nodes_.end() || !absl::StartsWith(found->second->op(), "Placeholder"))
+      return false;
+    proto::NodeDef& node = *found->second;
+    const auto dtype = node.attr().find("dtype");
+    if (dtype == node.attr().end() || dtype->second.type() != value.dtype()) return false;
+    const auto [earlier, is_first] = values_.try_emplace(&node, &value);
+    if (!is_first) return earlier->second->SerializeAsString() == value.SerializeAsString();
+
+    proto::NodeDef& constant = *graph_.add_node();
+    constant.set_name(node.name() + "/default");
+    while (!nodes_.emplace(constant.name(), &constant).second) *constant.mutable_name() += "_";
+    constant.set_op("Const");
+    *(*constant.mutable_attr())["value"].mutable_tensor() = value;
+    node.set_op("PlaceholderWithDefault");
+    node.clear_input();
+    node.add_input(constant.name());
+    if (!node.attr().contains("shape"))
+      (*node.mutable_attr())["shape"].mutable_shape()->set_unknown_rank(true);
+    return true;
+  }
+
+ private:
+  proto::GraphDef& graph_;
+  absl::flat_hash_map<std::string, proto::NodeDef*> nodes_;
+  std::map<const proto::NodeDef*, const proto::TensorProto*> values_;
+};
+
 class SavedModelLoader {
  public:
   SavedModelLoader(proto::MetaGraphDef& message, std::string directory,
@@ -43,6 +83,7 @@ class SavedModelLoader {
       ASSIGN_OR_RETURN(added.outputs,
                        Within("signature '" + key + "'", ReadTensors(signature.outputs())));
     }
+    ApplyDefaults();
     ASSIGN_OR_RETURN(model_.graph,
                      Graph::Create(std::move(*message_.mutable_graph_def()), *options_.registry));
     SessionOptions session = options_.session;
@@ -55,6 +96,16 @@ class SavedModelLoader {
   }
 
  private:
+  void ApplyDefaults() {
+    InputDefaults defaults(*message_.mutable_graph_def());
+    for (auto& [key, signature] : model_.signatures) {
+      for (const auto& [input, value] : message_.signature_def().at(key).defaults()) {
+        if (signature.inputs.contains(input) && defaults.Set(signature.inputs[input].name, value))
+          signature.optional_inputs.insert(signature.inputs.extract(input));
+      }
+    }
+  }
+
   absl::Status Restore() const {
     const proto::MetaGraphDef::SaverDef& saver = message_.saver_def();
     const std::string prefix = JoinPath(directory_, "variables/variables");
@@ -100,8 +151,9 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions
   LoadedModel model;
   if (file.kind == ModelFile::Kind::kOnnx) {
     ASSIGN_OR_RETURN(std::string contents, ReadGraphFile(file.path));
-    ASSIGN_OR_RETURN(model, Within(file.path, onnx::Import(std::move(contents), file.directory(),
-                                                           *options.registry)));
+    ASSIGN_OR_RETURN(model,
+                     Within(file.path, onnx::Import(std::move(contents), file.directory(),
+                                                    *options.registry, options.session.device)));
   } else {
     ASSIGN_OR_RETURN(model.graph, Graph::Load(path, *options.registry));
   }

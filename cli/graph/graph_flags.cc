@@ -42,7 +42,7 @@ absl::StatusOr<StepSpec> GraphFlags::Step(const LoadedModel& model) const {
   for (std::string& feed : step.feeds) feed = InputTensor(model, feed);
   // A signature's input need not be a placeholder.
   for (const auto& [key, input] : signature->inputs) {
-    const absl::StatusOr<int> id = model.graph->FindNode(SplitTensorName(input.name).first);
+    const absl::StatusOr<int> id = model.graph->FindNode(input.name);
     if (step_.feeds.empty() && id.ok() &&
         !absl::StartsWith(model.graph->nodes()[*id].op, "Placeholder"))
       step.feeds.push_back(input.name);
@@ -58,8 +58,11 @@ absl::StatusOr<StepSpec> GraphFlags::Step(const LoadedModel& model) const {
 
 std::string GraphFlags::InputTensor(const LoadedModel& model, const std::string& name) const {
   const Signature* const signature = FindSignature(model);
-  return signature != nullptr && signature->inputs.contains(name) ? signature->inputs.at(name).name
-                                                                  : name;
+  if (signature == nullptr) return name;
+  for (const auto* const inputs : {&signature->inputs, &signature->optional_inputs}) {
+    if (inputs->contains(name)) return inputs->at(name).name;
+  }
+  return name;
 }
 
 }  // namespace graphtap

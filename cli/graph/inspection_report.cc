@@ -97,6 +97,8 @@ void AppendInterface(const LoadedModel& model, const Inspection& found, std::str
     Rows rows;
     for (const auto& [key, info] : signature.inputs)
       rows.push_back({"input", key, TypeText(info.dtype, info.shape), info.name});
+    for (const auto& [key, info] : signature.optional_inputs)
+      rows.push_back({"optional", key, TypeText(info.dtype, info.shape), info.name});
     for (const auto& [key, info] : signature.outputs)
       rows.push_back({"output", key, TypeText(info.dtype, info.shape), info.name});
     AppendSection("Signature " + name, std::move(rows), "llll", text);
@@ -126,8 +128,9 @@ void WriteCosts(std::optional<double> flops, std::optional<double> bytes, Json& 
 }
 
 void WriteSignature(const Signature& signature, Json& json) {
-  for (const auto& [side, tensors] :
-       {std::pair("inputs", &signature.inputs), std::pair("outputs", &signature.outputs)}) {
+  for (const auto& [side, tensors] : {std::pair("inputs", &signature.inputs),
+                                      std::pair("optional_inputs", &signature.optional_inputs),
+                                      std::pair("outputs", &signature.outputs)}) {
     json.Key(side).Object([&, tensors = tensors] {
       for (const auto& entry : *tensors) {
         json.Key(entry.first).Object([&] {

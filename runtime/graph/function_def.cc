@@ -1,7 +1,5 @@
 #include "runtime/graph/function_def.h"
 
-#include <absl/strings/match.h>
-
 #include "runtime/graph/names.h"
 #include "runtime/tensor/tensor_proto.h"
 
@@ -38,13 +36,17 @@ proto::FunctionDef MakeFunctionDef(FunctionParts parts,
                                     ? std::pair<absl::string_view, int>(tensor, 0)
                                     : SplitTensorName(tensor);
     const auto found = nodes.find(name);
-    if (found == nodes.end() || absl::StrContains(name, ':')) return tensor;
+    if (found == nodes.end()) return tensor;
     if (found->second == nullptr) return std::string(name);
     const OpDef* const op = find_op(found->second->op());
     uint64_t index = output;
     for (size_t k = 0; op != nullptr && k < op->outputs.size(); ++k) {
       const uint64_t count = CountTensors(op->outputs[k].types, found->second->attr());
-      if (index < count) return absl::StrCat(name, ":", op->outputs[k].name, ":", index);
+      if (index < count) {
+        // An ONNX name can look like this too, and would then mean its own node.
+        std::string spelt = absl::StrCat(name, ":", op->outputs[k].name, ":", index);
+        return nodes.contains(spelt) ? tensor : spelt;
+      }
       index -= count;
     }
     return tensor;

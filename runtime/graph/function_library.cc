@@ -1,11 +1,10 @@
 #include "runtime/graph/function_library.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 
 #include "base/status.h"
 #include "runtime/graph/function_def.h"
+#include "runtime/graph/names.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
@@ -30,6 +29,7 @@ class Instantiator {
   Instantiator(const FunctionLibrary& library, const proto::FunctionDef& message,
                const Attrs& attrs)
       : library_(library), message_(message), attrs_(attrs) {
+    for (const auto& arg : message.signature().input_arg()) by_name_[arg.name()] = nullptr;
     for (const proto::NodeDef& node : message.node_def()) by_name_[node.name()] = &node;
   }
 
@@ -75,7 +75,7 @@ class Instantiator {
   absl::Status Translate(const proto::NodeDef& node, proto::NodeDef& translated) const {
     translated = node;
     for (std::string& input : *translated.mutable_input()) {
-      ASSIGN_OR_RETURN(input, TensorName(input));
+      ASSIGN_OR_RETURN(input, ToGraphName(input));
     }
     for (auto& [name, value] : *translated.mutable_attr()) {
       if (!value.has_placeholder()) continue;
@@ -85,17 +85,20 @@ class Instantiator {
     return absl::OkStatus();
   }
 
-  // A function says "node:argument:K" where a graph says "node:N".
-  absl::StatusOr<std::string> TensorName(const std::string& name) const {
-    const std::vector<absl::string_view> parts = absl::StrSplit(name, ':');
-    uint32_t within = 0;
-    if (parts.size() != 3 || parts[1].empty() || !absl::SimpleAtoi(parts[2], &within)) return name;
-    const auto node = by_name_.find(parts[0]);
-    const OpDef* const op = node == by_name_.end() ? nullptr : library_.FindOp(node->second->op());
-    if (op == nullptr) return absl::StrCat(parts[0], ":", within);
+  // A function says "node:argument:K" where a graph says "node:N". An ONNX name can have colons of
+  // its own, so this reads from the end, and a node's whole name comes first.
+  absl::StatusOr<std::string> ToGraphName(const std::string& name) const {
+    if (name.starts_with('^') || by_name_.contains(name)) return name;
+    const auto [rest, within] = SplitTensorName(name);
+    const size_t colon = rest.rfind(':');
+    const auto node = by_name_.find(rest.substr(0, colon));
+    if (rest == name || colon == absl::string_view::npos || node == by_name_.end()) return name;
+    const OpDef* const op = node->second == nullptr ? nullptr : library_.FindOp(node->second->op());
+    if (op == nullptr) return TensorName(node->first, within);
     uint64_t index = within;
     for (const OpDef::Arg& output : op->outputs) {
-      if (output.name == parts[1]) return absl::StrCat(parts[0], ":", index);
+      if (output.name == rest.substr(colon + 1))
+        return index == 0 ? std::string(node->first) : absl::StrCat(node->first, ":", index);
       index += CountTensors(output.types, node->second->attr());
     }
     return InvalidArgument("'", name, "': the op ", op->name, " has no output of that name");
@@ -104,7 +107,7 @@ class Instantiator {
   absl::Status AddResult(const proto::OpDef::ArgDef& arg, Function& function) const {
     const auto source = message_.ret().find(arg.name());
     if (source == message_.ret().end()) return InvalidArgument("no tensor is given for it");
-    ASSIGN_OR_RETURN(const std::string name, TensorName(source->second));
+    ASSIGN_OR_RETURN(const std::string name, ToGraphName(source->second));
     ASSIGN_OR_RETURN(const TensorId id, function.graph->FindTensor(name));
     ASSIGN_OR_RETURN(const DType dtype, DTypeOf(arg));
     const Node& node = function.graph->nodes()[id.node];
@@ -135,7 +138,7 @@ class Instantiator {
   const FunctionLibrary& library_;
   const proto::FunctionDef& message_;
   const Attrs& attrs_;
-  absl::flat_hash_map<absl::string_view, const proto::NodeDef*> by_name_;
+  absl::flat_hash_map<absl::string_view, const proto::NodeDef*> by_name_;  // Null for a parameter.
 };
 
 }  // namespace

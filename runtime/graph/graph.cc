@@ -60,6 +60,18 @@ void UpgradePlaceholders(proto::GraphDef& graph) {
   }
 }
 
+// A graph names the versions of TensorFlow that would give it another meaning.
+absl::Status CheckVersions(const proto::VersionDef& versions) {
+  constexpr int kConsumer = 2129;  // The number that TensorFlow 2.19 has for itself.
+  if (versions.min_consumer() <= kConsumer &&
+      std::ranges::count(versions.bad_consumers(), kConsumer) == 0) {
+    return absl::OkStatus();
+  }
+  return absl::UnimplementedError(
+      absl::StrCat("the graph's min_consumer or bad_consumers rules out GraphDef version ",
+                   kConsumer, ", which is what graphtap runs"));
+}
+
 }  // namespace
 
 absl::StatusOr<AttrValue> Node::AttrLike(const std::string& attr_name,
@@ -86,6 +98,7 @@ Graph::~Graph() = default;
 absl::StatusOr<std::shared_ptr<const Graph>> Graph::Create(proto::GraphDef message,
                                                            const Registry& registry) {
   RETURN_IF_ERROR(registry.status());
+  RETURN_IF_ERROR(CheckVersions(message.versions()));
   UpgradePlaceholders(message);
   std::shared_ptr<Graph> graph(new Graph(std::move(message)));
   graph->own_library_ = std::make_unique<FunctionLibrary>(graph->message_->library(), registry);
@@ -132,6 +145,11 @@ absl::Status Graph::AddNodes() {
                       .op_def = library_->FindOp(message.op()),
                       .message = &message});
   }
+  for (int id = 0; id < std::ssize(nodes_); ++id) {
+    const auto& attrs = nodes_[id].message->attr();
+    if (const auto alias = attrs.find(kAliasAttr); alias != attrs.end())
+      by_name_.emplace(alias->second.s(), id);
+  }
   return absl::OkStatus();
 }
 
@@ -148,8 +166,7 @@ absl::Status Graph::Connect(Node& node) {
     if (is_control) {
       node.control_inputs.push_back(*producer);
     } else if (node.control_inputs.empty()) {
-      node.inputs.push_back(
-          {*producer, by_name_.contains(name) ? 0 : SplitTensorName(name).second});
+      node.inputs.push_back(*Resolve(name));
     } else {
       return InvalidArgument("input '", input, "' must come before the control inputs");
     }
@@ -178,10 +195,18 @@ absl::Status Graph::Sort() {
   return order_.size() == nodes_.size() ? absl::OkStatus() : DescribeCycle(nodes_, waiting);
 }
 
+// An ONNX name can look like an output's, so a whole name comes first.
+std::optional<TensorId> Graph::Resolve(absl::string_view name) const {
+  if (const auto found = by_name_.find(name); found != by_name_.end())
+    return TensorId{found->second, 0};
+  const auto [node, output] = SplitTensorName(name);
+  const auto found = by_name_.find(node);
+  return found == by_name_.end() ? std::nullopt : std::optional(TensorId{found->second, output});
+}
+
 absl::StatusOr<int> Graph::FindNode(absl::string_view name) const {
-  // An ONNX name can look like an output's.
-  if (!by_name_.contains(name)) name = SplitTensorName(name).first;
-  if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
+  if (const std::optional<TensorId> id = Resolve(name)) return id->node;
+  if (!message_->has_loose_names()) name = SplitTensorName(name).first;
   std::vector<absl::string_view> names(nodes_.size());
   std::ranges::transform(nodes_, names.begin(), &Node::name);
   return absl::NotFoundError(
@@ -190,7 +215,7 @@ absl::StatusOr<int> Graph::FindNode(absl::string_view name) const {
 
 absl::StatusOr<TensorId> Graph::FindTensor(absl::string_view name) const {
   ASSIGN_OR_RETURN(const int id, FindNode(name));
-  const int output = by_name_.contains(name) ? 0 : SplitTensorName(name).second;
+  const int output = Resolve(name)->output;
   const Node& node = nodes_[id];
   if (!node.is_typed || output < std::ssize(node.outputs)) return TensorId{id, output};
   return InvalidArgument("there is no tensor '", name, "': that node has ", node.outputs.size(),

@@ -21,6 +21,14 @@ bool SuitsTensorFlow(absl::string_view name) {
   });
 }
 
+bool IsRefusedByLooseRule(char byte) {
+  return absl::ascii_iscntrl(byte) || absl::StrContains("\"\\^", byte);
+}
+
+bool SuitsLooseRule(absl::string_view name) {
+  return std::ranges::none_of(name, IsRefusedByLooseRule) && ToValidUtf8(name) == name;
+}
+
 }  // namespace
 
 std::string TensorName(absl::string_view node, int output) {
@@ -39,18 +47,16 @@ std::pair<absl::string_view, int> SplitTensorName(absl::string_view name) {
 }
 
 absl::Status CheckNodeName(absl::string_view name, bool is_loose) {
-  if (name.size() <= kMaxNameBytes &&
-      (is_loose ? ToLooseName(name) == name : SuitsTensorFlow(name)))
+  if (name.size() <= kMaxNameBytes && (is_loose ? SuitsLooseRule(name) : SuitsTensorFlow(name)))
     return absl::OkStatus();
   return InvalidArgument("'", name.substr(0, 100), "' is not a valid node name: use up to ",
                          kMaxNameBytes, " letters, digits and . _ / - >");
 }
 
 std::string ToLooseName(absl::string_view name) {
-  std::string loose = ToValidUtf8(name);
-  std::ranges::replace_if(
-      loose,
-      [](char byte) { return absl::ascii_iscntrl(byte) || absl::StrContains("\"\\^", byte); }, '_');
+  // Each byte of broken UTF-8 can become three.
+  std::string loose = ToValidUtf8(name.substr(0, kMaxNameBytes / 4));
+  std::ranges::replace_if(loose, IsRefusedByLooseRule, '_');
   return loose;
 }
 

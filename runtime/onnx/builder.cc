@@ -114,8 +114,31 @@ Sym Builder::Fail(const absl::Status& error) {
   return {this};
 }
 
-std::string Builder::FreeName(const std::string& wanted) {
-  return taken_.insert(wanted).second ? wanted : FreeName(absl::StrCat(wanted, "_", taken_.size()));
+std::string Builder::Claim(const std::string& wanted) {
+  Frame& frame = frames_.back();
+  const std::string loose = ToLooseName(wanted);
+  std::string name = loose;
+  for (size_t k = frame.claimed.size();
+       frame.claimed.contains(name) || frame.generated.contains(name) ||
+       frame.generated.contains(SplitTensorName(name).first);
+       ++k) {
+    name = absl::StrCat(loose, "_", k);
+  }
+  frame.claimed.insert(name);
+  frame.claimed_stems.emplace(SplitTensorName(name).first);
+  return name;
+}
+
+std::string Builder::GenerateName(Frame& frame, const std::string& op) const {
+  const std::string wanted = absl::StrCat(stem_, "/", op);
+  std::string name = wanted;
+  for (size_t k = frame.generated.size();
+       frame.claimed.contains(name) || frame.claimed_stems.contains(name) ||
+       !frame.generated.insert(name).second;
+       ++k) {
+    name = absl::StrCat(wanted, "_", k);
+  }
+  return name;
 }
 
 Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, const Attrs& attrs) {
@@ -124,7 +147,7 @@ Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, co
     Fail(InvalidArgument("the model makes over ", kMaxOpsInPlan, " nodes"));
   if (!status_.ok()) return {};
   proto::NodeDef& message = *frame.message.add_node();
-  message.set_name(FreeName(absl::StrCat(stem_, "/", op)));
+  message.set_name(GenerateName(frame, op));
   message.set_op(op);
   for (const auto& [name, value] : attrs) (*message.mutable_attr())[name] = EncodeAttr(value);
   Node node{.name = message.name(),
@@ -144,7 +167,7 @@ Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, co
                   {static_cast<int>(frame.nodes.size()), k},
                   node.is_typed ? node.outputs[k].dtype : DType::kInvalid,
                   IsElementwise(op) ? BroadcastRank(inputs) : -1,
-                  op == "Const" || op == "Placeholder" ? &message : nullptr};
+                  op == "Const" || op.starts_with("Placeholder") ? &message : nullptr};
   }
   frame.nodes.push_back(std::move(node));
   frame.is_last_unnamed = op != "Placeholder" || depth == 0;
@@ -206,17 +229,19 @@ Sym Builder::Placeholder(DType dtype, const PartialShape& shape) {
       .WithRank(shape.dims ? static_cast<int>(shape.dims->size()) : -1);
 }
 
-Sym Builder::Name(const Sym& sym, const std::string& name) {
+Sym Builder::Name(const Sym& sym, const std::string& name, const std::string& wanted) {
   Frame& frame = frames_.back();
   Sym named = Reach(sym, frames_.size() - 1);
   if (!frame.is_last_unnamed || named.id != TensorId{static_cast<int>(frame.nodes.size()) - 1, 0} ||
       frame.nodes.back().outputs.size() > 1) {
     named = Op("Identity", {named});
     named.origin = sym.origin;
+    named.is_narrowed = sym.is_narrowed;
   }
   if (!status_.ok()) return named;
   proto::NodeDef& message = *frame.message.mutable_node()->rbegin();
   message.set_name(name);
+  if (ToLooseName(wanted) != wanted) (*message.mutable_attr())[kAliasAttr].set_s(wanted);
   frame.nodes.back().name = message.name();
   frame.is_last_unnamed = false;
   return named;

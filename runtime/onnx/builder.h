@@ -39,7 +39,8 @@ struct Sym {
   TensorId id;
   DType dtype = DType::kInvalid;
   int rank = -1;
-  const proto::NodeDef* origin = nullptr;  // The Const or Placeholder that it equals, if any.
+  const proto::NodeDef* origin = nullptr;  // The constant or the input that it equals, if any.
+  bool is_narrowed = false;  // It is arithmetic's float result, cast to a short float.
 };
 using Syms = std::vector<Sym>;
 
@@ -60,10 +61,13 @@ class Builder {
  public:
   explicit Builder(const Registry& registry);
 
-  // Nodes are named after `stem`, with names that are not reserved.
+  // Nodes are named after `stem`, with names that are not claimed.
   void set_stem(std::string stem) { stem_ = std::move(stem); }
   const std::string& stem() const { return stem_; }
-  void Reserve(const std::string& name) { taken_.insert(name); }
+
+  // Sets aside, for Name(), the nearest name to `wanted` that a node of the graph or function at
+  // hand can have, and that cannot be taken for an output of another.
+  std::string Claim(const std::string& wanted);
 
   // An op that the registry lacks has one output, with no dtype.
   Syms Ops(const std::string& op, const Syms& inputs, const Attrs& attrs = {});
@@ -75,8 +79,8 @@ class Builder {
   Sym Concat(Syms parts, int64_t axis = 0);
   Sym Placeholder(DType dtype, const PartialShape& shape = {});
 
-  // Makes it output 0 of a node with that name.
-  Sym Name(const Sym& sym, const std::string& name);
+  // Makes it output 0 of a node with the name that Claim(wanted) gave.
+  Sym Name(const Sym& sym, const std::string& name, const std::string& wanted);
 
   // The functions may use tensors from outside. A loop goes on while its first value is true.
   // `start` is called after `body`, which gives it dtypes that it may need.
@@ -99,9 +103,14 @@ class Builder {
     bool is_last_unnamed = false;
     Syms captured;  // From the frame around it.
     std::map<TensorId, Sym> stand_ins;
+
+    // Only generated nodes have outputs after the first, so "NAME:1" is safe unless NAME is one.
+    absl::flat_hash_set<std::string> claimed;
+    absl::flat_hash_set<std::string> claimed_stems;  // The claimed names, less any ":N".
+    absl::flat_hash_set<std::string> generated;
   };
 
-  std::string FreeName(const std::string& wanted);
+  std::string GenerateName(Frame& frame, const std::string& op) const;
   Syms Append(size_t depth, const std::string& op, const Syms& inputs, const Attrs& attrs);
   Sym Reach(const Sym& sym, size_t depth);
   Syms Reach(Syms syms);
@@ -111,7 +120,6 @@ class Builder {
   const Registry& registry_;
   std::deque<Frame> frames_;
   proto::FunctionDefLibrary library_;
-  absl::flat_hash_set<std::string> taken_;
   std::string stem_;
   absl::Status status_;
 };

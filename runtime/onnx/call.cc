@@ -54,6 +54,17 @@ Sym Call::Along(const Sym& vector, const Sym& x, int64_t axis) const {
   return vector.Reshaped(b.Ints(sizes)).WithRank(static_cast<int>(sizes.size()));
 }
 
+Sym Call::StartingAt(const Sym& part, const Sym& x, int64_t axis) const {
+  const auto rank_of = [&](const Sym& y) {
+    return y.rank >= 0 ? b.Int(y.rank) : y.To("Rank").As(DType::kInt64);
+  };
+  const Sym from_axis = axis < 0 ? b.Int(axis).To("Neg") : rank_of(x) - b.Int(axis);
+  const Sym count = (from_axis - rank_of(part)).To("Maximum", {b.Int(0)});
+  const Sym ones = b.Op("Pack", {count}).To("Fill", {b.Int(1)});
+  // Its rank is at most that of `x`, which is all that the rank of a broadcast depends on.
+  return part.Reshaped(b.Concat({part.Sizes(), ones})).WithRank(x.rank);
+}
+
 Syms Call::OnLastAxis(const Sym& x, int64_t axis, const std::function<Syms(const Sym&)>& op) const {
   const bool is_last = axis == -1 || (x.rank > 0 && axis == x.rank - 1);
   const Sym swap = is_last ? Sym() : Plan("_SwapWithLast", x, {b.Int(axis)})[0];

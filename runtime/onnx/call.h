@@ -11,6 +11,7 @@ class Surroundings {
  public:
   virtual ~Surroundings() = default;
   virtual Sym ReadTensor(const proto::onnx::Tensor& tensor) = 0;
+  virtual Sym ReadTensor(const proto::onnx::SparseTensor& tensor) = 0;
   virtual Syms ImportSubgraph(const proto::onnx::Graph& graph, const Syms& inputs) = 0;
 };
 
@@ -34,6 +35,9 @@ struct Call {
 
   // A vector with the shape that lines it up with that axis of `x`.
   Sym Along(const Sym& vector, const Sym& x, int64_t axis) const;
+
+  // `part` with as many sizes of 1 after its own as make its first axis meet that axis of `x`.
+  Sym StartingAt(const Sym& part, const Sym& x, int64_t axis) const;
 
   // Applies an op that works on the last axis to `axis`. Its results have the rank of `x`.
   Syms OnLastAxis(const Sym& x, int64_t axis, const std::function<Syms(const Sym&)>& op) const;
@@ -70,6 +74,9 @@ void AddMathOps(OpTable& table);
 void AddRecurrentOps(OpTable& table);
 void AddShapeOps(OpTable& table);
 void AddWindowOps(OpTable& table);
+
+// Of a list with at most one number for each axis, or -1 if only a step can tell.
+int Length(const Sym& vector);
 
 // With negative amounts, which cut. `amounts` has those before each of `axes`, then those after.
 Sym PadOrCut(const Call& call, const Sym& x, const Sym& amounts, const Sym& axes,

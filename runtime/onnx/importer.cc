@@ -9,6 +9,7 @@
 #include "proto/wire.h"
 #include "runtime/graph/names.h"
 #include "runtime/onnx/call.h"
+#include "runtime/onnx/precision.h"
 #include "runtime/onnx/tensors.h"
 #include "runtime/plan/lower.h"
 
@@ -23,29 +24,59 @@ constexpr int64_t kLastOpset = 25;
 
 bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+// The version of ONNX's own ops that a model or a function asks for.
+absl::StatusOr<int64_t> ReadOpset(
+    const google::protobuf::RepeatedPtrField<proto::onnx::Opset>& imports, int64_t otherwise) {
+  int64_t opset = otherwise;
+  for (const auto& entry : imports) {
+    if (IsStandard(entry.domain())) opset = entry.version();
+  }
+  if (opset >= kFirstOpset && opset <= kLastOpset) return opset;
+  return absl::UnimplementedError(absl::StrCat("it has opset ", opset, ", and graphtap reads ",
+                                               kFirstOpset, " to ", kLastOpset));
+}
+
+// A function's domain, name and overload.
+using FunctionKey = std::array<std::string, 3>;
+
+FunctionKey KeyOf(const std::string& domain, const std::string& name, const std::string& overload) {
+  return {IsStandard(domain) ? "" : domain, name, overload};
+}
+
+std::vector<std::string> ListOutputs(const Messages& nodes) {
+  std::vector<std::string> names;
+  for (const auto& node : nodes)
+    names.insert(names.end(), node.output().begin(), node.output().end());
+  return names;
+}
+
 class Importer final : public Surroundings {
  public:
-  Importer(const proto::onnx::Model& model, const std::string& directory, int64_t opset,
+  Importer(const proto::onnx::Model& model, const std::string& directory, Device device,
            Builder& builder)
-      : directory_(directory), opset_(opset), b_(builder) {
-    for (const auto& function : model.functions())
-      functions_[{function.domain(), function.name()}] = &function;
+      : directory_(directory), device_(device), b_(builder) {
+    for (const auto& function : model.functions()) {
+      const FunctionKey key = KeyOf(function.domain(), function.name(), function.overload());
+      if (!functions_.emplace(key, &function).second)
+        b_.Fail(InvalidArgument("the function '", function.name(), "' is defined twice"));
+    }
   }
 
-  Signature ImportMain(const proto::onnx::Graph& graph) {
+  Signature ImportMain(const proto::onnx::Graph& graph, int64_t opset) {
     Signature signature{"tensorflow/serving/predict"};
-    Enter(graph);
+    Enter(graph, {.opset = opset});
+    const std::map<std::string, Sym> defaults = AddInitializers(graph);
     for (const auto& input : graph.input()) {
-      if (levels_.back().values.contains(input.name())) continue;  // It has a default.
-      const absl::StatusOr<DType> dtype = ReadDType(input.type().tensor_type().elem_type());
-      b_.Fail(Within("input '" + input.name() + "'", dtype.status()));
-      Define(input.name(), b_.Placeholder(dtype.value_or(DType::kFloat), ReadShape(input)));
-      signature.inputs[input.name()] = {ToLooseName(input.name()), dtype.value_or(DType::kFloat),
-                                        ReadShape(input)};
+      const auto stored = defaults.find(input.name());
+      const bool is_optional = stored != defaults.end();
+      const Sym value = is_optional ? AddOptionalInput(input, stored->second) : AddInput(input);
+      Define(input.name(), value);
+      (is_optional ? signature.optional_inputs : signature.inputs)[input.name()] = {
+          NodeName(input.name()), value.dtype, {value.KnownSizes()}};
     }
     AddNodes(graph.node());
     for (const auto& output : graph.output()) {
-      signature.outputs[output.name()] = {ToLooseName(output.name()), LookUp(output.name()).dtype,
+      signature.outputs[output.name()] = {NodeName(output.name()), LookUp(output.name()).dtype,
                                           ReadShape(output)};
     }
     return signature;
@@ -58,6 +89,20 @@ class Importer final : public Surroundings {
                       : b_.Fail(Within("tensor '" + tensor.name() + "'", value.status()));
   }
 
+  Sym ReadTensor(const proto::onnx::SparseTensor& tensor) override {
+    const Sym values = ReadTensor(tensor.values());
+    const Sym indices = ReadTensor(tensor.indices());
+    const Sym sizes = b_.Ints({tensor.dims().begin(), tensor.dims().end()});
+    const Sym indexed =
+        indices.rank == 1 ? sizes.To("Prod", {b_.Int(0)}, {{"keep_dims", true}}) : sizes;
+    const Sym zero =
+        values.dtype == DType::kString ? b_.Const(Tensor::Scalar(std::string())) : values.Like(0);
+    return indices.As(DType::kInt64)
+        .To("SparseToDense", {indexed, values, zero}, {{"validate_indices", false}})
+        .Reshaped(sizes)
+        .WithRank(std::min<int>(tensor.dims_size(), kMaxRank));
+  }
+
   Syms ImportSubgraph(const proto::onnx::Graph& graph, const Syms& inputs) override {
     if (std::ssize(inputs) != graph.input_size()) {
       b_.Fail(InvalidArgument("its graph takes ", graph.input_size(), " input(s), not ",
@@ -65,7 +110,10 @@ class Importer final : public Surroundings {
       return {};
     }
     const std::string stem = b_.stem();
-    Enter(graph);
+    // A graph that is handed to a function sees the names of the place where it was written.
+    const Level& outer = homes_.contains(&graph) ? *homes_[&graph] : levels_.back();
+    Enter(graph, {outer.prefix, outer.caller, &outer, outer.opset});
+    AddInitializers(graph);
     for (int i = 0; i < graph.input_size(); ++i) Define(graph.input(i).name(), inputs[i]);
     AddNodes(graph.node());
     Syms outputs;
@@ -85,17 +133,34 @@ class Importer final : public Surroundings {
   struct Level {
     std::string prefix;
     const Call* caller = nullptr;
+    const Level* outer = nullptr;  // Whose values it sees. A function sees only its own.
+    int64_t opset = 0;
+    absl::flat_hash_map<std::string, std::string> node_names;
     absl::flat_hash_map<std::string, Sym> values;
     absl::flat_hash_map<std::string, int> ranks;
     absl::flat_hash_map<std::string, DType> dtypes;  // As declared.
   };
 
-  void Enter(const proto::onnx::Graph& graph) {
-    Level& level = levels_.emplace_back(
-        levels_.empty() ? Level() : Level{levels_.back().prefix, levels_.back().caller});
+  // The names that a node can have as they are go first, so that no other takes one of them.
+  void ClaimNames(std::vector<std::string> names) {
+    Level& level = levels_.back();
+    std::erase(names, "");
+    std::ranges::stable_partition(
+        names, [](const std::string& name) { return ToLooseName(name) == name; });
+    for (const std::string& name : names) {
+      if (!level.node_names.contains(name)) level.node_names[name] = b_.Claim(level.prefix + name);
+    }
+  }
+
+  void Enter(const proto::onnx::Graph& graph, Level start) {
+    Level& level = levels_.emplace_back(std::move(start));
+    std::vector<std::string> names = ListOutputs(graph.node());
+    for (const auto& input : graph.input()) names.push_back(input.name());
+    for (const auto& tensor : graph.initializer()) names.push_back(tensor.name());
+    for (const auto& tensor : graph.sparse_initializer()) names.push_back(tensor.values().name());
+    ClaimNames(std::move(names));
     for (const auto* const infos : {&graph.input(), &graph.value_info()}) {
       for (const auto& info : *infos) {
-        b_.Reserve(NodeName(info.name()));
         if (const PartialShape shape = ReadShape(info); shape.dims)
           level.ranks[info.name()] = static_cast<int>(std::min(shape.dims->size(), kMaxRank));
       }
@@ -106,33 +171,57 @@ class Importer final : public Surroundings {
           level.dtypes[info.name()] = *dtype;
       }
     }
-    for (const auto& tensor : graph.initializer()) Define(tensor.name(), ReadTensor(tensor));
   }
 
-  std::string NodeName(const std::string& name) const {
-    return ToLooseName(levels_.back().prefix + name);
+  // Returns those that are also inputs of the graph, and so only the defaults of those.
+  std::map<std::string, Sym> AddInitializers(const proto::onnx::Graph& graph) {
+    absl::flat_hash_set<absl::string_view> inputs;
+    for (const auto& input : graph.input()) inputs.insert(input.name());
+    std::map<std::string, Sym> defaults;
+    const auto add = [&](const std::string& name, const auto& tensor) {
+      b_.set_stem(NodeName(name));
+      if (!inputs.contains(name)) return Define(name, ReadTensor(tensor));
+      defaults[name] = ReadTensor(tensor);
+    };
+    for (const auto& tensor : graph.initializer()) add(tensor.name(), tensor);
+    for (const auto& tensor : graph.sparse_initializer()) add(tensor.values().name(), tensor);
+    return defaults;
   }
+
+  Sym AddInput(const proto::onnx::ValueInfo& input) {
+    const absl::StatusOr<DType> dtype = ReadDType(input.type().tensor_type().elem_type());
+    b_.Fail(Within("input '" + input.name() + "'", dtype.status()));
+    return b_.Placeholder(dtype.value_or(DType::kFloat), ReadShape(input));
+  }
+
+  // Its readers may rely on its shape, which a feed must have, but not on its value.
+  Sym AddOptionalInput(const proto::onnx::ValueInfo& input, const Sym& stored) {
+    PartialShape shape = ReadShape(input);
+    if (!shape.dims) shape.dims = Shape(std::max(stored.rank, 0), -1);
+    if (stored.KnownSizes() && !shape.Admits(*stored.KnownSizes()))
+      shape.dims = stored.KnownSizes();
+    return stored.To("PlaceholderWithDefault", {}, {{"shape", shape}}).WithRank(stored.rank);
+  }
+
+  std::string NodeName(const std::string& name) { return levels_.back().node_names[name]; }
 
   void Define(const std::string& name, const Sym& value) {
     Level& level = levels_.back();
     const int rank = level.ranks.contains(name) ? level.ranks[name] : -1;
     const bool takes_dtype = value.dtype == DType::kInvalid && level.dtypes.contains(name);
     const Sym typed = takes_dtype ? b_.Op("Identity", {value}, {{"T", level.dtypes[name]}}) : value;
-    level.values[name] = b_.Name(typed, NodeName(name)).WithRank(rank);
+    level.values[name] = b_.Name(typed, NodeName(name), level.prefix + name).WithRank(rank);
   }
 
   Sym LookUp(const std::string& name) {
-    for (const Level& level : std::views::reverse(levels_)) {
-      if (const auto found = level.values.find(name); found != level.values.end())
+    for (const Level* level = &levels_.back(); level != nullptr; level = level->outer) {
+      if (const auto found = level->values.find(name); found != level->values.end())
         return found->second;
     }
     return b_.Fail(InvalidArgument("no earlier node makes '", name, "'"));
   }
 
   void AddNodes(const Messages& nodes) {
-    for (const auto& node : nodes) {
-      for (const std::string& output : node.output()) b_.Reserve(NodeName(output));
-    }
     for (const auto& node : nodes) {
       if (--nodes_left_ < CountInlined(node, levels_.size()))
         b_.Fail(InvalidArgument("the model has over ", kMaxOpsInPlan, " nodes"));
@@ -149,7 +238,7 @@ class Importer final : public Surroundings {
   // The nodes that a call stands for. A few functions that each call the next twice make millions,
   // which take far longer to import than to count.
   int64_t CountInlined(const proto::onnx::Node& call, size_t depth) {
-    const auto found = functions_.find({call.domain(), call.op_type()});
+    const auto found = functions_.find(KeyOf(call.domain(), call.op_type(), call.overload()));
     if (found == functions_.end() || depth > kMaxFunctionNesting) return 0;
     const auto [count, is_new] = inlined_counts_.try_emplace(found->second, 0);
     if (!is_new) return count->second;
@@ -159,7 +248,7 @@ class Importer final : public Surroundings {
   }
 
   Call Describe(const proto::onnx::Node& node) {
-    Call call{b_, *this, opset_};
+    Call call{b_, *this, levels_.back().opset};
     for (const std::string& name : node.input())
       call.inputs.push_back(name.empty() ? Sym() : LookUp(name));
     for (int k = 0; k < node.output_size(); ++k) {
@@ -169,6 +258,7 @@ class Importer final : public Surroundings {
     for (const auto& attribute : node.attribute()) {
       const bool refers = attribute.has_ref_attr_name() && caller != nullptr;
       const auto* const value = refers ? caller->Find(attribute.ref_attr_name()) : &attribute;
+      if (!refers && attribute.has_g()) homes_[&attribute.g()] = &levels_.back();
       if (value != nullptr) call.attributes[attribute.name()] = value;
     }
     return call;
@@ -177,21 +267,23 @@ class Importer final : public Surroundings {
   void AddNode(const proto::onnx::Node& node) {
     Call call = Describe(node);
     if (!b_.status().ok()) return;
-    const auto function = functions_.find({node.domain(), node.op_type()});
+    const auto function = functions_.find(KeyOf(node.domain(), node.op_type(), node.overload()));
     const auto op = AllOps().ops().find(node.op_type());
-    const bool is_known = IsStandard(node.domain()) && op != AllOps().ops().end();
+    const bool is_known =
+        IsStandard(node.domain()) && node.overload().empty() && op != AllOps().ops().end();
     Syms given;
     std::ranges::copy_if(call.inputs, std::back_inserter(given), &Sym::operator bool);
     // What we lack, or what follows it, is an error only in a step that needs it.
-    const std::string name =
-        (IsStandard(node.domain()) ? "onnx" : node.domain()) + "." + node.op_type();
+    const std::string name = ToLooseName(
+        absl::StrCat(IsStandard(node.domain()) ? "onnx" : node.domain(), ".", node.op_type(),
+                     node.overload().empty() ? "" : ":", node.overload()));
     std::string stand_in = is_known ? "IdentityN" : name;
     Syms outputs;
     if (function != functions_.end()) {
       outputs = Inline(*function->second, call);
       stand_in.clear();
     } else if (is_known && std::ranges::count(given, DType::kInvalid, &Sym::dtype) == 0) {
-      outputs = op->second(call);
+      outputs = TranslateWidened(node.op_type(), op->second, call, device_);
       stand_in.clear();
       if (absl::IsUnimplemented(b_.status())) {
         stand_in = ToLooseName(absl::StrCat(name, " (", b_.Recover().message(), ")"));
@@ -210,7 +302,10 @@ class Importer final : public Surroundings {
       return {b_.Fail(InvalidArgument("functions are nested over ", kMaxFunctionNesting, " deep"))};
     for (const auto& attribute : function.defaults())
       call.attributes.emplace(attribute.name(), &attribute);
-    Level& level = levels_.emplace_back(Level{b_.stem() + "/", &call});
+    const absl::StatusOr<int64_t> opset = ReadOpset(function.opset_import(), call.opset);
+    if (!opset.ok()) return {b_.Fail(Within("function '" + function.name() + "'", opset.status()))};
+    Level& level = levels_.emplace_back(Level{b_.stem() + "/", &call, nullptr, *opset});
+    ClaimNames(ListOutputs(function.node()));
     for (int i = 0; i < function.input_size(); ++i)
       level.values[function.input(i)] = call.Optional(i);
     AddNodes(function.node());
@@ -221,11 +316,12 @@ class Importer final : public Surroundings {
   }
 
   const std::string& directory_;
-  const int64_t opset_;
+  const Device device_;
   Builder& b_;
-  std::map<std::pair<std::string, std::string>, const proto::onnx::Function*> functions_;
+  std::map<FunctionKey, const proto::onnx::Function*> functions_;
   std::map<const proto::onnx::Function*, int64_t> inlined_counts_;
   std::deque<Level> levels_;
+  std::map<const proto::onnx::Graph*, const Level*> homes_;  // Of the graphs in attributes.
   int64_t nodes_left_ = kMaxOpsInPlan;
   std::string culprit_;
 };
@@ -233,24 +329,20 @@ class Importer final : public Surroundings {
 }  // namespace
 
 absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& directory,
-                                   const Registry& registry) {
+                                   const Registry& registry, Device device) {
   proto::onnx::Model model;
   if (!ParseMessage(contents, model) || !model.has_graph())
     return InvalidArgument(
         "not an ONNX model: the file is cut off, damaged or of another format, or is nested over ",
         google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit(), " deep");
   std::string().swap(contents);
-  int64_t opset = kLastOpset;
-  for (const auto& entry : model.opset_import()) {
-    if (IsStandard(entry.domain())) opset = entry.version();
-  }
-  if (opset < kFirstOpset || opset > kLastOpset) {
-    return absl::UnimplementedError(absl::StrCat("it has opset ", opset, ", and graphtap reads ",
-                                                 kFirstOpset, " to ", kLastOpset));
-  }
+  // A model that lists no opsets is from before there was a second.
+  ASSIGN_OR_RETURN(const int64_t opset,
+                   ReadOpset(model.opset_import(), model.opset_import().empty() ? 1 : kLastOpset));
   Builder builder(registry);
-  Importer importer(model, directory, opset, builder);
-  LoadedModel loaded{.signatures = {{"serving_default", importer.ImportMain(model.graph())}}};
+  Importer importer(model, directory, device, builder);
+  LoadedModel loaded{
+      .signatures = {{"serving_default", importer.ImportMain(model.graph(), opset)}}};
   if (const absl::Status& status = builder.status(); !status.ok())
     return absl::Status(status.code(), absl::StrCat(status.message(), importer.culprit()));
   ASSIGN_OR_RETURN(loaded.graph, Graph::Create(std::move(builder).Finish(), registry));

@@ -31,7 +31,9 @@ Sym Gemm(const Call& call) {
     return call.Int(name, 0) != 0 ? call[index].Transposed({1, 0}) : call[index];
   };
   const Sym product = scaled(operand(0, "transA").To("MatMul", {operand(1, "transB")}), "alpha");
-  return (call.Optional(2) ? product + scaled(call[2], "beta") : product).WithRank(2);
+  // As in BLAS, a third operand is not read if `beta` is 0, so a NaN in it does not count.
+  const bool adds = call.Optional(2) && call.Float("beta", 1) != 0;
+  return (adds ? product + scaled(call[2], "beta") : product).WithRank(2);
 }
 
 // Without an arrow, the result has the letters that occur once, in order.

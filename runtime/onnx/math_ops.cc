@@ -1,9 +1,11 @@
 // Element-wise ops and reductions.
 
+#include <cfloat>
 #include <numbers>
 
 #include <absl/strings/str_cat.h>
 
+#include "runtime/kernels/hints.h"
 #include "runtime/onnx/call.h"
 #include "runtime/onnx/tensors.h"
 #include "runtime/tensor/types.h"
@@ -11,11 +13,14 @@
 namespace graphtap::onnx {
 namespace {
 
+// Before opset 7, `axis` says where in the first operand's axes those of the second begin.
+Sym SecondOperand(const Call& call) {
+  if (call.opset >= 7 || call.Find("axis") == nullptr) return call[1];
+  return call.StartingAt(call[1], call[0], call.Int("axis", 0));
+}
+
 Sym Binary(const std::string& op, const Call& call) {
-  if (call.Find("axis") != nullptr)
-    return call.Refuse("broadcasting by axis, from before opset 7,");
-  if (op == "Div") return call[0] / call[1];
-  return call[0].To(op, {call[1]});
+  return op == "Div" ? call[0] / SecondOperand(call) : call[0].To(op, {SecondOperand(call)});
 }
 
 Sym Fold(const std::string& op, const Call& call) {
@@ -26,7 +31,7 @@ Sym Fold(const std::string& op, const Call& call) {
 
 Sym Power(const Call& call) {
   const Sym base = call[0];
-  const Sym exponent = call[1];
+  const Sym exponent = SecondOperand(call);
   if (exponent.rank == 0 && exponent.Number() == 2) return base.To("Square");
   const bool is_whole = IsOneOf(kIntegerTypes, base.dtype);
   const DType dtype =
@@ -48,13 +53,17 @@ Sym Cast(const Call& call) {
   return dtype.ok() ? Convert(call[0], *dtype) : call.b.Fail(dtype.status());
 }
 
+// A bound that is left out is the largest finite number, so an infinity is clipped to that.
 Sym Clip(const Call& call) {
   Sym x = call[0];
-  const auto bound = [&](const char* name, size_t index) {
-    return call.Find(name) != nullptr ? x.Like(call.Float(name, 0)) : call.Optional(index);
+  const auto bound = [&](const char* name, size_t index, double sign) {
+    if (call.Find(name) != nullptr) return x.Like(call.Float(name, 0));
+    if (call.Optional(index) || !IsOneOf(Types<float, double>(), x.dtype))
+      return call.Optional(index);
+    return x.Like(sign * (x.dtype == DType::kFloat ? FLT_MAX : DBL_MAX));
   };
-  const Sym low = bound("min", 1);
-  const Sym high = bound("max", 2);
+  const Sym low = bound("min", 1, -1);
+  const Sym high = bound("max", 2, 1);
   if (low.Number() == 0 && high.Number() == 6 && x.dtype == DType::kFloat) return x.To("Relu6");
   if (low) x = x.To("Maximum", {low.Scalar()});
   return high ? x.To("Minimum", {high.Scalar()}) : x;
@@ -109,7 +118,9 @@ void AddActivations(OpTable& table) {
   });
   table.Add("Mish", [](const Call& call) { return call[0] * call[0].To("Softplus").To("Tanh"); });
   table.Add("PRelu", [](const Call& call) {
-    return Select(call[0].To("Less", {call[0].Like(0)}), call[0] * call[1], call[0]);
+    // Before opset 7 there is a slope for each channel, and no broadcasting from the last axis.
+    const Sym slope = call.opset < 7 ? call.StartingAt(call[1], call[0], 1) : call[1];
+    return Select(call[0].To("Less", {call[0].Like(0)}), call[0] * slope, call[0]);
   });
   table.Add("Selu", [](const Call& call) {
     return Elu(call[0], call.Float("alpha", 1.67326319)) * call.Float("gamma", 1.05070102);
@@ -129,11 +140,11 @@ void AddReduction(OpTable& table, const std::string& name,
   table.Add("Reduce" + name, [formula](const Call& call) {
     Sym axes = call.List("axes", 1);
     if (!axes) axes = call.b.Ints({});
-    const std::optional<Shape> known = axes.Integers();
-    int rank = known ? call[0].rank - static_cast<int>(known->size()) : -1;
-    if (call.Int("noop_with_empty_axes", 0) == 0 && known.value_or(Shape()).empty()) {
+    const int count = Length(axes);
+    int rank = count >= 0 ? call[0].rank - count : -1;
+    if (call.Int("noop_with_empty_axes", 0) == 0 && count <= 0) {
       axes = call.Plan("_AxesOrAll", call[0], {axes})[0];
-      if (known) rank = 0;
+      if (count == 0) rank = 0;
     }
     const Reducer reduce = [&](const std::string& op, const Sym& x, bool keeps_dims) {
       return x.To(op, {axes}, {{"keep_dims", keeps_dims}}).WithRank(keeps_dims ? x.rank : rank);
@@ -201,14 +212,16 @@ Sym QuantizeLinear(const Call& call) {
   const Sym level =
       (call[0].As(DType::kFloat) / QuantizationInput(call, 1).As(DType::kFloat)).To("Round") +
       QuantizationInput(call, 2).As(DType::kFloat);
-  return level.To("Maximum", {level.Like(lowest)})
+  // NaN becomes the lowest level, as in ONNX Runtime.
+  return Select(level.To("Greater", {level.Like(lowest)}), level, level.Like(lowest))
       .To("Minimum", {level.Like(lowest + count - 1)})
       .As(dtype);
 }
 
 Sym DequantizeLinear(const Call& call) {
   const Sym level = call[0].As(DType::kFloat) - QuantizationInput(call, 2).As(DType::kFloat);
-  return (level * QuantizationInput(call, 1).As(DType::kFloat)).As(call[1].dtype);
+  return (level * QuantizationInput(call, 1).As(DType::kFloat))
+      .As(ReadDType(call.Int("output_dtype", 0)).value_or(call[1].dtype));
 }
 
 }  // namespace
@@ -216,9 +229,9 @@ Sym DequantizeLinear(const Call& call) {
 void AddMathOps(OpTable& table) {
   using Pairs = std::initializer_list<std::pair<std::string, std::string>>;
   for (const std::string op :
-       {"Acos", "Acosh", "Asin",     "Asinh",    "Atan", "Atanh",      "Ceil", "Cos",   "Cosh",
-        "Erf",  "Exp",   "Floor",    "Log",      "Neg",  "Reciprocal", "Relu", "Round", "Sigmoid",
-        "Sin",  "Sinh",  "Softplus", "Softsign", "Sqrt", "Tan",        "Tanh"}) {
+       {"Acos",    "Acosh", "Asin",  "Asinh",    "Atan",     "Atanh",      "Ceil", "Cos",
+        "Cosh",    "Erf",   "Floor", "Log",      "Neg",      "Reciprocal", "Relu", "Round",
+        "Sigmoid", "Sin",   "Sinh",  "Softplus", "Softsign", "Sqrt",       "Tan",  "Tanh"}) {
     table.Add(op, [op](const Call& call) { return call[0].To(op); });
   }
   for (const auto& [name, op] :
@@ -257,6 +270,8 @@ void AddMathOps(OpTable& table) {
         {{"exclusive", call.Int("exclusive", 0) != 0}, {"reverse", call.Int("reverse", 0) != 0}});
   });
   table.Add("DequantizeLinear", DequantizeLinear);
+  table.Add("Exp",
+            [](const Call& call) { return call[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}}); });
   table.Add("IsInf", IsInf);
   table.Add("Mean", [](const Call& call) {
     return Fold("AddV2", call) / static_cast<double>(call.inputs.size());

@@ -7,12 +7,6 @@
 namespace graphtap::onnx {
 namespace {
 
-int Length(const Sym& vector) {
-  const Shape sizes = vector.KnownSizes().value_or(Shape());
-  return sizes.size() == 1 && std::cmp_less_equal(sizes[0], kMaxRank) ? static_cast<int>(sizes[0])
-                                                                      : -1;
-}
-
 template <typename T>
 Sym Listed(Builder& b, const auto& values) {
   Tensor tensor = *Tensor::Allocate(kDTypeOf<T>, {values.size()});
@@ -25,6 +19,7 @@ Sym Constant(const Call& call) {
   const std::string kind = call.attributes.size() == 1 ? call.attributes.begin()->first : "value";
   const proto::onnx::Attribute& value = call.Required(kind);
   if (kind == "value") return call.surroundings.ReadTensor(value.t());
+  if (kind == "sparse_value") return call.surroundings.ReadTensor(value.sparse_tensor());
   if (kind == "value_float") return b.Const(Tensor::Scalar(value.f()));
   if (kind == "value_int") return b.Int(value.i());
   if (kind == "value_string") return b.Const(Tensor::Scalar(value.s()));
@@ -69,7 +64,10 @@ Sym Squeeze(const Call& call) {
   const Sym axes = call.List("axes", 1);
   if (!axes) return x.To("Squeeze");
   const std::optional<Shape> known = axes.Integers();
-  if (!known) return x.Reshaped(call.Plan("_SqueezedSizes", x, {axes})[0]);
+  if (!known) {
+    return x.Reshaped(call.Plan("_SqueezedSizes", x, {axes})[0])
+        .WithRank(Length(axes) > 0 ? x.rank - Length(axes) : -1);
+  }
   return x.To("Squeeze", {}, {{"squeeze_dims", std::vector(known->begin(), known->end())}})
       .WithRank(known->empty() ? -1 : x.rank - static_cast<int>(known->size()));
 }
@@ -178,6 +176,12 @@ Syms Dropout(const Call& call) {
 }
 
 }  // namespace
+
+int Length(const Sym& vector) {
+  const Shape sizes = vector.KnownSizes().value_or(Shape());
+  return sizes.size() == 1 && std::cmp_less_equal(sizes[0], kMaxRank) ? static_cast<int>(sizes[0])
+                                                                      : -1;
+}
 
 Sym PadOrCut(const Call& call, const Sym& x, const Sym& amounts, const Sym& axes,
              const std::function<Sym(const Sym& x, const Sym& paddings)>& pad) {

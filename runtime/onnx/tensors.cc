@@ -42,8 +42,14 @@ struct Locations {
     }
   }
 
+  void Add(const proto::onnx::SparseTensor& tensor) {
+    Add(tensor.values());
+    Add(tensor.indices());
+  }
+
   void Add(const proto::onnx::Attribute& attribute) {
     Add(attribute.t());
+    Add(attribute.sparse_tensor());
     if (attribute.has_g()) Add(attribute.g());
   }
 
@@ -51,6 +57,7 @@ struct Locations {
 
   void Add(const proto::onnx::Graph& graph) {
     AddEach(graph.initializer());
+    AddEach(graph.sparse_initializer());
     AddEach(graph.node());
   }
 
@@ -136,6 +143,8 @@ PartialShape ReadShape(const proto::onnx::ValueInfo& info) {
 
 absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message,
                                   const std::string& directory) {
+  if (message.has_segment())
+    return absl::UnimplementedError("a tensor that is stored in segments is not supported");
   ASSIGN_OR_RETURN(const DType dtype, ReadDType(message.data_type()));
   const Shape shape(message.dims().begin(), message.dims().end());
   // Strings are made as they are allocated, so a false shape must be caught before.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/status.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/onnx/call.h"
 
 namespace graphtap::onnx {
@@ -218,6 +219,8 @@ Sym PoolAsTensorFlow(const std::string& op, const Call& call) {
     if (paddings[i] >= sizes[i / 2]) return {};
   }
   if (is_average) return sliding.FromImage(AveragePadded(call, sliding, paddings, attrs));
+  // ONNX Runtime keeps or drops a NaN by its place in the window, so none is hidden here.
+  attrs[kKeepsNanHint] = true;
   if (std::ranges::max(paddings) > 0) {
     attrs["padding"] = "EXPLICIT";
     attrs["explicit_paddings"] = paddings;

@@ -104,18 +104,32 @@ class Rewriter {
     return nullptr;
   }
 
+  // The stand-in that an earlier subscription to the tensor left under `scope`, if any.
+  const Node* FindEarlier(const std::string& scope, TensorId id) const {
+    const auto found = ids_.find(scope + "Identity");
+    if (found == ids_.end()) return nullptr;
+    const Node& node = graph_.nodes()[found->second];
+    return node.inputs == std::vector{id} && !node.control_inputs.empty() ? &node : nullptr;
+  }
+
+  bool HasNodeUnder(const std::string& scope) const {
+    const auto next = ids_.lower_bound(scope);
+    return next != ids_.end() && absl::StartsWith(next->first, scope);
+  }
+
   StandIn& StandInFor(TensorId id) {
     const auto [at, is_first] = stand_ins_.try_emplace(id);
     StandIn& stand_in = at->second;
     if (!is_first) return stand_in;
     const Node& node = graph_.nodes()[id.node];
-    stand_in.scope = absl::StrCat(node.name, "/subscription",
-                                  id.output > 0 ? absl::StrCat("_", id.output) : "", "/");
-    const auto earlier = ids_.find(stand_in.scope + "Identity");
-    if (earlier != ids_.end()) {
-      const Node& identity = graph_.nodes()[earlier->second];
-      stand_in.identity = *identity.message;
-      stand_in.effect_count = static_cast<int>(identity.control_inputs.size());
+    std::string stem =
+        absl::StrCat(node.name, "/subscription", id.output > 0 ? absl::StrCat("_", id.output) : "");
+    // The model's own nodes may have any name.
+    while (FindEarlier(stem + "/", id) == nullptr && HasNodeUnder(stem + "/")) stem += "_";
+    stand_in.scope = stem + "/";
+    if (const Node* const earlier = FindEarlier(stand_in.scope, id)) {
+      stand_in.identity = *earlier->message;
+      stand_in.effect_count = static_cast<int>(earlier->control_inputs.size());
       stand_in.is_new = false;
     } else {
       stand_in.identity.set_name(stand_in.scope + "Identity");
@@ -174,7 +188,7 @@ class Rewriter {
   const std::string prefix_;
   const size_t depth_;
   Additions& additions_;
-  absl::flat_hash_map<absl::string_view, int> ids_;
+  std::map<absl::string_view, int> ids_;
   std::map<TensorId, StandIn> stand_ins_;
   std::map<std::pair<int, size_t>, Inner> inners_;  // By call, and by which of its functions.
 };

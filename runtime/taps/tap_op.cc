@@ -4,7 +4,6 @@
 
 #include "base/status.h"
 #include "runtime/device/ops/statistics.h"
-#include "runtime/graph/names.h"
 #include "runtime/kernels/families.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/summarize.h"
@@ -109,11 +108,12 @@ KernelOr CreateTap(const KernelSetup& setup) {
 
 }  // namespace
 
-NodeSpec TapNode(const Tap& tap, const std::string& name, const std::string& input) {
+NodeSpec TapNode(const Tap& tap, const std::string& source, const std::string& name,
+                 const std::string& input) {
   NodeSpec node{name,
                 "_Tap",
                 {input},
-                {{"node", std::string(SplitTensorName(tap.tensor).first)},
+                {{"node", source},
                  {"tag", tap.tag},
                  {"as", static_cast<int64_t>(tap.as)},
                  {"every", tap.every},

@@ -7,6 +7,8 @@
 namespace graphtap {
 
 // `tap` has its tag, and its tensor's whole name.
-NodeSpec TapNode(const Tap& tap, const std::string& name, const std::string& input);
+// `source` is the whole name of the node that makes the tapped tensor.
+NodeSpec TapNode(const Tap& tap, const std::string& source, const std::string& name,
+                 const std::string& input);
 
 }  // namespace graphtap

@@ -6,11 +6,13 @@
 
 #include <numeric>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
 #include "base/text.h"
+#include "runtime/graph/names.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/lower.h"
 #include "runtime/plan/subgraph.h"
@@ -32,6 +34,12 @@ class TensorList {
   struct Entry {
     absl::string_view local_name() const { return absl::string_view(name).substr(prefix_size); }
 
+    // The ONNX name that its node could not have. Empty if there is none.
+    absl::string_view alias() const {
+      const auto found = node->message->attr().find(kAliasAttr);
+      return found == node->message->attr().end() ? absl::string_view() : found->second.s();
+    }
+
     std::string name;
     size_t prefix_size;
     const Node* node;
@@ -48,20 +56,34 @@ class TensorList {
     return list;
   }
 
-  // A pattern that is some tensor's whole name finds no other.
+  // An ONNX name can look like a glob or end in ":0", so the pattern is first taken as it is. One
+  // that is some tensor's whole name finds no other.
   std::vector<const Entry*> Find(const std::string& pattern) const {
+    if (const auto whole = by_name_.find(pattern); whole != by_name_.end())
+      return {&entries_[whole->second]};
+    std::vector<const Entry*> found;
+    for (const Entry& entry : entries_) {
+      if (entry.local_name() == pattern || (!pattern.empty() && entry.alias() == pattern))
+        found.push_back(&entry);
+    }
+    if (!found.empty()) return found;
     const std::string wanted(absl::StripSuffix(pattern, ":0"));
     const bool is_glob = IsGlob(pattern);
     const auto matches = [&](absl::string_view name) {
       return is_glob ? fnmatch(wanted.c_str(), name.data(), 0) == 0 : name == wanted;
     };
-    std::vector<const Entry*> found;
     for (const Entry& entry : entries_) {
-      if (entry.name == wanted || entry.name == pattern) return {&entry};
+      if (entry.name == wanted) return {&entry};
       if (is_glob && (!entry.suits_globs || (entry.output > 0 && wanted != pattern))) continue;
       if (matches(entry.name) || matches(entry.local_name())) found.push_back(&entry);
     }
     return found;
+  }
+
+  // The whole name of the node that makes one of the tensors.
+  std::string NodeOf(const std::string& tensor) const {
+    const Entry& entry = entries_[by_name_.at(tensor)];
+    return absl::StrCat(tensor.substr(0, entry.prefix_size), entry.node->name);
   }
 
   std::string Suggest(absl::string_view pattern) const {
@@ -105,6 +127,7 @@ class TensorList {
             is_computed && (k == 0 || read.contains({id, k})) && !node.outputs[k].is_ref;
         entries_.push_back(
             {prefix + TensorName(node.name, k), prefix.size(), &node, k, is_computed, suits_globs});
+        by_name_.emplace(entries_.back().name, entries_.size() - 1);
       }
     }
     return absl::OkStatus();
@@ -121,6 +144,7 @@ class TensorList {
   }
 
   std::vector<Entry> entries_;
+  absl::flat_hash_map<std::string, size_t> by_name_;
   absl::flat_hash_set<const Function*> callers_;
   int64_t nodes_left_ = kMaxOpsInPlan;
 };
@@ -188,9 +212,10 @@ absl::StatusOr<StepSpec> AddTaps(const std::shared_ptr<const Graph>& graph, Step
   ASSIGN_OR_RETURN(const TensorList list, TensorList::Of(graph, step));
   std::vector<Subscription> subscriptions;
   for (const Tap& tap : Expand(list, taps)) {
-    const auto add = [tap](GraphBuilder& builder, const std::string& input,
-                           const std::string& scope) {
-      return std::vector{builder.Add(TapNode(tap, scope + "Tap", input))};
+    const auto add = [tap, node = list.NodeOf(tap.tensor)](GraphBuilder& builder,
+                                                           const std::string& input,
+                                                           const std::string& scope) {
+      return std::vector{builder.Add(TapNode(tap, node, scope + "Tap", input))};
     };
     subscriptions.push_back({tap.tensor, add});
   }

@@ -168,13 +168,31 @@ void RoundInput(const Node& source, const Statistics& seen, std::set<std::string
        {{"signed_input", is_signed}, {"narrow_range", is_signed}, {"range_given", true}}}};
 }
 
+// Older exporters list every weight of an ONNX model as an input too, which would leave nothing to
+// quantize. Those that the step feeds have become plain placeholders by now.
+absl::StatusOr<Transformed> FreezeInitializers(const Transformed& part) {
+  if (!part.graph->message().has_loose_names()) return part;
+  const auto handler = [](const Node& node, NodeCopy& copy) {
+    if (node.op != "PlaceholderWithDefault") return absl::OkStatus();
+    copy.op = "Identity";
+    copy.keeps_attrs = false;
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(const Transformed made, Transform(*part.graph, handler));
+  return Continue(part, made.graph);
+}
+
 }  // namespace
 
 absl::StatusOr<Transformed> Quantize(const std::shared_ptr<const Graph>& graph,
                                      const StepSpec& step,
                                      std::span<const std::vector<Tensor>> samples,
                                      const std::string& model_directory) {
-  ASSIGN_OR_RETURN(const Transformed plain, Optimize(graph, step, {.fuses = false}));
+  ASSIGN_OR_RETURN(Transformed part, Extract(graph, step));
+  ASSIGN_OR_RETURN(part, FreezeInitializers(part));
+  ASSIGN_OR_RETURN(const Transformed optimized,
+                   Optimize(part.graph, MapStep(step, part), {.fuses = false}));
+  const Transformed plain = Continue(part, optimized.graph);
   const std::vector<Node>& nodes = plain.graph->nodes();
   QuantizationPlan plan;
   std::set<const Function*> seen;

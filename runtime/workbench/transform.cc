@@ -103,6 +103,20 @@ void DropLostColocations(proto::GraphDef& message) {
   }
 }
 
+// An alias stays with the name that it stands for, whatever has become of that node.
+void KeepAliases(const Graph& source, proto::GraphDef& message) {
+  absl::flat_hash_map<absl::string_view, const proto::AttrValue*> aliases;
+  for (const Node& node : source.nodes()) {
+    const auto& attrs = node.message->attr();
+    if (attrs.contains(kAliasAttr)) aliases[node.name] = &attrs.at(kAliasAttr);
+  }
+  for (proto::NodeDef& node : *message.mutable_node()) {
+    node.mutable_attr()->erase(kAliasAttr);
+    if (const auto alias = aliases.find(node.name()); alias != aliases.end())
+      (*node.mutable_attr())[kAliasAttr] = *alias->second;
+  }
+}
+
 proto::FunctionDefLibrary KeepCalled(const proto::GraphDef& message,
                                      const proto::FunctionDefLibrary& more) {
   absl::flat_hash_map<std::string, const proto::FunctionDef*> unused;
@@ -139,6 +153,7 @@ absl::StatusOr<NameMap> CopyNodes(const Graph& graph, const NodeHandler& handler
 absl::StatusOr<std::shared_ptr<const Graph>> FinishGraph(proto::GraphDef message,
                                                          const Graph& source) {
   DropLostColocations(message);
+  KeepAliases(source, message);
   *message.mutable_library() = KeepCalled(message, source.message().library());
   *message.mutable_versions() = source.message().versions();
   message.set_has_loose_names(source.message().has_loose_names());
@@ -174,7 +189,8 @@ StepSpec MapStep(StepSpec step, const Transformed& made) {
   for (std::string& feed : step.feeds) {
     const std::string moved =
         absl::StrCat(SplitTensorName(feed).first, ":", SplitTensorName(feed).second);
-    if (made.names.contains(moved)) feed = made.names.at(moved);
+    // A name that stands for itself is that of an ONNX tensor which only looks like an output.
+    if (made.names.contains(moved) && made.names.at(moved) != moved) feed = made.names.at(moved);
   }
   step.graph = nullptr;
   return step;

@@ -106,6 +106,9 @@ bool MapSignature(const Transformed& made, proto::SignatureDef& signature) {
     for (auto at = side->begin(); at != side->end();)
       at = Follow(made.names, *at->second.mutable_name()) ? std::next(at) : side->erase(at);
   }
+  auto& defaults = *signature.mutable_defaults();
+  for (auto at = defaults.begin(); at != defaults.end();)
+    at = signature.inputs().contains(at->first) ? std::next(at) : defaults.erase(at);
   for (const auto& [key, input] : signature.inputs()) step.feeds.push_back(input.name());
   for (const auto& [key, output] : signature.outputs()) step.fetches.push_back(output.name());
   const absl::StatusOr<Subgraph> part = ResolveStep(made.graph, step);

@@ -288,7 +288,31 @@ def control():
                             one([1])], {"body": body}, [11, 13, 21], 2)
 
 
+def halves():
+    """Long rows and large values, which only an accumulator of floats gets right."""
+    for x in (some(2, 3, 3000, dtype=np.float16, low=0), some(2, 3, 20, dtype=np.float16) * 100,
+              some(2, 3, 8, dtype=np.float16, low=1) * 20000):
+        for name in "Sum Mean Prod L1 L2 SumSquare LogSum LogSumExp".split():
+            yield Case("Reduce" + name, [x, ints(-1)], {}, [18])
+        for op in ("LpNormalization Softmax LogSoftmax GlobalAveragePool Gelu Mish HardSwish Selu "
+                   "Softplus Softsign").split():
+            yield Case(op, [x], {}, [21])
+        yield Case("CumSum", [x, one(-1, np.int64)], {}, [21])
+        yield Case("Sum", [x, x, -x], {}, [21])
+        yield Case("Mean", [x, x, x], {}, [21])
+        yield Case("Einsum", [x, x], {"equation": "abc,abd->a"}, [21])
+        yield Case("Gemm", [x[0], x[1]], {"transB": 1, "alpha": 1e-6}, [21])
+        yield Case("AveragePool", [x], {"kernel_shape": [7], "pads": [3, 3]}, [21])
+        vectors = [some(3, dtype=np.float16, low=.5) for _ in range(4)]
+        yield Case("InstanceNormalization", [x, *vectors[:2]], {}, [21])
+        yield Case("BatchNormalization", [x, *vectors], {}, [21])
+        yield Case("LayerNormalization", [x, some(x.shape[-1], dtype=np.float16)], {}, [21], 3)
+    for case in recurrent():
+        yield case._replace(opsets=[14], inputs=[
+            x.astype(np.float16) if x.dtype == np.float32 else x for x in case.inputs])
+
+
 def all_cases():
     for family in (elementwise, reductions, shapes, indexing, layers, windows, resizing, recurrent,
-                   control):
+                   control, halves):
         yield from family()

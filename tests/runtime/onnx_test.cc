@@ -1,8 +1,10 @@
 // tests/oracle holds every op against ONNX Runtime. The values here are worked out by hand, or are
 // the examples in ONNX's specification.
 
+#include <cfloat>
 #include <filesystem>
 
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <google/protobuf/text_format.h>
@@ -10,6 +12,7 @@
 #include "base/status.h"
 #include "graphtap/proto/onnx.pb.h"
 #include "graphtap/runtime/taps.h"
+#include "graphtap/runtime/workbench.h"
 #include "runtime/onnx/importer.h"
 #include "tests/runtime/random_tensors.h"
 #include "tests/support/logs.h"
@@ -20,7 +23,7 @@ namespace {
 std::string Each(const char* field, absl::string_view names) {
   std::string text;
   for (const absl::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty()))
-    absl::StrAppend(&text, field, ": '", name == "-" ? "" : name, "' ");
+    absl::StrAppend(&text, field, ": '", name == "-" ? "" : absl::CEscape(name), "' ");
   return text;
 }
 
@@ -52,9 +55,18 @@ class OnnxTest : public testing::Test {
     Weights(name, Tensor::Of<int64_t>({std::ssize(values)}, values));
   }
 
+  // It has the input "a" and the output "b".
+  void Function(const std::string& name, const std::string& text) {
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+        absl::StrCat("name: '", name, "' input: 'a' output: 'b' ", text), model.add_functions()));
+  }
+
+  absl::StatusOr<LoadedModel> Load() {
+    return onnx::Import(model.SerializeAsString(), dir / "model", BuiltInRegistry(), device);
+  }
+
   absl::StatusOr<std::shared_ptr<const Graph>> Import() {
-    ASSIGN_OR_RETURN(const LoadedModel loaded,
-                     onnx::Import(model.SerializeAsString(), dir / "model", BuiltInRegistry()));
+    ASSIGN_OR_RETURN(const LoadedModel loaded, Load());
     return loaded.graph;
   }
 
@@ -85,6 +97,7 @@ class OnnxTest : public testing::Test {
   }
 
   proto::onnx::Model model;
+  Device device = Device::kCpu;  // For the importer. The graph runs on the CPU.
   SessionOptions options;
   TempDir dir;
 };
@@ -253,6 +266,260 @@ TEST_F(OnnxTest, ExternalDataStaysInsideTheModelsDirectory) {
     tensor.mutable_external_data(0)->set_value(location);
     EXPECT_THAT(Import(), FailsWith("is outside the model's directory"));
   }
+}
+
+class TapLog final : public Listener {
+ public:
+  void OnTap(const TapEvent& tap) override { means[std::string(tap.tag)] = tap.statistics.mean; }
+
+  // Runs the step with one tap, and returns its first fetch.
+  Tensor Run(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
+             const std::string& pattern, const Tensor& feed) {
+    Listener* const self = this;
+    const StepSpec tapped = Must(AddTaps(graph, step, std::vector<Tap>{{pattern}}));
+    return Must(Must(Session(graph).Prepare(tapped))->Run({&feed, 1}, {&self, 1}))[0];
+  }
+
+  std::map<std::string, double> means;
+};
+
+// Names that look like outputs, control inputs, globs, each other, and what graphtap generates.
+std::vector<std::string> ListAwkwardNames() {
+  return {"s",
+          "s:0",
+          "s:1",
+          "s:output:0",
+          "s:z:0",
+          "a:b:1",
+          ":",
+          "^s",
+          "_s",
+          "\"s",
+          "\\s",
+          "\ns",
+          "\xff",
+          "\xfe",
+          "s[0]",
+          "*",
+          "s/SplitV",
+          "s/SplitV:1",
+          "s/Const",
+          "/Placeholder",
+          "result0",
+          "s/subscription/Identity",
+          std::string(5000, 'l'),
+          std::string(5001, 'l')};
+}
+
+// From `source`, which holds 1 and 2, it splits the first two names. Each later one is the sum of
+// the one before and the first, so that name k holds k + 1.
+std::string CountThrough(const std::string& source, const std::vector<std::string>& names) {
+  std::string text = OnnxNode("Split", source, names[0] + " " + names[1]);
+  for (size_t k = 2; k < names.size(); ++k)
+    text += OnnxNode("Add", names[k - 1] + " " + names[0], names[k]);
+  return text;
+}
+
+TEST_F(OnnxTest, AnyNameCanBeFedFetchedAndTapped) {
+  const std::vector<std::string> names = ListAwkwardNames();
+  Add(CountThrough("x", names) + OnnxNode("Neg", names.back(), "y"));
+  const auto graph = Must(Import());
+  const Tensor x = Floats({2}, {1, 2});
+  const auto count = static_cast<float>(names.size());
+  for (size_t k = 0; k < names.size(); ++k) {
+    SCOPED_TRACE(absl::CEscape(names[k].substr(0, 30)));
+    const auto own = static_cast<float>(k + 1);
+    ExpectNear(Must(Fetch(names[k], x)), Floats({1}, {own}));
+    const auto optimized = Must(Optimize(graph, {{}, {names[k]}})).graph;
+    ExpectNear(Must(Must(Session(optimized).Prepare({{"x"}, {names[k]}}))->Run({&x, 1}))[0],
+               Floats({1}, {own}));
+    TapLog log;
+    ExpectNear(log.Run(graph, {{"x"}, {"y"}}, names[k], x), Floats({1}, {-count}));
+    EXPECT_THAT(log.means, ElementsAre(testing::Pair(names[k], own)));
+    if (k == 0) continue;
+    const auto cut = Must(Session(graph).Prepare({{"x", names[k]}, {"y"}}));
+    ExpectNear(Must(cut->Run(std::array{x, Floats({1}, {own + 100})}))[0],
+               Floats({1}, {-count - 100}));
+  }
+}
+
+TEST_F(OnnxTest, AnyNameCanBeInABranchOrAFunction) {
+  std::vector<std::string> names = ListAwkwardNames();
+  const Tensor x = Floats({2}, {1, 2});
+  const Tensor wanted = Floats({1}, {static_cast<float>(names.size())});
+  const proto::onnx::Model start = model;
+  for (size_t turn = 0; turn < names.size(); ++turn) {
+    SCOPED_TRACE(absl::StrCat("turn ", turn));
+    model = start;
+    const std::string branch = absl::StrCat("g { ", CountThrough("x", names), "output { ",
+                                            Each("name", names.back()), " } }");
+    Function("F", CountThrough("a", names) + OnnxNode("Identity", names.back(), "b"));
+    // The last two have the names that the function's own tensors would get.
+    Add(OnnxNode("Size", "x", "size") + OnnxNode("Cast", "size", "yes", {{"to", "i: 9"}}) +
+        OnnxNode("If", "yes", "chosen", {{"then_branch", branch}, {"else_branch", branch}}) +
+        OnnxNode("F", "x", "called") + OnnxNode("Neg", "x", "called/s") +
+        OnnxNode("Neg", "x", "called/b"));
+    ExpectNear(Must(Fetch("chosen", x)), wanted);
+    ExpectNear(Must(Fetch("called", x)), wanted);
+    EXPECT_EQ(Run("called/b", x), "float[2] [-1 -2]");
+    TapLog log;
+    ExpectNear(log.Run(Must(Import()), {{"x"}, {"chosen"}}, names[1], x), wanted);
+    EXPECT_THAT(log.means, ElementsAre(testing::Pair(testing::_, 2)));
+    std::ranges::rotate(names, names.begin() + 1);
+  }
+}
+
+TEST_F(OnnxTest, AFunctionIsKnownByItsOverloadAndHasItsOwnOpset) {
+  Function("F", "overload: 'minus' " + OnnxNode("Neg", "a", "b"));
+  Function("F", "overload: 'old' opset_import { version: 11 } " + OnnxNode("Softmax", "a", "b"));
+  Function("F", OnnxNode("Softmax", "a", "b"));
+  for (const std::string overload : {"minus", "old", "", "unknown"})
+    Add("node { op_type: 'F' input: 'x' output: 'y" + overload + "' overload: '" + overload +
+        "' }");
+  const Tensor x = Floats({1, 2, 1}, {3, 3});
+  ExpectNear(Must(Fetch("yminus", x)), Floats({1, 2, 1}, {-3, -3}));
+  ExpectNear(Must(Fetch("yold", x)), Floats({1, 2, 1}, {0.5, 0.5}));
+  ExpectNear(Must(Fetch("y", x)), Floats({1, 2, 1}, {1, 1}));
+  EXPECT_THAT(Run("yunknown", x), HasSubstr("does not have: 'onnx.F:unknown'"));
+  Function("F", OnnxNode("Abs", "a", "b"));
+  EXPECT_THAT(Import(), FailsWith("the function 'F' is defined twice"));
+}
+
+TEST_F(OnnxTest, AGraphThatIsHandedToAFunctionSeesItsCallersNames) {
+  Function("F", OnnxNode("Abs", "a", "t") + OnnxNode("IsNaN", "a", "no") +
+                    OnnxNode("If", "no", "b",
+                             {{"then_branch", "ref_attr_name: 'g'"},
+                              {"else_branch", "ref_attr_name: 'g'"}}));
+  Add(OnnxNode("Neg", "x", "t"));
+  EXPECT_EQ(Apply("F", "x", Float(2), {{"g", "g { output { name: 't' } }"}}), "float[] -2");
+}
+
+TEST_F(OnnxTest, SparseTensorsAreReadAndSegmentsAreRefused) {
+  const std::string values =
+      "dims: [2, 2] values { name: 'w' data_type: 1 dims: 2 float_data: [5, 6] } ";
+  Add("sparse_initializer { " + values + "indices { data_type: 7 dims: 2 int64_data: [1, 2] } }");
+  EXPECT_EQ(Run("w", Float(0)), "float[2,2] [[0 5]\n [6 0]]");
+  EXPECT_EQ(Apply("Constant", "", Float(0),
+                  {{"sparse_value",
+                    "sparse_tensor { " + values +
+                        "indices { data_type: 7 dims: [2, 2] int64_data: [0, 0, 1, 1] } }"}}),
+            "float[2,2] [[5 0]\n [0 6]]");
+  Add("initializer { name: 'part' data_type: 1 float_data: 1 segment: '' }");
+  EXPECT_THAT(Import(), FailsWith("stored in segments is not supported"));
+  model.clear_opset_import();
+  EXPECT_THAT(Import(), FailsWith("it has opset 1,"));
+}
+
+TEST_F(OnnxTest, AnInitializerThatIsAnInputIsOnlyItsDefault) {
+  Weights("power", Float(2));
+  Numbers("axes", {0});
+  Add("input { name: 'power' } input { name: 'axes' } " + OnnxNode("Pow", "x power", "raised") +
+      OnnxNode("Squeeze", "raised axes", "y"));
+  const Signature signature = Must(Load()).signatures.at("serving_default");
+  EXPECT_THAT(signature.inputs, ElementsAre(testing::Key("x")));
+  EXPECT_THAT(signature.optional_inputs, ElementsAre(testing::Key("axes"), testing::Key("power")));
+  const Tensor x = Floats({1, 2, 1}, {2, 3});
+  EXPECT_EQ(Run("y", x), "float[2,1] [[4]\n [9]]");
+  const auto plan = Must(Session(Must(Import())).Prepare({{"x", "power", "axes"}, {"y"}}));
+  EXPECT_EQ(Show(Must(plan->Run(std::array{x, Float(3), Tensor::Of<int64_t>({1}, {2})}))[0]),
+            "float[1,2] [[8 27]]");
+}
+
+TEST_F(OnnxTest, AWeightThatIsAnInputIsStillPackedAndQuantized) {
+  Weights("w", RandomFloats({64, 64}));
+  Add("input { name: 'w' } " + OnnxNode("Gemm", "x w", "y", {{"transB", "i: 1"}}));
+  OpCounter ops;
+  Must(Fetch("y", RandomFloats({1, 64}), {.profiler = &ops}));
+  EXPECT_THAT(ops.counts, ElementsAre(testing::Key("MatMul")));
+  const auto made = Must(Quantize(Must(Import()), {{}, {"y"}}, {})).graph;
+  EXPECT_EQ(std::ranges::count(made->nodes(), "Dequantize", &Node::op), 1);
+}
+
+TEST_F(OnnxTest, BeforeOpset7AnOperandLinesUpWithAnAxis) {
+  const Tensor x = Floats({1, 2, 2}, {-1, -2, -3, 4});
+  Weights("v", Floats({2}, {2, 3}));
+  Weights("one", Floats({1}, {5}));
+  Add(OnnxNode("PRelu", "x v", "leaked") + OnnxNode("PRelu", "x one", "shared"));
+  ExpectNear(Must(Fetch("leaked", x)), Floats({1, 2, 2}, {-2, -6, -6, 4}));
+  model.mutable_opset_import(0)->set_version(6);
+  ExpectNear(Must(Fetch("leaked", x)), Floats({1, 2, 2}, {-2, -4, -9, 4}));
+  ExpectNear(Must(Fetch("shared", x)), Floats({1, 2, 2}, {-5, -10, -15, 4}));
+  for (const char* const op : {"Add", "Pow"})
+    Add(OnnxNode(op, "x v", op, {{"broadcast", "i: 1"}, {"axis", "i: 1"}}));
+  ExpectNear(Must(Fetch("Add", x)), Floats({1, 2, 2}, {1, 0, 0, 7}));
+  ExpectNear(Must(Fetch("Pow", x)), Floats({1, 2, 2}, {1, 4, -27, 64}));
+}
+
+// The values are ONNX Runtime's, but for the pooling's.
+TEST_F(OnnxTest, InfinitiesAndNansGoWhereTheyDoInOnnxRuntime) {
+  Weights("zero", Float(0));
+  Weights("one", Floats({1, 1}, {1}));
+  Add(OnnxNode("Clip", "x zero", "clipped") + OnnxNode("Exp", "x", "power") +
+      OnnxNode("Log", "power", "back") +
+      OnnxNode("Gemm", "one one x", "product", {{"beta", "f: 0"}}) +
+      OnnxNode("MaxPool", "x", "most", {{"kernel_shape", "ints: 2"}}));
+  ExpectNear(Must(Fetch("clipped", Floats({2}, {INFINITY, NAN}))), Floats({2}, {FLT_MAX, NAN}));
+  ExpectNear(Must(Fetch("back", Floats({2}, {-90, -INFINITY}))), Floats({2}, {-90, -INFINITY}));
+  Add("initializer { name: 'middle' data_type: 3 int32_data: 0 }");
+  EXPECT_EQ(Apply("QuantizeLinear", "x one middle", Floats({1, 1}, {NAN})), "int8[1,1] [[-128]]");
+  ExpectNear(Must(Fetch("product", Float(NAN))), Floats({1, 1}, {1}));
+  ExpectNear(Must(Fetch("most", Floats({1, 1, 3}, {1, 2, NAN}))), Floats({1, 1, 2}, {2, NAN}));
+}
+
+// In short floats, each would overflow or stop growing on its way.
+TEST_F(OnnxTest, OpsOnShortFloatsAccumulateInFloats) {
+  struct Case {
+    std::string op;
+    std::string inputs;
+    Tensor x;
+    Tensor wanted;
+  };
+  const Tensor sides = Floats({2}, {384, 512});
+  const Tensor large = Floats({1, 1, 2}, {49152, 49152});
+  const Tensor terms = Floats({5}, {4096, 0.5, 0.5, 0.5, -4096});
+  const std::vector<Case> cases = {
+      {"ReduceL2", "x", sides, Floats({1}, {640})},
+      {"LpNormalization", "x", sides, Floats({2}, {0.6, 0.8})},
+      {"ReduceLogSum", "x", large, Floats({1, 1, 1}, {11.496})},
+      {"ReduceMean", "x", large, Floats({1, 1, 1}, {49152})},
+      {"GlobalAveragePool", "x", large, Floats({1, 1, 1}, {49152})},
+      {"Mean", "x x", large, large},
+      {"CumSum", "x first", terms, Floats({5}, {4096, 4096, 4096, 4096, 1.5})}};
+  Weights("first", Tensor::Scalar<int64_t>(0));
+  for (const Case& each : cases) Add(OnnxNode(each.op, each.inputs, each.op));
+  for (const auto& [dtype, number] : {std::pair(DType::kHalf, 10), {DType::kBfloat16, 16}}) {
+    model.mutable_graph()->mutable_input(0)->mutable_type()->mutable_tensor_type()->set_elem_type(
+        number);
+    for (const Device target : {Device::kCpu, Device::kGpu}) {
+      device = target;
+      for (const Case& each : cases) {
+        SCOPED_TRACE(absl::StrCat(each.op, " of ", DTypeName(dtype)));
+        const Tensor got = Must(Fetch(each.op, Must(CastTo(each.x, dtype))));
+        EXPECT_EQ(got.dtype(), dtype);
+        ExpectNear(got, each.wanted, 4e-3);
+      }
+    }
+  }
+}
+
+// The values are ONNX Runtime's.
+TEST_F(OnnxTest, HalvesAreNotRoundedBetweenTwoOpsThatCompute) {
+  const std::map<std::string, std::string> to_half = {{"to", "i: 10"}};
+  Add(OnnxNode("Cast", "x", "h", to_half) + OnnxNode("Mul", "h h", "square") +
+      OnnxNode("Transpose", "square", "moved") + OnnxNode("Sqrt", "moved", "root") +
+      OnnxNode("Transpose", "moved", "again") + OnnxNode("Sqrt", "again", "late") +
+      OnnxNode("Cast", "h", "back", {{"to", "i: 1"}}));
+  for (const char* const passes : {"on", "off"}) {
+    options.disabled_passes = Must(ParseDisabledPasses(passes));
+    EXPECT_EQ(Run("root", Float(300)), "half[] 300");
+    EXPECT_EQ(Run("square", Float(300)), "half[] inf");
+    EXPECT_EQ(Run("late", Float(300)), "half[] inf");
+    EXPECT_EQ(Run("back", Float(2049)), "float[] 2048");
+  }
+  const auto graph = Must(Import());
+  EXPECT_EQ(Show(TapLog().Run(graph, {{"x"}, {"root"}}, "square", Float(300))), "half[] 300");
+  const auto cut = Must(Session(graph).Prepare({{"square"}, {"root"}}));
+  EXPECT_EQ(Show(Must(cut->Run(std::array{Must(CastTo(Float(9), DType::kHalf))}))[0]), "half[] 3");
 }
 
 }  // namespace

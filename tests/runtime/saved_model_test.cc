@@ -4,6 +4,7 @@
 
 #include "graphtap/proto/saved_model.pb.h"
 #include "graphtap/runtime/checkpoint.h"
+#include "runtime/checkpoint/bundle_index.h"
 #include "runtime/checkpoint/bundle_writer.h"
 #include "tests/runtime/run_graph.h"
 #include "tests/support/logs.h"
@@ -191,6 +192,37 @@ TEST_F(SavedModelTest, SaysWhatAPathIsInstead) {
   EXPECT_THAT(Must(LoadModel(dir / "saved_model.pb")).graph->nodes(), SizeIs(1));
   Put("saved_model.pb", whole.substr(0, whole.size() - 1));
   EXPECT_THAT(LoadModel(dir.path()), FailsWith("the file is cut off, damaged"));
+}
+
+TEST_F(SavedModelTest, AnInputWithADefaultMayBeLeftOut) {
+  builder.Add({"y", "Neg", {builder.Placeholder("x", DType::kFloat)}});
+  const auto signature = [](const char* key, int value) {
+    return absl::StrCat("signature_def { key: '", key,
+                        "' value { inputs { key: 'k' value { name: 'x:0' } } defaults { key: 'k' "
+                        "value { dtype: DT_FLOAT float_val: ",
+                        value, " } } } }");
+  };
+  AddGraph(signature("a", 3) + signature("b", 4));
+  const LoadedModel model = Must(Load());
+  EXPECT_THAT(model.signatures.at("a").inputs, testing::IsEmpty());
+  const std::string input = model.signatures.at("a").optional_inputs.at("k").name;
+  EXPECT_EQ(Fetch("y"), "float[] -3");
+  const auto plan = Must(model.session->Prepare({{input}, {"y"}}));
+  EXPECT_EQ(Show(Must(plan->Run(std::array{Float(5)}))[0]), "float[] -5");
+  // A placeholder can have only one default, so the other signature must always feed it.
+  EXPECT_THAT(model.signatures.at("b").inputs, SizeIs(1));
+}
+
+TEST_F(SavedModelTest, AGraphThatRulesOutOurVersionIsRefused) {
+  builder.Const("y", Float(1));
+  proto::VersionDef& versions = *AddGraph().mutable_graph_def()->mutable_versions();
+  versions.set_min_consumer(2129);
+  EXPECT_EQ(Fetch("y"), "float[] 1");
+  versions.add_bad_consumers(2129);
+  EXPECT_THAT(Fetch("y"), HasSubstr("rules out GraphDef version 2129"));
+  versions.Clear();
+  versions.set_min_consumer(2130);
+  EXPECT_THAT(Fetch("y"), HasSubstr("rules out GraphDef version 2129"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -88,12 +89,14 @@ class Graph {
   const Registry& registry() const;
   const FunctionLibrary& library() const { return *library_; }
 
-  // Both take "name" or "name:N". An error suggests near names.
+  // Both take "name" or "name:N". An ONNX name that looks like the second means its own node. An
+  // error suggests near names.
   absl::StatusOr<int> FindNode(absl::string_view name) const;
   absl::StatusOr<TensorId> FindTensor(absl::string_view name) const;
 
  private:
   explicit Graph(proto::GraphDef message);
+  std::optional<TensorId> Resolve(absl::string_view name) const;
   absl::Status Build();
   absl::Status AddNodes();
   absl::Status Connect(Node& node);

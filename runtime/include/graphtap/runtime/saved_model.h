@@ -21,6 +21,11 @@ struct Signature {
   std::string method;  // Such as "tensorflow/serving/predict".
   std::map<std::string, SignatureTensor> inputs;
   std::map<std::string, SignatureTensor> outputs;
+
+  // The inputs that a caller may leave out, which are not among `inputs`: an ONNX initializer that
+  // is also a graph input, or a TensorFlow input with a default. A plan that does not feed one uses
+  // the stored value as a constant, so prepare a plan for each set of them that callers give.
+  std::map<std::string, SignatureTensor> optional_inputs;
 };
 
 struct LoadOptions {

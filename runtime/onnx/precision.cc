@@ -1,0 +1,77 @@
+#include "runtime/onnx/precision.h"
+
+#include "runtime/kernels/hints.h"
+#include "runtime/tensor/types.h"
+
+namespace graphtap::onnx {
+namespace {
+
+using OpSet = absl::flat_hash_set<absl::string_view>;
+
+// clang-format off
+// Their result depends on the dtype that they are given, or on no value of it.
+bool NeedsExactDType(absl::string_view op) {
+  static const OpSet kOps = {
+      "Cast", "CastLike", "EyeLike", "Identity", "IsInf", "IsNaN", "OneHot", "Shape", "Size"};
+  return kOps.contains(op);
+}
+
+bool OnlyMovesElements(absl::string_view op) {
+  static const OpSet kOps = {
+      "Compress", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather",
+      "GatherElements", "GatherND", "Pad", "Reshape", "ReverseSequence", "Slice", "SpaceToDepth",
+      "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze"};
+  return kOps.contains(op);
+}
+
+// In short floats, their inner values would overflow or lose their digits.
+bool Accumulates(absl::string_view op, const Call& call) {
+  static const OpSet kOps = {
+      "AveragePool", "Celu", "CumSum", "Einsum", "GlobalAveragePool", "GRU", "LpNormalization",
+      "LSTM", "Mean", "Mish", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
+      "ReduceMean", "ReduceSumSquare", "RNN", "Selu", "Sum"};
+  return kOps.contains(op) || call.Find("reduction") != nullptr ||
+         (op == "Gemm" && (call.Float("alpha", 1) != 1 || call.Float("beta", 1) != 1));
+}
+// clang-format on
+
+bool IsShortFloat(const Sym& x) { return IsOneOf(Types<Half, Bfloat16>(), x.dtype); }
+
+bool IsDoneInFloats(absl::string_view op, const Call& call, Device device) {
+  if (device != Device::kCpu) return Accumulates(op, call);
+  if (!OnlyMovesElements(op)) return !NeedsExactDType(op);
+  // ONNX Runtime keeps floats through one such op that follows arithmetic, but not through two.
+  const auto is_moved = [](const Sym& x) {
+    return IsShortFloat(x) && !x.is_narrowed && x.origin == nullptr;
+  };
+  return std::ranges::any_of(call.inputs, &Sym::is_narrowed) &&
+         std::ranges::none_of(call.inputs, is_moved);
+}
+
+Sym AddCast(const Sym& x, DType dtype) {
+  Sym cast = x.To("Cast", {}, {{"DstT", dtype}, {kInsertedCastHint, true}});
+  cast.origin = x.origin;
+  return cast;
+}
+
+}  // namespace
+
+Syms TranslateWidened(const std::string& op, const OpTable::Translator& translate, Call call,
+                      Device device) {
+  const Sym data = call.Optional(op == "Where" ? 1 : 0);
+  if (!IsShortFloat(data) || !IsDoneInFloats(op, call, device)) return translate(call);
+  for (Sym& input : call.inputs) {
+    if (IsShortFloat(input)) input = AddCast(input, DType::kFloat);
+  }
+  Syms outputs = translate(call);
+  // A layer norm's other outputs are floats whatever its input is.
+  const size_t count = std::min(outputs.size(), op == "LayerNormalization" ? 1 : call.output_count);
+  for (Sym& output : std::span(outputs).first(count)) {
+    if (output.dtype != DType::kFloat) continue;
+    output = AddCast(output, data.dtype);
+    output.is_narrowed = !OnlyMovesElements(op);
+  }
+  return outputs;
+}
+
+}  // namespace graphtap::onnx
