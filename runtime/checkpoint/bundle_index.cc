@@ -132,7 +132,8 @@ absl::StatusOr<BundleIndex> ParseIndex(absl::string_view bytes) {
   if (!header.ParseFromString(rows[""]) || header.num_shards() < 0 || rows[""].empty()) {
     return absl::DataLossError("the header is missing or damaged");
   }
-  if (header.is_big_endian() || header.version().min_consumer() > kVersion) {
+  if (header.is_big_endian() || header.version().min_consumer() > kVersion ||
+      std::ranges::count(header.version().bad_consumers(), kVersion) > 0) {
     return absl::UnimplementedError("the checkpoint is big-endian, or of a later version");
   }
   rows.erase("");
@@ -149,6 +150,11 @@ absl::StatusOr<BundleIndex> ParseIndex(absl::string_view bytes) {
 
 }  // namespace
 
+std::string DirectoryOfPrefix(const std::string& prefix) {
+  const size_t slash = prefix.rfind('/');
+  return slash == std::string::npos ? "." : prefix.substr(0, std::max<size_t>(slash, 1));
+}
+
 std::string IndexPath(const std::string& prefix) { return prefix + ".index"; }
 
 std::string ShardPath(const std::string& prefix, int shard, int shard_count) {
@@ -156,17 +162,8 @@ std::string ShardPath(const std::string& prefix, int shard, int shard_count) {
                       absl::Dec(shard_count, absl::kZeroPad5));
 }
 
-std::string DraftPath(const std::string& path) { return path + ".draft"; }
-
-std::string CurrentIndexPath(FileSystem& files, const std::string& prefix) {
-  const std::string draft = DraftPath(IndexPath(prefix));
-  const bool is_between = files.Stat(draft).ok() &&
-                          absl::IsNotFound(files.Stat(DraftPath(ShardPath(prefix, 0, 1))).status());
-  return is_between ? draft : IndexPath(prefix);
-}
-
 absl::StatusOr<BundleIndex> ReadBundleIndex(FileSystem& files, const std::string& prefix) {
-  const std::string path = CurrentIndexPath(files, prefix);
+  const std::string path = IndexPath(prefix);
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(files, path, kMaxIndexBytes));
   return Within(path, ParseIndex(bytes));
 }

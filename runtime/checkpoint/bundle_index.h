@@ -14,14 +14,9 @@ struct BundleIndex {
   std::map<std::string, proto::BundleEntry> entries;
 };
 
+std::string DirectoryOfPrefix(const std::string& prefix);
 std::string IndexPath(const std::string& prefix);
 std::string ShardPath(const std::string& prefix, int shard, int shard_count);
-
-// Where a file is written before it takes its name.
-std::string DraftPath(const std::string& path);
-
-// A save renames its data, then its index. Between the two, the index that counts is the draft.
-std::string CurrentIndexPath(FileSystem& files, const std::string& prefix);
 
 absl::StatusOr<BundleIndex> ReadBundleIndex(FileSystem& files, const std::string& prefix);
 std::string SerializeBundleIndex(const BundleIndex& index);

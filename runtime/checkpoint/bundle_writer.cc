@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "proto/crc32c.h"
 #include "proto/frame.h"
-#include "runtime/checkpoint/bundle_index.h"
+#include "runtime/checkpoint/bundle_commit.h"
 #include "runtime/checkpoint/string_coding.h"
 #include "runtime/tensor/tensor_proto.h"
 
@@ -70,60 +70,34 @@ absl::StatusOr<proto::BundleEntry> AppendElements(const Tensor& tensor, Writable
   return entry;
 }
 
-absl::Status WriteDrafts(FileSystem& files, const std::string& prefix,
-                         std::span<const SavedTensor> tensors, WritableFile& data) {
+absl::StatusOr<BundleIndex> WriteShard(FileSystem& files, const std::string& path,
+                                       std::span<const SavedTensor> tensors) {
+  ASSIGN_OR_RETURN(const auto data, files.OpenForWriting(path, WriteMode::kOverwrite));
   BundleIndex index;
   int64_t offset = 0;
   for (const SavedTensor& saved : tensors) {
     if (saved.name[0] == '\0') return InvalidArgument("a tensor in a checkpoint needs a name");
     ASSIGN_OR_RETURN(const std::string key, saved.slice ? AddSlice(saved, index) : saved.name);
-    ASSIGN_OR_RETURN(proto::BundleEntry entry, AppendElements(saved.tensor, data));
+    ASSIGN_OR_RETURN(proto::BundleEntry entry, AppendElements(saved.tensor, *data));
     entry.set_offset(std::exchange(offset, offset + entry.size()));
     RETURN_IF_ERROR(AddEntry(key, entry, index));
   }
-  RETURN_IF_ERROR(data.Sync());
-  // The draft of the index must never be there before that of the data.
-  RETURN_IF_ERROR(files.Sync(DirectoryOfPrefix(prefix)));
-  RETURN_IF_ERROR(ReplaceFile(files, DraftPath(IndexPath(prefix)), SerializeBundleIndex(index)));
-  return files.Sync(DirectoryOfPrefix(prefix));
-}
-
-// Makes the directory, and finishes a save that a crash cut short.
-absl::Status Prepare(FileSystem& files, const std::string& prefix) {
-  RETURN_IF_ERROR(files.CreateDirectories(DirectoryOfPrefix(prefix)));
-  const std::string draft = DraftPath(IndexPath(prefix));
-  if (CurrentIndexPath(files, prefix) == draft) return files.Rename(draft, IndexPath(prefix));
-  return absl::OkStatus();
+  RETURN_IF_ERROR(data->Sync());
+  return index;
 }
 
 }  // namespace
 
-std::string DirectoryOfPrefix(const std::string& prefix) {
-  const size_t slash = prefix.rfind('/');
-  return slash == std::string::npos ? "." : prefix.substr(0, std::max<size_t>(slash, 1));
-}
-
 absl::Status WriteBundle(FileSystem& files, const std::string& prefix,
                          std::span<const SavedTensor> tensors) {
-  RETURN_IF_ERROR(Prepare(files, prefix));
-  const std::string data_path = ShardPath(prefix, 0, 1);
-  const std::string index_draft = DraftPath(IndexPath(prefix));
-  ASSIGN_OR_RETURN(const auto data, files.OpenForWriting(DraftPath(data_path), WriteMode::kLock));
-  if (absl::Status status = WriteDrafts(files, prefix, tensors, *data); !status.ok()) {
-    // Left alone, the draft of the index would count.
-    const absl::Status removed = files.Remove(index_draft);
-    if (removed.ok() || absl::IsNotFound(removed)) files.Remove(DraftPath(data_path)).IgnoreError();
-    return status;
-  }
-  // A crash before this rename leaves the old checkpoint, and one after it the new.
-  RETURN_IF_ERROR(files.Rename(DraftPath(data_path), data_path));
-  RETURN_IF_ERROR(files.Sync(DirectoryOfPrefix(prefix)));
-  RETURN_IF_ERROR(files.Rename(index_draft, IndexPath(prefix)));
-  return files.Sync(DirectoryOfPrefix(prefix));
+  ASSIGN_OR_RETURN(const auto commit, BundleCommit::Begin(files, prefix));
+  ASSIGN_OR_RETURN(const BundleIndex index, WriteShard(files, commit->draft_path(), tensors));
+  return commit->Finish(index, {commit->draft_path()});
 }
 
 absl::Status MergeBundles(FileSystem& files, std::span<const std::string> sources,
                           const std::string& prefix) {
+  ASSIGN_OR_RETURN(const auto commit, BundleCommit::Begin(files, prefix));
   BundleIndex merged;
   std::map<std::string, int> shard_ids;
   for (const std::string& source : sources) {
@@ -135,13 +109,12 @@ absl::Status MergeBundles(FileSystem& files, std::span<const std::string> source
       RETURN_IF_ERROR(AddEntry(key, entry, merged));
     }
   }
-  merged.shard_count = static_cast<int>(shard_ids.size());
-  RETURN_IF_ERROR(Prepare(files, prefix));
+  std::vector<std::string> shards(shard_ids.size());
   for (const auto& [path, id] : shard_ids) {
-    RETURN_IF_ERROR(files.Rename(path, ShardPath(prefix, id, merged.shard_count)));
+    RETURN_IF_ERROR(files.Sync(path));  // Whoever wrote it may not have.
+    shards[id] = path;
   }
-  RETURN_IF_ERROR(ReplaceFile(files, IndexPath(prefix), SerializeBundleIndex(merged)));
-  RETURN_IF_ERROR(files.Sync(DirectoryOfPrefix(prefix)));
+  RETURN_IF_ERROR(commit->Finish(std::move(merged), shards));
   for (const std::string& source : sources) {
     if (source != prefix) files.Remove(IndexPath(source)).IgnoreError();
   }

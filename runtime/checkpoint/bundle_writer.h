@@ -15,10 +15,9 @@ struct SavedTensor {
 absl::Status WriteBundle(FileSystem& files, const std::string& prefix,
                          std::span<const SavedTensor> tensors);
 
-// Moves the shards of several checkpoints under one index.
+// Moves the shards of several checkpoints under one index. If it fails or is cut short, `prefix`
+// still has its old checkpoint or the whole new one.
 absl::Status MergeBundles(FileSystem& files, std::span<const std::string> sources,
                           const std::string& prefix);
-
-std::string DirectoryOfPrefix(const std::string& prefix);
 
 }  // namespace graphtap

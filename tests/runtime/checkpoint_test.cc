@@ -124,24 +124,94 @@ TEST(CheckpointTest, ARowCannotReachPastItsBlock) {
   EXPECT_THAT(ShowAll(files), FailsWith("a block is damaged"));
 }
 
-TEST(CheckpointTest, ASaveThatStopsAtAnyCallLeavesTheOldTensorsOrTheNew) {
-  bool is_saved = false;
-  for (int allowed = 0; !is_saved; ++allowed) {
-    SCOPED_TRACE(absl::StrCat("after ", allowed, " calls"));
-    MemoryFileSystem files;
-    Must(WriteBundle(files, kPrefix, Weights(1)));
-    files.SetHook([left = allowed](MemoryFileSystem::Call&) mutable {
-      return left-- > 0 ? absl::OkStatus() : absl::UnavailableError("stopped");
-    });
-    is_saved = WriteBundle(files, kPrefix, Weights(7)).ok();
-    EXPECT_THAT(Must(ShowAll(files)), testing::AnyOf(kOld, kNew));
-
-    files.SetHook([](MemoryFileSystem::Call&) { return absl::OkStatus(); });
-    Must(WriteBundle(files, kPrefix, Weights(7)));
-    MemoryFileSystem after_power_cut;
-    files.CutPower(after_power_cut, /*seed=*/1);
-    EXPECT_EQ(Must(ShowAll(after_power_cut)), kNew);
+// Saves `Weights(bias)` in that many parts, and returns what merges them. With no parts, it
+// returns a plain save.
+std::function<absl::Status()> PrepareChange(FileSystem& files, float bias, size_t part_count) {
+  if (part_count == 0) return [&files, bias] { return WriteBundle(files, kPrefix, Weights(bias)); };
+  const std::vector<SavedTensor> all = Weights(bias);
+  std::vector<std::string> parts;
+  for (size_t k = 0; k < part_count; ++k) {
+    Must(WriteBundle(files, parts.emplace_back(absl::StrCat("/model/temp/part", k)),
+                     part_count == 1 ? std::span(all) : std::span(all).subspan(k, 1)));
   }
+  return [&files, parts] { return MergeBundles(files, parts, kPrefix); };
+}
+
+void ExpectAfterAnyPowerCut(const MemoryFileSystem& files,
+                            const testing::Matcher<std::string>& matcher) {
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    MemoryFileSystem after;
+    files.CutPower(after, seed);
+    EXPECT_THAT(ShowAll(after).value_or("damaged"), matcher) << "power cut with seed " << seed;
+  }
+}
+
+std::vector<std::string> ListCheckpointFiles(FileSystem& files) {
+  std::vector<std::string> names;
+  for (const DirectoryEntry& entry : Must(files.List("/model"))) {
+    if (!entry.is_directory) names.push_back(entry.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+TEST(CheckpointTest, ASaveOrAMergeThatFailsAtAnyCallLeavesTheOldTensorsOrTheNew) {
+  const auto either = testing::AnyOf(kOld, kNew);
+  for (const auto& [old_parts, new_parts] :
+       {std::pair(0, 0), {1, 1}, {2, 2}, {2, 0}, {2, 1}, {0, 2}}) {
+    for (const bool fails_for_good : {false, true}) {
+      for (int failing = 0, calls = 1; failing < calls; ++failing) {
+        SCOPED_TRACE(absl::StrCat(old_parts, " parts and then ", new_parts, ", call ", failing,
+                                  fails_for_good ? " and all after it" : ""));
+        MemoryFileSystem files;
+        Must(PrepareChange(files, 1, old_parts)());
+        const auto change = PrepareChange(files, 7, new_parts);
+        calls = 0;
+        files.SetHook([&](MemoryFileSystem::Call&) {
+          ExpectAfterAnyPowerCut(files, either);
+          const int call = calls++;
+          return call == failing || (fails_for_good && call > failing)
+                     ? absl::UnavailableError("stopped")
+                     : absl::OkStatus();
+        });
+        const bool is_changed = change().ok();
+        EXPECT_THAT(ShowAll(files).value_or("damaged"), either);
+        if (is_changed) ExpectAfterAnyPowerCut(files, kNew);
+
+        // The next one starts from whatever that left.
+        files.SetHook([&](MemoryFileSystem::Call&) {
+          EXPECT_THAT(ShowAll(files).value_or("damaged"), either);
+          ExpectAfterAnyPowerCut(files, either);
+          return absl::OkStatus();
+        });
+        Must(PrepareChange(files, 7, new_parts)());
+        ExpectAfterAnyPowerCut(files, kNew);
+      }
+    }
+  }
+}
+
+TEST(CheckpointTest, AReplacedCheckpointHasTheUsualNamesAndNoOtherFiles) {
+  MemoryFileSystem files;
+  for (const size_t parts : {2, 2}) Must(PrepareChange(files, 1, parts)());
+  EXPECT_THAT(ListCheckpointFiles(files),
+              ElementsAre("ckpt.data-00000-of-00002", "ckpt.data-00001-of-00002", "ckpt.index"));
+  for (const size_t parts : {1, 0}) Must(PrepareChange(files, 7, parts)());
+  EXPECT_THAT(ListCheckpointFiles(files), ElementsAre("ckpt.data-00000-of-00001", "ckpt.index"));
+  EXPECT_EQ(Must(ShowAll(files)), kNew);
+}
+
+TEST(CheckpointTest, AMergeMayHaveItsDestinationAmongItsSources) {
+  MemoryFileSystem files;
+  Must(WriteBundle(files, kPrefix, Weights(1)));
+  Must(WriteBundle(files, "/model/more", {{{"z", Ints({}, {3})}}}));
+  const std::string merged = absl::StrCat(kOld, "z=int32[] 3;");
+  files.SetHook([&](MemoryFileSystem::Call&) {
+    EXPECT_THAT(ShowAll(files).value_or("damaged"), testing::AnyOf(kOld, merged));
+    return absl::OkStatus();
+  });
+  Must(MergeBundles(files, std::vector<std::string>{"/model/more", kPrefix}, kPrefix));
+  EXPECT_EQ(Must(ShowAll(files)), merged);
 }
 
 TEST(CheckpointTest, ReadsAnySliceOfAVariableThatIsSpreadOverShards) {

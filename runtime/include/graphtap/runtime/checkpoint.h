@@ -8,8 +8,8 @@
 
 namespace graphtap {
 
-// Makes the directory if need be. The files are synced, and after a crash ReadCheckpoint gives
-// either the old tensors or the new.
+// Makes the directory if need be. The files are synced, and after a crash or a failed call the
+// checkpoint has either the old tensors or the new.
 absl::Status WriteCheckpoint(const std::string& prefix,
                              const std::map<std::string, Tensor>& tensors);
 
