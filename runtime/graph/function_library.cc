@@ -101,6 +101,7 @@ class Instantiator {
         return index == 0 ? std::string(node->first) : absl::StrCat(node->first, ":", index);
       index += CountTensors(output.types, node->second->attr());
     }
+    if (by_name_.contains(rest)) return name;  // The colon is part of a node's name.
     return InvalidArgument("'", name, "': the op ", op->name, " has no output of that name");
   }
 

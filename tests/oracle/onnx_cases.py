@@ -292,8 +292,10 @@ def halves():
     """Long rows and large values, which only an accumulator of floats gets right."""
     for x in (some(2, 3, 3000, dtype=np.float16, low=0), some(2, 3, 20, dtype=np.float16) * 100,
               some(2, 3, 8, dtype=np.float16, low=1) * 20000):
-        for name in "Sum Mean Prod L1 L2 SumSquare LogSum LogSumExp".split():
+        for name in "Sum Mean Prod L1 L2 SumSquare LogSum".split():
             yield Case("Reduce" + name, [x, ints(-1)], {}, [18])
+        # For halves ONNX Runtime does not subtract the maximum, and overflows past 709.
+        yield Case("ReduceLogSumExp", [x.clip(max=700), ints(-1)], {}, [18])
         for op in ("LpNormalization Softmax LogSoftmax GlobalAveragePool Gelu Mish HardSwish Selu "
                    "Softplus Softsign").split():
             yield Case(op, [x], {}, [21])
@@ -306,7 +308,7 @@ def halves():
         vectors = [some(3, dtype=np.float16, low=.5) for _ in range(4)]
         yield Case("InstanceNormalization", [x, *vectors[:2]], {}, [21])
         yield Case("BatchNormalization", [x, *vectors], {}, [21])
-        yield Case("LayerNormalization", [x, some(x.shape[-1], dtype=np.float16)], {}, [21], 3)
+        yield Case("LayerNormalization", [x, some(x.shape[-1], dtype=np.float16)], {}, [21])
     for case in recurrent():
         yield case._replace(opsets=[14], inputs=[
             x.astype(np.float16) if x.dtype == np.float32 else x for x in case.inputs])

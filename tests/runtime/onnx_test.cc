@@ -303,6 +303,7 @@ std::vector<std::string> ListAwkwardNames() {
           "*",
           "s/SplitV",
           "s/SplitV:1",
+          "s:0/SplitV:output:1",
           "s/Const",
           "/Placeholder",
           "result0",

@@ -256,6 +256,18 @@ TEST_F(WorkbenchTest, AStepThatWritesAVariableIsNotFrozen) {
               FailsWith("changes a variable"));
 }
 
+TEST_F(WorkbenchTest, AScaleIsNotFoldedIntoAWeightThatWouldOverflowOrVanish) {
+  const std::string input = builder.Placeholder("input", DType::kFloat);
+  for (const auto& [size, given] : {std::pair(1e30F, 0.F), {1e-30F, INFINITY}}) {
+    const std::string y =
+        Op("Mul", {Op("MatMul", {input, Const(Floats({1, 1}, {size}))}), Number(size)});
+    const StepSpec step{{input}, {y}};
+    const Tensor feed = Floats({1, 1}, {given});
+    ExpectNear(Must(Try(Must(Optimize(Must(builder.Build()), step)).graph, step, feed).results)[0],
+               feed);
+  }
+}
+
 TEST_F(WorkbenchTest, AQuantizedNetworkIsSmallNearAndRunsOnIntegers) {
   const std::map<std::string, AttrValue> window = {{"strides", std::vector<int64_t>{1, 1, 1, 1}},
                                                    {"padding", "SAME"}};
