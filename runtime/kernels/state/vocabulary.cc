@@ -26,7 +26,7 @@ absl::StatusOr<VocabularyFormat> VocabularyFormat::Of(const Node& node) {
 absl::StatusOr<std::vector<absl::string_view>> VocabularyFormat::SplitLines(
     absl::string_view contents) const {
   RETURN_IF_ERROR(RefuseUtf16(contents));
-  // As in TensorFlow, a byte order mark is part of the first word.
+  absl::ConsumePrefix(&contents, kByteOrderMark);
   std::vector<absl::string_view> lines;
   for (absl::string_view line : absl::StrSplit(contents, '\n')) {
     const bool is_last = line.end() == contents.end();

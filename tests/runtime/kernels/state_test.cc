@@ -119,7 +119,7 @@ TEST(TableOpsTest, AMutableTableForgetsWhatIsRemoved) {
   EXPECT_EQ(graph.Run(find), "float[3] [-1 4 3]");
 }
 
-TEST(TableOpsTest, AVocabularyLosesItsCrlfButNotAByteOrderMark) {
+TEST(TableOpsTest, AVocabularyMayHaveAByteOrderMarkAndCrlf) {
   const std::string path = absl::StrCat(testing::TempDir(), "vocabulary", getpid());
   Must(WriteFile(LocalFileSystem(), path, "\ufeffcat\r\ndog\r\n"));
   GraphRunner graph;
@@ -127,15 +127,15 @@ TEST(TableOpsTest, AVocabularyLosesItsCrlfButNotAByteOrderMark) {
       "HashTableV2", {}, {}, {{"key_dtype", DType::kString}, {"value_dtype", DType::kInt64}});
   const std::string load = graph.Add("InitializeTableFromTextFileV2", {table}, {Text(path)},
                                      {{"key_index", int64_t{-2}}, {"value_index", int64_t{-1}}});
-  const std::string find = graph.Add(
-      "LookupTableFindV2", {table},
-      {Tensor::Of<std::string>({3}, {"dog", "cat", "\ufeffcat"}), Tensor::Scalar<int64_t>(-1)});
+  const std::string find =
+      graph.Add("LookupTableFindV2", {table},
+                {Tensor::Of<std::string>({2}, {"dog", "cat"}), Tensor::Scalar<int64_t>(-1)});
   graph.Start({.writable_directories = std::vector<std::string>()});
   EXPECT_THAT(graph.Run(load), HasSubstr("PERMISSION_DENIED"));
   EXPECT_THAT(graph.Run(find), HasSubstr("Table not initialized."));
   graph.Start();
   EXPECT_EQ(graph.Run(load), "");
-  EXPECT_EQ(graph.Run(find), "int64[3] [1 -1 0]");
+  EXPECT_EQ(graph.Run(find), "int64[2] [1 0]");
   Must(WriteFile(LocalFileSystem(), path, "\xff\xfe"));
   graph.Start();
   EXPECT_THAT(graph.Run(load), HasSubstr("the file is UTF-16"));
