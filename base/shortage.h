@@ -2,6 +2,7 @@
 // tasks.
 #pragma once
 
+#include <atomic>
 #include <new>
 #include <system_error>
 #include <thread>
@@ -13,6 +14,7 @@
 namespace graphtap {
 
 inline thread_local bool is_catching_shortage = false;
+inline std::atomic<bool> has_a_thread_been_refused = false;
 
 // Returns what `work` does, which is a Status or a StatusOr, or else RESOURCE_EXHAUSTED.
 template <typename Work>
@@ -20,6 +22,7 @@ auto CatchRefusedThread(const Work& work) -> decltype(work()) try {
   return work();
 } catch (const std::system_error& error) {
   if (error.code() != std::errc::resource_unavailable_try_again) throw;
+  has_a_thread_been_refused = true;
   return absl::ResourceExhaustedError("the system refuses another thread");
 }
 

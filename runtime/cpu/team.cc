@@ -5,6 +5,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <future>
+#include <vector>
+
+#include "base/shortage.h"
 
 namespace graphtap {
 namespace {
@@ -48,6 +52,29 @@ void OnEachMember(int members, absl::FunctionRef<void()> share) {
   handover.ended.load(std::memory_order_acquire);
 }
 
+bool CanStartThreads(int count) {
+  std::vector<std::jthread> threads(count);
+  std::promise<void> all_started;  // The threads wait until it is destroyed, so all exist at once.
+  const std::shared_future<void> signal = all_started.get_future();
+  return std::ranges::all_of(threads, [&](std::jthread& thread) {
+    return StartThread(thread, [signal] { signal.wait(); }).ok();
+  });
+}
+
+// OpenMP ends the process if it cannot start a thread, so this tries first. It keeps the helpers of
+// a thread's last team, and starts others only for a larger one.
+int LimitToAvailableThreads(int size) {
+  thread_local int last_size = 1;
+  thread_local int largest_size = 1;
+  if (size == 1) return 1;
+  // The trial's threads take a moment to go, and until then count against the limit.
+  if (size > (has_a_thread_been_refused ? last_size : largest_size) &&
+      !CanStartThreads(2 * (size - last_size)))
+    return last_size;
+  largest_size = std::max(largest_size, size);
+  return last_size = size;
+}
+
 }  // namespace
 
 Team::Team(int limit, int64_t work) {
@@ -59,6 +86,8 @@ Team::Team(int limit, int64_t work) {
   do {
     size_ = std::clamp(kCores - busy, 1, wanted);
   } while (!busy_threads.compare_exchange_weak(busy, busy + size_));
+  const int claimed = std::exchange(size_, LimitToAvailableThreads(size_));
+  if (claimed != size_) busy_threads -= claimed - size_;
   is_counted_ = true;
   if (fault_watch != nullptr) fault_watch->members_ = std::max(fault_watch->members_, size_);
 }

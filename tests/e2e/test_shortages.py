@@ -7,7 +7,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import DAEMON, counter_graph, job, wait_until
+from harness import DAEMON, GRAPHTAP, constant, counter_graph, job, wait_until
 from service import ServiceCase, node, placeholder, read_reply
 
 IS_SANITIZED = b"san_init" in DAEMON.read_bytes()
@@ -80,6 +80,18 @@ class ShortageTest(ServiceCase):
         self.configure_echo(*(job(f"j{n}", "count.pbtxt", *beat) for n in range(20)))
         self.assertIn("refuses another thread", self.admin("reload", status=1).stderr)
         self.stop(self.daemon)
+
+    @unittest.skipUnless(os.geteuid() == 0 and not IS_SANITIZED,
+                         "SKIPPED: only root can start a user with no other process")
+    def test_a_large_op_does_without_the_threads_that_it_cannot_have(self):
+        self.write("g.pbtxt", constant("size", "DT_INT32", "tensor_shape { dim { size: 2 } } "
+                                                           "int_val: [512, 512]")
+                   + node("x", "RandomUniform", "size", dtype="type: DT_FLOAT")
+                   + node("y", "MatMul", "x", "x"))
+        self.dir.chmod(0o777)
+        self.call("run", "g.pbtxt", "--fetch", "y", program=shutil.copy(GRAPHTAP, self.dir),
+                  user=54324, extra_groups=[],
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NPROC, (1, 1)))
 
     def test_unread_replies_count_against_the_limit_and_make_way_for_others(self):
         self.configure_echo("[http]", 'max_body_bytes = "16MiB"', 'max_buffered_bytes = "40MiB"')
