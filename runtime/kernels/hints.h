@@ -19,6 +19,9 @@ inline constexpr const char* kKeepsNanHint = "_keeps_nan";
 // On a MaxPool of floats whose padding stands for zeros.
 inline constexpr const char* kPadsWithZerosHint = "_pads_with_zeros";
 
+// On a Const whose value the importer has built into other nodes, so that a feed would be ignored.
+inline constexpr const char* kBuiltInHint = "_is_built_in";
+
 inline bool HasHint(const Node& node, const char* hint) {
   return node.message->attr().contains(hint);
 }

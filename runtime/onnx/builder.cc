@@ -7,6 +7,7 @@
 #include "runtime/graph/names.h"
 #include "runtime/graph/node_types.h"
 #include "runtime/kernels/cast.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/passes/layers.h"
 #include "runtime/plan/lower.h"
@@ -24,6 +25,7 @@ std::optional<Tensor> SmallValueOf(const Sym& sym) {
       CountElements(*sym.KnownSizes()).value_or(0) > kMaxElementsRead) {
     return std::nullopt;
   }
+  (*sym.origin->mutable_attr())[kBuiltInHint].set_b(true);
   return *FromProto(sym.origin->attr().at("value").tensor());
 }
 

@@ -39,8 +39,8 @@ struct Sym {
   TensorId id;
   DType dtype = DType::kInvalid;
   int rank = -1;
-  const proto::NodeDef* origin = nullptr;  // The constant or the input that it equals, if any.
-  bool is_narrowed = false;  // It is arithmetic's float result, cast to a short float.
+  proto::NodeDef* origin = nullptr;  // The constant or the input that it equals, if any.
+  bool is_narrowed = false;          // It is arithmetic's float result, cast to a short float.
 };
 using Syms = std::vector<Sym>;
 

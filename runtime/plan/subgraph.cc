@@ -3,8 +3,19 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "runtime/kernels/hints.h"
 
 namespace graphtap {
+namespace {
+
+bool IsBuiltIn(const Graph& graph, TensorId id) {
+  const Node* node = &graph.nodes()[id.node];
+  while (node->op == "Identity" && !node->inputs.empty())
+    node = &graph.nodes()[node->inputs[0].node];
+  return node->op == "Const" && HasHint(*node, kBuiltInHint);
+}
+
+}  // namespace
 
 absl::StatusOr<Subgraph> ResolveStep(const std::shared_ptr<const Graph>& graph,
                                      const StepSpec& spec) {
@@ -13,6 +24,10 @@ absl::StatusOr<Subgraph> ResolveStep(const std::shared_ptr<const Graph>& graph,
   for (const std::string& name : spec.feeds) {
     ASSIGN_OR_RETURN(const TensorId id, Within("feed", step.graph->FindTensor(name)));
     if (!fed.insert(id).second) return InvalidArgument("feed: '", name, "' is fed twice");
+    if (IsBuiltIn(*step.graph, id)) {
+      return InvalidArgument("feed: '", name, "' is a constant that was built into its readers as ",
+                             "the model loaded; to feed it, make it an input of the model");
+    }
     step.parameters.push_back(id);
   }
   for (const std::string& name : spec.fetches) {

@@ -426,6 +426,15 @@ TEST_F(OnnxTest, AnInitializerThatIsAnInputIsOnlyItsDefault) {
             "float[1,2] [[8 27]]");
 }
 
+TEST_F(OnnxTest, AConstantThatWasBuiltInCannotBeFed) {
+  Numbers("axes", {0});
+  Add(OnnxNode("Identity", "axes", "same") + OnnxNode("Squeeze", "x same", "y"));
+  for (const char* const name : {"axes", "same"}) {
+    EXPECT_THAT(Session(Must(Import())).Prepare({{"x", name}, {"y"}}),
+                FailsWith("is a constant that was built into its readers"));
+  }
+}
+
 TEST_F(OnnxTest, AWeightThatIsAnInputIsStillPackedAndQuantized) {
   Weights("w", RandomFloats({64, 64}));
   Add("input { name: 'w' } " + OnnxNode("Gemm", "x w", "y", {{"transB", "i: 1"}}));
