@@ -11,7 +11,7 @@ FLOAT = "type: DT_FLOAT"
 
 # Each step halves w, and writes it as a summary of each of TensorFlow's two kinds.
 TRAINING = (constant("eight", "DT_FLOAT", "float_val: 8")
-            + constant("rate", "DT_FLOAT", "float_val: 0.5") + constant("step", "DT_INT64", "")
+            + constant("rate", "DT_FLOAT", "float_val: 0.5") + constant("step", "DT_INT64", "int64_val: 1000")
             + constant("old_tag", "DT_STRING", 'string_val: "fetched"')
             + constant("new_tag", "DT_STRING", 'string_val: "written"')
             + node("w", "VarHandleOp", dtype=FLOAT, shape="shape {}")
@@ -53,10 +53,11 @@ class ModelsTest(Case):
         self.write("m.pbtxt", TRAINING)
         self.call("run", "m.pbtxt", "--init", "init", "--target", "train", "--fetch", "summary",
                   "--steps", 3, "--logdir", "logs")
-        for tag in ("fetched", "written"):
+        # Only the second kind has a step of its own.
+        for tag, steps in [("fetched", [0, 1, 2]), ("written", [1000] * 3)]:
             rows = self.cat("logs", "--tag", tag, "--kind", "scalar")
             self.assertEqual([(row["step"], row["value"]) for row in rows],
-                             [(0, 8), (1, 4), (2, 2)])
+                             list(zip(steps, [8, 4, 2])))
 
     def test_bench_lists_the_ops_that_the_passes_leave(self):
         self.write("m.pbtxt", LAYER)
