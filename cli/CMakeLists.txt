@@ -22,6 +22,6 @@ else()
     graph/cut.cc graph/graph_flags.cc graph/inspect.cc graph/inspection_report.cc graph/place.cc
     graph/quantize.cc graph/rewriting.cc graph/samples.cc
     replay/compare_versions.cc replay/difference.cc replay/recorded_step.cc replay/replay.cc
-    run/model_run.cc run/time_by_op.cc run/trace_file.cc)
+    run/kernel_checks.cc run/model_run.cc run/time_by_op.cc run/trace_file.cc)
   target_link_libraries(graphtap PRIVATE graphtap::admin graphtap::dashboard graphtap::recorder)
 endif()

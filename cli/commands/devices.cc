@@ -1,26 +1,69 @@
 #include "base/cores.h"
+#include "base/status.h"
 #include "base/units.h"
 #include "cli/commands/commands.h"
 #include "cli/output/streams.h"
 #include "cli/output/table.h"
+#include "cli/run/kernel_checks.h"
 #include "daemon/values/json.h"
 #include "runtime/device/backends.h"
 
 namespace graphtap {
 namespace {
 
-class ListDevices final : public Command {
+class Devices final : public Command {
  public:
   Help Describe() const override {
     return {"devices", "List what graphs can run on, or say what a GPU lacks.",
-            "graphtap devices --format json"};
+            "graphtap devices --format json\ngraphtap devices --check"};
   }
 
   void Declare(Flags& flags) override {
     flags.Choice("--format", format_, {"text", "json"}, "How to print the list (text)");
+    flags.Switch("--check", checks_,
+                 "Compare each GPU kernel with the CPU's, and name any that differ");
   }
 
-  absl::Status Run() override {
+  absl::Status Run() override { return checks_ ? Check() : List(); }
+
+ private:
+  struct Row {
+    std::string device;
+    gpu::DeviceInfo info;
+  };
+
+  absl::Status Check() const {
+    ASSIGN_OR_RETURN(const KernelReport report, CheckKernels());
+    RETURN_IF_ERROR(WriteOutput(format_ == "json" ? AsJson(report) : AsText(report)));
+    if (report.differences.empty()) return absl::OkStatus();
+    return absl::FailedPreconditionError("the GPU does not compute what the CPU does");
+  }
+
+  static std::string AsText(const KernelReport& report) {
+    std::string text;
+    for (const auto& [name, difference] : report.differences)
+      absl::StrAppend(&text, name, ": ", EscapeControls(difference), "\n");
+    return absl::StrCat(text, EscapeControls(report.device), ": ", report.cases,
+                        " cases, of which ", report.differences.size(), " differ from the CPU\n");
+  }
+
+  static std::string AsJson(const KernelReport& report) {
+    std::string text;
+    Json json(&text);
+    json.Object([&] {
+      json.Key("device").String(report.device);
+      json.Key("cases").Number(report.cases);
+      json.Key("differences").Array(report.differences, [&](const auto& difference) {
+        json.Object([&] {
+          json.Key("case").String(difference.name);
+          json.Key("text").String(difference.text);
+        });
+      });
+    });
+    return text + "\n";
+  }
+
+  absl::Status List() const {
     const int cores = CountCores();
     std::vector<Row> rows = {
         {"cpu", {"host", absl::StrCat(cores, cores == 1 ? " thread" : " threads")}}};
@@ -33,12 +76,6 @@ class ListDevices final : public Command {
     const absl::string_view missing = backend.status().message();
     return WriteOutput(format_ == "json" ? AsJson(rows, missing) : AsText(rows, missing));
   }
-
- private:
-  struct Row {
-    std::string device;
-    gpu::DeviceInfo info;
-  };
 
   static std::string AsText(const std::vector<Row>& rows, absl::string_view missing) {
     std::vector<std::vector<std::string>> cells;
@@ -72,10 +109,11 @@ class ListDevices final : public Command {
   }
 
   std::string format_ = "text";
+  bool checks_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> DevicesCommand() { return std::make_unique<ListDevices>(); }
+std::unique_ptr<Command> DevicesCommand() { return std::make_unique<Devices>(); }
 
 }  // namespace graphtap

@@ -32,7 +32,7 @@ add_library(graphtap_cuda_host OBJECT blas.cc dnn.cc plugin.cc stream.cc support
 target_include_directories(graphtap_cuda_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(graphtap_cuda_host SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR})
 target_link_libraries(graphtap_cuda_host PUBLIC CUDA::cublasLt ${CUDNN_LIBRARY} absl::statusor
-                      absl::str_format absl::time)
+                      absl::str_format absl::time ${CMAKE_DL_LIBS})
 set_target_properties(graphtap_cuda_host PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(graphtap_cuda MODULE kernels.o)

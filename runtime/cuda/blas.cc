@@ -30,11 +30,8 @@ absl::Status SetBias(cublasLtMatmulDesc_t operation, Address bias) {
   return Set<uint64_t>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
 }
 
-cublasLtEpilogue_t EpilogueFor(Function activation, bool has_bias) {
-  if (activation == Function::kRelu) {
-    return has_bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
-  }
-  if (activation == Function::kGeluTanh) {
+cublasLtEpilogue_t EpilogueFor(const Gemm::Problem& problem, bool has_bias) {
+  if (problem.applies_gelu_tanh) {
     return has_bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
   }
   return has_bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
@@ -99,8 +96,8 @@ absl::StatusOr<Blas::Plan> Blas::MakePlan(const Gemm& gemm) {
                                p.a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
   RETURN_IF_ERROR(Set<int32_t>(plan.operation, CUBLASLT_MATMUL_DESC_TRANSB,
                                p.b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
-  RETURN_IF_ERROR(Set<uint32_t>(plan.operation, CUBLASLT_MATMUL_DESC_EPILOGUE,
-                                EpilogueFor(p.activation, plan.has_bias)));
+  RETURN_IF_ERROR(
+      Set<uint32_t>(plan.operation, CUBLASLT_MATMUL_DESC_EPILOGUE, EpilogueFor(p, plan.has_bias)));
   RETURN_IF_ERROR(SetBias(plan.operation, gemm.bias));  // The heuristic looks at its alignment.
   RETURN_IF_ERROR(MakeLayout(p, p.a, p.m, p.k, plan.a.place()));
   RETURN_IF_ERROR(MakeLayout(p, p.b, p.k, p.n, plan.b.place()));

@@ -1,5 +1,7 @@
 #include "runtime/cuda/dnn.h"
 
+#include <dlfcn.h>
+
 namespace graphtap::gpu {
 namespace {
 
@@ -17,7 +19,25 @@ cudnnMathType_t MathFor(const Convolve& convolve) {
   return convolve.allow_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
 }
 
+// Winograd's and the FFT mix the pixels of a tile, which spreads a NaN to outputs that do not
+// depend on it, and turns an infinity into NaN.
+bool IsPlainSum(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
+}
+
 }  // namespace
+
+absl::Status LoadCudnnParts() {
+  for (const char* const part :
+       {"graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"}) {
+    const std::string name = absl::StrCat("libcudnn_", part, ".so.", CUDNN_MAJOR);
+    if (dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL) == nullptr)
+      return absl::FailedPreconditionError(absl::StrCat("cuDNN is incomplete: ", dlerror()));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Dnn::Images::Describe(const Geometry& g) {
   RETURN_IF_FAILED(cudnnCreateTensorDescriptor, in.place());
@@ -92,7 +112,7 @@ absl::Status Dnn::FindAlgorithm(const Convolve& convolve, const CallSite& site,
   std::ranges::stable_partition(tried, [&](const auto& trial) { return trial.mathType == math; });
   for (const cudnnConvolutionFwdAlgoPerf_t& trial : tried) {
     size_t bytes = 0;
-    if (trial.status == CUDNN_STATUS_SUCCESS &&
+    if (trial.status == CUDNN_STATUS_SUCCESS && IsPlainSum(trial.algo) &&
         cudnnGetConvolutionForwardWorkspaceSize(handle_, plan.images.in, plan.filter,
                                                 plan.convolution, plan.images.out, trial.algo,
                                                 &bytes) == CUDNN_STATUS_SUCCESS &&
@@ -102,22 +122,6 @@ absl::Status Dnn::FindAlgorithm(const Convolve& convolve, const CallSite& site,
     }
   }
   return Check(CUDNN_STATUS_NOT_SUPPORTED, "cudnnFindConvolutionForwardAlgorithmEx");
-}
-
-absl::Status Dnn::Run(const Pool& pool, const CallSite& site) {
-  RETURN_IF_ERROR(Open(site));
-  const Geometry& g = pool.geometry;
-  Images images;
-  RETURN_IF_ERROR(images.Describe(g));
-  Owned<cudnnPoolingDescriptor_t, cudnnDestroyPoolingDescriptor> pooling;
-  RETURN_IF_FAILED(cudnnCreatePoolingDescriptor, pooling.place());
-  RETURN_IF_FAILED(cudnnSetPooling2dDescriptor, pooling,
-                   pool.is_max ? CUDNN_POOLING_MAX : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-                   CUDNN_PROPAGATE_NAN, g.height.size, g.width.size, g.height.pad, g.width.pad,
-                   g.height.stride, g.width.stride);
-  RETURN_IF_FAILED(cudnnPoolingForward, handle_, pooling, &kOne, images.in, PointerTo(pool.in),
-                   &kZero, images.out, PointerTo(pool.out));
-  return absl::OkStatus();
 }
 
 }  // namespace graphtap::gpu

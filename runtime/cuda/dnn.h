@@ -6,11 +6,14 @@
 
 namespace graphtap::gpu {
 
+// cuDNN loads its parts as it needs them, and aborts the process if one is missing. This loads them
+// beforehand.
+absl::Status LoadCudnnParts();
+
 // One stream's use of cuDNN.
 class Dnn {
  public:
   absl::Status Run(const Convolve& convolve, const CallSite& site);
-  absl::Status Run(const Pool& pool, const CallSite& site);
 
  private:
   struct Images {

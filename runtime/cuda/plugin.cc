@@ -1,5 +1,6 @@
 #include <absl/strings/str_format.h>
 
+#include "runtime/cuda/dnn.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/cuda/support.h"
 
@@ -22,7 +23,15 @@ class CudaBackend final : public Backend {
 
   void Free(Address address) override { DestroyAlone<cudaFree>(PointerTo(address)); }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override { return OpenCudaStream(); }
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const Services& services) override {
+    return OpenCudaStream(services);
+  }
+
+  // Only an error that has ruined the context is returned by every later call.
+  absl::Status CheckHealth() override {
+    const std::lock_guard lock(WholeDeviceMutex());
+    return Check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
 
  private:
   const std::vector<DeviceInfo> devices_;
@@ -46,6 +55,7 @@ absl::StatusOr<int> CountDevices() {
 }
 
 absl::StatusOr<Backend*> OpenCuda() {
+  RETURN_IF_ERROR(LoadCudnnParts());
   ASSIGN_OR_RETURN(const int count, CountDevices());
   std::vector<DeviceInfo> devices;
   for (int i = 0; i < count; ++i) {

@@ -30,6 +30,8 @@ class CudaGraph final : public Replay {
 // A pair of CUDA streams: the main one, and one for commands aside.
 class CudaStream final : public Stream {
  public:
+  explicit CudaStream(const Services& services) : services_(services) {}
+
   absl::Status Open() {
     RETURN_IF_FAILED(cudaStreamCreateWithFlags, main_.place(), cudaStreamNonBlocking);
     RETURN_IF_FAILED(cudaStreamCreateWithFlags, aside_.place(), cudaStreamNonBlocking);
@@ -100,6 +102,8 @@ class CudaStream final : public Stream {
   }
 
  private:
+  using Problem = std::variant<Gemm::Problem, Geometry>;
+
   // What `second` is given from now on waits for what `first` has been given so far.
   static absl::Status Order(cudaStream_t first, cudaEvent_t event, cudaStream_t second) {
     RETURN_IF_FAILED(cudaEventRecord, event, first);
@@ -116,22 +120,46 @@ class CudaStream final : public Stream {
                        : cudaMemcpyAsync(device, host, c.bytes, cudaMemcpyHostToDevice, stream),
                    "cudaMemcpyAsync");
     };
-    const auto own = [&](const OwnCommand& work) {
-      return Check(LaunchKernel(work, stream), "cudaLaunchKernelEx");
+    const auto own = [&](const OwnCommand& work) { return Launch(work, stream); };
+    const auto by_blas = [&](const Gemm& gemm) { return CallLibrary(blas_, gemm, gemm.problem); };
+    const auto by_dnn = [&](const Convolve& conv) {
+      return CallLibrary(dnn_, conv, conv.geometry);
     };
-    const auto by_blas = [&](const Gemm& gemm) { return CallLibrary(blas_, gemm); };
-    const auto by_dnn = [&](const auto& work) { return CallLibrary(dnn_, work); };
     return std::visit(Overloaded{copy, own, by_blas, by_dnn}, command.work);
   }
 
+  static absl::Status Launch(const OwnCommand& work, cudaStream_t stream) {
+    return Check(LaunchKernel(work, stream), "cudaLaunchKernelEx");
+  }
+
+  // A library has many ways to say that it cannot do a shape, among them a launch that fails. If
+  // the device itself is at fault, then our own kernel fails as well.
   template <typename Library, typename Work>
-  absl::Status CallLibrary(Library& library, const Work& work) {
+  absl::Status CallLibrary(Library& library, const Work& work, const Problem& problem) {
+    if (std::ranges::count(refused_, problem) > 0) return Launch(work, main_);
+    absl::Status status = TryLibrary(library, work);
+    if (status.ok() || is_capturing_) return status;
+    if (absl::IsResourceExhausted(status)) {
+      services_.free_idle_memory();
+      return TryLibrary(library, work);
+    }
+    RETURN_IF_ERROR(Launch(work, main_));
+    if (refused_.size() == kMaxPlans) refused_.pop_back();
+    refused_.push_front(problem);
+    services_.warn(absl::StrCat("a library refused a shape, so a slower kernel runs it (",
+                                status.message(), ")"));
+    return absl::OkStatus();
+  }
+
+  template <typename Library, typename Work>
+  absl::Status TryLibrary(Library& library, const Work& work) {
     if (workspace_ == nullptr) {
       RETURN_IF_FAILED(cudaMalloc, workspace_.place(), CallSite::kWorkspaceBytes);
     }
     return library.Run(work, {main_, workspace_, is_capturing_});
   }
 
+  const Services services_;
   Owned<cudaStream_t, cudaStreamDestroy> main_;
   Owned<cudaStream_t, cudaStreamDestroy> aside_;
   Event forked_;
@@ -141,13 +169,14 @@ class CudaStream final : public Stream {
   Owned<void*, DestroyAlone<cudaFree, void*>> workspace_;
   Blas blas_;
   Dnn dnn_;
+  std::deque<Problem> refused_;
   bool is_capturing_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stream>> OpenCudaStream() {
-  auto stream = std::make_unique<CudaStream>();
+absl::StatusOr<std::unique_ptr<Stream>> OpenCudaStream(const Services& services) {
+  auto stream = std::make_unique<CudaStream>(services);
   RETURN_IF_ERROR(stream->Open());
   return stream;
 }

@@ -4,6 +4,6 @@
 
 namespace graphtap::gpu {
 
-absl::StatusOr<std::unique_ptr<Stream>> OpenCudaStream();
+absl::StatusOr<std::unique_ptr<Stream>> OpenCudaStream(const Services& services);
 
 }  // namespace graphtap::gpu

@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
+#include "runtime/device/spare_streams.h"
 
 namespace graphtap::gpu {
 namespace {
@@ -14,9 +15,24 @@ constexpr size_t kMaxKnownBatches = 64;
 
 }  // namespace
 
-void CommandQueue::BeginStep(Profiler* profiler) {
+absl::Status CommandQueue::BeginStep(Profiler* profiler) {
   profiler_ = profiler;
   status_ = absl::OkStatus();
+  if (stream_ == nullptr) stream_ = TakeSpareStream(backend_);
+  if (stream_ != nullptr) return absl::OkStatus();
+  absl::StatusOr<std::unique_ptr<Stream>> opened = backend_.OpenStream(services_);
+  if (absl::IsResourceExhausted(opened.status())) {
+    services_.free_idle_memory();
+    opened = backend_.OpenStream(services_);
+  }
+  ASSIGN_OR_RETURN(stream_, std::move(opened));
+  return absl::OkStatus();
+}
+
+void CommandQueue::GiveUpStream() {
+  known_.clear();
+  if (stream_ != nullptr && status_.ok()) KeepSpareStream(backend_, std::move(stream_));
+  stream_.reset();
 }
 
 void CommandQueue::Add(const Command& command, const Node* node) {
@@ -69,8 +85,15 @@ absl::Status CommandQueue::StartOrReplay() {
   }
   known_.splice(known_.begin(), known_, found);
   if (!std::exchange(found->was_captured, true)) {
-    // A library may choose an algorithm that cannot be captured. The batch is then only slower.
-    found->replay = stream_->Capture(batch_).value_or(nullptr);
+    absl::StatusOr<std::unique_ptr<Replay>> replay = stream_->Capture(batch_);
+    if (replay.ok()) {
+      found->replay = *std::move(replay);
+    } else {  // A library may have chosen an algorithm that cannot be captured.
+      services_.warn(
+          absl::StrCat("part of a step cannot be captured as a CUDA graph, so it runs "
+                       "more slowly: ",
+                       replay.status().message()));
+    }
   }
   if (found->replay == nullptr) return stream_->Start(batch_);
   ++backend_.replays;

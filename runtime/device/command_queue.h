@@ -14,11 +14,16 @@ namespace graphtap::gpu {
 // After an error it drops all commands, and Wait gives that error, until the next BeginStep.
 class CommandQueue {
  public:
-  CommandQueue(Backend& backend, std::unique_ptr<Stream> stream, bool may_replay)
-      : backend_(backend), stream_(std::move(stream)), may_replay_(may_replay) {}
+  CommandQueue(Backend& backend, const Services& services, bool may_replay)
+      : backend_(backend), services_(services), may_replay_(may_replay) {}
+  CommandQueue(const CommandQueue&) = delete;
+  ~CommandQueue() { GiveUpStream(); }
 
-  // With a profiler, each command is timed and nothing is replayed.
-  void BeginStep(Profiler* profiler);
+  // Gets a stream if it has none. With a profiler, each command is timed and nothing is replayed.
+  absl::Status BeginStep(Profiler* profiler);
+
+  // Between steps.
+  void GiveUpStream();
 
   // `node` may be null.
   void Add(const Command& command, const Node* node);
@@ -44,7 +49,8 @@ class CommandQueue {
   absl::Status Time();
 
   Backend& backend_;
-  const std::unique_ptr<Stream> stream_;
+  const Services services_;
+  std::unique_ptr<Stream> stream_;
   const bool may_replay_;
   Profiler* profiler_ = nullptr;
   absl::Status status_;

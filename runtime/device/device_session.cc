@@ -9,20 +9,22 @@ namespace graphtap::gpu {
 
 absl::StatusOr<std::unique_ptr<DeviceSession>> DeviceSession::Open() {
   ASSIGN_OR_RETURN(Backend* const backend, Within("no GPU", FindBackend()));
-  std::unique_ptr<DeviceSession> session(new DeviceSession(*backend));
-  ASSIGN_OR_RETURN(session->lane_, session->OpenLane({.max_step_bytes = UINT64_MAX,
-                                                      .disabled_passes = {Pass::kReplay}}));
-  return session;
+  return std::unique_ptr<DeviceSession>(new DeviceSession(*backend));
 }
+
+DeviceSession::DeviceSession(Backend& backend)
+    : backend_(backend),
+      lane_(backend, variable_lock_,
+            {.max_step_bytes = UINT64_MAX, .disabled_passes = {Pass::kReplay}}) {}
 
 absl::Status DeviceSession::Run(absl::FunctionRef<absl::Status(Lane&)> work) {
   const BufferPool::Owner pool = BufferPool::Create(UINT64_MAX);
   const BufferPool::Scope scope(pool.get());
   const RunOptions options;
   FrameCache frames;
-  Step step(options, /*threads=*/1, frames, lane_.get());
-  absl::Status status = lane_->Run(step, [&] { return work(*lane_); });
-  lane_->FreeIdleMemory();
+  Step step(options, /*threads=*/1, frames, &lane_);
+  absl::Status status = lane_.Run(step, [&] { return work(lane_); });
+  lane_.Vacate();
   return status;
 }
 

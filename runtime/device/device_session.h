@@ -9,8 +9,8 @@ class DeviceSession {
  public:
   static absl::StatusOr<std::unique_ptr<DeviceSession>> Open();
 
-  absl::StatusOr<std::unique_ptr<Lane>> OpenLane(const SessionOptions& options) {
-    return Lane::Open(backend_, variable_lock_, options);
+  std::unique_ptr<Lane> MakeLane(const SessionOptions& options) {
+    return std::make_unique<Lane>(backend_, variable_lock_, options);
   }
 
   // For work between steps, such as uploading weights. It is done when this returns.
@@ -20,11 +20,11 @@ class DeviceSession {
   absl::Status RunWithVariables(absl::FunctionRef<absl::Status(VariableLease&)> work);
 
  private:
-  explicit DeviceSession(Backend& backend) : backend_(backend) {}
+  explicit DeviceSession(Backend& backend);
 
   Backend& backend_;
   VariableLock variable_lock_;
-  std::unique_ptr<Lane> lane_;
+  Lane lane_;
 };
 
 }  // namespace graphtap::gpu

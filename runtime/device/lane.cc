@@ -1,10 +1,14 @@
 #include "runtime/device/lane.h"
 
 #include <cstring>
+#include <set>
+
+#include <absl/cleanup/cleanup.h>
 
 #include "base/status.h"
 #include "base/units.h"
 #include "graphtap/base/clock.h"
+#include "runtime/device/health.h"
 #include "runtime/device/ops/launch.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/buffer_pool.h"
@@ -15,28 +19,65 @@ namespace {
 constexpr size_t kMaxWaitingReports = 256;
 constexpr absl::Duration kLongestOwing = absl::Milliseconds(20);
 
-}  // namespace
+struct Lanes {
+  std::mutex mutex;
+  std::set<Lane*> all;
+};
 
-absl::StatusOr<std::unique_ptr<Lane>> Lane::Open(gpu::Backend& backend,
-                                                 gpu::VariableLock& variable_lock,
-                                                 const SessionOptions& options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<gpu::Stream> stream, backend.OpenStream());
-  return std::unique_ptr<Lane>(new Lane(backend, std::move(stream), variable_lock, options));
+Lanes& TheLanes() {
+  static auto* const kLanes = new Lanes;  // A session may be a static too.
+  return *kLanes;
 }
 
-Lane::Lane(gpu::Backend& backend, std::unique_ptr<gpu::Stream> stream,
-           gpu::VariableLock& variable_lock, const SessionOptions& options)
-    : max_bytes_(options.max_step_bytes),
+}  // namespace
+
+Lane::Lane(gpu::Backend& backend, gpu::VariableLock& variable_lock, const SessionOptions& options)
+    : backend_(backend),
+      max_bytes_(options.max_step_bytes),
       memory_(backend),
-      queue_(backend, std::move(stream), !options.disabled_passes.contains(Pass::kReplay)),
-      variables_(*this, variable_lock) {}
+      queue_(backend, {VacateIdleLanes, gpu::Warn},
+             !options.disabled_passes.contains(Pass::kReplay)),
+      variables_(*this, variable_lock) {
+  const std::lock_guard lock(TheLanes().mutex);
+  TheLanes().all.insert(this);
+}
+
+Lane::~Lane() {
+  const std::lock_guard lock(TheLanes().mutex);
+  TheLanes().all.erase(this);
+}
+
+void Lane::Vacate() {
+  // It must not wait for a step, which may be the one that asks, or be waiting for that one.
+  if (is_running_) return;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  queue_.GiveUpStream();
+  memory_.FreeIdle();
+}
+
+void Lane::VacateIdleLanes() {
+  const std::lock_guard lock(TheLanes().mutex);
+  for (Lane* const lane : TheLanes().all) lane->Vacate();
+  gpu::CloseSpareStreams();
+}
 
 absl::Status Lane::Run(Step& step, absl::FunctionRef<absl::Status()> work) {
+  const std::lock_guard lock(mutex_);
+  is_running_ = true;
+  const absl::Cleanup end = [this] { is_running_ = false; };
+  absl::Status status = RunAlone(step, work);
+  // An assert's error can hide the device's.
+  if (!status.ok()) gpu::NoteError(backend_, absl::IsInternal(status) ? status : queue_.status());
+  return status;
+}
+
+absl::Status Lane::RunAlone(Step& step, absl::FunctionRef<absl::Status()> work) {
+  RETURN_IF_ERROR(queue_.BeginStep(step.profiler()));
   const gpu::MemoryPool::Scope scope(memory_);
   step_ = &step;
   owing_since_.reset();
   memory_.BeginStep();
-  queue_.BeginStep(step.profiler());
   const absl::Status outcome = work();
   // Whatever is still to report came before the op that failed, so its error comes first.
   absl::Status status = MakeReports();
@@ -81,6 +122,10 @@ absl::StatusOr<Tensor> Lane::Allocate(DType dtype, Shape shape, int64_t size) {
   if (absl::IsResourceExhausted(tensor.status())) {
     RETURN_IF_ERROR(Synchronize());
     memory_.FreeIdle();
+    tensor = memory_.Take(dtype, shape, size);
+  }
+  if (absl::IsResourceExhausted(tensor.status())) {
+    VacateIdleLanes();
     tensor = memory_.Take(dtype, shape, size);
   }
   if (absl::IsResourceExhausted(tensor.status())) return refuse(tensor.status().message());

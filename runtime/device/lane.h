@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <mutex>
 
 #include "graphtap/runtime/kernel.h"
 #include "runtime/device/command_queue.h"
@@ -12,12 +13,13 @@
 namespace graphtap {
 
 // What one running step has of a device: a stream, memory, and the reports that it has put off.
-// It is kept for later steps. For one thread at a time.
+// It is kept for later steps, and gives up its memory when another lane runs short. For one thread
+// at a time.
 class Lane final : public DeviceStorage {
  public:
-  static absl::StatusOr<std::unique_ptr<Lane>> Open(gpu::Backend& backend,
-                                                    gpu::VariableLock& variable_lock,
-                                                    const SessionOptions& options);
+  Lane(gpu::Backend& backend, gpu::VariableLock& variable_lock, const SessionOptions& options);
+  Lane(const Lane&) = delete;
+  ~Lane();
 
   // Everything below happens inside `work`, and the device has finished when this returns. A
   // BufferPool must be in scope.
@@ -71,7 +73,7 @@ class Lane final : public DeviceStorage {
   gpu::VariableLease& variables() { return variables_; }
 
   // Between steps.
-  void FreeIdleMemory() { memory_.FreeIdle(); }
+  void Vacate();
 
  private:
   struct Arrival {
@@ -80,13 +82,18 @@ class Lane final : public DeviceStorage {
     gpu::Copy copy;
   };
 
-  Lane(gpu::Backend& backend, std::unique_ptr<gpu::Stream> stream, gpu::VariableLock& variable_lock,
-       const SessionOptions& options);
+  // Frees all that the process's idle lanes hold.
+  static void VacateIdleLanes();
+
+  absl::Status RunAlone(Step& step, absl::FunctionRef<absl::Status()> work);
 
   // Room in one half of the staging memory, for as much of `bytes` as there can be.
   absl::StatusOr<gpu::Copy> Stage(bool to_host, gpu::Address device, uint64_t bytes);
 
+  gpu::Backend& backend_;
   const uint64_t max_bytes_;
+  std::mutex mutex_;  // Held throughout a step.
+  std::atomic<bool> is_running_ = false;
   gpu::MemoryPool memory_;
   gpu::CommandQueue queue_;
   gpu::VariableLease variables_;

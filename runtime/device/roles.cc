@@ -4,6 +4,7 @@
 #include "runtime/device/ops/table.h"
 #include "runtime/device/placement.h"
 #include "runtime/device/reports.h"
+#include "runtime/device/trial.h"
 
 namespace graphtap::gpu {
 namespace {
@@ -57,7 +58,7 @@ KernelOr MakeCopy(absl::string_view how) {
 
 class DeviceKernel final : public Kernel {
  public:
-  DeviceKernel(gpu::Compute compute, std::unique_ptr<Kernel> on_cpu, bool is_aside)
+  DeviceKernel(gpu::Compute compute, std::shared_ptr<const Kernel> on_cpu, bool is_aside)
       : compute_(std::move(compute)), on_cpu_(std::move(on_cpu)), is_aside_(is_aside) {}
 
   absl::Status Compute(KernelContext& context) const override {
@@ -95,7 +96,7 @@ class DeviceKernel final : public Kernel {
   }
 
   const gpu::Compute compute_;
-  const std::unique_ptr<Kernel> on_cpu_;
+  const std::shared_ptr<const Kernel> on_cpu_;
   const bool is_aside_;
 };
 
@@ -109,19 +110,8 @@ KernelOr MakeCpuKernel(KernelSetup setup, const Registry& registry) {
   return (*(own != nullptr ? own : registry.FindKernel(op, Device::kCpu)))(setup);
 }
 
-}  // namespace
-
-KernelOr MakePlacedKernel(const Operation& op, const KernelSetup& setup, const Registry& registry,
-                          DeviceSession& device) {
-  if (op.role == Role::kCopy) return MakeCopy(op.op);
-  ASSIGN_OR_RETURN(std::unique_ptr<Kernel> on_cpu, MakeCpuKernel(setup, registry));
-  if (op.role == Role::kReport || op.role == Role::kFormat) {
-    const bool may_wait =
-        op.role == Role::kReport && !setup.options.disabled_passes.contains(Pass::kGuard);
-    return MakeReportKernel(op, std::move(on_cpu), may_wait);
-  }
-  if (op.role == Role::kHost && !op.op_def->is_pure) return MakeHostEffect(std::move(on_cpu));
-  if (op.role != Role::kDevice) return on_cpu;
+KernelOr MakeDeviceKernel(const Operation& op, const KernelSetup& setup,
+                          std::shared_ptr<const Kernel> on_cpu, DeviceSession& device) {
   Compute compute;
   if (const auto& create = AllDeviceOps().find(op.op)->second.create; create != nullptr) {
     RETURN_IF_ERROR(device.Run([&](Lane& lane) {
@@ -131,6 +121,24 @@ KernelOr MakePlacedKernel(const Operation& op, const KernelSetup& setup, const R
     }));
   }
   return std::make_unique<DeviceKernel>(std::move(compute), std::move(on_cpu), op.is_aside);
+}
+
+}  // namespace
+
+KernelOr MakePlacedKernel(const Operation& op, const KernelSetup& setup, const Registry& registry,
+                          DeviceSession& device) {
+  if (op.role == Role::kCopy) return MakeCopy(op.op);
+  ASSIGN_OR_RETURN(std::unique_ptr<Kernel> plain, MakeCpuKernel(setup, registry));
+  if (op.role == Role::kAnywhere || (op.role == Role::kHost && op.op_def->is_pure)) return plain;
+  const std::shared_ptr<const Kernel> on_cpu = std::move(plain);
+  const bool may_wait =
+      op.role == Role::kReport && !setup.options.disabled_passes.contains(Pass::kGuard);
+  ASSIGN_OR_RETURN(std::unique_ptr<Kernel> placed,
+                   op.role == Role::kDevice ? MakeDeviceKernel(op, setup, on_cpu, device)
+                   : op.role == Role::kHost ? MakeHostEffect(on_cpu)
+                                            : MakeReportKernel(op, on_cpu, may_wait));
+  return Trial::Wrap(op, setup.options, std::move(placed),
+                     op.role == Role::kDevice ? on_cpu : nullptr);
 }
 
 }  // namespace graphtap::gpu

@@ -95,7 +95,8 @@ class SessionPlan final : public Plan {
                                               const RunOptions& options) const override {
     RETURN_IF_ERROR(CheckFeeds(feeds));
     ASSIGN_OR_RETURN(std::unique_ptr<Workspace> workspace, TakeWorkspace());
-    if (workspace->build->executable->changes_objects) ++session_->change_count;
+    if (workspace->build->executable->changes_objects && options.trial == nullptr)
+      ++session_->change_count;
     std::vector<Tensor> results(step_.results.size());
     absl::Status status;
     {
@@ -165,9 +166,7 @@ class SessionPlan final : public Plan {
     if (!std::ranges::all_of(build_->frozen, still_holds))
       RETURN_IF_ERROR(Rebuild(/*freeze=*/true));
     std::unique_ptr<Lane> lane;
-    if (session_->device != nullptr) {
-      ASSIGN_OR_RETURN(lane, session_->device->OpenLane(session_->options));
-    }
+    if (session_->device != nullptr) lane = session_->device->MakeLane(session_->options);
     return std::make_unique<Workspace>(Workspace{
         session_->generation, build_, BufferPool::Create(session_->options.max_step_bytes),
         FrameCache(build_->executable->programs.size()), std::move(lane)});

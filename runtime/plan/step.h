@@ -34,6 +34,7 @@ class Step {
   int threads() const { return threads_; }
   Profiler* profiler() const { return options_.profiler; }
   int64_t number() const { return options_.step; }
+  gpu::Trial* trial() const { return options_.trial; }
   bool has_lane() const { return lane_ != nullptr; }
   Lane& lane() const { return *lane_; }
 

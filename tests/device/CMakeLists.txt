@@ -1,7 +1,7 @@
 # A program of their own, so that it can travel to a GPU; see scripts/gpu-bundle.
 graphtap_program(device_tests
-  SOURCES ../support/main.cc kernel_cases.cc kernels_test.cc reports_test.cc steps_test.cc taps_test.cc
-          test_device_test.cc
+  SOURCES ../support/main.cc kernels_test.cc reports_test.cc steps_test.cc taps_test.cc
+          test_device_test.cc trial_test.cc trouble_test.cc
   LIBRARIES graphtap::runtime GTest::gmock)
 target_compile_options(device_tests PRIVATE -O0)
 

@@ -27,6 +27,13 @@ class DeviceWork final : public Profiler {
   std::vector<std::string> downloaders;
 };
 
+// Makes the test device go wrong in one of the ways that test_device.h lists, while this lives.
+struct Fault {
+  explicit Fault(const char* name) { setenv("GRAPHTAP_TEST_DEVICE_FAULT", name, /*replace=*/1); }
+  Fault(const Fault&) = delete;
+  ~Fault() { unsetenv("GRAPHTAP_TEST_DEVICE_FAULT"); }
+};
+
 // Each test runs on the test device, on the CUDA plugin over simulated/, and on a GPU. It is
 // skipped where there is no plugin or no GPU.
 class DeviceTest : public SessionTest, public testing::WithParamInterface<const char*> {
@@ -43,6 +50,10 @@ class DeviceTest : public SessionTest, public testing::WithParamInterface<const 
     backend = Must(found);
     options.device = Device::kGpu;
   }
+
+  static bool is_real() { return GetParam() == absl::string_view("cuda"); }
+
+  std::unique_ptr<Plan> PlanFor(const StepSpec& spec) { return Must(session().Prepare(spec)); }
 
   DeviceWork Trace(const Plan& plan, const std::vector<Tensor>& feeds = {}) {
     DeviceWork work;

@@ -29,7 +29,7 @@ TEST_P(DeviceStepTest, WeightsStayOnTheDeviceAndShapesOnTheHost) {
   const auto plan = Must(session().Prepare({{x}, {y}}));
   const DeviceWork work = Trace(*plan, {RandomFloats({2, 8})});
   EXPECT_THAT(work.uploads, ElementsAre(2 * 8 * 4));
-  EXPECT_THAT(work.kernels, ElementsAre("_FusedMatMul", "Tanh"));
+  EXPECT_THAT(work.kernels, ElementsAre("_FusedMatMul", "_FusedMatMul", "Tanh"));
   EXPECT_THAT(work.downloads, ElementsAre(2 * 16 * 4));
 }
 

@@ -27,7 +27,7 @@ class TestDeviceTest : public testing::Test {
   }
 
   Backend& device = TestDevice();
-  const std::unique_ptr<Stream> stream = Must(device.OpenStream());
+  const std::unique_ptr<Stream> stream = Must(device.OpenStream({}));
   const Address a = Must(device.Allocate(16));
   const Address b = Must(device.Allocate(16));
 };
@@ -41,7 +41,7 @@ TEST_F(TestDeviceTest, FailsOnMemoryThatIsNotThereToUse) {
 }
 
 TEST_F(TestDeviceTest, FailsWhenTwoStreamsShareMemoryWithoutWaiting) {
-  const std::unique_ptr<Stream> other = Must(device.OpenStream());
+  const std::unique_ptr<Stream> other = Must(device.OpenStream({}));
   Must(other->Start({{Fill(a, 4)}}));
   Must(stream->Start({{Move(a, b, 4)}}));
   Must(other->Wait());

@@ -15,7 +15,7 @@
 namespace graphtap::gpu {
 
 // Change it with anything in this folder, so that a program refuses a plugin of another build.
-inline constexpr int kInterfaceVersion = 1;
+inline constexpr int kInterfaceVersion = 2;
 
 // Of each stream. The first half is for copies to the device, and the second for copies back.
 inline constexpr uint64_t kStagingBytes = uint64_t{16} << 20;
@@ -35,7 +35,17 @@ class Replay {
   virtual absl::Status Start() = 0;
 };
 
-// Runs batches in order, some time after it is given them. For one thread at a time.
+// What a stream can ask of the runtime. Both are for any thread.
+struct Services {
+  // Frees the device memory that no running step is using.
+  void (*free_idle_memory)();
+
+  // Tells the user of something that makes steps slower, though not wrong.
+  void (*warn)(absl::string_view text);
+};
+
+// Runs batches in order, some time after it is given them. Where a library refuses a command, our
+// own kernel runs it. For one thread at a time.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -74,7 +84,11 @@ class Backend {
   // No command that uses the memory may still be under way.
   virtual void Free(Address address) = 0;
 
-  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream() = 0;
+  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const Services& services) = 0;
+
+  // Waits for the whole device. An error means that it will do no more work for this process, as
+  // after a fault inside a kernel.
+  virtual absl::Status CheckHealth() = 0;
 
   // The runtime keeps these.
   std::atomic<int64_t> frees = 0;

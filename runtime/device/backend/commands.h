@@ -184,17 +184,23 @@ struct Convolve {
   bool operator==(const Convolve&) const = default;
 };
 
-// Padding does not count towards an average, and NaN wins a maximum.
 struct Pool {
+  enum class Rule : uint8_t {
+    kMean,
+    kMaximum,           // NaN wins.
+    kLargestNumber,     // TensorFlow's maximum, which skips NaN and starts from the lowest number.
+    kLargestOrPadding,  // The same, with zeros for the padding. The others leave that out.
+  };
+
   Geometry geometry;
-  bool is_max = false;
+  Rule rule = Rule::kMean;
   Address in = 0;
   Address out = 0;
   bool operator==(const Pool&) const = default;
 };
 
-// As cuBLASLt has it, in column-major order: D = activation(op(A) op(B) + C + bias), where op(A) is
-// m by k, C and D are packed, and the bias has a value for each of the m rows.
+// As cuBLASLt has it, in column-major order: D = op(A) op(B) + C + bias, where op(A) is m by k, C
+// and D are packed, and the bias has a value for each of the m rows.
 struct Gemm {
   // cuBLASLt takes under 2^16 matrices. A power of two keeps each part of a longer batch aligned.
   static constexpr int32_t kMaxBatch = 1 << 15;
@@ -215,7 +221,8 @@ struct Gemm {
     int32_t batch = 1;
     Operand a;
     Operand b;
-    Function activation = Function::kIdentity;  // Or kRelu or kGeluTanh.
+    // The library could apply a ReLU as well, but that one turns NaN into 0.
+    bool applies_gelu_tanh = false;
     bool operator==(const Problem&) const = default;
   };
 
@@ -228,14 +235,16 @@ struct Gemm {
   bool operator==(const Gemm&) const = default;
 };
 
-// The commands that our own kernels run. The others go to a library.
-using OwnCommand = std::variant<Map, Reduce, Rows, Gather, Update, Depthwise, Unfold>;
+// What our own kernels can run. They are slow at the last two, which they take over only where a
+// library has refused.
+using OwnCommand =
+    std::variant<Map, Reduce, Rows, Gather, Update, Depthwise, Unfold, Pool, Gemm, Convolve>;
 
 struct Command {
-  std::variant<Copy, OwnCommand, Gemm, Convolve, Pool> work;
+  std::variant<Copy, OwnCommand, Gemm, Convolve> work;  // The last two go to a library.
 
   // It runs after all the commands before it, but those after it that are not aside need not wait
-  // for it before their batch ends. Never set for Gemm, Convolve or Pool, which share a workspace.
+  // for it before their batch ends. Never set for Gemm or Convolve, which share a workspace.
   bool is_aside = false;
 
   bool operator==(const Command&) const = default;

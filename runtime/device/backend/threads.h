@@ -9,6 +9,8 @@
 // The CUDA plugin and the test device each supply a Team, and nothing else of these kernels.
 #pragma once
 
+#include <cfloat>
+
 #include "runtime/device/backend/arithmetic.h"
 
 namespace graphtap::gpu {
@@ -28,9 +30,14 @@ constexpr uint32_t CountItems(const Reduce& reduce) {
   return reduce.outer * reduce.chunks * reduce.inner;
 }
 constexpr uint32_t CountItems(const Rows& rows) { return rows.rows; }
-constexpr uint32_t CountItems(const Depthwise& depthwise) {
-  const Geometry& g = depthwise.geometry;
+constexpr uint32_t CountOutputs(const Geometry& g) {
   return g.batch * g.height.output * g.width.output * g.output_channels;
+}
+constexpr uint32_t CountItems(const Depthwise& conv) { return CountOutputs(conv.geometry); }
+constexpr uint32_t CountItems(const Convolve& conv) { return CountOutputs(conv.geometry); }
+constexpr uint32_t CountItems(const Pool& pool) { return CountOutputs(pool.geometry); }
+constexpr uint32_t CountItems(const Gemm& gemm) {
+  return gemm.problem.batch * gemm.problem.n * gemm.problem.m;
 }
 
 // Takes the last digit, in base `size`, off an index. Unsigned division is the cheaper on a GPU.
@@ -212,6 +219,69 @@ GRAPHTAP_ANYWHERE void Compute(const Unfold& unfold, uint32_t item, Team& team) 
   const uint32_t pixel = (image * g.height.input + y) * g.width.input + x;
   team.Store({unfold.out, g.type}, item,
              is_inside ? team.Load({unfold.in, g.type}, pixel * g.channels + channel) : 0);
+}
+
+template <typename Team>
+GRAPHTAP_ANYWHERE void Compute(const Pool& pool, uint32_t item, Team& team) {
+  const Geometry& g = pool.geometry;
+  uint32_t output_pixel = item;
+  const uint32_t channel = TakeDigit(output_pixel, g.channels);
+  const bool is_mean = pool.rule == Pool::Rule::kMean;
+  const bool skips_nan = !is_mean && pool.rule != Pool::Rule::kMaximum;
+  const Function combine = is_mean ? Function::kAdd : Function::kMax;
+  const float lowest = g.type == Type::kHalf ? -65504 : -FLT_MAX;
+  float total = skips_nan ? lowest : NeutralFor(combine);
+  int32_t count = 0;
+  ForEachTap(g, output_pixel, [&](uint32_t pixel, uint32_t /*tap*/) {
+    const float x = team.Load({pool.in, g.type}, pixel * g.channels + channel);
+    total = skips_nan ? fmaxf(total, x) : Combine(combine, total, x);
+    ++count;
+  });
+  const bool has_padding = count < g.height.size * g.width.size;
+  if (pool.rule == Pool::Rule::kLargestOrPadding && has_padding) total = fmaxf(total, 0);
+  team.Store({pool.out, g.type}, item, is_mean ? total / static_cast<float>(count) : total);
+}
+
+template <typename Team>
+GRAPHTAP_ANYWHERE void Compute(const Convolve& conv, uint32_t item, Team& team) {
+  const Geometry& g = conv.geometry;
+  uint32_t output_pixel = item;
+  const uint32_t output_channel = TakeDigit(output_pixel, g.output_channels);
+  const uint32_t depth = g.channels / g.groups;
+  const uint32_t first_channel = output_channel / (g.output_channels / g.groups) * depth;
+  const uint32_t first_tap = output_channel * g.height.size * g.width.size;
+  float sum = 0;
+  ForEachTap(g, output_pixel, [&](uint32_t pixel, uint32_t tap) {
+    for (uint32_t i = 0; i < depth; ++i) {
+      sum += team.Load({conv.in, g.type}, pixel * g.channels + first_channel + i) *
+             team.Load({conv.filter, g.type}, (first_tap + tap) * depth + i);
+    }
+  });
+  team.Store({conv.out, g.type}, item, sum);
+}
+
+// Where an element of op(X) is stored.
+GRAPHTAP_ANYWHERE int64_t IndexIn(const Gemm::Operand& x, int64_t matrix, int64_t row,
+                                  int64_t column) {
+  return matrix * x.batch_stride +
+         (x.is_transposed ? row * x.leading + column : column * x.leading + row);
+}
+
+template <typename Team>
+GRAPHTAP_ANYWHERE void Compute(const Gemm& gemm, uint32_t item, Team& team) {
+  const Gemm::Problem& p = gemm.problem;
+  uint32_t matrix = item;
+  const int32_t row = TakeDigit(matrix, p.m);
+  const int32_t column = TakeDigit(matrix, p.n);
+  float sum = 0;
+  for (int32_t i = 0; i < p.k; ++i) {
+    sum += team.Load({gemm.a, p.type}, IndexIn(p.a, matrix, row, i)) *
+           team.Load({gemm.b, p.type}, IndexIn(p.b, matrix, i, column));
+  }
+  if (gemm.c != 0) sum += team.Load({gemm.c, p.type}, item);
+  if (gemm.bias != 0) sum += team.Load({gemm.bias, p.type}, row);
+  team.Store({gemm.d, p.type}, item,
+             p.applies_gelu_tanh ? Apply(Function::kGeluTanh, 0, sum) : sum);
 }
 
 }  // namespace graphtap::gpu

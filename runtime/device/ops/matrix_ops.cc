@@ -185,15 +185,13 @@ void LaunchProduct(const ProductSizes& sizes, const Matrices& left, const Matric
             AddressOf(right.tensor),
             AddressOf(left.tensor)};
   gemm.d = AddressOf(out);
-  // The library's epilogues are for one matrix that is more than a vector, and a few activations.
-  const Function activation = epilogue.activation.then;
-  const bool fuses = sizes.batch == 1 && sizes.depth > 1 && sizes.columns > 1 &&
-                     (activation == Function::kIdentity || activation == Function::kRelu ||
-                      activation == Function::kGeluTanh);
-  if (fuses) {
-    gemm.problem.activation = activation;
-    gemm.bias = AddressOf(epilogue.bias);
-    gemm.c = AddressOf(epilogue.residual);
+  // The library's epilogues are for one matrix that is more than a vector.
+  Epilogue left_over = epilogue;
+  if (sizes.batch == 1 && sizes.depth > 1 && sizes.columns > 1) {
+    gemm.bias = AddressOf(std::exchange(left_over.bias, {}));
+    gemm.c = AddressOf(std::exchange(left_over.residual, {}));
+    gemm.problem.applies_gelu_tanh = epilogue.activation.then == Function::kGeluTanh;
+    if (gemm.problem.applies_gelu_tanh) left_over.activation = {};
   }
   const int64_t part_bytes = int64_t{Gemm::kMaxBatch} * BytesOf(gemm.problem.type);
   for (int64_t done = 0; done < sizes.batch; done += Gemm::kMaxBatch) {
@@ -203,7 +201,7 @@ void LaunchProduct(const ProductSizes& sizes, const Matrices& left, const Matric
     gemm.b += part_bytes * left.batch_stride;
     gemm.d += part_bytes * sizes.rows * sizes.columns;
   }
-  if (!fuses) epilogue.ApplyTo(out);
+  left_over.ApplyTo(out);
 }
 
 void AddMatrixOps(DeviceOps& ops) {

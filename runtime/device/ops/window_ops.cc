@@ -1,9 +1,11 @@
-// Convolutions and pooling, by cuDNN. A pointwise or a small, deep convolution is a matrix product,
-// and a depthwise one has a kernel of our own; those do their epilogue in the same pass.
+// Convolutions and pooling. A pointwise or a small, deep convolution is a matrix product, a
+// depthwise one has a kernel of our own, and the others go to cuDNN. Pooling is our own too, since
+// cuDNN's pads both sides alike, refuses large batches and has its own ideas of NaN and infinity.
 
 #include "runtime/device/ops/product.h"
 #include "runtime/device/ops/table.h"
 #include "runtime/kernels/array/blocks.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/kernels/nn/window_attrs.h"
 
 namespace graphtap::gpu {
@@ -30,7 +32,7 @@ bool IsPaddedEvenly(const Window& window) {
 }
 
 // cuDNN pads both sides alike. This does the padding instead, and takes it out of `window`.
-absl::StatusOr<Tensor> PadInAdvance(const Tensor& input, Window& window, float value) {
+absl::StatusOr<Tensor> PadInAdvance(const Tensor& input, Window& window) {
   Shape shape = input.shape();
   Shape corner(4);
   for (const int i : {1, 2}) {
@@ -39,7 +41,7 @@ absl::StatusOr<Tensor> PadInAdvance(const Tensor& input, Window& window, float v
     shape[i] = axis.input += corner[i] + std::exchange(axis.pad_after, 0);
   }
   ASSIGN_OR_RETURN(Tensor padded, Tensor::Allocate(input.dtype(), shape));
-  MapInto({.function = Function::kConstant, .alpha = value}, {}, padded);
+  MapInto({Function::kConstant}, {}, padded);
   CopyBlock(input.shape(), input, RowMajor(input.shape()), padded, BlockAt(shape, corner));
   return padded;
 }
@@ -136,7 +138,7 @@ class Convolution {
   absl::Status RunGeneral(Window window, const Tensor& input, const Tensor& filter,
                           const Epilogue& epilogue, const Tensor& out) const {
     ASSIGN_OR_RETURN(const Tensor image,
-                     IsPaddedEvenly(window) ? input : PadInAdvance(input, window, 0));
+                     IsPaddedEvenly(window) ? input : PadInAdvance(input, window));
     ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(window, image));
     ASSIGN_OR_RETURN(const Tensor arranged,
                      arranged_filter_.has_value() ? arranged_filter_ : ForCudnn(filter));
@@ -153,47 +155,38 @@ class Convolution {
   Tensor arranged_filter_;  // If the filter is a constant.
 };
 
-absl::StatusOr<Tensor> Pooled(Window window, const Tensor& input, bool is_max) {
-  ASSIGN_OR_RETURN(const Tensor image, IsPaddedEvenly(window)
-                                           ? input
-                                           : PadInAdvance(input, window, is_max ? -INFINITY : 0));
-  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(window, image));
-  ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(input.dtype(), OutputShape(window)));
-  Lane::Current().Add(Pool{geometry, is_max, AddressOf(image), AddressOf(out)});
-  return out;
-}
-
-absl::Status RunPool(const WindowAttrs& attrs, const Shape& sizes, bool is_max,
+absl::Status RunPool(const WindowAttrs& attrs, const Shape& sizes, Pool::Rule rule,
                      KernelContext& context) {
   const Tensor& input = context.input(0);
   if (input.rank() != 4) return Decline();
-  ASSIGN_OR_RETURN(Window window, OrDecline(attrs.Slide(input.shape(), sizes)));
+  ASSIGN_OR_RETURN(const Window window, OrDecline(attrs.Slide(input.shape(), sizes)));
   for (const WindowAxis& axis : window.used_axes()) {
     if (std::max(axis.pad_before, axis.pad_after) >= axis.size) return Decline();
   }
-  ASSIGN_OR_RETURN(const Tensor out, Pooled(window, input, is_max));
-  if (!is_max && !IsPaddedEvenly(window)) {
-    // The zeros were counted, so each mean is divided by the share of its window that was real.
-    window.batch = window.channels = window.output_channels = 1;
-    ASSIGN_OR_RETURN(const Tensor ones,
-                     Tensor::Allocate(DType::kFloat, {1, input.dim(1), input.dim(2), 1}));
-    MapInto({.function = Function::kConstant, .alpha = 1}, {}, ones);
-    ASSIGN_OR_RETURN(const Tensor shares, Pooled(window, ones, /*is_max=*/false));
-    MapInto({Function::kDiv}, {out, shares}, out);
-  }
+  ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(window, input));
+  ASSIGN_OR_RETURN(const Tensor out, Tensor::Allocate(input.dtype(), OutputShape(window)));
+  Launch(Pool{geometry, rule, AddressOf(input), AddressOf(out)});
   return context.SetOutput(0, out);
 }
 
-DeviceOp Pooling(bool is_max) {
-  const auto create = [is_max](const KernelSetup& setup) -> absl::StatusOr<Compute> {
+Pool::Rule RuleOf(const Node& node) {
+  if (node.op == "AvgPool") return Pool::Rule::kMean;
+  if (HasHint(node, kKeepsNanHint)) return Pool::Rule::kMaximum;
+  return HasHint(node, kPadsWithZerosHint) ? Pool::Rule::kLargestOrPadding
+                                           : Pool::Rule::kLargestNumber;
+}
+
+DeviceOp Pooling() {
+  const auto create = [](const KernelSetup& setup) -> absl::StatusOr<Compute> {
     const Node& node = setup.node;
     ASSIGN_OR_RETURN(const WindowAttrs attrs,
                      WindowAttrs::Create(node, 2, node.Get<std::vector<int64_t>>("strides")));
     ASSIGN_OR_RETURN(const Shape sizes,
                      attrs.Spatial(node.Get<std::vector<int64_t>>("ksize"), "ksize"));
-    return [=](KernelContext& context) { return RunPool(attrs, sizes, is_max, context); };
+    const Pool::Rule rule = RuleOf(node);
+    return [=](KernelContext& context) { return RunPool(attrs, sizes, rule, context); };
   };
-  return {create, FusedOps::Accepts, /*uses_library=*/true};
+  return {create, FusedOps::Accepts};
 }
 
 DeviceOp Convolving(bool is_depthwise) {
@@ -206,8 +199,7 @@ DeviceOp Convolving(bool is_depthwise) {
 void AddWindowOps(DeviceOps& ops) {
   ops["Conv2D"] = ops["_FusedConv2D"] = Convolving(/*is_depthwise=*/false);
   ops["DepthwiseConv2dNative"] = ops["_FusedDepthwiseConv2dNative"] = Convolving(true);
-  ops["MaxPool"] = Pooling(/*is_max=*/true);
-  ops["AvgPool"] = Pooling(/*is_max=*/false);
+  ops["MaxPool"] = ops["AvgPool"] = Pooling();
 }
 
 }  // namespace graphtap::gpu

@@ -18,7 +18,6 @@ constexpr int kOffsetBits = 34;
 absl::StatusOr<Address> CheckedMemory::Allocate(uint64_t bytes) {
   if (used_bytes_ + bytes > kTestDeviceBytes) return absl::ResourceExhaustedError("out of memory");
   Block block{std::make_unique_for_overwrite<char[]>(bytes), bytes};
-  std::memset(block.bytes.get(), 0xff, bytes);  // NaN, so that what is never written shows.
   used_bytes_ += bytes;
   blocks_[++last_block_] = std::move(block);
   return last_block_ << kOffsetBits;
@@ -44,8 +43,10 @@ char* CheckedMemory::At(Address address, uint64_t bytes, bool will_write) {
   if (RacesWith(block.writer) || (will_write && RacesWith(block.reader))) {
     throw Fault{"two commands use the same memory with no synchronisation between them"};
   }
-  if (!will_write && block.writer.time == 0)
-    throw Fault{"a command reads what nothing has written"};
+  if (block.writer.time == 0) {
+    if (!will_write) throw Fault{"a command reads what nothing has written"};
+    std::memset(block.bytes.get(), 0xff, block.size);  // NaN, so that what is never written shows.
+  }
   // A read aside runs last, and must not hide the reads that a later write aside would race with.
   User& last = will_write ? block.writer : block.reader;
   if (will_write || !RacesWith(last)) last = user_;

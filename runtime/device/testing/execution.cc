@@ -77,8 +77,7 @@ std::vector<float> LoadOperand(CheckedMemory& memory, const Array& array,
   std::vector<float> values(rows * columns);
   for (int64_t j = 0; j < columns; ++j) {
     for (int64_t i = 0; i < rows; ++i) {
-      const int64_t at = operand.is_transposed ? i * operand.leading + j : j * operand.leading + i;
-      values[j * rows + i] = memory.Load(array, matrix * operand.batch_stride + at);
+      values[j * rows + i] = memory.Load(array, IndexIn(operand, matrix, i, j));
     }
   }
   return values;
@@ -125,7 +124,8 @@ void Execute(const Gemm& gemm, CheckedMemory& memory) {
         const int64_t at = (matrix * p.n + j) * p.m + i;
         if (gemm.c != 0) column[i] += memory.Load({gemm.c, p.type}, at);
         if (gemm.bias != 0) column[i] += memory.Load({gemm.bias, p.type}, i);
-        memory.Store({gemm.d, p.type}, at, Apply(p.activation, 0, column[i]));
+        if (p.applies_gelu_tanh) column[i] = Apply(Function::kGeluTanh, 0, column[i]);
+        memory.Store({gemm.d, p.type}, at, column[i]);
       }
     }
   }
@@ -149,23 +149,6 @@ void Execute(const Convolve& convolve, CheckedMemory& memory) {
         sum += std::transform_reduce(x, x + depth, &filter[(k * taps + tap) * depth], 0.0F);
       });
       memory.Store({convolve.out, g.type}, out * g.output_channels + k, sum);
-    }
-  }
-}
-
-void Execute(const Pool& pool, CheckedMemory& memory) {
-  const Geometry& g = pool.geometry;
-  DemandCudnnGeometry(g);
-  const Function combine = pool.is_max ? Function::kMax : Function::kAdd;
-  for (int64_t out = 0; out < OutputPixels(g); ++out) {
-    for (int64_t c = 0; c < g.channels; ++c) {
-      float total = NeutralFor(combine);
-      float taps = 0;
-      ForEachTap(g, out, [&](int64_t pixel, int64_t /*tap*/) {
-        total = Combine(combine, total, memory.Load({pool.in, g.type}, pixel * g.channels + c));
-        ++taps;
-      });
-      memory.Store({pool.out, g.type}, out * g.channels + c, pool.is_max ? total : total / taps);
     }
   }
 }

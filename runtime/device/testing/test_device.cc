@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 
@@ -17,18 +18,25 @@ namespace {
 struct Machine {
   std::mutex mutex;
   CheckedMemory memory;
+  absl::Status health;
 };
+
+bool HasFault(absl::string_view name) {
+  const char* const chosen = std::getenv("GRAPHTAP_TEST_DEVICE_FAULT");
+  return chosen != nullptr && chosen == name;
+}
 
 class TestStream final : public Stream {
  public:
-  TestStream(Machine& machine, int64_t id, char* staging)
-      : machine_(machine), id_(id), staging_(staging) {}
+  TestStream(Machine& machine, const Services& services, int64_t id, char* staging)
+      : machine_(machine), services_(services), id_(id), staging_(staging) {}
   ~TestStream() override { munmap(staging_, kStagingBytes); }
 
   char* staging() override { return staging_; }
 
   absl::Status Start(Batch batch) override {
     const std::lock_guard lock(machine_.mutex);
+    RETURN_IF_ERROR(machine_.health);
     Started& started = started_.emplace_back(Started{{batch.begin(), batch.end()}});
     started.time = machine_.memory.Tick();
     for (const Command& command : batch) {
@@ -47,6 +55,7 @@ class TestStream final : public Stream {
       Stream& stream;
       const std::vector<Command> batch;
     };
+    if (HasFault("capture")) return absl::InternalError("the test device will not capture");
     return std::make_unique<Again>(*this, batch);
   }
 
@@ -66,7 +75,7 @@ class TestStream final : public Stream {
     const std::lock_guard lock(machine_.mutex);
     Protect(0, kStagingBytes, PROT_READ | PROT_WRITE);
     for (const Started& started : std::exchange(started_, {})) Run(started);
-    return absl::OkStatus();
+    return machine_.health;
   } catch (const CheckedMemory::Fault& fault) {
     return absl::InternalError("the test device failed: " + fault.what);
   }
@@ -113,11 +122,31 @@ class TestStream final : public Stream {
       char* const device = memory.At(copy.device, copy.bytes, !copy.to_host);
       std::memcpy(copy.to_host ? host : device, copy.to_host ? device : host, copy.bytes);
     };
-    std::visit(Overloaded{run_copy, [&](const auto& work) { Execute(work, memory); }},
-               command.work);
+    const auto run_own = [&](const OwnCommand& work) { Execute(WithFaults(work), memory); };
+    const auto call_library = [&](const auto& work) {
+      if (!IsRefused(work)) return Execute(work, memory);
+      services_.warn("the test device's library refused a shape, so a slower kernel runs it");
+      run_own(work);
+    };
+    std::visit(Overloaded{run_copy, run_own, call_library}, command.work);
+  }
+
+  OwnCommand WithFaults(OwnCommand work) {
+    auto* const map = std::get_if<Map>(&work);
+    if (map == nullptr) return work;
+    Formula& formula = map->formula;
+    for (Function* const function : {&formula.function, &formula.then}) {
+      if (*function == Function::kTanh && HasFault("wrong")) *function = Function::kErf;
+    }
+    if (formula.function == Function::kSin && HasFault("crash") &&
+        std::isnan(machine_.memory.Load(map->arrays[0], 0))) {
+      machine_.health = absl::InternalError("the test device failed: a kernel has crashed");
+    }
+    return work;
   }
 
   Machine& machine_;
+  const Services services_;
   const int64_t id_;
   char* const staging_;
   std::vector<Started> started_;
@@ -129,6 +158,7 @@ class TestBackend final : public Backend {
 
   absl::StatusOr<Address> Allocate(uint64_t bytes) override {
     const std::lock_guard lock(machine_.mutex);
+    RETURN_IF_ERROR(machine_.health);
     return machine_.memory.Allocate(bytes);
   }
 
@@ -137,11 +167,17 @@ class TestBackend final : public Backend {
     machine_.memory.Free(address);
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const Services& services) override {
     void* const staging =
         mmap(nullptr, kStagingBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (staging == MAP_FAILED) return absl::ResourceExhaustedError("out of memory for staging");
-    return std::make_unique<TestStream>(machine_, ++streams_, static_cast<char*>(staging));
+    return std::make_unique<TestStream>(machine_, services, ++streams_,
+                                        static_cast<char*>(staging));
+  }
+
+  absl::Status CheckHealth() override {
+    const std::lock_guard lock(machine_.mutex);
+    return machine_.health;
   }
 
  private:

@@ -118,7 +118,8 @@ void AddStateful(Registry& registry, absl::string_view signature, Draw draw) {
                      absl::StrCat(setup.node.name, " ", seed, " ", seed2), seed, seed2);
                  return MakeKernel([=](KernelContext& context) {
                    return draw(context, [&](uint64_t blocks) {
-                     return OfferToListeners(stream->Take(blocks), context);
+                     const bool is_trial = context.step().trial() != nullptr;
+                     return OfferToListeners(stream->Take(is_trial ? 0 : blocks), context);
                    });
                  });
                });

@@ -1,4 +1,5 @@
 #include "runtime/cuda/support.h"
+#include "runtime/device/testing/execution.h"
 #include "tests/device/simulated/simulation.h"
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
@@ -80,14 +81,6 @@ Geometry Between(const Image& in, const Image& out, const std::array<int, 4>& ex
           {.input = in.w, .dilation = 1, .output = out.w}};
 }
 
-cudnnStatus_t Overwrite(cudnnHandle_t handle, const void* alpha, const void* beta,
-                        const Command& command) {
-  Insist(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0,
-         "no scaling");
-  return Simulate(command, handle->stream) == cudaSuccess ? CUDNN_STATUS_SUCCESS
-                                                          : CUDNN_STATUS_EXECUTION_FAILED;
-}
-
 }  // namespace
 
 extern "C" {
@@ -103,12 +96,12 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t,
                                               cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
-                                              cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+                                              cublasLtMatrixLayout_t, cublasLtMatrixLayout_t out,
                                               cublasLtMatmulPreference_t, int,
                                               cublasLtMatmulHeuristicResult_t* results,
                                               int* count) {
   *results = {};
-  *count = 1;
+  *count = IsRefused(Gemm{{.n = Matrix(out, CUBLAS_OP_N).columns}}) ? 0 : 1;
   return handle == nullptr ? CUBLAS_STATUS_NOT_INITIALIZED : CUBLAS_STATUS_SUCCESS;
 }
 
@@ -141,8 +134,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
   const auto epilogue = Get<uint32_t>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE);
   if ((epilogue & CUBLASLT_EPILOGUE_BIAS) != 0)
     gemm.bias = Get<Address>(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
-  if ((epilogue & CUBLASLT_EPILOGUE_RELU) != 0) gemm.problem.activation = Function::kRelu;
-  if ((epilogue & CUBLASLT_EPILOGUE_GELU) != 0) gemm.problem.activation = Function::kGeluTanh;
+  Insist((epilogue & CUBLASLT_EPILOGUE_RELU) == 0, "no ReLU, which would turn NaN into 0");
+  gemm.problem.applies_gelu_tanh = (epilogue & CUBLASLT_EPILOGUE_GELU) != 0;
   return Simulate({gemm}, stream) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
                                                  : CUBLAS_STATUS_EXECUTION_FAILED;
 }
@@ -168,20 +161,21 @@ cudnnStatus_t cudnnFindConvolutionForwardAlgorithmEx(
   Insist(!IsCapturing(handle->stream), "nothing is measured during a capture");
   cudnnMathType_t math{};
   cudnnGetConvolutionMathType(convolution, &math);
-  results[0] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, .mathType = CUDNN_DEFAULT_MATH};
-  results[1] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_DIRECT,
+  results[0] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD, .mathType = math};
+  results[1] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
                 .status = CUDNN_STATUS_NOT_SUPPORTED,
                 .mathType = math};
-  results[2] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_FFT, .mathType = math};
-  results[3] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_GEMM, .mathType = math};
-  *count = 4;
+  results[2] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, .mathType = math};
+  results[3] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, .mathType = CUDNN_DEFAULT_MATH};
+  results[4] = {.algo = CUDNN_CONVOLUTION_FWD_ALGO_GEMM, .mathType = math};
+  *count = 5;
   return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(
     cudnnHandle_t, cudnnTensorDescriptor_t, cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t,
     cudnnTensorDescriptor_t, cudnnConvolutionFwdAlgo_t algorithm, size_t* bytes) {
-  *bytes = algorithm == CUDNN_CONVOLUTION_FWD_ALGO_FFT ? SIZE_MAX : 0;
+  *bytes = algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ? SIZE_MAX : 0;
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -213,24 +207,13 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
   Insist(type == CUDNN_DATA_FLOAT && (g.type == Type::kHalf || math == CUDNN_FMA_MATH),
          "no test asks for TF32");
   Insist(algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM, "the algorithm is fit to run");
-  return Overwrite(handle, alpha, beta,
-                   {Convolve{g, false, AddressIn(x), AddressIn(w), AddressIn(y)}});
-}
-
-cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling,
-                                  const void* alpha, cudnnTensorDescriptor_t in, const void* x,
-                                  const void* beta, cudnnTensorDescriptor_t out, void* y) {
-  std::array<int, 4> size{};
-  cudnnGetPooling2dForwardOutputDim(pooling, in, &size[0], &size[1], &size[2], &size[3]);
-  Geometry g = Between(Image(in), Image(out), size);
-  cudnnPoolingMode_t mode{};
-  cudnnNanPropagation_t nan{};
-  cudnnGetPooling2dDescriptor(pooling, &mode, &nan, &g.height.size, &g.width.size, &g.height.pad,
-                              &g.width.pad, &g.height.stride, &g.width.stride);
-  Insist(nan == CUDNN_PROPAGATE_NAN && mode != CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING,
-         "the pooling's mode");
-  return Overwrite(handle, alpha, beta,
-                   {Pool{g, mode == CUDNN_POOLING_MAX, AddressIn(x), AddressIn(y)}});
+  Insist(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0,
+         "no scaling");
+  const Convolve convolve{g, false, AddressIn(x), AddressIn(w), AddressIn(y)};
+  // cuDNN finds out that a grid is too large only as it launches the kernel.
+  return !IsRefused(convolve) && Simulate({convolve}, handle->stream) == cudaSuccess
+             ? CUDNN_STATUS_SUCCESS
+             : CUDNN_STATUS_EXECUTION_FAILED;
 }
 
 }  // extern "C"

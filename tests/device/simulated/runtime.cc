@@ -29,11 +29,10 @@ namespace {
 
 constinit thread_local bool thread_is_capturing = false;
 
-// Nothing reads a library's workspace, so it needs no memory.
-constexpr Address kWorkspace = 256;
-
 Stream& Worker() {
-  thread_local const std::unique_ptr<Stream> kStream = TestDevice().OpenStream().value();
+  // The plugin must have dealt with a refusal before a command gets this far.
+  const Services services{.warn = [](absl::string_view /*text*/) { std::abort(); }};
+  thread_local const std::unique_ptr<Stream> kStream = TestDevice().OpenStream(services).value();
   return *kStream;
 }
 
@@ -91,15 +90,19 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceSynchronize() {
+  return TestDevice().CheckHealth().ok() ? cudaSuccess : cudaErrorIllegalAddress;
+}
+
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   if (thread_is_capturing) return cudaErrorStreamCaptureUnsupported;
-  const absl::StatusOr<Address> address =
-      bytes == CallSite::kWorkspaceBytes ? kWorkspace : TestDevice().Allocate(bytes);
+  const absl::StatusOr<Address> address = TestDevice().Allocate(bytes);
   *memory = PointerTo(address.value_or(0));
-  return address.ok() ? cudaSuccess : cudaErrorMemoryAllocation;
+  return absl::IsResourceExhausted(address.status()) ? cudaErrorMemoryAllocation
+                                                     : cudaDeviceSynchronize();
 }
 cudaError_t cudaFree(void* memory) {
-  if (AddressIn(memory) != kWorkspace) TestDevice().Free(AddressIn(memory));
+  TestDevice().Free(AddressIn(memory));
   return cudaSuccess;
 }
 cudaError_t cudaHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
@@ -175,6 +178,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return Delete(graph); }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
+  if (!Worker().Capture({}).ok()) return cudaErrorNotSupported;  // The test device may be at fault.
   return Make(executable, {*graph});
 }
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) { return Delete(executable); }

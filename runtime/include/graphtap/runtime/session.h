@@ -15,6 +15,9 @@
 #include "graphtap/runtime/listener.h"
 
 namespace graphtap {
+namespace gpu {
+class Trial;
+}
 
 // Optimisations, in the order in which they run. docs/runtime.md says what each does.
 enum class Pass : uint8_t {
@@ -113,6 +116,8 @@ struct RunOptions {
   Profiler* profiler = nullptr;
 
   int64_t step = 0;  // For the taps that look at every Nth.
+
+  gpu::Trial* trial = nullptr;  // For graphtap's own use, and only on a GPU.
 };
 
 // The part of a graph that one StepSpec needs, ready to run. Thread-safe.

@@ -1,9 +1,12 @@
-#include "tests/device/kernel_cases.h"
+#include "runtime/device/testing/kernel_cases.h"
 
+#include <random>
+
+#include "runtime/kernels/cast.h"
+#include "runtime/kernels/hints.h"
 #include "runtime/tensor/copy.h"
-#include "tests/runtime/random_tensors.h"
 
-namespace graphtap {
+namespace graphtap::gpu {
 namespace {
 
 using Cases = std::vector<KernelCase>;
@@ -13,20 +16,22 @@ using Names = std::vector<std::string>;
 
 // Other values in each call.
 Tensor Any(const Shape& shape, float low = -2, float high = 2) {
-  static std::mt19937 random(2015);
-  Tensor tensor = Must(Tensor::Allocate(DType::kFloat, shape));
+  static std::mt19937 random(2015);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  Tensor tensor = Tensor::Allocate(DType::kFloat, shape).value();
   for (float& x : tensor.mutable_values<float>())
     x = std::uniform_real_distribution(low, high)(random);
   return tensor;
 }
 Tensor Positive(const Shape& shape) { return Any(shape, 0.25, 1); }
 Tensor Flags(const Shape& shape) {
-  return Must(CastTo(Must(CastTo(Any(shape), DType::kInt32)), DType::kBool));
+  return CastTo(CastTo(Any(shape), DType::kInt32).value(), DType::kBool).value();
 }
-Tensor Vector(std::initializer_list<int32_t> values) { return Ints({std::ssize(values)}, values); }
+Tensor Vector(std::initializer_list<int32_t> values) {
+  return Tensor::Of<int32_t>({std::ssize(values)}, values);
+}
 Tensor One(int32_t value) { return Tensor::Scalar(value); }
 Tensor Edges() {
-  return Floats({11}, {NAN, INFINITY, -INFINITY, 0, -0.0F, 0.5, 1.5, -2.5, 7, -30, 30});
+  return Tensor::Of<float>({11}, {NAN, INFINITY, -INFINITY, 0, -0.0F, 0.5, 1.5, -2.5, 7, -30, 30});
 }
 
 void AddElementwise(Cases& cases) {
@@ -51,8 +56,8 @@ void AddElementwise(Cases& cases) {
   for (const char* const op :
        {"EluGrad", "Relu6Grad", "ReluGrad", "RsqrtGrad", "SigmoidGrad", "SqrtGrad", "TanhGrad"}) {
     cases.push_back({op, {Any({3, 70}), Any({3, 70})}});
-    const Tensor rows = Must(Broadcasted(Edges(), {11, 11}));
-    cases.push_back({op, {rows, Must(Transposed(rows, {1, 0}))}});
+    const Tensor rows = Broadcasted(Edges(), {11, 11}).value();
+    cases.push_back({op, {rows, Transposed(rows, {1, 0}).value()}});
   }
   // More axes than a command has room for.
   cases.push_back({"Sub", {Any({2, 1, 2, 1, 2, 1, 2, 1, 2, 1}), Any({2, 1, 2, 1, 2, 1, 2, 1, 3})}});
@@ -76,13 +81,13 @@ void AddElementwise(Cases& cases) {
 
 void AddArrays(Cases& cases) {
   const Tensor x = Any({4, 5, 6});
-  const Tensor margins = Ints({3, 2}, {0, 1, 2, 0, 3, 1});
+  const Tensor margins = Tensor::Of<int32_t>({3, 2}, {0, 1, 2, 0, 3, 1});
   const Cases more = {
       {"BroadcastTo", {Any({5, 1}), Vector({2, 5, 3})}},
       {"Concat", {One(0), x, Any({1, 5, 6})}},
       {"ConcatV2", {x, Any({4, 0, 6}), Any({4, 2, 6}), One(-2)}},
       {"Fill", {Vector({3, 50}), Any({})}},
-      {"GatherV2", {x, Ints({2, 2}, {4, 0, 4, 1}), One(1)}},
+      {"GatherV2", {x, Tensor::Of<int32_t>({2, 2}, {4, 0, 4, 1}), One(1)}},
       {"GatherV2", {x, Tensor::Scalar<int64_t>(3), One(0)}},
       {"ResourceGather", {x, Vector({3, 1, 1})}, {}, 1},
       {"MirrorPad", {x, margins}, {{"mode", std::string("REFLECT")}}},
@@ -227,6 +232,42 @@ void AddWindows(Cases& cases) {
                    residual});
 }
 
+// The libraries would use TF32 for these if they were let, and its 11 bits would show.
+void AddFullPrecision(Cases& cases) {
+  const Tensor image = Any({1, 18, 18, 64}, -0.5, 0.5);
+  const Tensor filter = Any({3, 3, 64, 64}, -1, 1);
+  cases.push_back({"Conv2D",
+                   {image, filter},
+                   {{"padding", std::string("SAME")}, {"strides", List{1, 1, 1, 1}}}});
+  cases.push_back({"MatMul", {image.Reshaped({324, 64}), filter.Reshaped({64, 576})}});
+}
+
+void AddPoolingRules(Cases& cases) {
+  for (const char* const hint : {kKeepsNanHint, kPadsWithZerosHint}) {
+    cases.push_back({"MaxPool",
+                     {Any({2, 5, 6, 3}, -2, 0.5)},
+                     {{"padding", std::string("EXPLICIT")},
+                      {"explicit_paddings", List{0, 0, 2, 0, 1, 1, 0, 0}},
+                      {"strides", List{1, 1, 1, 1}},
+                      {"ksize", List{1, 3, 2, 1}},
+                      {hint, true}}});
+  }
+}
+
+// Shapes that the libraries may refuse.
+void AddLongAxes(Cases& cases) {
+  const Tensor images = Any({65536, 2, 2, 1});
+  Attrs attrs = {{"padding", std::string("VALID")}, {"strides", List{1, 1, 1, 1}}};
+  cases.push_back({"Conv2D", {images, Any({2, 2, 1, 2})}, attrs});
+  attrs["ksize"] = List{1, 2, 2, 1};
+  cases.push_back({"AvgPool", {images}, attrs});
+  cases.push_back({"MaxPool", {images}, attrs});
+  cases.push_back(
+      {"_FusedMatMul",
+       {Any({65536, 2}), Any({3, 2}), Any({3}), Any({65536, 3})},
+       {{"transpose_b", true}, {"fused_ops", Names{"BiasAdd", "Add", "GeluApproximate"}}}});
+}
+
 void AddState(Cases& cases) {
   const auto each = [] { return Positive({3, 50}); };
   const auto number = [] { return Any({}, 0.3, 0.9); };
@@ -263,9 +304,10 @@ void AddState(Cases& cases) {
 
 std::vector<KernelCase> ListKernelCases() {
   Cases cases;
-  for (const auto add : {AddElementwise, AddArrays, AddRows, AddProducts, AddWindows, AddState})
+  for (const auto add : {AddElementwise, AddArrays, AddRows, AddProducts, AddWindows,
+                         AddFullPrecision, AddPoolingRules, AddLongAxes, AddState})
     add(cases);
   return cases;
 }
 
-}  // namespace graphtap
+}  // namespace graphtap::gpu

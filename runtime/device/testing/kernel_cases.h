@@ -1,8 +1,9 @@
+// The table of cases that `graphtap devices --check` runs.
 #pragma once
 
 #include "graphtap/runtime/op_def.h"
 
-namespace graphtap {
+namespace graphtap::gpu {
 
 // One node, to run on the CPU and on a device, with its floats as they are and again as halves.
 struct KernelCase {
@@ -14,4 +15,4 @@ struct KernelCase {
 
 std::vector<KernelCase> ListKernelCases();
 
-}  // namespace graphtap
+}  // namespace graphtap::gpu
