@@ -41,8 +41,8 @@ graphtap_library(daemon INTERNAL
           jobs/in_flight.cc jobs/in_flight_file.cc jobs/job.cc jobs/job_taps.cc jobs/scheduler.cc
           jobs/stepper.cc jobs/supervisor.cc jobs/tally.cc jobs/uploads.cc
           serving/batching.cc serving/call_queue.cc serving/call_record.cc serving/call_runner.cc
-          serving/model_info.cc serving/model_stamp.cc serving/version.cc serving/version_set.cc
-          serving/warm_up.cc
+          serving/cpu_comparison.cc serving/model_info.cc serving/model_stamp.cc serving/version.cc
+          serving/version_set.cc serving/warm_up.cc
           stream/array_file.cc stream/batcher.cc stream/checkpoint_saver.cc
           stream/checkpoints.cc stream/csv_file.cc
           stream/csv_lines.cc stream/csv_number.cc stream/example_file.cc stream/feature_columns.cc

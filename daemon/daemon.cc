@@ -22,6 +22,7 @@
 #include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"
 #include "daemon/system/systemd.h"
+#include "runtime/device/health.h"
 
 namespace graphtap {
 namespace {
@@ -311,6 +312,16 @@ class Daemon {
     http_ ? http_->Drain([this] { Close(); }) : Close();
   }
 
+  // Only a new process can use the GPU again, so this one ends, for systemd to replace it.
+  void OnGpuFailure(const absl::Status& error) {
+    supervisor_.NoteGpuFailure(error);
+    asio::post(loop_, [this, error] {
+      status_.Update(Within("the GPU will do no more work for this process", error));
+      Log(Severity::kError, absl::StrCat("stopping, as ", status_.message()));
+      if (!supervisor_.is_stopping()) Stop();
+    });
+  }
+
   static void GiveUp() {
     std::cerr << ErrorPrefix() << "DEADLINE_EXCEEDED: a step or the disk did not stop in time\n";
     std::_Exit(1);
@@ -346,6 +357,9 @@ class Daemon {
   std::optional<HttpServer> http_;
   AdminSocketFile admin_file_{config_.admin_socket};  // For the control thread.
   AdminServer admin_{loop_, std::bind_front(&Daemon::OnAdmin, this)};
+  const gpu::HealthWatcher gpu_watcher_{
+      {[](absl::string_view text) { Log(Severity::kWarning, text); },
+       std::bind_front(&Daemon::OnGpuFailure, this)}};
   asio::thread_pool control_{1};
 
   int control_tasks_ = 0;

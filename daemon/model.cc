@@ -96,6 +96,7 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
     RETURN_IF_ERROR(Translate(signature.outputs, "output", step.fetches));
   }
   RETURN_IF_ERROR(AddUnfedKeys(model.Prepare(recipe).status(), signature, recipe.feed_keys));
+  model.step_ = model.plans_[0].get();
   step.feeds.resize(spec.feeds.size());
   ASSIGN_OR_RETURN(
       model.init_,
@@ -115,13 +116,17 @@ absl::StatusOr<const LivePlan*> Model::Prepare(StepRecipe recipe) {
     std::ranges::copy(pruned, std::back_inserter(spec.targets));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, session().Prepare(spec));
-  return plans_.emplace_back(std::make_unique<LivePlan>(std::move(recipe), std::move(plan))).get();
+  auto live = std::make_unique<LivePlan>(std::move(recipe), std::move(plan));
+  const std::lock_guard lock(*plans_mutex_);
+  if (!taps_.empty()) RETURN_IF_ERROR(ApplyTaps(*live));
+  return plans_.emplace_back(std::move(live)).get();
 }
 
 absl::StatusOr<TapMatches> Model::FindTapped(const Tap& tap) const {
   TapMatches all;
   absl::Status error = absl::FailedPreconditionError("there is no step");
   std::set<std::string> seen;
+  const std::lock_guard lock(*plans_mutex_);
   for (const auto& plan : plans_) {
     if (!DoesAnything(plan->recipe().spec)) continue;
     const absl::StatusOr<TapMatches> matches =
@@ -154,18 +159,22 @@ absl::Status Model::StartTaps(const std::vector<Tap>& taps) {
 }
 
 absl::Status Model::SetTaps(const std::vector<Tap>& taps) {
+  const std::lock_guard lock(*plans_mutex_);
   if (taps == taps_) return absl::OkStatus();
   taps_ = taps;
-  for (const auto& plan : plans_) {
-    std::vector<Tap> translated = taps;
-    for (Tap& tap : translated) tap = plan->Translate(tap);
-    ASSIGN_OR_RETURN(const StepSpec spec, AddTaps(loaded_.graph, plan->recipe().spec, translated));
-    std::unique_ptr<Plan> tapped;
-    if (spec.graph != nullptr) {
-      ASSIGN_OR_RETURN(tapped, session().Prepare(spec));
-    }
-    plan->SetTapped(std::move(tapped));
+  for (const auto& plan : plans_) RETURN_IF_ERROR(ApplyTaps(*plan));
+  return absl::OkStatus();
+}
+
+absl::Status Model::ApplyTaps(LivePlan& plan) const {
+  std::vector<Tap> translated = taps_;
+  for (Tap& tap : translated) tap = plan.Translate(tap);
+  ASSIGN_OR_RETURN(const StepSpec spec, AddTaps(loaded_.graph, plan.recipe().spec, translated));
+  std::unique_ptr<Plan> tapped;
+  if (spec.graph != nullptr) {
+    ASSIGN_OR_RETURN(tapped, session().Prepare(spec));
   }
+  plan.SetTapped(std::move(tapped));
   return absl::OkStatus();
 }
 
@@ -178,6 +187,10 @@ std::vector<std::string> Model::warnings() const {
 
 absl::Status Model::Initialize(std::span<Listener* const> listeners,
                                const std::atomic<bool>* cancelled) {
+  if (const std::unique_ptr<EarlyInit> early = std::move(early_init_)) {
+    for (Listener* const listener : listeners) early->heard.Replay(*listener);
+    return early->status;
+  }
   if (init_ == nullptr) return absl::OkStatus();
   StepNotes notes;
   std::vector<Listener*> all(listeners.begin(), listeners.end());
@@ -186,6 +199,14 @@ absl::Status Model::Initialize(std::span<Listener* const> listeners,
   init_.reset();  // What only it could write now counts as constant.
   if (black_box_ != nullptr) black_box_->NoteInit(notes, session().change_count());
   return absl::OkStatus();
+}
+
+absl::Status Model::InitializeAhead(const std::atomic<bool>* cancelled) {
+  auto early = std::make_unique<EarlyInit>();
+  Listener* const listener = &early->heard;
+  early->status = Initialize({&listener, 1}, cancelled);
+  early_init_ = std::move(early);
+  return early_init_->status;
 }
 
 absl::StatusOr<std::vector<Tensor>> Model::Step(std::span<const Tensor> feeds,

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "daemon/flight/black_box.h"
+#include "daemon/flight/held_events.h"
 #include "daemon/source_lines.h"
 #include "graphtap/runtime/saved_model.h"
 
@@ -48,15 +50,18 @@ class Model {
   absl::Status Initialize(std::span<Listener* const> listeners,
                           const std::atomic<bool>* cancelled = nullptr);
 
+  // Runs them now, and keeps what they say and how they end for the next Initialize().
+  absl::Status InitializeAhead(const std::atomic<bool>* cancelled);
+
   // `feeds` are feeds(), and then the streamed ones.
   absl::StatusOr<std::vector<Tensor>> Step(std::span<const Tensor> feeds, RunOptions options) const;
   const std::vector<Tensor>& feeds() const { return feeds_; }
-  const LivePlan& step() const { return *plans_[0]; }
+  const LivePlan& step() const { return *step_; }
 
   // As the user knows them.
   const std::vector<std::string>& fetch_names() const { return step().recipe().fetch_keys; }
 
-  // A further step that taps and checks apply to. Make all of them before any tap.
+  // A further step that taps and checks apply to. Thread-safe.
   absl::StatusOr<const LivePlan*> Prepare(StepRecipe recipe);
 
   // These are for one thread, and steps may run meanwhile. The first fails if a tap finds nothing,
@@ -83,7 +88,14 @@ class Model {
   const std::map<std::string, Signature>& signatures() const { return loaded_.signatures; }
 
  private:
+  struct EarlyInit {
+    HeldEvents heard;
+    absl::Status status;
+  };
+
   Model() = default;
+
+  absl::Status ApplyTaps(LivePlan& plan) const;
 
   LoadedModel loaded_;
   std::unique_ptr<SourceLines> sources_;
@@ -94,9 +106,13 @@ class Model {
   bool runs_pruned_ = false;
   bool checks_feed_shapes_ = true;
   std::unique_ptr<Plan> init_;
+  std::unique_ptr<EarlyInit> early_init_;
+  const LivePlan* step_ = nullptr;
+  std::vector<std::string> notices_;
+
+  std::unique_ptr<std::mutex> plans_mutex_ = std::make_unique<std::mutex>();  // For these two.
   std::vector<std::unique_ptr<LivePlan>> plans_;
   std::vector<Tap> taps_;
-  std::vector<std::string> notices_;
 };
 
 }  // namespace graphtap

@@ -40,18 +40,23 @@ ModelSpec ReadModel(ConfigTable& table, SessionOptions session) {
   model.targets = table.Strings("target");
   model.init = table.Strings("init");
   model.step_timeout = table.PositiveDuration("step_timeout").value_or(model.step_timeout);
-  std::string fallback;
-  const absl::StatusOr<Device> device =
-      ChooseDevice(table.String("device").value_or("cpu"), &fallback);
-  if (!fallback.empty()) Log(Severity::kWarning, table.Where() + ": " + fallback);
-  if (!device.ok()) table.Reject("device", device.status().message());
   model.session = std::move(session);
-  model.session.device = device.value_or(Device::kCpu);
-  model.session.allow_tf32 = table.Bool("tf32").value_or(false);
   model.session.threads = static_cast<int>(table.Count("threads", kMaxThreads).value_or(0));
   model.session.max_step_bytes =
       table.Bytes("max_step_bytes").value_or(model.session.max_step_bytes);
   return model;
+}
+
+void ReadDevice(ConfigTable& table, JobConfig& job) {
+  const std::string name = table.String("device").value_or("cpu");
+  std::string fallback;
+  const absl::StatusOr<Device> device = ChooseDevice(name, &fallback);
+  if (!fallback.empty()) Log(Severity::kWarning, table.Where() + ": " + fallback);
+  if (!device.ok()) table.Reject("device", device.status().message());
+  job.model.session.device = device.value_or(Device::kCpu);
+  job.model.session.allow_tf32 = table.Bool("tf32").value_or(false);
+  job.compares_with_cpu = table.Bool("compare_with_cpu").value_or(true);
+  job.may_use_cpu = absl::EqualsIgnoreCase(name, "auto");
 }
 
 absl::StatusOr<Tap> ReadTap(ConfigTable& table) {
@@ -199,6 +204,7 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
                  R"(names a directory: up to 255 bytes, with no "/", leading "." or "tfevents")");
   }
   job.model = ReadModel(table, std::move(session));
+  ReadDevice(table, job);
   RETURN_IF_ERROR(ReadWatching(table, job.model));
   ASSIGN_OR_RETURN(job.versions, ReadVersions(table));
   job.serving = ReadServing(table);

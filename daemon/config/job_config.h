@@ -47,6 +47,8 @@ struct JobConfig {
   std::string where;  // "FILE:LINE", for errors.
   std::string text;   // Equal for two jobs that are set up alike.
   ModelSpec model;
+  bool compares_with_cpu = true;  // As the model loads on a GPU.
+  bool may_use_cpu = false;       // If that GPU gives other results.
   VersionPolicy versions;
   std::optional<absl::Duration> every;
   std::optional<int64_t> steps;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -23,6 +24,12 @@ class LivePlan final : public Plan {
       : recipe_(std::move(recipe)), plain_(std::move(plain)) {}
 
   const StepRecipe& recipe() const { return recipe_; }
+
+  // `key` must be one of the recipe's.
+  const std::string& TensorOfFeed(const std::string& key) const {
+    return recipe_.spec
+        .feeds[std::ranges::find(recipe_.feed_keys, key) - recipe_.feed_keys.begin()];
+  }
 
   // The same tap, with its tensor's own name if it was given a key.
   Tap Translate(Tap tap) const;

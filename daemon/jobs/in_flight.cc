@@ -110,13 +110,14 @@ struct Remains {
   }
 
   UncleanExit DescribeExit(bool is_exact) const {
-    if (header.magic != kMagic || header.has_exited_cleanly != 0) return {};
-    UncleanExit exit{.happened = true,
+    if (header.magic != kMagic) return {};
+    UncleanExit exit{.happened = header.has_exited_cleanly == 0,
                      .signal = static_cast<int>(header.signal),
                      .is_exact = is_exact || header.signal != 0};
     for (const Slot& slot : slots) {
       if (slot.activity == Activity::kSuspected) {
-        exit.strikes[JobOf(slot)] = std::clamp(slot.strikes, 0, 1000);
+        int& strikes = exit.strikes[JobOf(slot)];
+        strikes = std::max(strikes, std::min(slot.strikes, 1000));
       } else if (slot.activity != Activity::kNone && slot.activity < Activity::kSuspected) {
         exit.in_flight.push_back(
             {slot.activity,
@@ -176,8 +177,9 @@ InFlight::~InFlight() {
   std::unique_lock lock(mutex_);
   header_->has_exited_cleanly = 1;
   lock.unlock();
-  if (!unwritten_.empty()) memory_->Keep();
-  if (file_ != nullptr) file_->Finish(/*keeps=*/!unwritten_.empty());
+  const bool keeps = !unwritten_.empty() || has_blame_;
+  if (keeps) memory_->Keep();
+  if (file_ != nullptr) file_->Finish(keeps);
 }
 
 // Null if the table is full. Hold the mutex.
@@ -205,6 +207,22 @@ InFlight::Mark InFlight::Add(Activity activity, absl::string_view job, absl::str
   }
   mark.Set(activity);
   return mark;
+}
+
+void InFlight::BlameRunningJob() {
+  if (running_here == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  const std::string job = JobOf(*running_here);
+  int strikes = 0;
+  for (Slot& slot : slots_.first(header_->slot_count)) {
+    if (std::atomic_ref(slot.activity).load() == Activity::kSuspected && JobOf(slot) == job)
+      strikes = std::max(strikes, slot.strikes);
+  }
+  Slot* const slot = TakeSlot(job);
+  if (slot == nullptr) return;
+  slot->strikes = strikes + 1;
+  std::atomic_ref(slot->activity).store(Activity::kSuspected);
+  has_blame_ = true;
 }
 
 void InFlight::NoteAlive() {

@@ -55,8 +55,8 @@ class InFlight {
   static absl::StatusOr<std::unique_ptr<InFlight>> Open(const std::string& path, size_t capacity,
                                                         UncleanExit& last_exit);
 
-  // Makes the exit a clean one. The table stays only if it has unwritten records. Every mark must
-  // be gone.
+  // Makes the exit a clean one. The table stays only for unwritten records or blame. Every mark
+  // must be gone.
   ~InFlight();
 
   // In a full table, the mark does nothing.
@@ -65,6 +65,10 @@ class InFlight {
 
   // Call every second or so. Work that outlasts it is suspect if the process is then killed.
   void NoteAlive();
+
+  // Counts the coming exit against the job that this thread is working for, though it will be
+  // clean.
+  void BlameRunningJob();
 
   // For each job that has one, the age of its oldest load, step or running request.
   std::map<std::string, absl::Duration> RunningAges() const;
@@ -93,6 +97,7 @@ class InFlight {
   mutable std::mutex mutex_;
   std::vector<Slot*> free_;
   std::map<std::string, Slot*> unwritten_;
+  bool has_blame_ = false;
 };
 
 // One entry of the table, for as long as this lives.

@@ -297,6 +297,15 @@ void Supervisor::NoteAlive() {
   if (in_flight_ != nullptr) in_flight_->NoteAlive();
 }
 
+void Supervisor::NoteGpuFailure(const absl::Status& error) {
+  for (const auto& job : AllJobs()) {
+    if (job->versions()->job()->model.session.device == Device::kGpu)
+      job->Note("gpu_failure", error.message());
+  }
+  const std::lock_guard lock(mutex_);
+  in_flight_->BlameRunningJob();
+}
+
 bool Supervisor::has_every_job_ended() const {
   return has_started_ && std::ranges::all_of(AllJobs(), &Job::has_ended);
 }

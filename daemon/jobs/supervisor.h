@@ -37,6 +37,7 @@ class Supervisor {
   void BeginStopping();
   void Cancel();
   void NoteAlive();
+  void NoteGpuFailure(const absl::Status& error);  // On the thread that met it.
   bool has_started() const { return has_started_; }
   bool is_stopping() const { return is_stopping_; }
   bool has_every_job_ended() const;

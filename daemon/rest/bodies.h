@@ -20,6 +20,9 @@ class RequestBody {
   Form form() const { return form_; }
   absl::string_view signature() const;  // Empty for the default.
 
+  // Those of `optional` that the request gives a value for.
+  Ports FindGiven(const Ports& optional, const Ports& required) const;
+
   // A tensor for each port.
   absl::StatusOr<std::vector<Tensor>> ReadInputs(const Ports& ports) const;
 

@@ -102,10 +102,21 @@ absl::string_view RequestBody::signature() const {
   return name ? name->text() : "";
 }
 
+Ports RequestBody::FindGiven(const Ports& optional, const Ports& required) const {
+  if (optional.empty() || (form_ != Form::kRows && form_ != Form::kColumns)) return {};
+  JsonValue values = *document_.root().Find(form_ == Form::kRows ? "instances" : "inputs");
+  if (form_ == Form::kRows && values.is(Type::kList) && values.size() > 0) values = values.begin();
+  if (!IsNamed(values)) return required.empty() ? optional : Ports();
+  Ports given;
+  std::ranges::copy_if(optional, std::back_inserter(given),
+                       [&](const Port& port) { return values.Find(port.key).has_value(); });
+  return given;
+}
+
 absl::StatusOr<std::vector<Tensor>> RequestBody::ReadInputs(const Ports& ports) const {
-  if (ports.empty())
-    return InvalidArgument("Failed to get input map for signature: it has no inputs");
   const JsonValue body = document_.root();
+  if (ports.empty() && !(form_ == Form::kColumns && IsNamed(*body.Find("inputs"))))
+    return InvalidArgument("Failed to get input map for signature: it has no inputs");
   if (form_ == Form::kRows) return ReadInstances(*body.Find("instances"), ports);
   if (form_ == Form::kColumns) return ReadColumns(*body.Find("inputs"), ports);
   if (ports.size() != 1 || ports[0].key != "inputs" || ports[0].dtype != DType::kString) {

@@ -74,6 +74,8 @@ absl::Status CallRunner::DecodeBody(Call& call) const {
       RequestBody::Parse(call.method, may_record_body ? call.body : std::exchange(call.body, {})));
   call.form = body.form();
   ASSIGN_OR_RETURN(call.endpoint, call.version->FindEndpoint(body.signature()));
+  const Ports given = body.FindGiven(call.endpoint->optional_inputs, call.endpoint->inputs);
+  ASSIGN_OR_RETURN(call.endpoint, call.version->WithOptionalInputs(*call.endpoint, given));
   ASSIGN_OR_RETURN(call.inputs, body.ReadInputs(call.endpoint->inputs));
   std::string().swap(call.body);
   if (!call.version->model().checks_feed_shapes()) return absl::OkStatus();

@@ -50,7 +50,9 @@ void WriteSignatures(const Version& version, JsonWriter& json) {
     for (const auto& entry : version.endpoints()) {
       const Endpoint& endpoint = entry.second;
       json.Key(ToValidUtf8(endpoint.name)).Object([&] {
-        WritePorts(endpoint.inputs, json.Key("inputs"));
+        Ports inputs = endpoint.inputs;
+        std::ranges::copy(endpoint.optional_inputs, std::back_inserter(inputs));
+        WritePorts(inputs, json.Key("inputs"));
         WritePorts(endpoint.outputs, json.Key("outputs"));
         json.Key("method_name").String(ToValidUtf8(endpoint.method));
         json.Key("defaults").Object([] {});

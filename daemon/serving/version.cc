@@ -3,12 +3,16 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "daemon/serving/cpu_comparison.h"
 #include "daemon/serving/warm_up.h"
 #include "daemon/signatures.h"
 #include "runtime/plan/subgraph.h"
 
 namespace graphtap {
 namespace {
+
+// Each has a plan of its own, with its own packed copy of the weights.
+constexpr size_t kMaxVariants = 32;
 
 ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
   ModelSpec spec = job.model;
@@ -42,7 +46,7 @@ absl::StatusOr<Ports> FindPlaceholders(const std::shared_ptr<const Graph>& graph
   for (size_t i = 0; i < is_needed.size(); ++i) {
     const std::string name(graph->nodes()[i].name);
     if (!is_needed[i] || graph->nodes()[i].op != "Placeholder") continue;
-    ASSIGN_OR_RETURN(ports.emplace_back(), DescribePort(*graph, name, name + ":0"));
+    ASSIGN_OR_RETURN(ports.emplace_back(), DescribePort(*graph, name, name));
   }
   return ports;
 }
@@ -80,11 +84,35 @@ bool TakesAnyNumberOfRows(const Port& port) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Version>> Version::Load(std::shared_ptr<const JobConfig> job,
+absl::StatusOr<std::shared_ptr<Version>> Version::Load(const std::shared_ptr<const JobConfig>& job,
                                                        const Source& source,
                                                        const RunOptions& options) {
+  const Device device = job->model.session.device;
+  ASSIGN_OR_RETURN(std::shared_ptr<Version> version, Prepare(job, source, device, options));
+  if (device == Device::kGpu && job->compares_with_cpu) {
+    ASSIGN_OR_RETURN(CpuComparison comparison,
+                     CompareWithCpu(*version, source.path, options.cancelled));
+    if (!comparison.difference.empty()) {
+      const std::string reason = "on this GPU " + comparison.difference;
+      if (!job->may_use_cpu) return absl::FailedPreconditionError(reason);
+      version.reset();
+      ASSIGN_OR_RETURN(version, Prepare(job, source, Device::kCpu, options));
+      comparison.warnings = {"using the CPU, as " + reason};
+    }
+    version->device_warnings_ = std::move(comparison.warnings);
+  }
+  if (job->serving)
+    RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, source.path, options.cancelled)));
+  return version;
+}
+
+absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const JobConfig> job,
+                                                          const Source& source, Device device,
+                                                          const RunOptions& options) {
   const std::string& path = source.path;
-  ASSIGN_OR_RETURN(Model model, Model::Load(SpecFor(*job, path), options.cancelled));
+  ModelSpec spec = SpecFor(*job, path);
+  spec.session.device = device;
+  ASSIGN_OR_RETURN(Model model, Model::Load(spec, options.cancelled));
   ModelOrigin origin{.version = source.number, .is_only_choice = source.is_only_choice};
   if (job->checkpoint) {
     ASSIGN_OR_RETURN(origin.fingerprint, FingerprintModel(path));
@@ -104,8 +132,13 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Load(std::shared_ptr<const Job
         RestoreCheckpoint(*config.checkpoint, version->origin_, version->model_.session())
             .status());
   }
-  if (config.serving) RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, path, options.cancelled)));
   return version;
+}
+
+std::vector<std::string> Version::warnings() const {
+  std::vector<std::string> all = model_.warnings();
+  std::ranges::copy(device_warnings_, std::back_inserter(all));
+  return all;
 }
 
 absl::string_view Version::DefaultName() const {
@@ -113,7 +146,7 @@ absl::string_view Version::DefaultName() const {
                                        : job_->model.signature;
 }
 
-void Version::AddEndpoint(Endpoint endpoint, StepRecipe recipe) {
+Endpoint Version::WithPlan(Endpoint endpoint, StepRecipe recipe) const {
   StepSpec& spec = recipe.spec;
   for (const Port& port : endpoint.inputs) {
     spec.feeds.push_back(port.tensor);
@@ -129,17 +162,40 @@ void Version::AddEndpoint(Endpoint endpoint, StepRecipe recipe) {
                          is_dense ? model_.Prepare(recipe)
                                   : absl::UnimplementedError("it has a sparse or ragged tensor"));
   endpoint.is_batchable = endpoint.plan.ok() && !(*endpoint.plan)->changes_state() &&
+                          !endpoint.inputs.empty() &&
                           std::ranges::all_of(endpoint.inputs, TakesAnyNumberOfRows) &&
                           std::ranges::all_of(endpoint.outputs, TakesAnyNumberOfRows);
-  const std::string name = endpoint.name;
-  endpoints_[name] = std::move(endpoint);
+  return endpoint;
+}
+
+absl::StatusOr<const Endpoint*> Version::WithOptionalInputs(const Endpoint& endpoint,
+                                                            const Ports& given) const {
+  if (given.empty()) return &endpoint;
+  std::vector<std::string> key = {endpoint.name};
+  for (const Port& port : given) key.push_back(port.key);
+  const std::lock_guard lock(variants_mutex_);
+  if (!variants_.contains(key)) {
+    if (variants_.size() == kMaxVariants) {
+      return InvalidArgument(
+          "Requests have chosen the optional inputs in ", kMaxVariants,
+          " ways, which is the limit. Give the same ones as an earlier request.");
+    }
+    Endpoint variant = endpoint;
+    std::ranges::copy(given, std::back_inserter(variant.inputs));
+    variant = WithPlan(std::move(variant), {.signature = endpoint.name});
+    RETURN_IF_ERROR(variant.plan.status());
+    variant.is_batchable = false;  // A weight or a setting has no row for each instance.
+    variants_[key] = std::move(variant);
+  }
+  return &variants_.at(key);
 }
 
 absl::Status Version::PrepareEndpoints() {
   for (const auto& [name, signature] : model_.signatures()) {
     if (absl::StartsWith(name, "__saved_model_")) continue;  // Its init op, and not for callers.
-    AddEndpoint({name, signature.method, ToPorts(signature.inputs), ToPorts(signature.outputs)},
-                {.signature = name});
+    endpoints_[name] = WithPlan({name, signature.method, ToPorts(signature.inputs),
+                                 ToPorts(signature.outputs), ToPorts(signature.optional_inputs)},
+                                {.signature = name});
   }
   if (endpoints_.empty() || !job_->serving->outputs.empty()) {
     // The targets of a job with steps of its own belong to those.
@@ -148,7 +204,7 @@ absl::Status Version::PrepareEndpoints() {
     ASSIGN_OR_RETURN(Endpoint endpoint,
                      EndpointFromConfig(*job_, model_.shared_graph(), {.targets = targets}));
     endpoint.name = std::string(DefaultName());
-    AddEndpoint(std::move(endpoint), {.spec = {.targets = targets}});
+    endpoints_[endpoint.name] = WithPlan(endpoint, {.spec = {.targets = targets}});
   }
   if (endpoints_.contains(DefaultName()) || !job_->model.signature.empty())
     return FindEndpoint("").status();

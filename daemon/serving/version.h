@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "daemon/config/job_config.h"
@@ -17,6 +18,7 @@ struct Endpoint {
   std::string method;
   Ports inputs;
   Ports outputs;
+  Ports optional_inputs;                           // The plan uses their stored values.
   absl::StatusOr<const LivePlan*> plan = nullptr;  // A model may have some that cannot run here.
   bool is_batchable = false;
 };
@@ -32,7 +34,7 @@ class Version {
   };
 
   // If the job serves, streams or checkpoints, this also runs its init nodes under `options`.
-  static absl::StatusOr<std::shared_ptr<Version>> Load(std::shared_ptr<const JobConfig> job,
+  static absl::StatusOr<std::shared_ptr<Version>> Load(const std::shared_ptr<const JobConfig>& job,
                                                        const Source& source,
                                                        const RunOptions& options);
 
@@ -49,19 +51,33 @@ class Version {
   // An empty name stands for the job's default. The endpoint's plan is sound.
   absl::StatusOr<const Endpoint*> FindEndpoint(absl::string_view name) const;
 
+  // The same endpoint with `given` among its inputs. The first call for each choice makes a plan.
+  absl::StatusOr<const Endpoint*> WithOptionalInputs(const Endpoint& endpoint,
+                                                     const Ports& given) const;
+
+  // Of the model, and of its device.
+  std::vector<std::string> warnings() const;
+
  private:
   Version(std::shared_ptr<const JobConfig> job, ModelOrigin origin, Model model)
       : job_(std::move(job)), origin_(std::move(origin)), model_(std::move(model)) {}
 
+  static absl::StatusOr<std::shared_ptr<Version>> Prepare(std::shared_ptr<const JobConfig> job,
+                                                          const Source& source, Device device,
+                                                          const RunOptions& options);
   absl::Status PrepareEndpoints();
-  void AddEndpoint(Endpoint endpoint, StepRecipe recipe);
+  Endpoint WithPlan(Endpoint endpoint, StepRecipe recipe) const;
   absl::string_view DefaultName() const;
 
   const std::shared_ptr<const JobConfig> job_;
   const ModelOrigin origin_;
-  Model model_;
+  mutable Model model_;  // A request can add a plan to it.
   StreamPlans stream_;
   std::map<std::string, Endpoint, std::less<>> endpoints_;
+  std::vector<std::string> device_warnings_;
+
+  mutable std::mutex variants_mutex_;
+  mutable std::map<std::vector<std::string>, Endpoint> variants_;  // By name and optional keys.
 };
 
 }  // namespace graphtap

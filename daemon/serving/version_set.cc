@@ -145,7 +145,7 @@ absl::StatusOr<std::shared_ptr<Version>> VersionSet::Load(const Version::Source&
 }
 
 void VersionSet::WarnOfLimits(const Version& version, Changes& changes) const {
-  for (const std::string& warning : version.model().warnings()) changes.warnings.push_back(warning);
+  for (const std::string& warning : version.warnings()) changes.warnings.push_back(warning);
   for (const auto& [key, endpoint] : version.endpoints()) {
     if (!endpoint.plan.ok()) {
       changes.warnings.emplace_back(endpoint.plan.status().message());

@@ -31,10 +31,10 @@ absl::Status RunQuietly(const Endpoint& endpoint, std::span<const Tensor> feeds,
   return status;
 }
 
-absl::Status Replay(absl::string_view log, const Version& version, const RunOptions& options) try {
+absl::Status VisitRequest(absl::string_view log, const Version& version, RequestVisitor visit) try {
   const absl::string_view request = FindBytes(FindBytes(log, kPredictLog), kRequest);
   if (request.empty()) return absl::OkStatus();  // It is for another method.
-  ASSIGN_OR_RETURN(const Endpoint* const endpoint,
+  ASSIGN_OR_RETURN(const Endpoint* endpoint,
                    version.FindEndpoint(FindBytes(FindBytes(request, kModelSpec), kSignatureName)));
   std::map<absl::string_view, absl::string_view> inputs;
   for (WireReader reader = ReadWire(request);
@@ -42,6 +42,9 @@ absl::Status Replay(absl::string_view log, const Version& version, const RunOpti
     const absl::string_view entry = GetBytes(reader);
     inputs[FindBytes(entry, kKey)] = FindBytes(entry, kValue);
   }
+  Ports given = endpoint->optional_inputs;
+  std::erase_if(given, [&](const Port& port) { return !inputs.contains(port.key); });
+  ASSIGN_OR_RETURN(endpoint, version.WithOptionalInputs(*endpoint, given));
   std::vector<Tensor> feeds;
   for (const Port& port : endpoint->inputs) {
     proto::TensorProto tensor;
@@ -49,13 +52,12 @@ absl::Status Replay(absl::string_view log, const Version& version, const RunOpti
       return InvalidArgument("it lacks the input '", port.key, "'");
     ASSIGN_OR_RETURN(feeds.emplace_back(), FromProto(tensor));
   }
-  return RunQuietly(*endpoint, feeds, options);
+  return visit(*endpoint, feeds);
 } catch (const protozero::exception&) {
   return InvalidArgument("it is not a PredictionLog");
 }
 
-absl::Status ReplayFile(const std::string& path, const Version& version,
-                        const RunOptions& options) {
+absl::Status VisitFile(const std::string& path, const Version& version, RequestVisitor visit) {
   ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file, RecordFile::Open(path));
   int count = 0;
   for (RecordBatch batch; !batch.end;) {
@@ -65,8 +67,8 @@ absl::Status ReplayFile(const std::string& path, const Version& version,
     for (const Record& record : batch.records) {
       if (++count > kMaxWarmUpRecords)
         return InvalidArgument(path, " has over ", kMaxWarmUpRecords, " records");
-      RETURN_IF_ERROR(
-          Within(absl::StrCat(path, ": record ", count), Replay(record.payload, version, options)));
+      RETURN_IF_ERROR(Within(absl::StrCat(path, ": record ", count),
+                             VisitRequest(record.payload, version, visit)));
     }
   }
   return absl::OkStatus();
@@ -84,12 +86,20 @@ absl::Status RunOnZeros(const Endpoint& endpoint, const RunOptions& options) {
 
 }  // namespace
 
+absl::Status ForEachWarmUpRequest(const Version& version, const std::string& path,
+                                  RequestVisitor visit) {
+  const std::string requests = JoinPath(path, "assets.extra/tf_serving_warmup_requests");
+  return LocalFileSystem().Stat(requests).ok() ? VisitFile(requests, version, visit)
+                                               : absl::OkStatus();
+}
+
 absl::Status WarmUp(const Version& version, const std::string& path,
                     const std::atomic<bool>* cancelled) {
   const RunOptions options{.timeout = version.job().serving->timeout, .cancelled = cancelled};
-  const std::string requests = JoinPath(path, "assets.extra/tf_serving_warmup_requests");
-  if (LocalFileSystem().Stat(requests).ok())
-    RETURN_IF_ERROR(ReplayFile(requests, version, options));
+  const auto run = [&](const Endpoint& endpoint, std::span<const Tensor> feeds) {
+    return RunQuietly(endpoint, feeds, options);
+  };
+  RETURN_IF_ERROR(ForEachWarmUpRequest(version, path, run));
   for (const auto& [name, endpoint] : version.endpoints()) {
     if (endpoint.plan.ok() && !(*endpoint.plan)->changes_state())
       RunOnZeros(endpoint, options).IgnoreError();

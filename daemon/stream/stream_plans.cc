@@ -12,9 +12,7 @@ absl::StatusOr<StreamPlans> StreamPlans::Prepare(const JobConfig& job, Model& mo
     StepSpec enqueue{.targets = job.infeed->enqueue};
     for (const InfeedConfig::Feed& feed : job.infeed->feeds) {
       const bool is_key = !job.model.signature.empty() && enqueue.targets.empty();
-      const std::string tensor =
-          is_key ? model.signatures().at(job.model.signature).inputs.at(feed.tensor).name
-                 : feed.tensor;
+      const std::string tensor = is_key ? model.step().TensorOfFeed(feed.tensor) : feed.tensor;
       ASSIGN_OR_RETURN(ports.emplace_back(),
                        Within("infeed.feeds", DescribePort(model.graph(), feed.tensor, tensor)));
       enqueue.feeds.push_back(tensor);

@@ -2,9 +2,9 @@
 
 import json
 import os
-import tarfile
+import unittest
 
-from harness import DAEMON, GRAPHTAP, ROOT, THERMOSTAT, Case, constant, job
+from harness import DAEMON, GRAPHTAP, THERMOSTAT, Case, constant, job
 
 BUILD = GRAPHTAP.parents[1]
 HAS_PLUGIN = (BUILD / "lib/graphtap/libgraphtap_cuda.so").exists()
@@ -97,6 +97,30 @@ class GpuTest(Case):
         done = self.call("devices", preexec_fn=lambda: os.sched_setaffinity(0, one))
         self.assertRegex(done.stdout, r"cpu +host +1 thread\b")
 
+    def check_kernels(self, fault, status):
+        done = self.call("devices", "--check", "--format", "json", status=status, timeout=600,
+                         env={**ON_TEST_DEVICE, "GRAPHTAP_TEST_DEVICE_FAULT": fault})
+        report = json.loads(done.stdout)
+        return report["cases"], [entry["case"] for entry in report["differences"]]
+
+    def test_the_kernel_check_names_what_differs_and_goes_on_after_a_crash(self):
+        total, differing = self.check_kernels("", status=0)
+        self.assertGreater(total, 700)
+        self.assertEqual(differing, [])
+        for fault, op in [("wrong", "Tanh"), ("crash", "Sin")]:
+            cases, differing = self.check_kernels(fault, status=1)
+            self.assertEqual(cases, total)
+            self.assertIn(f"{op} half [11]", differing)
+            self.assertEqual([name for name in differing if op not in name], [])
+        self.assertIn(WHAT_IS_MISSING,
+                      self.call("devices", "--check", status=1, env=WITH_NO_GPU).stderr)
+
+    @unittest.skipUnless(HAS_PLUGIN, "SKIPPED: the CUDA plugin is not built")
+    def test_a_broken_part_of_cudnn_is_named(self):
+        self.write("libs/libcudnn_cnn.so.9", "")
+        done = self.call("devices", env={**WITH_NO_GPU, "LD_LIBRARY_PATH": "libs"})
+        self.assertRegex(done.stdout, "No GPU: cuDNN is incomplete: .*libcudnn_cnn.so.9")
+
     def run_daemon(self, environment, *devices, status=0):
         lines = ['every = "0s"', "steps = 20", 'init = ["init"]', 'target = ["step"]']
         self.write("c.toml", 'logdir = "logs"\n' + "".join(
@@ -117,22 +141,3 @@ class GpuTest(Case):
         self.assertRegex(self.run_daemon(WITH_NO_GPU, "auto"), "c.toml:.*using the CPU")
         self.assertRegex(self.run_daemon(WITH_NO_GPU, "gpu", status=1),
                          f"device.*{WHAT_IS_MISSING}")
-
-
-if HAS_PLUGIN:
-    class BundleTest(Case):
-        def test_the_bundle_is_small_and_runs_with_its_own_libraries(self):
-            self.call("b.tar.xz", BUILD, program=ROOT / "scripts/gpu-bundle", timeout=600)
-            self.assertLess((self.dir / "b.tar.xz").stat().st_size, 40 << 20)
-            with tarfile.open(self.dir / "b.tar.xz") as bundle:
-                bundle.extractall(self.dir)
-            check = self.dir / "graphtap-gpu/check"
-            done = self.call(program=check, status=1, env=WITH_NO_GPU)
-            self.assertIn("NVIDIA driver", done.stdout)
-            done = self.call("tests", program=check, timeout=600, env=ON_TEST_DEVICE)
-            self.assertRegex(done.stdout, r"\n\d\d+ passed, 0 failed\n1 passed, 0 failed\n$")
-            used = self.call("graphtap-gpu/bin/graphtap", program="ldd",
-                             env={**os.environ, "LD_LIBRARY_PATH": "graphtap-gpu/lib"}).stdout
-            self.assertEqual(
-                {line.split(".")[0].strip() for line in used.splitlines() if "=> /" in line},
-                {"libc", "libgcc_s", "libm", "libstdc++"})

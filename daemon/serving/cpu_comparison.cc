@@ -1,0 +1,106 @@
+#include "daemon/serving/cpu_comparison.h"
+
+#include <set>
+
+#include "base/status.h"
+#include "daemon/serving/warm_up.h"
+#include "runtime/device/health.h"
+#include "runtime/device/trial.h"
+
+namespace graphtap {
+namespace {
+
+constexpr absl::Duration kLongestTrial = absl::Minutes(1);
+
+// What stands in for the sizes that a model leaves open. These are tried in turn, since a sequence
+// may have to be short, and an image large.
+constexpr std::array<int64_t, 3> kOpenSizes = {8, 224, 1};
+
+Shape ChooseShape(const PartialShape& declared, int64_t open_size) {
+  Shape shape = declared.dims.value_or(open_size == 1 ? Shape() : Shape{-1, -1});
+  if (!shape.empty() && shape[0] < 0) shape[0] = 1;
+  std::ranges::replace(shape, -1, open_size);
+  return shape;
+}
+
+class Comparer {
+ public:
+  Comparer(absl::Duration timeout, const std::atomic<bool>* cancelled)
+      : timeout_(std::min(timeout, kLongestTrial)), cancelled_(cancelled) {}
+
+  // `feeds` are the first inputs, and `missing` describes the others.
+  absl::Status Compare(const std::string& what, const Plan& plan, std::span<const Tensor> feeds,
+                       const Ports& missing) {
+    if (!result.difference.empty()) return absl::OkStatus();
+    int64_t most_compared = -1;
+    absl::Status obstacle;
+    for (const int64_t open_size : kOpenSizes) {
+      gpu::Trial trial;
+      const absl::Status status =
+          Try(plan, {feeds.begin(), feeds.end()}, missing, open_size, trial);
+      RETURN_IF_ERROR(gpu::FatalError());
+      if (absl::IsCancelled(status)) return status;
+      result.difference = trial.difference();
+      if (status.ok() || !result.difference.empty()) return absl::OkStatus();
+      if (trial.compared() > most_compared) obstacle = status;
+      most_compared = std::max(most_compared, trial.compared());
+      if (missing.empty() || absl::IsDeadlineExceeded(status)) break;
+    }
+    result.warnings.push_back(absl::StrCat(
+        "only ", most_compared, " op(s) of ", what, " were compared with the CPU, as a trial step",
+        missing.empty() ? "" : " on made-up inputs", " ended with ", obstacle.ToString()));
+    return absl::OkStatus();
+  }
+
+  CpuComparison result;
+
+ private:
+  absl::Status Try(const Plan& plan, std::vector<Tensor> feeds, const Ports& missing,
+                   int64_t open_size, gpu::Trial& trial) const {
+    for (const Port& port : missing) {
+      ASSIGN_OR_RETURN(feeds.emplace_back(),
+                       gpu::MakeUpTensor(port.dtype, ChooseShape(port.shape, open_size)));
+    }
+    Listener deaf;
+    Listener* const listener = &deaf;
+    const RunOptions options{
+        .listeners = {&listener, 1}, .timeout = timeout_, .cancelled = cancelled_, .trial = &trial};
+    return plan.RunWith(feeds, options).status();
+  }
+
+  const absl::Duration timeout_;
+  const std::atomic<bool>* const cancelled_;
+};
+
+absl::Status CompareOwnStep(Model& model, Comparer& comparer, const std::atomic<bool>* cancelled) {
+  // The job's first step will report it if this fails.
+  if (!model.InitializeAhead(cancelled).ok()) return gpu::FatalError();
+  Ports streamed;
+  for (const std::string& tensor :
+       std::span(model.step().recipe().spec.feeds).subspan(model.feeds().size())) {
+    ASSIGN_OR_RETURN(streamed.emplace_back(), DescribePort(model.graph(), tensor, tensor));
+  }
+  return comparer.Compare("the step", model.step(), model.feeds(), streamed);
+}
+
+}  // namespace
+
+absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::string& path,
+                                             const std::atomic<bool>* cancelled) {
+  const JobConfig& job = version.job();
+  Comparer comparer(job.model.step_timeout, cancelled);
+  if (job.every) RETURN_IF_ERROR(CompareOwnStep(version.model(), comparer, cancelled));
+  if (!job.serving) return comparer.result;
+
+  std::set<std::string> done;
+  const auto compare = [&](const Endpoint& endpoint, std::span<const Tensor> feeds) {
+    if (!endpoint.plan.ok() || !done.insert(endpoint.name).second) return absl::OkStatus();
+    return comparer.Compare("signature '" + endpoint.name + "'", **endpoint.plan, feeds,
+                            feeds.empty() ? endpoint.inputs : Ports());
+  };
+  RETURN_IF_ERROR(Within("warm-up", ForEachWarmUpRequest(version, path, compare)));
+  for (const auto& [name, endpoint] : version.endpoints()) RETURN_IF_ERROR(compare(endpoint, {}));
+  return comparer.result;
+}
+
+}  // namespace graphtap
