@@ -1,11 +1,13 @@
-"""Times graphtap against PyTorch on one GPU, at batch 1 and equal precision.
+"""Times graphtap against PyTorch and ONNX Runtime on one GPU, at batch 1 and equal precision.
 
 Each time is a whole step, from the input on the host to the output on the host. PyTorch gets
-pinned memory, cuDNN's autotuning and the faster of its two image layouts. Exits 1 if the outputs
-differ or a target is missed.
+pinned memory, cuDNN's autotuning and the faster of its two image layouts. Each comparison has a
+process of its own, so one that fails leaves the others their figures. Exits 1 if the outputs differ
+or a target is missed.
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import statistics
@@ -27,6 +29,10 @@ MOST_OF_EAGER = 0.5
 MOST_FOR_CHECKS = 1.03
 # Each with the largest difference allowed, as a share of the largest output.
 PRECISIONS = {"float32": 1e-3, "tf32": 2e-2, "float16": 5e-2}
+# The most telling come first, in case time runs out.
+COMPARISONS = [*(f"{name}/float32" for name in NETWORKS), "checks",
+               *(f"{name}/{precision}" for precision in ["tf32", "float16"] for name in NETWORKS)]
+SECONDS_FOR_A_COMPARISON = 120
 
 
 class Model:
@@ -91,6 +97,35 @@ def time_torch(forward: Function, x: torch.Tensor, seconds: float) -> tuple[floa
     return eager, timed(graph.replay)
 
 
+def difference(ours: Array, theirs: Array) -> float:
+    return float(np.abs(ours - theirs).max() / np.abs(theirs).max())
+
+
+def against_onnx_runtime(net: Network, model: Model, ours: Array, precision: str,
+                         seconds: float, time_us: float) -> str:
+    """It has no target, so whatever goes wrong with it is only reported."""
+    if not all(importlib.util.find_spec(name) for name in ["onnx", "onnxruntime"]):
+        return "ONNX Runtime is not installed"
+    import onnxruntime
+    from as_onnx import as_onnx
+
+    provider = "CUDAExecutionProvider" if seconds else "CPUExecutionProvider"
+    x = model.sample.transpose(0, 3, 1, 2).copy() if model.sample.ndim == 4 else model.sample
+    options = {"use_tf32": int(precision == "tf32")} if seconds else {}
+    try:
+        session = onnxruntime.InferenceSession(as_onnx(net, x, model.dtype),
+                                               providers=[(provider, options)])
+        if provider not in session.get_providers():
+            return f"ONNX Runtime has no {provider} here"
+        error = difference(ours, session.run(None, {"x": x})[0].astype(np.float32))
+        if not seconds or not error <= PRECISIONS[precision]:
+            return f"ONNX Runtime's output differs by {error:.1e}"
+        theirs = median_us(lambda: session.run(None, {"x": x}), seconds)
+    except Exception as failure:  # Its errors have no base class of their own.
+        return f"ONNX Runtime failed: {failure}"
+    return f"{time_us / theirs:.2f} of ONNX Runtime's CUDA provider ({theirs:.0f} us)"
+
+
 def compare(name: str, precision: str, folder: Path, seconds: float) -> bool:
     net = NETWORKS[name]()
     model = Model(net, precision, folder)
@@ -104,17 +139,19 @@ def compare(name: str, precision: str, folder: Path, seconds: float) -> bool:
         x = torch.from_numpy(model.sample)
         x = x.permute(0, 3, 1, 2).contiguous(memory_format=layout) if is_image else x
         theirs = forward(x.to(device)).float().cpu().numpy()
-        error = float(np.maximum(error, np.abs(ours - theirs).max() / np.abs(theirs).max()))
+        error = float(np.maximum(error, difference(ours, theirs)))
         peers += [time_torch(forward, x, seconds)] if seconds else []
     is_good = error <= PRECISIONS[precision]
     line = f"{name} {precision}: outputs differ by {error:.1e}"
+    time_us = model.median_us(seconds) if seconds else 0
     if seconds:
-        time_us, (eager, graphed) = model.median_us(seconds), map(min, zip(*peers))
+        eager, graphed = map(min, zip(*peers))
         is_good &= time_us <= MOST_OF_EAGER * eager
         line += (f"; {time_us:.0f} us is {time_us / eager:.2f} of eager PyTorch ({eager:.0f} us; "
                  f"target {MOST_OF_EAGER}), {time_us / graphed:.2f} of its CUDA graph "
                  f"({graphed:.0f} us)")
     print("ok    " if is_good else "FAILED", line, flush=True)
+    print("      ", against_onnx_runtime(net, model, ours, precision, seconds, time_us), flush=True)
     return is_good
 
 
@@ -132,20 +169,39 @@ def compare_checks(folder: Path, seconds: float) -> bool:
     return is_good
 
 
+def run_here(comparison: str, seconds: float) -> bool:
+    torch.backends.cudnn.benchmark = True
+    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
+        if comparison == "checks":
+            return compare_checks(Path(folder), seconds)
+        name, precision = comparison.split("/")
+        return compare(name, precision, Path(folder), seconds)
+
+
+def run_apart(comparison: str, seconds: float) -> bool:
+    command = [sys.executable, "-B", __file__, "--seconds", str(seconds), comparison]
+    status = subprocess.call(["timeout", "-k", "5", str(SECONDS_FOR_A_COMPARISON), *command])
+    if status != 0:
+        print(f"FAILED {comparison}:", "out of time" if status == 124 else f"exit status {status}",
+              flush=True)
+    return status == 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=2,
                         help="for each timing (2); 0 only compares outputs, with no GPU")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("only", nargs="?", choices=COMPARISONS, help="the one comparison to make")
+    args = parser.parse_args()
     is_real = torch.cuda.is_available() and os.environ.get("GRAPHTAP_GPU_BACKEND") != "test"
-    if seconds and not is_real:
+    if args.seconds and not is_real:
         sys.exit("Timings need a real GPU, for both graphtap and PyTorch.")
-    print("PyTorch", torch.__version__, "on", torch.cuda.get_device_name() if seconds else "CPU")
-    torch.backends.cudnn.benchmark = True
-    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
-        results = [compare(name, precision, Path(folder), seconds)
-                   for name in NETWORKS for precision in PRECISIONS]
-        results.append(compare_checks(Path(folder), seconds))
+    if args.only:
+        return 0 if run_here(args.only, args.seconds) else 1
+    device = torch.cuda.get_device_name() if args.seconds else "CPU"
+    print("PyTorch", torch.__version__, "on", device, flush=True)
+    results = [run_apart(comparison, args.seconds) for comparison in COMPARISONS]
+    print(f"{sum(results)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1
 
 
