@@ -12,14 +12,19 @@ namespace {
 
 constexpr absl::Duration kLongestTrial = absl::Minutes(1);
 
-// What stands in for the sizes that a model leaves open. These are tried in turn, since a sequence
-// may have to be short, and an image large.
-constexpr std::array<int64_t, 3> kOpenSizes = {8, 224, 1};
+// What stands in for the parts of a shape that a model leaves open.
+struct Guess {
+  size_t rank;
+  int64_t size;
+};
 
-Shape ChooseShape(const PartialShape& declared, int64_t open_size) {
-  Shape shape = declared.dims.value_or(open_size == 1 ? Shape() : Shape{-1, -1});
+// These are tried in turn, since a sequence may have to be short, and an image large.
+constexpr std::array<Guess, 3> kGuesses = {{{1, 8}, {2, 224}, {0, 1}}};
+
+Shape ChooseShape(const PartialShape& declared, const Guess& guess) {
+  Shape shape = declared.dims.value_or(Shape(guess.rank, -1));
   if (!shape.empty() && shape[0] < 0) shape[0] = 1;
-  std::ranges::replace(shape, -1, open_size);
+  std::ranges::replace(shape, -1, guess.size);
   return shape;
 }
 
@@ -34,10 +39,9 @@ class Comparer {
     if (!result.difference.empty()) return absl::OkStatus();
     int64_t most_compared = -1;
     absl::Status obstacle;
-    for (const int64_t open_size : kOpenSizes) {
+    for (const Guess& guess : kGuesses) {
       gpu::Trial trial;
-      const absl::Status status =
-          Try(plan, {feeds.begin(), feeds.end()}, missing, open_size, trial);
+      const absl::Status status = Try(plan, {feeds.begin(), feeds.end()}, missing, guess, trial);
       RETURN_IF_ERROR(gpu::FatalError());
       if (absl::IsCancelled(status)) return status;
       result.difference = trial.difference();
@@ -56,10 +60,10 @@ class Comparer {
 
  private:
   absl::Status Try(const Plan& plan, std::vector<Tensor> feeds, const Ports& missing,
-                   int64_t open_size, gpu::Trial& trial) const {
+                   const Guess& guess, gpu::Trial& trial) const {
     for (const Port& port : missing) {
       ASSIGN_OR_RETURN(feeds.emplace_back(),
-                       gpu::MakeUpTensor(port.dtype, ChooseShape(port.shape, open_size)));
+                       gpu::MakeUpTensor(port.dtype, ChooseShape(port.shape, guess)));
     }
     Listener deaf;
     Listener* const listener = &deaf;
