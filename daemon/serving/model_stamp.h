@@ -10,4 +10,7 @@ namespace graphtap {
 // nothing but the model.
 uint64_t StampModel(const std::string& path, bool is_version);
 
+// A number that changes only when their names or contents do. It reads all of them.
+uint64_t DigestModel(const std::string& path, bool is_version);
+
 }  // namespace graphtap

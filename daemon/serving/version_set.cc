@@ -17,6 +17,12 @@ constexpr absl::Duration kFirstRetry = absl::Seconds(2);
 constexpr absl::Duration kLongestRetry = absl::Minutes(10);
 constexpr size_t kMaxEndedVersions = 16;
 
+bool HasState(const Version& version) {
+  return version.job().every || std::ranges::any_of(version.endpoints(), [](const auto& entry) {
+           return entry.second.plan.ok() && (*entry.second.plan)->changes_state();
+         });
+}
+
 }  // namespace
 
 VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<bool>* cancelled) {
@@ -103,6 +109,11 @@ std::shared_ptr<Version> VersionSet::Obtain(const Version::Source& source, InFli
     const bool is_still_changing = std::exchange(stamps.last_seen, stamp) != stamp;
     if (stamp == stamps.when_loaded) failures_.erase(number);
     if (stamp == stamps.when_loaded || is_still_changing) return old;
+    const bool has_failed = failures_.contains(number) && failures_[number].stamp == stamp;
+    if (!has_failed && stamps.digest && stamps.digest == DigestModel(source.path, is_versioned)) {
+      stamps.when_loaded = stamp;
+      return old;
+    }
   }
   Failure& failure = failures_[number];
   if (!failure.error.ok() && failure.stamp == stamp && SystemClock().Elapsed() < failure.retry_at)
@@ -122,6 +133,10 @@ std::shared_ptr<Version> VersionSet::Obtain(const Version::Source& source, InFli
   }
   failures_.erase(number);
   stamps_[number] = {stamp, stamp};
+  if (HasState(**version)) {
+    const uint64_t digest = DigestModel(source.path, is_versioned);
+    if (StampModel(source.path, is_versioned) == stamp) stamps_[number].digest = digest;
+  }
   if (old != nullptr) {
     changes.news.push_back("loaded " + name + " again, since its files have changed");
   } else if (is_versioned) {

@@ -71,6 +71,7 @@ class VersionSet {
   struct Stamps {
     uint64_t when_loaded = 0;
     uint64_t last_seen = 0;
+    std::optional<uint64_t> digest;  // If it has state, which a needless load would reset.
   };
 
   bool KeepToOwnVersion(std::map<int64_t, std::string>& present);

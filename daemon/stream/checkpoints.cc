@@ -26,7 +26,7 @@ constexpr const char* kFilesKey = "_graphtap/input_files";
 constexpr const char* kMarksKey = "_graphtap/input_marks";
 constexpr const char* kObjectsPrefix = "_graphtap/objects/";
 constexpr const char* kFileKeyOfVersion1 = "_graphtap/input_file";
-constexpr int64_t kNumbersInAMark = 6;
+constexpr int64_t kNumbersInAMark = 7;
 
 // Names the latest checkpoint, as tf.train.latest_checkpoint expects.
 std::string PointerPath(const std::string& directory) { return JoinPath(directory, "checkpoint"); }
@@ -77,7 +77,8 @@ absl::Status AddInputPosition(const InputPosition& input, Tensors& tensors) {
                                                           mark.head_bytes,
                                                           mark.head_checksum,
                                                           static_cast<int64_t>(mark.size),
-                                                          mark.is_finished ? 1 : 0};
+                                                          mark.is_finished ? 1 : 0,
+                                                          static_cast<int64_t>(mark.identity)};
     number = std::ranges::copy(numbers, number).out;
   }
   tensors[kDirectoryKey] = Tensor::Scalar(input.directory);
@@ -115,6 +116,7 @@ absl::StatusOr<Bookkeeping> ReadBookkeeping(const Tensors& tensors) {
     FileMark& mark = input.files[path] = ReadMark(numbers);
     mark.size = numbers[4];
     mark.is_finished = numbers[5] != 0;
+    mark.identity = numbers[6];
     numbers = numbers.subspan(kNumbersInAMark);
   }
   return kept;

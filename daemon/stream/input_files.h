@@ -21,6 +21,8 @@ struct FileMark {
   // Of the file's first bytes, to tell it from another of the same name.
   uint32_t head_bytes = 0;
   uint32_t head_checksum = 0;
+
+  uint64_t identity = 0;  // As in FileInfo, to know the file under another name. 0 if unknown.
 };
 
 // What a batch changes in an InputPosition, which would be too much to copy for each.

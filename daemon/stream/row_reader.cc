@@ -22,6 +22,12 @@ constexpr absl::Duration kRestOfACompleteFile = absl::Seconds(1);
 // However many files there are, a follower spends at most a tenth of its time on listing them.
 constexpr int kPeriodPerScanTime = 10;
 
+// So that directories which are deleted for good, such as one a day, do not add up.
+constexpr size_t kMaxFilesOutOfReach = 100'000;
+
+// A checkpoint's numbers are not negative.
+uint64_t IdentityOf(const FileInfo& info) { return info.identity & INT64_MAX; }
+
 absl::StatusOr<std::string> ReadBytesAt(const std::string& path, uint64_t offset, size_t size) {
   ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForReading(path));
   std::string bytes(size, '\0');
@@ -92,6 +98,7 @@ void RowReader::ScanFollowed(const std::vector<std::string>& paths) {
     const auto& file = *present.emplace(path, info.value_or(FileInfo())).first;
     if (newest == nullptr || file.second.modified >= newest->second.modified) newest = &file;
   }
+  FollowRenames(present);
   for (const std::string& path : paths) {
     if (!present.contains(path)) continue;
     const bool has_successor = path != newest->first;
@@ -101,16 +108,67 @@ void RowReader::ScanFollowed(const std::vector<std::string>& paths) {
         (has_successor && !mark->second.is_finished))
       visits_.push_back({path, has_successor});
   }
-  // Whoever fills the directory may well empty it too. But if nothing at all is listed, it may only
-  // be out of reach, and to forget its files would be to read them twice.
+  ForgetDeleted(present);
+}
+
+// A new file can get the inode of a deleted one, so the identity alone does not settle it.
+bool RowReader::IsRenamed(const std::string& old_path, const FileMark& mark,
+                          const std::string& path, const FileInfo& info) const {
+  const auto seen = seen_.find(old_path);
+  const bool is_rewritten = seen != seen_.end() && seen->second.size == info.size &&
+                            seen->second.modified != info.modified;
+  if (is_rewritten || info.size < mark.size || mark.head_bytes == 0) return false;
+  return Crc32c(ReadBytesAt(path, 0, mark.head_bytes).value_or("")) == mark.head_checksum;
+}
+
+// Moves the marks of files that have other names now, as after logrotate.
+void RowReader::FollowRenames(const std::map<std::string, FileInfo>& present) {
+  std::map<uint64_t, std::string> gone;  // By identity.
+  for (const auto& [path, mark] : position_.files) {
+    const auto file = present.find(path);
+    if (file == present.end() || IdentityOf(file->second) != mark.identity)
+      gone[mark.identity] = path;
+  }
+  std::map<std::string, FileMark> moved;
+  std::vector<std::string> vacated;
+  for (const auto& [path, info] : present) {
+    const auto old = gone.find(IdentityOf(info));
+    if (old == gone.end()) continue;
+    const FileMark& mark = position_.files.at(old->second);
+    if (!IsRenamed(old->second, mark, path, info)) continue;
+    moved[path] = mark;
+    vacated.push_back(old->second);
+  }
+  for (const std::string& path : vacated) {
+    position_.files.erase(path);
+    seen_.erase(path);
+    changed_.insert(path);
+  }
+  for (const auto& [path, mark] : moved) {
+    position_.files[path] = mark;
+    seen_.erase(path);
+    changed_.insert(path);
+  }
+}
+
+// Whoever fills a directory may well empty it too. But one in which nothing at all is listed may
+// only be out of reach, and to forget its files would be to read them twice.
+void RowReader::ForgetDeleted(const std::map<std::string, FileInfo>& present) {
+  const auto directory_of = [](absl::string_view path) { return path.substr(0, path.rfind('/')); };
+  std::set<absl::string_view> in_reach;
+  for (const auto& [path, info] : present) in_reach.insert(directory_of(path));
   for (auto entry = position_.files.begin(); entry != position_.files.end();) {
     auto& [path, mark] = *entry++;
-    if (present.contains(path) || (present.empty() && mark.is_finished)) continue;
+    if (present.contains(path)) continue;
+    const bool forgets =
+        in_reach.contains(directory_of(path)) ||
+        (!present.empty() && position_.files.size() > present.size() + kMaxFilesOutOfReach);
+    if (mark.is_finished && !forgets) continue;
     changed_.insert(path);
     seen_.erase(path);
     if (!mark.is_finished) mark.size = 0;  // Should it come back, it may have rows left.
     mark.is_finished = true;
-    if (!present.empty()) position_.files.erase(std::prev(entry));
+    if (forgets) position_.files.erase(std::prev(entry));
   }
 }
 
@@ -150,6 +208,8 @@ absl::Status RowReader::Open(const Visit& visit) {
   mark_ = &position_.files[path_];
   if (mark_->size == FileMark::kUnknownSize) return absl::OkStatus();
   RETURN_IF_ERROR(CheckIdentity(info->size));
+  if (std::exchange(mark_->identity, IdentityOf(*info)) != IdentityOf(*info))
+    changed_.insert(path_);
   if (mark_->is_finished && mark_->size == info->size) return absl::OkStatus();
   mark_->size = info->size;
   mark_->is_finished = false;

@@ -48,6 +48,10 @@ class RowReader {
 
   absl::Status Scan();
   void ScanFollowed(const std::vector<std::string>& paths);
+  void FollowRenames(const std::map<std::string, FileInfo>& present);
+  bool IsRenamed(const std::string& old_path, const FileMark& mark, const std::string& path,
+                 const FileInfo& info) const;
+  void ForgetDeleted(const std::map<std::string, FileInfo>& present);
   absl::StatusOr<std::optional<Outcome>> Advance();
   absl::Status Open(const Visit& visit);
   absl::Status CheckIdentity(uint64_t size);

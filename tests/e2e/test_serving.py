@@ -147,6 +147,21 @@ class VersionTest(ServiceCase):
         shutil.rmtree(self.dir / "m/2")
         wait_until(lambda: self.predict().body == {"predictions": [2.5]})
 
+    def test_a_version_that_is_copied_again_unchanged_keeps_its_variables(self):
+        graph = (placeholder("x") + constant("zero", "DT_FLOAT", "")
+                 + node("v", "VariableV2", dtype="type: DT_FLOAT", shape="shape {}")
+                 + node("init", "Assign", "v", "zero") + node("y", "AssignAdd", "v", "x"))
+        scalar = {name: (name, "DT_FLOAT", []) for name in "xy"}
+        model = saved_model(graph, signature("serving_default", {"x": scalar["x"]},
+                                             {"y": scalar["y"]}))
+        self.publish("m/1", model)
+        self.serve('init = "init"')
+        self.assertEqual(self.predict({"inputs": 5}).body, {"outputs": 5})
+        self.write("copy", model).rename(self.dir / "m/1/saved_model.pbtxt")
+        for _ in range(3):  # Each looks at the files.
+            self.admin("reload")
+        self.assertEqual(self.predict({"inputs": 5}).body, {"outputs": 10})
+
     def test_a_version_whose_files_change_is_loaded_again(self):
         graph = (placeholder("x", "DT_STRING") + constant("none", "DT_INT64", "int64_val: -1")
                  + constant("file", "DT_STRING", 'string_val: ""')

@@ -99,6 +99,28 @@ class StreamingTest(Case):
         self.assertIn("late.csv:4: this row has grown", self.finish(daemon, 1))
         self.assertEqual(self.values("total")[-1], sum(range(1, 11)))
 
+    def test_a_followed_file_that_is_renamed_or_out_of_reach_is_not_read_again(self):
+        def add(name, number):
+            """Once its rows have come, a whole scan has seen all that happened before."""
+            self.write(name, numbers_csv([number, number]))
+            wait_until(lambda: f"[{number} {number}]" in self.batches())
+
+        follow = ['files = ["d/*.csv", "e/*.csv"]', "follow = true"]
+        daemon = self.begin(*follow)
+        add("d/a.csv", 1)
+        (self.dir / "d/a.csv").rename(self.dir / "d/a-1.csv")
+        add("d/a.csv", 2)
+        (self.dir / "d").rename(self.dir / "away")
+        add("e/b.csv", 3)
+        (self.dir / "away").rename(self.dir / "d")
+        add("e/c.csv", 4)
+        self.stop(daemon)
+        (self.dir / "d/a-1.csv").rename(self.dir / "d/a-2.csv")
+        (self.dir / "d/a.csv").rename(self.dir / "d/a-1.csv")
+        self.begin(*follow)
+        add("e/d.csv", 5)
+        self.assertEqual(self.batches(), [f"[{n} {n}]" for n in range(1, 6)])
+
     def test_it_waits_for_a_followed_array_that_is_still_being_copied(self):
         cut = self.write("d/1.npy", npy([1, 2])[:-3])
         os.utime(cut, (2**32, 2**32))  # So that it counts as fresh however slowly this runs.
