@@ -45,7 +45,7 @@ size_t RoomForConnections(size_t jobs) {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
-  const size_t taken = jobs + kMaxSegmentDescriptors + kOtherDescriptors;
+  const size_t taken = jobs + MaxSegmentDescriptors() + kOtherDescriptors;
   return std::max<size_t>(limit.rlim_cur, taken + kFewest) - taken;
 }
 

@@ -39,10 +39,12 @@ InFlightFile::~InFlightFile() {
 
 absl::Status InFlightFile::Lock() {
   FileSystem& files = LocalFileSystem();
-  if (lock_ != nullptr && files.IsLocked(path_ + ".lock").value_or(false)) return absl::OkStatus();
+  const auto identify = [&] { return files.Stat(path_ + ".lock").value_or(FileInfo()).identity; };
+  if (lock_ != nullptr && identify() == lock_identity_) return absl::OkStatus();
   lock_.reset();
   RETURN_IF_ERROR(files.CreateDirectories(std::filesystem::path(path_).parent_path()));
   ASSIGN_OR_RETURN(lock_, files.OpenForWriting(path_ + ".lock", WriteMode::kLock));
+  lock_identity_ = identify();
   return absl::OkStatus();
 }
 

@@ -46,6 +46,7 @@ class InFlightFile {
   const size_t bytes_;
   std::function<std::string()> snapshot_;
   std::unique_ptr<WritableFile> lock_;
+  uint64_t lock_identity_ = 0;
   Descriptor file_;
   std::atomic<int> descriptor_ = -1;  // That of `file_`, for a signal handler.
   bool is_kept_ = false;

@@ -1,7 +1,9 @@
 #include "daemon/system/frugal_files.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 
@@ -11,7 +13,6 @@ namespace graphtap {
 namespace {
 
 constexpr int kMaxBrieflyOpen = 32;
-constexpr int kMaxKeptOpen = kMaxSegmentDescriptors - kMaxBrieflyOpen;
 
 // A lock that several may hold. libstdc++ 12's semaphore can miss a wake-up.
 class Permits {
@@ -107,6 +108,8 @@ class ReopenedFile final : public OwnedFile {
 
 class FrugalFiles final : public FileSystem {
  public:
+  explicit FrugalFiles(int max_descriptors) : kept_(max_descriptors - kMaxBrieflyOpen) {}
+
   absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path) override {
     const std::lock_guard brief(brief_);
     ASSIGN_OR_RETURN(std::unique_ptr<OwnedFile> file, local_.CreateOwned(path));
@@ -149,13 +152,23 @@ class FrugalFiles final : public FileSystem {
 
  private:
   FileSystem& local_ = LocalFileSystem();
-  Permits kept_{kMaxKeptOpen};
+  Permits kept_;
   Permits brief_{kMaxBrieflyOpen / 2};
   Permits syncs_{kMaxBrieflyOpen / 2};  // Apart, so that slow syncs hold up no write.
 };
 
 }  // namespace
 
-std::unique_ptr<FileSystem> MakeFrugalFiles() { return std::make_unique<FrugalFiles>(); }
+int MaxSegmentDescriptors() {
+  constexpr rlim_t kFewestKept = 128;
+  constexpr rlim_t kMostKept = 1024;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::clamp(limit.rlim_max / 8, kFewestKept, kMostKept)) + kMaxBrieflyOpen;
+}
+
+std::unique_ptr<FileSystem> MakeFrugalFiles(int max_descriptors) {
+  return std::make_unique<FrugalFiles>(max_descriptors);
+}
 
 }  // namespace graphtap

@@ -37,6 +37,16 @@ TEST_F(RemovalTest, ADeletedRunIsMadeAndLockedAgainAndSaysWhatWent) {
   EXPECT_THAT(RunWriter::CheckUnlocked(kRun, files), FailsWith("being written"));
 }
 
+TEST_F(RemovalTest, AnotherWritersLockIsNotTakenForOurOwn) {
+  files.RemoveTree("logs");
+  const std::unique_ptr<RunWriter> other = Open();
+  Must(other->Append(ScalarEvent(100)));
+  run->Append(ScalarEvent(3)).IgnoreError();
+  WaitUntil([&] { return !run->stats().health.ok(); });
+  EXPECT_THAT(run->stats().health, FailsWith("being written"));
+  EXPECT_THAT(ScalarSteps(), ElementsAre(100));
+}
+
 TEST_F(RemovalTest, AnOlderCopyCutAtAnyByteGetsWhatItLacks) {
   int64_t end = 3;
   for (const size_t lack : {0, 1, 17, 41, 60}) {

@@ -41,6 +41,11 @@ absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files,
   return lock;
 }
 
+std::optional<uint64_t> IdentifyLock(FileSystem& files, const std::string& directory) {
+  const absl::StatusOr<FileInfo> info = files.Stat(LockPath(directory));
+  return info.ok() ? std::optional(info->identity) : std::nullopt;
+}
+
 absl::Status CheckRunIsUnlocked(FileSystem& files, const std::string& directory) {
   const absl::StatusOr<bool> is_locked = files.IsLocked(LockPath(directory));
   if (absl::IsNotFound(is_locked.status())) return absl::OkStatus();

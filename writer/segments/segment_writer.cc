@@ -79,7 +79,7 @@ uint64_t SegmentWriter::MaxRecordBytes() const {
 
 // Its file may have been deleted or replaced, alone or with the run.
 bool SegmentWriter::HoldsLock() const {
-  return lock_ != nullptr && !CheckRunIsUnlocked(*options_.files, directory_).ok();
+  return lock_ != nullptr && IdentifyLock(*options_.files, directory_) == lock_identity_;
 }
 
 // Gives up a segment that is not in place. Its `last_write` is to go to the next one.
@@ -89,7 +89,8 @@ absl::Status SegmentWriter::ReplaceSegment(absl::string_view last_write) {
   if (!is_whole && HasRecords()) {
     removals_.push_back(absl::StrCat("another program deleted, moved or changed ", name_.ToString(),
                                      ", which had steps ", tally_.min_step, " to ", tally_.max_step,
-                                     " in ", tally_.bytes, " bytes"));
+                                     " in ", tally_.records, " records and ", tally_.bytes,
+                                     " bytes"));
   }
   file_.reset();
   last_step_ = last_step();
@@ -108,6 +109,7 @@ absl::Status SegmentWriter::Claim() {
   parents_are_synced_ = false;
   RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
   ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> lock, LockRun(*options_.files, directory_));
+  lock_identity_ = IdentifyLock(*options_.files, directory_).value_or(0);
   ASSIGN_OR_RETURN(const RunPosition position, RecoverRun(*options_.files, directory_));
   lock_ = std::move(lock);
   GoOnFrom(position);

@@ -77,6 +77,7 @@ class SegmentWriter {
   const std::string directory_;
   const WriterOptions options_;
   std::unique_ptr<WritableFile> lock_;  // Null while the disk has no room for it.
+  uint64_t lock_identity_ = 0;
   RunPosition recovered_;
   DiskBudget* const budget_;
 
