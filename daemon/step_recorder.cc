@@ -123,10 +123,11 @@ void StepRecorder::OnNumerics(const NumericsEvent& numerics) {
     input.set_name(name);
     input.set_dtype(std::string(DTypeName(dtype)));
     input.mutable_shape()->Add(shape.begin(), shape.end());
-    Describe(statistics, *input.mutable_statistics());
+    if (!hides_values_) Describe(statistics, *input.mutable_statistics());
   }
   const auto [source, trace] = Explain(numerics.node, "");
-  writer_.Fail(FailureKind::kNumerics, numerics.node, numerics.text, {},
+  writer_.Fail(FailureKind::kNumerics, numerics.node,
+               hides_values_ ? numerics.text_without_values : numerics.text, {},
                {source, trace, message.SerializeAsString()});
   failure_is_recorded_ |= numerics.fails_step;
   has_met_trouble_ = true;

@@ -68,7 +68,8 @@ bool CanReadLog(uid_t user, const std::string& path) {
   const absl::StatusOr<LogListing> listing = ListLog(path);
   if (!listing.ok() || !listing->notices.empty()) return false;
   for (const LogRun& run : listing->runs) {
-    const auto directory = std::filesystem::absolute(run.files.at(0).path).parent_path();
+    if (run.files.empty()) continue;  // Its only segment has just gone, or is a link to nothing.
+    const auto directory = std::filesystem::absolute(run.files[0].path).parent_path();
     if (!reader.CanRead(directory)) return false;
     for (const LogFile& file : run.files) {
       const std::filesystem::path archive = file.archive_path;

@@ -36,6 +36,7 @@ void StepNotes::Clear() {
   breach.reset();
   draws.clear();
   op_message_.clear();
+  plain_message_.reset();
   has_lost_draws = is_final_ = has_check_failed_ = false;
 }
 
@@ -43,9 +44,9 @@ absl::Status StepNotes::WithoutValues(const absl::Status& error) const {
   // These come from a timeout or a stop, and not from an op.
   const bool is_from_limit = absl::IsDeadlineExceeded(error) || absl::IsUnavailable(error);
   if (error.ok() || has_check_failed_ || op_message_.empty() || is_from_limit) return error;
-  const std::string masked = has_string_input_
-                                 ? "the op failed, and its message may quote the request's text"
-                                 : MaskNumbers(op_message_, site);
+  const std::string masked = plain_message_.value_or(
+      has_string_input_ ? "the op failed, and its message may quote the request's text"
+                        : MaskNumbers(op_message_, site));
   if (!absl::StrContains(error.message(), op_message_)) return {error.code(), masked};
   return {error.code(), absl::StrReplaceAll(error.message(), {{op_message_, masked}})};
 }
@@ -71,8 +72,9 @@ void StepNotes::OnTap(const TapEvent& tap) {
 void StepNotes::OnNumerics(const NumericsEvent& numerics) {
   culprit = std::string(numerics.node);
   if (!numerics.fails_step) return;
-  OnError({numerics.node, ""});
-  is_final_ = has_check_failed_ = true;
+  OnError({numerics.node, "", numerics.text});
+  plain_message_ = std::string(numerics.text_without_values);
+  is_final_ = true;
 }
 
 void StepNotes::OnDraw(absl::string_view node, RandomDraw& draw) {

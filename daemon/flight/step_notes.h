@@ -37,6 +37,7 @@ struct StepNotes : Listener {
   bool is_final_ = false;  // A check has said who is to blame, which is not always who was running.
   bool has_check_failed_ = false;
   std::string op_message_;
+  std::optional<std::string> plain_message_;  // The same without values, if its maker knew them.
   bool has_string_input_ = false;
 };
 

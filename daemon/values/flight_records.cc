@@ -49,7 +49,7 @@ void AddNumerics(const Value& value, Json& json) {
       json.Key("name").String(input.name());
       json.Key("dtype").String(input.dtype());
       json.Key("shape").Array(input.shape(), [&](int64_t size) { json.Number(size); });
-      AddStatistics(input.statistics(), json);
+      if (input.has_statistics()) AddStatistics(input.statistics(), json);
     });
   });
 }

@@ -44,6 +44,17 @@ Tensor WithOnesForInfinities(const Tensor& tensor) {
 
 }  // namespace
 
+struct Judge::Text {
+  void Add(absl::string_view label, const Statistics& statistics) {
+    absl::StrAppend(&whole, label, statistics.ToString());
+    absl::StrAppend(&without_values, label, statistics.nans, " NaN, ", statistics.infinities,
+                    " Inf");
+  }
+
+  std::string whole;
+  std::string without_values;
+};
+
 bool IsInexact(DType dtype) { return IsOneOf(kFloatTypes + kComplexTypes, dtype); }
 
 bool OnlyMoves(const Operation& op) {
@@ -73,12 +84,15 @@ absl::Status Judge::Rule(std::span<const Tensor> inputs, std::span<const Tensor>
   // No op of this step made that infinity, so it is there on purpose, as in a mask.
   if (was_given_infinity && result.nans == 0 && !updates_ && !OverflowsUnmasked(inputs, step))
     return absl::OkStatus();
-  std::string text = absl::StrCat(op_.op, " made ", result.nans > 0 ? "NaN" : "Inf", "; ",
-                                  updates_ ? "variable: " : "output: ", result.ToString());
+  Text text;
+  text.Add(absl::StrCat(op_.op, " made ", result.nans > 0 ? "NaN" : "Inf", "; ",
+                        updates_ ? "variable: " : "output: "),
+           result);
   for (const auto& [name, dtype, shape, statistics] : described) {
     if (!IsInexact(dtype)) continue;
-    absl::StrAppend(&text, "; input '", Relative(name, op_.name), "' (", DTypeName(dtype), " ",
-                    ShapeText(shape), "): ", statistics.ToString());
+    text.Add(absl::StrCat("; input '", Relative(name, op_.name), "' (", DTypeName(dtype), " ",
+                          ShapeText(shape), "): "),
+             statistics);
   }
   return Announce(op_, described, text, step);
 }
@@ -106,10 +120,11 @@ absl::Status Judge::BlameSource(size_t input, const Statistics& given, Step& ste
       variable != nullptr || source->is_constant() || (source->is_parameter && &body_ == main);
   if (!is_traced && fed != feeds.end()) source = &(*main)[static_cast<int>(fed - feeds.begin())];
   const absl::string_view name = variable != nullptr ? variable->name : source->output_name();
-  return Announce(*source, {},
-                  absl::StrCat("'", name, "' already held NaN when ", op_.op, " '", op_.name,
-                               "' read it: ", given.ToString()),
-                  step);
+  Text text;
+  text.Add(
+      absl::StrCat("'", name, "' already held NaN when ", op_.op, " '", op_.name, "' read it: "),
+      given);
+  return Announce(*source, {}, text, step);
 }
 
 // Only the CPU's kernels can be given other tensors than their step's.
@@ -123,12 +138,13 @@ bool Judge::OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const 
          });
 }
 
-absl::Status Judge::Announce(const Operation& culprit, const Inputs& inputs,
-                             const std::string& text, Step& step) const {
+absl::Status Judge::Announce(const Operation& culprit, const Inputs& inputs, const Text& text,
+                             Step& step) const {
   step.numerics().has_blamed = true;
   for (Listener* const listener : step.listeners())
-    listener->OnNumerics({culprit.name, culprit.op, text, inputs, fails_});
-  return fails_ ? absl::InvalidArgumentError(text) : absl::OkStatus();
+    listener->OnNumerics(
+        {culprit.name, culprit.op, text.whole, inputs, fails_, text.without_values});
+  return fails_ ? absl::InvalidArgumentError(text.whole) : absl::OkStatus();
 }
 
 }  // namespace graphtap

@@ -35,7 +35,8 @@ class Judge {
   Inputs Describe(std::span<const Tensor> inputs) const;
   absl::Status BlameSource(size_t input, const Statistics& given, Step& step) const;
   bool OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const;
-  absl::Status Announce(const Operation& culprit, const Inputs& inputs, const std::string& text,
+  struct Text;
+  absl::Status Announce(const Operation& culprit, const Inputs& inputs, const Text& text,
                         Step& step) const;
 
   const Body& body_;

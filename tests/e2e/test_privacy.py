@@ -53,6 +53,15 @@ class OtherUserTest(DashboardCase):
             path.chmod(0o750)
             wait_until(lambda: self.as_nobody("/api/events")[0] == 200)
 
+    def test_a_run_whose_only_file_is_a_link_to_nothing_is_no_obstacle(self):
+        self.dir.chmod(0o755)
+        (self.dir / "logs/gone").mkdir(parents=True)
+        (self.dir / "logs/gone/events.out.tfevents.1700000000.0000000001.graphtap").symlink_to("no")
+        for path in ("logs", "logs/gone"):
+            (self.dir / path).chmod(0o755)
+        self.show()
+        self.assertEqual(self.as_nobody("/metrics")[0], 200)
+
     def test_a_token_lets_anyone_in(self):
         self.append("run", records.scalar(1))
         self.dir.chmod(0o711)
@@ -134,6 +143,23 @@ class PrivacyTest(DashboardCase):
         self.assertIn("assertion failed: [1...]", texts["assert"])
         self.assertRegex(texts["gather"], r"= # is not in .*at node 'found'")
         self.assertIn("at node 'number'", texts["parse"])
+
+    def test_nor_does_it_hold_them_after_a_numerics_check_or_as_names(self):
+        graph = (placeholder("x") + node("y", "Log", "x") + placeholder("inputs", "DT_STRING")
+                 + node("number", "StringToNumber", "inputs"))
+        self.publish("m/1", saved_model(
+            graph, signature("serving_default", {"x": floats("x")}, {"y": floats("y")}),
+            signature("r", {"inputs": ("inputs", "DT_STRING", [-1])},
+                      {"outputs": floats("number")}, "regress")))
+        self.serve('check_numerics = "fail"')
+        self.assertIn("-4111.5", self.predict({"inputs": [-4111.5]}).body["error"])
+        unknown = {"signature_name": "s3cret", "inputs": 1}
+        self.assertIn("s3cret", self.predict(unknown).body["error"])
+        examples = {"signature_name": "r", "examples": [{"s3cret": [1, "a"]}]}
+        self.assertIn("s3cret", self.curl("/v1/models/m:regress", examples).body)
+        stored = self.call("cat", "logs", "--format", "jsonl").stdout
+        self.assertNotRegex(stored, r"s3cret|-4111")
+        self.assertEqual(stored.count("Log made NaN; output: 1 NaN, 0 Inf; input 'x'"), 2)
 
     def test_a_job_that_keeps_payloads_keeps_them_in_errors_and_asserts_too(self):
         errors, _ = self.send_secrets('record_requests = "failures"')

@@ -80,6 +80,7 @@ struct NumericsEvent {
   absl::string_view text;
   std::span<const Input> inputs;
   bool fails_step = false;
+  absl::string_view text_without_values;  // It has names, shapes, and counts of NaN and infinities.
 };
 
 struct TapMatches {
