@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/system/log.h"
+#include "runtime/device/health.h"
 
 namespace graphtap {
 
@@ -129,7 +130,9 @@ void Stepper::NoteFailure(int64_t step, const absl::Status& status) {
   ++failures_;
   if (!error_.has_happened()) {
     context_.LogError(absl::StrCat("step ", step, " failed: ", status.ToString()));
-    if (!job_.stop_on_error) return;
+    // On a GPU that has died, going on would use up rows that were never really tried.
+    const bool has_lost_gpu = job_.model.session.device == Device::kGpu && !gpu::FatalError().ok();
+    if (!job_.stop_on_error && !has_lost_gpu) return;
     error_.Report(absl::StrCat("step ", step), status);
     is_fatal_ = job_.streams();
   }

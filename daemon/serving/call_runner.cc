@@ -75,8 +75,15 @@ absl::Status CallRunner::DecodeBody(Call& call) const {
   call.form = body.form();
   ASSIGN_OR_RETURN(call.endpoint, call.version->FindEndpoint(body.signature()));
   const Ports given = body.FindGiven(call.endpoint->optional_inputs, call.endpoint->inputs);
-  ASSIGN_OR_RETURN(call.endpoint, call.version->WithOptionalInputs(*call.endpoint, given));
-  ASSIGN_OR_RETURN(call.inputs, body.ReadInputs(call.endpoint->inputs));
+  if (given.empty()) {
+    ASSIGN_OR_RETURN(call.inputs, body.ReadInputs(call.endpoint->inputs));
+  } else {  // Only a request that can be read may use up a plan.
+    Ports all = call.endpoint->inputs;
+    std::ranges::copy(given, std::back_inserter(all));
+    ASSIGN_OR_RETURN(std::vector<Tensor> inputs, body.ReadInputs(all));
+    ASSIGN_OR_RETURN(call.endpoint, call.version->WithOptionalInputs(*call.endpoint, given));
+    call.inputs = std::move(inputs);
+  }
   std::string().swap(call.body);
   if (!call.version->model().checks_feed_shapes()) return absl::OkStatus();
   const std::string shapes = call.DescribeUndeclaredShapes();

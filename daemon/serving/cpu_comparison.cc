@@ -21,11 +21,17 @@ struct Guess {
 // These are tried in turn, since a sequence may have to be short, and an image large.
 constexpr std::array<Guess, 3> kGuesses = {{{1, 8}, {2, 224}, {0, 1}}};
 
+constexpr int64_t kMaxGuessedElements = 1 << 20;
+
 Shape ChooseShape(const PartialShape& declared, const Guess& guess) {
   Shape shape = declared.dims.value_or(Shape(guess.rank, -1));
   if (!shape.empty() && shape[0] < 0) shape[0] = 1;
-  std::ranges::replace(shape, -1, guess.size);
-  return shape;
+  for (int64_t size = guess.size;; size /= 2) {
+    Shape filled = shape;
+    std::ranges::replace(filled, -1, size);
+    if (size == 1 || CountElements(filled).value_or(INT64_MAX) <= kMaxGuessedElements)
+      return filled;
+  }
 }
 
 class Comparer {
@@ -44,7 +50,10 @@ class Comparer {
       const absl::Status status = Try(plan, {feeds.begin(), feeds.end()}, missing, guess, trial);
       RETURN_IF_ERROR(gpu::FatalError());
       if (absl::IsCancelled(status)) return status;
-      result.difference = trial.difference();
+      // That is the code of a GPU's errors, such as having no kernel for its architecture.
+      result.difference = absl::IsInternal(status)
+                              ? absl::StrCat("a step fails: ", status.message())
+                              : trial.difference();
       if (status.ok() || !result.difference.empty()) return absl::OkStatus();
       if (trial.compared() > most_compared) obstacle = status;
       most_compared = std::max(most_compared, trial.compared());

@@ -88,21 +88,36 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Load(const std::shared_ptr<con
                                                        const Source& source,
                                                        const RunOptions& options) {
   const Device device = job->model.session.device;
-  ASSIGN_OR_RETURN(std::shared_ptr<Version> version, Prepare(job, source, device, options));
-  if (device == Device::kGpu && job->compares_with_cpu) {
-    ASSIGN_OR_RETURN(CpuComparison comparison,
-                     CompareWithCpu(*version, source.path, options.cancelled));
-    if (!comparison.difference.empty()) {
-      const std::string reason = "on this GPU " + comparison.difference;
-      if (!job->may_use_cpu) return absl::FailedPreconditionError(reason);
-      version.reset();
-      ASSIGN_OR_RETURN(version, Prepare(job, source, Device::kCpu, options));
-      comparison.warnings = {"using the CPU, as " + reason};
-    }
-    version->device_warnings_ = std::move(comparison.warnings);
-  }
+  ASSIGN_OR_RETURN(std::shared_ptr<Version> version,
+                   device == Device::kGpu && job->compares_with_cpu
+                       ? PrepareAndCompare(job, source, options)
+                       : Prepare(job, source, device, options));
   if (job->serving)
     RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, source.path, options.cancelled)));
+  return version;
+}
+
+absl::StatusOr<std::shared_ptr<Version>> Version::PrepareAndCompare(
+    const std::shared_ptr<const JobConfig>& job, const Source& source, const RunOptions& options) {
+  // What the init nodes say counts only once, though they run again if the CPU takes over.
+  HeldEvents heard;
+  Listener* const holder = &heard;
+  RunOptions holding = options;
+  holding.listeners = {&holder, 1};
+  absl::StatusOr<std::shared_ptr<Version>> version = Prepare(job, source, Device::kGpu, holding);
+  const absl::StatusOr<CpuComparison> comparison =
+      version.ok() ? CompareWithCpu(**version, source.path, options.cancelled) : version.status();
+  const bool differs = comparison.ok() && !comparison->difference.empty();
+  const std::string reason = differs ? "on this GPU " + comparison->difference : "";
+  if (differs && job->may_use_cpu) {
+    version->reset();
+    ASSIGN_OR_RETURN(*version, Prepare(job, source, Device::kCpu, options));
+    (*version)->device_warnings_ = {"using the CPU, as " + reason};
+    return version;
+  }
+  for (Listener* const listener : options.listeners) heard.Replay(*listener);
+  RETURN_IF_ERROR(differs ? absl::FailedPreconditionError(reason) : comparison.status());
+  (*version)->device_warnings_ = comparison->warnings;
   return version;
 }
 

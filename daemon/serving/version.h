@@ -65,6 +65,8 @@ class Version {
   static absl::StatusOr<std::shared_ptr<Version>> Prepare(std::shared_ptr<const JobConfig> job,
                                                           const Source& source, Device device,
                                                           const RunOptions& options);
+  static absl::StatusOr<std::shared_ptr<Version>> PrepareAndCompare(
+      const std::shared_ptr<const JobConfig>& job, const Source& source, const RunOptions& options);
   absl::Status PrepareEndpoints();
   Endpoint WithPlan(Endpoint endpoint, StepRecipe recipe) const;
   absl::string_view DefaultName() const;

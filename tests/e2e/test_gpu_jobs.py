@@ -7,7 +7,8 @@ from service import ServiceCase, floats, node, placeholder, saved_model, signatu
 
 GRAPH = (placeholder("x", dims=[-1]) + node("wave", "Sin", "x") + node("hidden", "Tanh", "wave")
          + node("y", "Neg", "hidden"))
-MODEL = saved_model(GRAPH, signature("serving_default", {"x": floats("x")}, {"y": floats("y")}))
+SIGNATURE = signature("serving_default", {"x": floats("x")}, {"y": floats("y")})
+MODEL = saved_model(GRAPH, SIGNATURE)
 DIFFERENCE = "on this GPU the tensor 'hidden:0', from Tanh, is not what the CPU gives"
 
 # `init` prints, and each `step` prints v and then replaces it with its tanh.
@@ -47,6 +48,14 @@ class GpuJobTest(ServiceCase):
         self.serve_on("auto", "wrong")
         self.assertIn("using the CPU, as " + DIFFERENCE, self.log())
         self.assertEqual(self.answer(), -0.687)
+
+    def test_a_kernel_that_does_not_start_counts_as_a_difference_and_init_is_heard_once(self):
+        model = saved_model(GRAPH + constant("hello", "DT_STRING", 'string_val: "hello"')
+                            + node("init", "PrintV2", "hello"), SIGNATURE)
+        self.serve_on("auto", "launch", 'init = "init"', model=model)
+        self.assertIn("using the CPU, as on this GPU a step fails", self.log())
+        self.assertEqual(self.answer(), -0.687)
+        self.assertEqual([row["text"] for row in self.cat("logs", "--kind", "print")], ["hello"])
 
     def test_a_setting_skips_the_comparison(self):
         self.serve_on("gpu", "wrong", "compare_with_cpu = false")
@@ -92,6 +101,18 @@ class GpuJobTest(ServiceCase):
         self.assertEqual(self.jobs()["m"]["state"], "backoff")
         self.assertNotIn("unclean", self.log())
         self.stop(self.daemon)
+
+    def test_a_job_that_goes_on_after_errors_skips_no_row_for_a_crash(self):
+        self.write("g.pbtxt", placeholder("x", dims=[-1]) + node("log", "Log", "x")
+                   + node("y", "Sin", "log") + node("say", "Print", "y", "x", "y"))
+        self.write("rows.csv", "x\n1\n-1\n3\n")
+        self.write("c.toml", 'logdir = "logs"\n' + job(
+            "a", "g.pbtxt", 'target = "say"', 'device = "gpu"', 'on_error = "continue"',
+            "[job.infeed]", 'files = "rows.csv"', "batch_size = 1", 'feeds = { x = "x" }'))
+        for fault, status in [("crash", 1), ("", 0)]:
+            self.call("--config", "c.toml", program=DAEMON, env=having(fault), status=status)
+        self.assertEqual({row["text"].split("]")[0] for row in self.cat("logs", "--kind", "print")},
+                         {"[1", "[-1", "[3"})
 
     def test_a_capture_that_fails_is_logged_once(self):
         self.serve_on("gpu", "capture")

@@ -11,7 +11,8 @@ FLOAT = "type: DT_FLOAT"
 
 # Each step halves w, and writes it as a summary of each of TensorFlow's two kinds.
 TRAINING = (constant("eight", "DT_FLOAT", "float_val: 8")
-            + constant("rate", "DT_FLOAT", "float_val: 0.5") + constant("step", "DT_INT64", "int64_val: 1000")
+            + constant("rate", "DT_FLOAT", "float_val: 0.5")
+            + constant("step", "DT_INT64", "int64_val: 1000")
             + constant("old_tag", "DT_STRING", 'string_val: "fetched"')
             + constant("new_tag", "DT_STRING", 'string_val: "written"')
             + node("w", "VarHandleOp", dtype=FLOAT, shape="shape {}")

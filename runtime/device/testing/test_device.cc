@@ -138,6 +138,8 @@ class TestStream final : public Stream {
     for (Function* const function : {&formula.function, &formula.then}) {
       if (*function == Function::kTanh && HasFault("wrong")) *function = Function::kErf;
     }
+    if (formula.function == Function::kTanh && HasFault("launch"))
+      throw CheckedMemory::Fault{"a kernel does not start"};
     if (formula.function == Function::kSin && HasFault("crash") &&
         std::isnan(machine_.memory.Load(map->arrays[0], 0))) {
       machine_.health = absl::InternalError("the test device failed: a kernel has crashed");

@@ -14,6 +14,7 @@ inline constexpr uint64_t kTestDeviceBytes = uint64_t{4} << 30;
 // GRAPHTAP_TEST_DEVICE_FAULT makes it go wrong as hardware can:
 //   wrong     tanh gives other numbers
 //   crash     the sine of a tensor that starts with NaN stops the device for good
+//   launch    the kernel for tanh does not start, and the device goes on
 //   capture   no batch can be captured
 [[gnu::visibility("default")]] Backend& TestDevice();
 

@@ -30,7 +30,8 @@ class Writer:
                    for x, order in zip(inputs, [[0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]]))
         scores = self.op("Mul", self.op("MatMul", q, k), (width // heads) ** -0.5)
         mixed = self.op("MatMul", self.op("Softmax", scores), v)
-        return self.op("Reshape", self.op("Transpose", mixed, perm=[0, 2, 1, 3]), [1, length, width])
+        mixed = self.op("Transpose", mixed, perm=[0, 2, 1, 3])
+        return self.op("Reshape", mixed, [1, length, width])
 
     def layer(self, net: Network, layer: Layer, inputs: list[str]) -> str:
         x, weights = inputs[0], layer.weights
