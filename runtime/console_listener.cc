@@ -31,7 +31,7 @@ class Console final : public Listener {
     if (!tap.is_due || tap.as == Tap::As::kPrint) return;
     std::string text = absl::StrCat(tap.tag, ": ");
     if (tap.as == Tap::As::kTensor) {
-      AppendEdgeElements(tap.value, kEdgeElements, text);
+      AppendExactElements(tap.value, kEdgeElements, text);
     } else {
       absl::StrAppend(&text, tap.statistics.ToString(), tap.is_too_large ? " (too large)" : "");
     }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/short_decimal.h"
 #include "base/text.h"
 #include "proto/segment_name.h"
 #include "writer/field_writer.h"
@@ -48,27 +49,40 @@ void ForEachRequestId(std::span<const absl::string_view> ids, const auto& visit)
 // One value of a Summary.
 class ScalarValue {
  public:
-  ScalarValue(absl::string_view tag, double number)
+  ScalarValue(absl::string_view tag, Number number)
       : tag_(tag),
         number_(number),
-        is_exact_(static_cast<float>(number) == number || std::isnan(number)),
+        is_simple_(IsSimple(number)),
+        remainder_(protozero::encode_zigzag32(number.remainder)),
         size_(FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) + 1 + sizeof(float) +
-              (is_exact_ ? 0
-                         : FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double))) {}
+              (is_simple_ ? 0
+                          : FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double)) +
+              (remainder_ == 0 ? 0
+                               : FieldWriter::KeySize(Value::kRemainderFieldNumber) +
+                                     FieldWriter::VarintSize(remainder_))) {}
 
   size_t field_size() const { return FieldWriter::BytesSize(kValueField, size_); }
 
   void Write(FieldWriter summary) const {
     summary.Begin(kValueField, size_);
     summary.Bytes(Value::kTagFieldNumber, tag_);
-    summary.Fixed(Value::kSimpleValueFieldNumber, static_cast<float>(number_));
-    if (!is_exact_) summary.Fixed(Value::kExactValueFieldNumber, number_);
+    summary.Fixed(Value::kSimpleValueFieldNumber, static_cast<float>(number_.nearest));
+    if (!is_simple_) summary.Fixed(Value::kExactValueFieldNumber, number_.nearest);
+    if (remainder_ != 0) summary.Varint(Value::kRemainderFieldNumber, remainder_);
   }
 
  private:
+  // A double that a float32 happens to hold would still be printed with a float32's few digits.
+  static bool IsSimple(Number number) {
+    const auto narrow = static_cast<float>(number.nearest);
+    return number.is_float32 || !std::isfinite(number.nearest) ||
+           (narrow == number.nearest && IsShortDecimal(narrow));
+  }
+
   const absl::string_view tag_;
-  const double number_;
-  const bool is_exact_;
+  const Number number_;
+  const bool is_simple_;
+  const uint32_t remainder_;
   const size_t size_;
 };
 
@@ -107,7 +121,7 @@ void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out) {
   BeginEvent(stamp, Event::kSummaryFieldNumber, summary, 0, out);
 }
 
-void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string& out) {
+void EncodeScalar(Stamp stamp, absl::string_view tag, Number number, std::string& out) {
   if (!IsValidUtf8(tag)) return EncodeScalar(stamp, ToValidUtf8(tag), number, out);
   const ScalarValue value(tag, number);
   FieldWriter event = BeginEvent(
@@ -192,7 +206,7 @@ uint64_t CountValues(absl::string_view summary) {
   return count;
 }
 
-void AppendScalarValue(absl::string_view tag, double number, std::string& summary) {
+void AppendScalarValue(absl::string_view tag, Number number, std::string& summary) {
   if (!IsValidUtf8(tag)) return AppendScalarValue(ToValidUtf8(tag), number, summary);
   const ScalarValue value(tag, number);
   value.Write({summary, value.field_size()});

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "graphtap/base/number.h"
 #include "graphtap/proto/event.pb.h"
 #include "proto/wire.h"
 
@@ -34,7 +35,7 @@ struct Message {
 void EncodeHeader(double wall_time, std::string& out);
 void EncodeEnd(Stamp stamp, std::string& out);
 void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
-void EncodeScalar(Stamp stamp, absl::string_view tag, double number, std::string& out);
+void EncodeScalar(Stamp stamp, absl::string_view tag, Number number, std::string& out);
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
 void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out);
 void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
@@ -50,7 +51,7 @@ uint64_t CountValues(absl::string_view summary);
 
 // Both append a value to a serialized Summary. A scalar's tag is mended if it is not UTF-8, since
 // one such tag stops TensorBoard; a text and its tag must be so already.
-void AppendScalarValue(absl::string_view tag, double number, std::string& summary);
+void AppendScalarValue(absl::string_view tag, Number number, std::string& summary);
 void AppendTextValue(absl::string_view tag, absl::string_view text, std::string& summary);
 
 }  // namespace graphtap

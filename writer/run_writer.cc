@@ -60,7 +60,7 @@ absl::Status RunWriter::Write(int64_t step, const Summary& summary) {
   return status;
 }
 
-absl::Status RunWriter::Scalar(absl::string_view tag, double value, int64_t step) {
+absl::Status RunWriter::Scalar(absl::string_view tag, Number value, int64_t step) {
   // The busiest call by far, so it allocates nothing.
   thread_local std::string event;
   EncodeScalar({ToWallTime(clock_.Now()), step}, tag, value, event);

@@ -59,6 +59,14 @@ void AppendValue(absl::string_view tag, std::string& out, const auto& fill) {
 }
 
 template <typename T>
+void AppendHistogram(absl::string_view tag, std::span<const T> values, std::string& out) {
+  AppendValue(tag, out, [&](Value& value) {
+    *value.mutable_histo() = MakeHistogram(values);
+    value.set_nonfinite(values.size() - static_cast<uint64_t>(value.histo().num()));
+  });
+}
+
+template <typename T>
 absl::Status AppendTensor(absl::string_view tag, proto::DataType dtype, std::span<const T> values,
                           std::span<const int64_t> shape, std::string& out) {
   uint64_t count = 1;
@@ -82,20 +90,18 @@ absl::Status AppendTensor(absl::string_view tag, proto::DataType dtype, std::spa
 
 }  // namespace
 
-Summary& Summary::Scalar(absl::string_view tag, double value) {
+Summary& Summary::Scalar(absl::string_view tag, Number value) {
   AppendScalarValue(tag, value, serialized_);
   return *this;
 }
 
 Summary& Summary::Histogram(absl::string_view tag, std::span<const double> values) {
-  AppendValue(tag, serialized_,
-              [&](Value& value) { *value.mutable_histo() = MakeHistogram(values); });
+  AppendHistogram(tag, values, serialized_);
   return *this;
 }
 
 Summary& Summary::Histogram(absl::string_view tag, std::span<const float> values) {
-  AppendValue(tag, serialized_,
-              [&](Value& value) { *value.mutable_histo() = MakeHistogram(values); });
+  AppendHistogram(tag, values, serialized_);
   return *this;
 }
 

@@ -26,7 +26,7 @@ void AddSeries(const std::string& tag, const SeriesStats& stats, Json& json) {
   json.Key("first_step").Number(stats.first_step);
   json.Key("last_step").Number(stats.last.step);
   json.Key("last_wall_time").Number(stats.last.wall_time);
-  if (stats.last.kind == Kind::kScalar) json.Key("last_value").Scalar(stats.last);
+  if (stats.last.kind == Kind::kScalar) json.Key("last_value").Number(stats.last.number());
   if (!stats.last_text.empty()) json.Key("last_text").String(stats.last_text);
 }
 
@@ -57,7 +57,7 @@ std::string DescribeLast(const SeriesStats& stats) {
   constexpr size_t kMaxShownBytes = 40;
   std::string text = stats.last_text.substr(0, kMaxShownBytes);
   if (text.size() < stats.last_text.size()) text = ToValidUtf8(text) + "...";
-  if (stats.last.kind == Kind::kScalar) AppendScalar(stats.last, text);
+  if (stats.last.kind == Kind::kScalar) AppendNumber(stats.last.number(), text);
   return text;
 }
 

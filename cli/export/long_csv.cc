@@ -20,7 +20,8 @@ void LongCsv::Append(const Value& value, std::string& out, std::span<const std::
   }
   if (!saved.empty()) return;
   AppendStart(value, out);
-  value.kind == Kind::kScalar ? AppendScalar(value, out) : AppendCsvText(Describe(value), out);
+  value.kind == Kind::kScalar ? AppendNumber(value.number(), out)
+                              : AppendCsvText(Describe(value), out);
   out += '\n';
 }
 

@@ -33,8 +33,8 @@ void WideCsv::Add(const Value& value) {
   // A tag that first appeared after the header was written has no column.
   const auto column = columns_.find(value.tag);
   if (column == columns_.end()) return;
-  points_.push_back(
-      {value.step, value.wall_time, value.scalar, column->second, value.is_float32 ? 1U : 0U});
+  points_.push_back({value.step, value.wall_time, value.scalar, value.remainder,
+                     static_cast<uint16_t>(column->second), value.is_float32});
 }
 
 absl::Status WideCsv::WriteRun(const std::string& run) {
@@ -59,7 +59,7 @@ absl::Status WideCsv::WriteRun(const std::string& run) {
     for (; first != end; ++first) {
       out.append(first->column + 1 - filled, ',');
       filled = first->column + 1;
-      AppendScalar({.is_float32 = first->is_float32 != 0, .scalar = first->scalar}, out);
+      AppendNumber({first->scalar, first->remainder, first->is_float32}, out);
     }
     out.append(columns_.size() - filled, ',').push_back('\n');
     RETURN_IF_ERROR(DrainIfLarge(out));

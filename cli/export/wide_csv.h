@@ -29,8 +29,9 @@ class WideCsv {
     int64_t step;
     double wall_time;
     double scalar;
-    uint32_t column : 14;
-    uint32_t is_float32 : 1;
+    int16_t remainder;
+    uint16_t column : 14;
+    bool is_float32 : 1;
     uint32_t attempt = 0;
   };
 

@@ -269,7 +269,7 @@ absl::StatusOr<std::string> InspectionReport::DescribeNode(const std::string& na
   std::string text = facts->name + "\n";
   AppendTable(std::move(rows), "ll", text);
   if (!value.ok()) return text;
-  AppendEdgeElements(*value, value->size() <= kMaxWhole ? -1 : kEdgeElements, text);
+  AppendExactElements(*value, value->size() <= kMaxWhole ? -1 : kEdgeElements, text);
   return EscapeControls(text, "\n") + "\n";
 }
 

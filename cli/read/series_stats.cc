@@ -15,6 +15,7 @@ void SeriesStats::Add(const Value& value) {
           .step = value.step,
           .kind = value.kind,
           .is_float32 = value.is_float32,
+          .remainder = value.remainder,
           .scalar = value.scalar};
   last_text.assign(value.text.data(), std::min(value.text.size(), kMaxTextBytes));
   if (value.kind != Kind::kScalar) return;

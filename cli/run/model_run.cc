@@ -86,7 +86,7 @@ absl::Status ModelRun::ShowFetched() const {
     absl::StrAppend(&text, model_.fetch_names()[k], " (", DTypeName(tensor.dtype()),
                     tensor.rank() > 0 ? absl::StrCat(" ", ShapeText(tensor.shape())) : "",
                     ") =", tensor.rank() > 1 ? "\n" : " ");
-    AppendEdgeElements(tensor, kEdgeElements, text);
+    AppendExactElements(tensor, kEdgeElements, text);
     text += '\n';
   }
   return WriteOutput(EscapeControls(text, "\n"));

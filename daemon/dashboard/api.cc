@@ -85,8 +85,8 @@ void WriteRun(const std::string& name, const RunIndex& run, Json& json) {
   });
 }
 
-void WriteScalar(double number, bool is_float32, Json& json) {
-  is_float32 ? json.Number(static_cast<float>(number)) : json.Number(number);
+void WriteScalar(Number number, bool is_float32, Json& json) {
+  json.Number(is_float32 ? Number(static_cast<float>(number.nearest)) : number);
 }
 
 void WriteTrace(const Trace& trace, const std::string& tag, Json& json) {
@@ -102,8 +102,8 @@ void WriteTrace(const Trace& trace, const std::string& tag, Json& json) {
     json.Key("count").Number(cell.count);
     if (cell.nonfinite > 0) json.Key("nonfinite").Number(cell.nonfinite);
     if (cell.nonfinite == cell.count) return;
-    WriteScalar(cell.min, trace.is_float32, json.Key("min"));
-    WriteScalar(cell.max, trace.is_float32, json.Key("max"));
+    WriteScalar(cell.least(), trace.is_float32, json.Key("min"));
+    WriteScalar(cell.greatest(), trace.is_float32, json.Key("max"));
   };
   json.Key("run").String(trace.run);
   json.Key("tag").String(tag);
@@ -170,8 +170,7 @@ void WriteTag(const std::string& run, const std::string& tag, const Series& seri
     WriteExtent(series.extent, json);
     json.Key("last_step").Number(series.last_step);
     json.Key("last_wall_time").Number(series.last_wall_time);
-    if (series.kind == Kind::kScalar)
-      WriteScalar(series.last_value, series.is_float32, json.Key("last_value"));
+    if (series.kind == Kind::kScalar) json.Key("last_value").Number(series.last_value);
   });
 }
 

@@ -181,14 +181,14 @@ void LogIndex::AddPoint(const Value& value, int64_t micros, bool is_charted, Ser
   if (value.step >= series.last_step || !(value.wall_time < series.last_wall_time)) {
     series.last_step = value.step;
     series.last_wall_time = value.wall_time;
-    series.last_value = value.scalar;
+    series.last_value = value.number();
   }
   series.version = version;
   for (const size_t axis : {0, 1}) {
     const int64_t place = axis == 0 ? value.step : micros;
     series.extent[axis].Include(place);
     Outline& outline = series.outlines[axis];
-    if (!is_charted || !outline.Add(Cell::Of(place, value.step, value.wall_time, value.scalar)))
+    if (!is_charted || !outline.Add(Cell::Of(place, value.step, value.wall_time, value.number())))
       continue;
     ++cells_;
     // Before its vector would double once more.

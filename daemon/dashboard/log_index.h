@@ -42,7 +42,7 @@ struct Series {
   std::array<Outline, 2> outlines;  // Empty for messages, which are not charted.
   int64_t last_step = 0;
   double last_wall_time = 0;
-  double last_value = 0;
+  Number last_value;
   uint64_t version = 0;  // The index's, when it last changed.
 };
 

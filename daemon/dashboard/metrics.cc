@@ -4,6 +4,7 @@
 #include <prometheus/text_serializer.h>
 
 #include "base/text.h"
+#include "daemon/values/scalar_sample.h"
 #include "graphtap/proto/admin.pb.h"
 
 namespace graphtap {
@@ -37,8 +38,10 @@ class Metrics {
     std::vector<prometheus::MetricFamily> all;
     all.reserve(families_.size());
     for (auto& [name, family] : families_) all.push_back(std::move(family));
-    return prometheus::TextSerializer().Serialize(all);
+    return prometheus::TextSerializer().Serialize(all) + scalars;
   }
+
+  std::string scalars;
 
  private:
   ClientMetric& Add(const char* name, const char* help, MetricType type, Labels labels) {
@@ -85,7 +88,8 @@ void AddRunGauges(const std::string& name, const RunIndex& run, Metrics& metrics
   metrics.Gauge("log_files", "The number of the run's files.", labels, run.files);
   metrics.Gauge("nan_scalars", "Scalars whose latest value is NaN.", labels,
                 std::ranges::count_if(run.series.entries(), [](const auto& entry) {
-                  return entry.value.kind == Kind::kScalar && std::isnan(entry.value.last_value);
+                  return entry.value.kind == Kind::kScalar &&
+                         std::isnan(entry.value.last_value.nearest);
                 }));
   if (run.extent[1].is_empty()) return;
   metrics.Gauge("last_record_timestamp_seconds", "The time of the run's newest value.", labels,
@@ -111,8 +115,8 @@ void AddScalars(const LogIndex& index, size_t max_scalars, Metrics& metrics) {
     return scalar.entry->value.extent[1].last / kMicrosInAnHour;
   });
   for (const auto& [run, entry] : std::span(all).first(kept))
-    metrics.Gauge("scalar", "The latest value of a scalar.", {{"run", *run}, {"tag", entry->name}},
-                  entry->value.last_value);
+    AppendScalarSample("scalar", "The latest value of a scalar.", *run, entry->name,
+                       entry->value.last_value, metrics.scalars);
   metrics.Gauge("scalars_left_out", "Scalars past the cap, or not shown to this caller.", {},
                 all.size() - kept);
 }

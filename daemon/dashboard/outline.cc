@@ -1,6 +1,7 @@
 #include "daemon/dashboard/outline.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace graphtap {
 
@@ -10,20 +11,30 @@ int64_t ToMicros(double wall_time) {
   return static_cast<int64_t>(std::clamp(wall_time * 1e6 + 0.5, -kFarthest, kFarthest));
 }
 
-Cell Cell::Of(int64_t place, int64_t step, double wall_time, double value) {
-  if (std::isfinite(value)) return {place, step, wall_time, value, value, value, 1};
-  return {place, step, wall_time, 0, HUGE_VAL, -HUGE_VAL, 1, 1, static_cast<float>(value)};
+Cell Cell::Of(int64_t place, int64_t step, double wall_time, Number value) {
+  Cell cell{
+      .index = place, .step = step, .wall_time = wall_time, .mean = value.nearest, .count = 1};
+  if (std::isfinite(value.nearest)) {
+    cell.min = cell.max = value.nearest;
+    cell.min_remainder = cell.max_remainder = value.remainder;
+  } else {
+    cell.nonfinite = 1;
+  }
+  return cell;
 }
 
 void Cell::Merge(const Cell& other) {
-  if (const auto more = static_cast<double>(other.count - other.nonfinite); more > 0) {
+  if (other.least() < least())
+    std::tie(min, min_remainder) = std::tie(other.min, other.min_remainder);
+  if (other.greatest() > greatest())
+    std::tie(max, max_remainder) = std::tie(other.max, other.max_remainder);
+  if (count == nonfinite) {
+    mean = other.mean;
+  } else if (const auto more = static_cast<double>(other.count - other.nonfinite); more > 0) {
     // A sum could overflow where no value does.
     const double share = more / (more + static_cast<double>(count - nonfinite));
-    min = std::min(min, other.min);
-    max = std::max(max, other.max);
     mean = std::clamp(mean * (1 - share) + other.mean * share, min, max);
   }
-  if (other.nonfinite > 0) odd_value = other.odd_value;
   count += other.count;
   nonfinite = std::min<uint64_t>(uint64_t{nonfinite} + other.nonfinite, UINT32_MAX);
 }

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "graphtap/base/number.h"
+
 namespace graphtap {
 
 enum class Axis : uint8_t { kStep, kTime };
@@ -34,21 +36,24 @@ inline constexpr Interval kEverywhere = {INT64_MIN, INT64_MAX};
 
 // One point, or all those in a stretch of an axis.
 struct Cell {
-  static Cell Of(int64_t place, int64_t step, double wall_time, double value);
+  static Cell Of(int64_t place, int64_t step, double wall_time, Number value);
   void Merge(const Cell& other);
 
   // The mean of the finite values. If there is none, NaN or an infinity that it held.
-  double value() const { return count > nonfinite ? mean : odd_value; }
+  Number value() const { return least() == greatest() ? least() : Number(mean); }
+  Number least() const { return {min, min_remainder, false}; }
+  Number greatest() const { return {max, max_remainder, false}; }
 
   int64_t index = 0;  // The stretch starts at index << shift.
   int64_t step = 0;   // Both of its first point.
   double wall_time = 0;
-  double mean = 0;  // These three are of the finite values.
-  double min = HUGE_VAL;
+  double mean = 0;
+  double min = HUGE_VAL;  // Both of the finite values.
   double max = -HUGE_VAL;
   uint64_t count = 0;
   uint32_t nonfinite = 0;
-  float odd_value = 0;
+  int16_t min_remainder = 0;
+  int16_t max_remainder = 0;
 };
 
 // Cells that are a power of two wide, and start at multiples of that. So the cells of a coarser

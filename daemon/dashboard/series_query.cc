@@ -79,7 +79,7 @@ absl::Status Scan(BlockReader& reader, const Source& source, const SeriesQuery& 
         if (!is_wanted(value)) continue;
         const int64_t place = query.axis == Axis::kStep ? value.step : ToMicros(value.wall_time);
         if (query.range.Holds(place))
-          take(Cell::Of(place, value.step, value.wall_time, value.scalar));
+          take(Cell::Of(place, value.step, value.wall_time, value.number()));
       }
     }));
   }

@@ -26,6 +26,13 @@ std::vector<double> ToDoubles(const Tensor& tensor) {
   return numbers;
 }
 
+Number ToNumber(const Tensor& scalar) {
+  if (scalar.dtype() == DType::kFloat) return scalar.values<float>()[0];
+  if (scalar.dtype() == DType::kInt64) return scalar.values<int64_t>()[0];
+  if (scalar.dtype() == DType::kUint64) return scalar.values<uint64_t>()[0];
+  return ToDoubles(scalar)[0];
+}
+
 void AddStatistics(const std::string& tag, const Statistics& statistics, Summary& summary) {
   proto::Statistics shown;
   Describe(statistics, shown);
@@ -33,7 +40,7 @@ void AddStatistics(const std::string& tag, const Statistics& statistics, Summary
       .Scalar(tag + "/max", shown.max())
       .Scalar(tag + "/mean", shown.mean())
       .Scalar(tag + "/std", shown.std())
-      .Scalar(tag + "/nonfinite", static_cast<double>(statistics.nonfinite()));
+      .Scalar(tag + "/nonfinite", statistics.nonfinite());
 }
 
 void AddWhole(const std::string& tag, const Tensor& tensor, Summary& summary) {
@@ -53,8 +60,10 @@ void AddFetch(const std::string& name, const Tensor& tensor, Summary& summary) {
       summary.Text(name, absl::StrJoin(strings, "\n"));
   } else if (StorageType(tensor.dtype()) == DType::kResource) {
     summary.Text(name, DTypeName(tensor.dtype()));
+  } else if (IsOneOf(kComplexTypes, tensor.dtype())) {
+    AddWhole(name, tensor, summary);
   } else if (tensor.rank() == 0) {
-    summary.Scalar(name, ToDoubles(tensor)[0]);
+    summary.Scalar(name, ToNumber(tensor));
   } else {
     summary.Histogram(name, ToDoubles(tensor));
   }

@@ -11,7 +11,8 @@ namespace proto {
 class Statistics;
 }
 
-// A scalar as a scalar, a serialized Summary as it is, text as text, and the rest as a histogram.
+// A scalar as a scalar, a serialized Summary as it is, text as text, complex numbers as a tensor,
+// and the rest as a histogram.
 void AddFetch(const std::string& name, const Tensor& tensor, Summary& summary);
 
 void Describe(const Statistics& statistics, proto::Statistics& message);

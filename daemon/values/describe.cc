@@ -13,9 +13,12 @@ namespace graphtap {
 namespace {
 
 std::string DescribeHistogram(const Histogram& histogram) {
-  if (histogram.buckets.empty()) return "no values";
-  return absl::StrFormat("%.15g values from %g to %g", histogram.count,
-                         histogram.buckets.front().left, histogram.buckets.back().right);
+  const std::string rest =
+      histogram.nonfinite > 0 ? absl::StrCat(", and ", histogram.nonfinite, " not finite") : "";
+  if (histogram.buckets.empty()) return "no values" + rest;
+  return absl::StrCat(FormatNumber(histogram.count), " values from ",
+                      FormatNumber(histogram.buckets.front().left), " to ",
+                      FormatNumber(histogram.buckets.back().right), rest);
 }
 
 std::string DescribeTensor(const TensorInfo& tensor) {
@@ -47,17 +50,24 @@ std::string DescribeRequest(const Value& value) {
 
 std::string DescribeOther(const Value& value) {
   std::vector<std::string> parts;
-  for (const auto& [name, setting] : DecodeHParams(value)) {
-    const Overloaded to_text{[](bool flag) { return std::string(flag ? "true" : "false"); },
-                             [](const auto& other) { return absl::StrCat(other); }};
+  const Overloaded to_text{[](bool flag) { return std::string(flag ? "true" : "false"); },
+                           [](const std::string& text) { return text; },
+                           [](const auto& number) { return FormatNumber(number); }};
+  for (const auto& [name, setting] : DecodeHParams(value))
     parts.push_back(name + "=" + std::visit(to_text, setting));
-  }
-  for (const auto& [name, values] : DecodeFeatures(value)) {
+  const auto append_item = [&](std::string* out, const auto& item) {
     constexpr size_t kMaxShownBytes = 60;
-    const std::string all =
-        std::visit([](const auto& items) { return absl::StrJoin(items, " "); }, values);
-    parts.push_back(absl::StrCat(name, "=[", all.substr(0, kMaxShownBytes),
-                                 all.size() > kMaxShownBytes ? "...]" : "]"));
+    const std::string text = to_text(item);
+    absl::StrAppend(out, text.substr(0, kMaxShownBytes), text.size() > kMaxShownBytes ? "..." : "");
+  };
+  for (const auto& [name, values] : DecodeFeatures(value)) {
+    // A list is cut between its items, so that no number loses digits.
+    const auto join = [&](const auto& items) {
+      constexpr size_t kMaxShownItems = 10;
+      const auto shown = std::span(items).first(std::min(items.size(), kMaxShownItems));
+      return absl::StrJoin(shown, " ", append_item) + (shown.size() < items.size() ? " ..." : "");
+    };
+    parts.push_back(absl::StrCat(name, "=[", std::visit(join, values), "]"));
   }
   return parts.empty() ? std::string(value.text) : absl::StrJoin(parts, " ");
 }
@@ -68,8 +78,7 @@ std::string Describe(const Value& value) {
   std::string text;
   switch (value.kind) {
     case Kind::kScalar:
-      AppendScalar(value, text);
-      return text;
+      return FormatNumber(value.number());
     case Kind::kHistogram:
       return DescribeHistogram(DecodeHistogram(value).value_or(Histogram()));
     case Kind::kText:
@@ -102,7 +111,7 @@ std::string PreviewElements(const TensorInfo& info) {
   const absl::StatusOr<Tensor> tensor = LoadStoredTensor(info);
   if (!tensor.ok() || (tensor->rank() > kMaxRankShown && tensor->size() > kMaxWhole)) return "...";
   std::string text;
-  AppendEdgeElements(*tensor, tensor->size() <= kMaxWhole ? -1 : kEdgeElements, text);
+  AppendExactElements(*tensor, tensor->size() <= kMaxWhole ? -1 : kEdgeElements, text);
   return text;
 }
 

@@ -9,7 +9,7 @@ namespace graphtap {
 // What a value holds, for people: a number, a print's text, "1 png, 12 KiB". Not yet escaped.
 std::string Describe(const Value& value);
 
-// A small tensor's elements as tf.print shows them, and the edges of a larger one.
+// A small tensor's elements in the layout of tf.print, and the edges of a larger one.
 std::string PreviewElements(const TensorInfo& info);
 
 }  // namespace graphtap

@@ -76,8 +76,8 @@ void AddBlackBox(const Value& value, Json& json) {
 
 std::string DescribeStatistics(const proto::Statistics& statistics) {
   return absl::StrCat(
-      "min ", statistics.min(), ", max ", statistics.max(), ", mean ", statistics.mean(), ", std ",
-      statistics.std(),
+      "min ", FormatNumber(statistics.min()), ", max ", FormatNumber(statistics.max()), ", mean ",
+      FormatNumber(statistics.mean()), ", std ", FormatNumber(statistics.std()),
       statistics.nonfinite() > 0 ? absl::StrCat(", ", statistics.nonfinite(), " not finite") : "");
 }
 

@@ -5,6 +5,7 @@
 
 #include "daemon/values/json.h"
 #include "graphtap/proto/event.pb.h"
+#include "graphtap/reader/value.h"
 
 namespace graphtap {
 

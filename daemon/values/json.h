@@ -23,13 +23,16 @@ class Json {
     return *this;
   }
 
-  template <typename T>
-  void Number(T number) {
-    Formatted(std::isfinite(number), [&] { AppendNumber(number, number_); });
+  void Number(graphtap::Number number) {
+    number_.clear();
+    AppendNumber(number, number_);
+    if (std::isfinite(number.nearest)) {
+      writer_.RawValue(number_.data(), number_.size(), rapidjson::kNumberType);
+    } else {
+      String(number_);
+    }
   }
-  void Scalar(const Value& value) {
-    Formatted(std::isfinite(value.scalar), [&] { AppendScalar(value, number_); });
-  }
+
   // `text` is JSON already.
   void Raw(absl::string_view text) {
     writer_.RawValue(text.data(), text.size(), rapidjson::kArrayType);
@@ -60,16 +63,6 @@ class Json {
     std::string* out;
   };
   // NOLINTEND(readability-identifier-naming)
-
-  void Formatted(bool is_finite, const auto& format) {
-    number_.clear();
-    format();
-    if (is_finite) {
-      writer_.RawValue(number_.data(), number_.size(), rapidjson::kNumberType);
-    } else {
-      String(number_);
-    }
-  }
 
   Stream stream_;
   rapidjson::Writer<Stream> writer_;

@@ -19,6 +19,7 @@ void AddText(absl::string_view text, Json& json) {
 void AddHistogram(const Histogram& histogram, Json& json) {
   json.Key("value").Object([&] {
     json.Key("count").Number(histogram.count);
+    if (histogram.nonfinite > 0) json.Key("nonfinite").Number(histogram.nonfinite);
     json.Key("buckets").Array(histogram.buckets, [&](const Histogram::Bucket& bucket) {
       json.Array(std::array{bucket.left, bucket.right, bucket.count},
                  [&](double number) { json.Number(number); });
@@ -100,7 +101,7 @@ void AddOther(const Value& value, Json& json) {
 void AddContents(const Value& value, Json& json) {
   switch (value.kind) {
     case Kind::kScalar:
-      return json.Key("value").Scalar(value);
+      return json.Key("value").Number(value.number());
     case Kind::kHistogram:
       return AddHistogram(DecodeHistogram(value).value_or(Histogram()), json);
     case Kind::kText: {

@@ -3,6 +3,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/wire.h"
+#include "reader/events/tensor_numbers.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
@@ -12,6 +13,7 @@ absl::StatusOr<Tensor> LoadStoredTensor(const TensorInfo& info) {
   constexpr uint64_t kMaxRepeatedBytes = kMiB;
   proto::TensorProto message;
   if (!ParseMessage(info.serialized, message)) return InvalidArgument("the tensor is malformed");
+  NormalizeValueLists(message);
   ASSIGN_OR_RETURN(const int64_t count, CountElements(Shape(info.shape.begin(), info.shape.end())));
   const size_t element_bytes =
       std::max<size_t>(ElementBytes(DTypeFromProto(message.dtype())), 1) +

@@ -8,10 +8,10 @@
  * @typedef {{run: string, tag: string, kind: string, step: number, wall_time: number, cursor: string,
  *   node?: string, text?: string, text_bytes?: number, request_id?: string, source?: string,
  *   batched_with?: string[],
- *   trace?: string,
+ *   trace?: string, digits?: string,
  *   failure?: boolean, tensors?: Tensor[], value?: any}} LogEvent
  * @typedef {{step: number, wall_time: number, value: number | string, count?: number,
- *   nonfinite?: number, min?: number, max?: number}} Point
+ *   nonfinite?: number, min?: number, max?: number, digits?: string}} Point
  * @typedef {{run: string, exact: boolean, points: Point[], failures: Point[]}} Trace
  * @typedef {{events: LogEvent[], events_are_missing: boolean, tags: Tag[],
  *   tags_are_missing: boolean}} Update
@@ -34,6 +34,12 @@ export function urlOf(route, query = {}) {
 }
 
 /**
+ * A JavaScript number rounds an integer beyond 2^53, so such a `value` gets its `digits` beside it.
+ * @param {string} text
+ */
+const parse = text => JSON.parse(text.replace(/"value":(-?\d{16,})(?=[,}])/g, '$&,"digits":"$1"'));
+
+/**
  * @param {string} route
  * @param {Query} query
  * @returns {Promise<any>}
@@ -42,7 +48,7 @@ export async function get(route, query = {}) {
   const reply = await fetch(urlOf(route, query)).catch(() => {
     throw new Error('The server cannot be reached.');
   });
-  const body = await reply.json().catch(() => ({error: `The server answered ${reply.status}.`}));
+  const body = await reply.text().then(parse).catch(() => ({error: `The server answered ${reply.status}.`}));
   if (!reply.ok) throw new Error(body.error);
   return body;
 }

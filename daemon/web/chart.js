@@ -3,7 +3,7 @@
 import {get, messageOf} from './api.js';
 import {runSwatch} from './catalog.js';
 import {make, paced} from './dom.js';
-import {formatCount, formatNumber, formatTime} from './format.js';
+import {formatCount, formatExactly, formatNumber, formatTime} from './format.js';
 import {placeOf, plot, smooth} from './plot.js';
 import {openStory, setView, view} from './view.js';
 
@@ -177,7 +177,7 @@ export class Chart {
     tip.replaceChildren(...nearest.map(({run, point, smoothed}) => {
       const {value, min, max, count, step} = point;
       const cells = [
-        make('b', {}, formatNumber(value, count ? 5 : 9)),
+        make('b', {}, count ? formatNumber(value) : point.digits || formatExactly(value)),
         Number(view.smoothing) > 0 && !isNaN(smoothed) ? `smoothed ${formatNumber(smoothed)}` : '',
         min === undefined || max === undefined ? '' :
           `${formatNumber(min)} to ${formatNumber(max)} in ${formatCount(count || 1)}`,

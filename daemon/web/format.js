@@ -6,6 +6,15 @@ export function formatNumber(value, digits = 5) {
   return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits)));
 }
 
+/**
+ * A recorded number with every digit.
+ * @param {number | string} value
+ */
+export function formatExactly(value) {
+  if (typeof value === 'string') return formatNumber(value);
+  return Object.is(value, -0) ? '-0' : String(value);
+}
+
 const COUNTS = new Intl.NumberFormat('en-US');
 
 /** @param {number} count */
@@ -42,9 +51,12 @@ export const formatTensor = tensor => `${tensor.dtype} [${tensor.shape}] ${tenso
  * @param {import('./api.js').LogEvent} event
  * @returns {string}
  */
-export function describe({kind, value, text, text_bytes: bytes, request_id: id}) {
-  if (kind === 'scalar') return formatNumber(value, 17);
-  if (kind === 'histogram') return `${formatCount(value.count)} values`;
+export function describe({kind, value, digits, text, text_bytes: bytes, request_id: id}) {
+  if (kind === 'scalar') return digits || formatExactly(value);
+  if (kind === 'histogram') {
+    const rest = value.nonfinite ? `, and ${formatCount(value.nonfinite)} not finite` : '';
+    return `${formatCount(value.count)} values${rest}`;
+  }
   if (kind === 'tensor' && value) return formatTensor(value);
   if (kind === 'request') {
     const [queued, ran] = [value.queue_seconds, value.run_seconds].map(seconds => formatNumber(seconds * 1e3, 3));

@@ -29,8 +29,8 @@ proto::Summary::Value ParseSummaryValue(const Value& value) {
 }
 
 // The old form has only upper edges, and reaches far past the data at both ends.
-Histogram FromLimits(const proto::HistogramProto& old) {
-  Histogram histogram{.count = old.num()};
+Histogram FromLimits(const proto::HistogramProto& old, uint64_t nonfinite) {
+  Histogram histogram{.count = old.num(), .nonfinite = nonfinite};
   int first = 0;
   int end = std::min(old.bucket_size(), old.bucket_limit_size());
   while (first < end && old.bucket(first) == 0) ++first;
@@ -102,13 +102,15 @@ TensorInfo Describe(absl::string_view tensor) try {
 std::optional<Histogram> DecodeHistogram(const Value& value) {
   if (value.kind != Kind::kHistogram) return std::nullopt;
   proto::Summary::Value message = ParseSummaryValue(value);
-  if (message.has_histo()) return FromLimits(message.histo());
-  const auto numbers = TensorNumbers(
-      message.tensor(), std::min(3 * kMaxBuckets, kMaxRepeats + std::ssize(value.encoded)));
+  if (message.has_histo()) return FromLimits(message.histo(), message.nonfinite());
+  const auto numbers =
+      TensorNumbers(std::move(*message.mutable_tensor()),
+                    std::min(3 * kMaxBuckets, kMaxRepeats + std::ssize(value.encoded)));
   if (!numbers || numbers->size() % 3 != 0) return std::nullopt;
   Histogram histogram;
   for (size_t i = 0; i < numbers->size(); i += 3) {
-    histogram.buckets.push_back({(*numbers)[i], (*numbers)[i + 1], (*numbers)[i + 2]});
+    histogram.buckets.push_back(
+        {(*numbers)[i].nearest, (*numbers)[i + 1].nearest, (*numbers)[i + 2].nearest});
     histogram.count += histogram.buckets.back().count;
   }
   return histogram;

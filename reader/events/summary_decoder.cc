@@ -49,11 +49,11 @@ bool ReadScalar(absl::string_view serialized, Value& value) {
   if (ReadPlainFloat(serialized, value)) return true;
   TensorProto tensor;
   if (!ParseMessage(serialized, tensor)) return false;
-  const std::optional<std::vector<double>> numbers = TensorNumbers(tensor, 1);
+  const std::optional<std::vector<Number>> numbers = TensorNumbers(std::move(tensor), 1);
   if (!numbers || numbers->empty()) return false;
-  value.scalar = numbers->front();
-  value.is_float32 = tensor.dtype() == proto::DT_FLOAT || tensor.dtype() == proto::DT_HALF ||
-                     tensor.dtype() == proto::DT_BFLOAT16;
+  value.scalar = numbers->front().nearest;
+  value.remainder = numbers->front().remainder;
+  value.is_float32 = numbers->front().is_float32;
   return true;
 }
 
@@ -80,6 +80,9 @@ void SummaryDecoder::Decode(Value& value) {
         continue;
       case Fixed64Field(Fields::kExactValueFieldNumber):
         exact = reader.get_double();
+        continue;
+      case VarintField(Fields::kRemainderFieldNumber):
+        value.remainder = static_cast<int16_t>(reader.get_sint32());
         continue;
       case Fixed32Field(Fields::kSimpleValueFieldNumber):
         value.kind = Kind::kScalar;

@@ -86,7 +86,7 @@ class TapKernel final : public Kernel {
     event.range = tap_.range.value_or(Tap::Range());
     std::string text;
     if (event.as == Tap::As::kPrint && event.is_due) {
-      AppendEdgeElements(std::exchange(event.value, {}), kPrintedEdgeElements, text);
+      AppendExactElements(std::exchange(event.value, {}), kPrintedEdgeElements, text);
       for (Listener* const listener : step.listeners())
         listener->OnPrint({tap_.tag, "stderr", text, "\n"});
     }

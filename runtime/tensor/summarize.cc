@@ -14,9 +14,9 @@ namespace {
 
 // Uses few digits if they read back as the same value, and otherwise as many as can be needed.
 template <typename T>
-void AppendFloat(T value, std::string& out) {
+void AppendFloat(T value, bool is_exact, std::string& out) {
   // TensorFlow's kernels run with denormals flushed, which its float printing inherits.
-  if (std::is_same_v<T, float> && std::fpclassify(value) == FP_SUBNORMAL) {
+  if (!is_exact && std::is_same_v<T, float> && std::fpclassify(value) == FP_SUBNORMAL) {
     value = std::copysign(T{0}, value);
   }
   std::array<char, 32> text{};
@@ -47,6 +47,11 @@ class Summarizer {
 
   void Edges() {
     if (!AppendFlat()) AppendEdges(0, 0, BroadcastStrides(tensor_.shape(), tensor_.rank()));
+  }
+
+  void ExactEdges() {
+    is_exact_ = true;
+    AppendEdges(0, 0, BroadcastStrides(tensor_.shape(), tensor_.rank()));
   }
 
  private:
@@ -114,11 +119,15 @@ class Summarizer {
         const absl::string_view quote = quoted_ ? "\"" : "";
         absl::StrAppend(&out_, quote, absl::Utf8SafeCEscape(value), quote);
       } else if constexpr (kIsComplex<T>) {
-        out_ += '?';
+        if (!is_exact_) return out_.push_back('?');
+        AppendFloat(value.real(), is_exact_, out_);
+        if (!std::signbit(value.imag())) out_ += '+';
+        AppendFloat(value.imag(), is_exact_, out_);
+        out_ += 'j';
       } else if constexpr (std::is_integral_v<T>) {
         absl::StrAppend(&out_, +value);
       } else {
-        AppendFloat(Widen(value), out_);
+        AppendFloat(Widen(value), is_exact_, out_);
       }
     });
   }
@@ -128,6 +137,7 @@ class Summarizer {
   const bool quoted_;
   std::string& out_;
   int64_t shown_ = 0;
+  bool is_exact_ = false;
 };
 
 }  // namespace
@@ -138,6 +148,10 @@ void AppendLeadingElements(const Tensor& tensor, int64_t limit, std::string& out
 
 void AppendEdgeElements(const Tensor& tensor, int64_t limit, std::string& out) {
   Summarizer(tensor, limit, /*quoted=*/true, out).Edges();
+}
+
+void AppendExactElements(const Tensor& tensor, int64_t limit, std::string& out) {
+  Summarizer(tensor, limit, /*quoted=*/true, out).ExactEdges();
 }
 
 size_t SizeInBytes(const Tensor& tensor) {

@@ -15,6 +15,9 @@ void AppendLeadingElements(const Tensor& tensor, int64_t limit, std::string& out
 // "[0 1 ... 8 9]".
 void AppendEdgeElements(const Tensor& tensor, int64_t limit, std::string& out);
 
+// The same layout, but with the subnormal and complex numbers that TensorFlow prints as 0 and "?".
+void AppendExactElements(const Tensor& tensor, int64_t limit, std::string& out);
+
 // With its strings' contents.
 size_t SizeInBytes(const Tensor& tensor);
 

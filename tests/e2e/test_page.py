@@ -58,6 +58,18 @@ class PageTest(DashboardCase):
         self.assertEqual({urllib.parse.urlsplit(url).netloc for url in sources},
                          {f"127.0.0.1:{self.port}"})
 
+    def test_a_story_has_every_digit(self):
+        plugin = records.field(9, records.field(1, records.field(1, b"scalars")))
+        large = records.field(8, b"\x08\x09\x50" + records.varint(2**62 + 1))
+        self.append("a", records.event(1, "id", plugin + large) + records.scalar(1, "x", 2**30)
+                    + say(1, "hello"))
+        self.show()
+        self.visit()
+        self.await_rows(["hello"])
+        self.page.click(".row")
+        self.page.await_text("#story", str(2**62 + 1))
+        self.page.await_text("#story", str(2**30))
+
     def test_a_lone_spike_and_a_nan_show_and_zooming_reaches_their_points(self):
         special = {5000: 100, 15_000: math.nan}
         self.append("a", b"".join(records.scalar(step, "x", special.get(step, 1))

@@ -21,6 +21,7 @@ struct Histogram {
   };
   std::vector<Bucket> buckets;  // From the lowest value to the highest.
   double count = 0;
+  uint64_t nonfinite = 0;  // NaNs and infinities, which are in no bucket and not in `count`.
 };
 
 // An image or a sound clip, as a file would hold it.

@@ -6,6 +6,8 @@
 
 #include <absl/strings/string_view.h>
 
+#include "graphtap/base/number.h"
+
 namespace graphtap {
 
 enum class Kind : uint8_t {
@@ -41,12 +43,16 @@ struct Value {
     kExample
   };
 
+  // The scalar, with the digits of an integer that no double holds.
+  Number number() const { return {scalar, remainder, is_float32}; }
+
   uint64_t offset = 0;  // Of the record in its file.
   double wall_time = 0;
   int64_t step = 0;
   Kind kind = Kind::kOther;
   Encoding encoding = Encoding::kNone;
   bool is_float32 = false;  // The scalar was stored as one, and has no more digits than that.
+  int16_t remainder = 0;    // What `scalar` lacks of an integer beyond 2^53.
   double scalar = 0;
 
   absl::string_view tag;   // A print's is "print/NODE", as in TensorBoard.

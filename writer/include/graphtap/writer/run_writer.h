@@ -55,7 +55,7 @@ class RunWriter {
   // that it may not be.
   absl::Status Append(absl::string_view serialized_event);  // Or any other record.
   absl::Status Write(int64_t step, const Summary& summary);
-  absl::Status Scalar(absl::string_view tag, double value, int64_t step);
+  absl::Status Scalar(absl::string_view tag, Number value, int64_t step);
   absl::Status WriteGraph(absl::string_view serialized_graph_def);
   absl::Status Acknowledge(const Receipt& receipt);
 

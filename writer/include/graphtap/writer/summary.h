@@ -9,6 +9,8 @@
 #include <absl/status/status.h>
 #include <absl/strings/string_view.h>
 
+#include "graphtap/base/number.h"
+
 namespace graphtap {
 
 // Rows from the top, with 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA) bytes for each pixel.
@@ -33,9 +35,10 @@ using HParamValue = std::variant<double, bool, std::string>;
 //   run->Write(step, Summary().Scalar("loss", loss).Histogram("weights", weights));
 class Summary {
  public:
-  Summary& Scalar(absl::string_view tag, double value);
+  // TensorBoard sees a float32. graphtap gives back every digit of a double or a 64-bit integer.
+  Summary& Scalar(absl::string_view tag, Number value);
 
-  // NaN and infinity fit no bucket, and are left out.
+  // NaN and infinity fit no bucket, and are counted beside the histogram.
   Summary& Histogram(absl::string_view tag, std::span<const double> values);
   Summary& Histogram(absl::string_view tag, std::span<const float> values);
 
