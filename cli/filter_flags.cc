@@ -6,10 +6,10 @@
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
-#include "base/units.h"
 #include "cli/output/streams.h"
 #include "graphtap/base/clock.h"
 #include "reader/events/matcher.h"
+#include "reader/events/time_bounds.h"
 
 namespace graphtap {
 namespace {
@@ -36,48 +36,15 @@ absl::Status SetSteps(const std::string& text, Filter& filter) {
   return absl::OkStatus();
 }
 
-// A time of day is the last one that has passed, unless that is before `earliest`.
-absl::StatusOr<absl::Time> ParseMoment(const std::string& text,
-                                       absl::Time earliest = absl::InfinitePast()) {
-  const absl::Time now = SystemClock().Now();
-  const absl::TimeZone zone = absl::LocalTimeZone();
-  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(text); ago.ok()) return now - *ago;
-  constexpr double kLowestUnixTime =
-      1e8;  // A smaller number is more likely a duration with no unit.
-  if (double seconds = 0; absl::SimpleAtod(text, &seconds) && seconds >= kLowestUnixTime) {
-    return absl::UnixEpoch() + absl::Seconds(seconds);
-  }
-  absl::Time time;
-  const std::string spaced = absl::StrReplaceAll(text, {{"T", " "}});
-  for (const char* const format : {"%Y-%m-%d %H:%M:%E*S%Ez", "%Y-%m-%d %H:%M%Ez",
-                                   "%Y-%m-%d %H:%M:%E*S", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    if (absl::ParseTime(format, spaced, zone, &time, nullptr)) return time;
-  }
-  const auto on_day = [&](absl::CivilDay day) {
-    const std::string whole = absl::FormatCivilTime(day) + " " + text;
-    return absl::ParseTime("%Y-%m-%d %H:%M:%E*S", whole, zone, &time, nullptr) ||
-           absl::ParseTime("%Y-%m-%d %H:%M", whole, zone, &time, nullptr);
-  };
-  const absl::CivilDay today = absl::ToCivilDay(now, zone);
-  if (on_day(today)) {
-    const absl::Time todays = time;
-    return todays > now && on_day(today - 1) && time >= earliest ? time : todays;
-  }
-  return InvalidArgument("'", text, "' is not a time such as 10m, 03:00 or \"2026-12-24 03:00\"");
+absl::StatusOr<double> ReadSince(const std::string& text) {
+  return ParseSince(text, SystemClock().Now());
 }
 
 // --until depends on --since, which is declared, and so parsed, before it.
-absl::StatusOr<double> ParseUntil(const std::string& text, const Filter& filter) {
-  const absl::Time since = absl::UnixEpoch() + absl::Seconds(filter.min_wall_time);
-  ASSIGN_OR_RETURN(const absl::Time until, ParseMoment(text, since));
-  if (ToWallTime(until) < filter.min_wall_time)
-    Warn("--until is before --since, so nothing passes");
-  return ToWallTime(until);
-}
-
-absl::StatusOr<double> ParseSince(const std::string& text) {
-  ASSIGN_OR_RETURN(const absl::Time since, ParseMoment(text));
-  return ToWallTime(since);
+absl::StatusOr<double> ReadUntil(const std::string& text, const Filter& filter) {
+  ASSIGN_OR_RETURN(const double until, ParseUntil(text, SystemClock().Now(), filter.min_wall_time));
+  if (until < filter.min_wall_time) Warn("--until is before --since, so nothing passes");
+  return until;
 }
 
 }  // namespace
@@ -98,11 +65,12 @@ void DeclareFilterFlags(Flags& flags, Filter& filter) {
   flags.Parsed(
       "--step", "FROM:TO", [&filter](const std::string& text) { return SetSteps(text, filter); },
       "Only this step or range; both ends count, and either may be left out");
-  flags.Parsed("--since", "TIME", filter.min_wall_time, ParseSince,
+  flags.Parsed("--since", "TIME", filter.min_wall_time, ReadSince,
                "Only from then: 10m, 03:00 or \"2026-12-24 03:00\"");
   flags.Parsed(
       "--until", "TIME", filter.max_wall_time,
-      [&filter](const std::string& text) { return ParseUntil(text, filter); }, "Only up to then");
+      [&filter](const std::string& text) { return ReadUntil(text, filter); },
+      "Only up to then; a date includes that day");
   flags.Parsed("--grep", "REGEX", set_grep, "Only where the text or the tag matches");
 }
 

@@ -6,10 +6,10 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 graphtap_library(reader
   SOURCES records/compressed_file.cc records/decompressor.cc records/record_file.cc
           events/batch.cc events/contents.cc events/event_decoder.cc events/matcher.cc
-          events/summary_decoder.cc events/tensor_numbers.cc events/value.cc
-          runs/cursor.cc runs/directory.cc runs/file_tail.cc runs/list_log.cc runs/log_reader.cc
-          runs/read_runs.cc runs/read_history.cc runs/read_last.cc runs/run_tail.cc
-          runs/watcher.cc
+          events/summary_decoder.cc events/tensor_numbers.cc events/time_bounds.cc
+          events/value.cc
+          runs/cursor.cc runs/directory.cc runs/file_tail.cc runs/list_log.cc runs/log_reader.cc runs/read_runs.cc
+          runs/read_history.cc runs/read_last.cc runs/run_tail.cc runs/watcher.cc
   PUBLIC graphtap::proto
   PRIVATE absl::flat_hash_map absl::flat_hash_set $<BUILD_INTERFACE:Eigen3::Eigen>
           PkgConfig::re2 PkgConfig::zstd ZLIB::ZLIB)

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
+#include "base/local_time.h"
 #include "base/text.h"
 #include "daemon/values/describe.h"
 #include "daemon/values/whereabouts.h"
@@ -67,7 +68,8 @@ void TextLines::Append(const Batch& batch, const Value& value, std::string& out)
   // Half a microsecond undoes the rounding of a double, before the digits are cut off.
   const absl::Time time =
       absl::UnixEpoch() + absl::Seconds(value.wall_time) + absl::Nanoseconds(500);
-  const std::string stamp = absl::FormatTime("%Y-%m-%d %H:%M:%E3S", time, zone_);
+  const std::string stamp =
+      absl::FormatTime("%Y-%m-%d %H:%M:%E3S", time + LocalOffset(time), absl::UTCTimeZone());
   Paint(kDim, stamp, out);
   size_t indent = stamp.size() + 2;
   for (size_t i = 0; i < kColumns; ++i) {

@@ -3,8 +3,6 @@
 #include <array>
 #include <string>
 
-#include <absl/time/time.h>
-
 #include "graphtap/reader/batch.h"
 
 namespace graphtap {
@@ -30,7 +28,6 @@ class TextLines {
 
   const bool is_terminal_;
   const bool has_color_;
-  const absl::TimeZone zone_ = absl::LocalTimeZone();
   std::array<size_t, kColumns> widths_{0, 3, 6, 12};
 };
 

@@ -129,6 +129,15 @@ std::string Required(Parameters& parameters, const std::string& name) {
   return text.value_or("");
 }
 
+Interval ReadTimeRange(Parameters& parameters) {
+  const auto [from, to] = parameters.Times("from", "to");
+  Interval range = kEverywhere;
+  if (std::isfinite(from)) range.first = ToMicros(from);
+  // The last moment of a day must not be rounded up to the next day's first.
+  if (std::isfinite(to)) range.last = std::min(ToMicros(to), ToMicros(std::floor(to)) + 999'999);
+  return range;
+}
+
 // The last value that was written under a tag at a step.
 absl::StatusOr<EventPage> FindAtStep(LiveLog& log, const std::string& run, const std::string& tag,
                                      int64_t step) {
@@ -220,12 +229,9 @@ absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters) {
   SeriesQuery query{Required(parameters, "tag"), parameters.All("run"),
                     static_cast<Axis>(parameters.Choice("axis", {"step", "time"}).value_or(0))};
   const bool is_time = query.axis == Axis::kTime;
-  const auto read_end = [&](const std::string& name, int64_t open) {
-    if (!is_time) return parameters.Integer(name).value_or(open);
-    const std::optional<double> time = parameters.Time(name);
-    return time ? ToMicros(*time) : open;
-  };
-  query.range = {read_end("from", INT64_MIN), read_end("to", INT64_MAX)};
+  query.range = is_time ? ReadTimeRange(parameters)
+                        : Interval{parameters.Integer("from").value_or(INT64_MIN),
+                                   parameters.Integer("to").value_or(INT64_MAX)};
   if (query.range.is_empty()) parameters.Reject("to", "must not be less than from");
   query.width = parameters.Integer("width", 1, kMaxWidth).value_or(query.width);
   RETURN_IF_ERROR(parameters.Finish());

@@ -9,9 +9,9 @@
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
-#include "base/units.h"
 #include "daemon/http/message.h"
 #include "graphtap/base/clock.h"
+#include "reader/events/time_bounds.h"
 
 namespace graphtap {
 
@@ -61,18 +61,20 @@ std::optional<size_t> Parameters::Choice(const std::string& name,
   return std::nullopt;
 }
 
-std::optional<double> Parameters::Time(const std::string& name) {
-  const std::optional<std::string> text = Text(name);
-  if (!text) return std::nullopt;
-  if (double seconds = 0; absl::SimpleAtod(*text, &seconds) && std::isfinite(seconds))
-    return seconds;
-  if (absl::Time time; absl::ParseTime(absl::RFC3339_full, *text, &time, nullptr))
-    return ToWallTime(time);
-  if (const absl::StatusOr<absl::Duration> ago = ParseDuration(*text); ago.ok())
-    return ToWallTime(SystemClock().Now() - *ago);
-  Reject(name,
-         "must be seconds since 1970, an age such as 10m, or a time such as 2026-12-24T03:00:00Z");
-  return std::nullopt;
+std::pair<double, double> Parameters::Times(const std::string& since, const std::string& until) {
+  const absl::Time now = SystemClock().Now();
+  const auto read = [&](const std::string& name, double open, const auto& parse) {
+    const std::optional<std::string> text = Text(name);
+    const absl::StatusOr<double> time = text ? parse(*text) : open;
+    if (!time.ok())
+      Reject(name, absl::StrCat("must be seconds since 1970, an age or a date: ",
+                                time.status().message()));
+    return time.value_or(open);
+  };
+  const double first =
+      read(since, -HUGE_VAL, [&](const std::string& text) { return ParseSince(text, now); });
+  return {first, read(until, HUGE_VAL,
+                      [&](const std::string& text) { return ParseUntil(text, now, first); })};
 }
 
 std::vector<Kind> Parameters::Kinds() {
@@ -96,8 +98,7 @@ Filter Parameters::ReadFilter() {
   const std::optional<int64_t> step = Integer("step");
   filter.min_step = Integer("min_step").value_or(step.value_or(filter.min_step));
   filter.max_step = Integer("max_step").value_or(step.value_or(filter.max_step));
-  filter.min_wall_time = Time("since").value_or(filter.min_wall_time);
-  filter.max_wall_time = Time("until").value_or(filter.max_wall_time);
+  std::tie(filter.min_wall_time, filter.max_wall_time) = Times("since", "until");
   return filter;
 }
 

@@ -24,8 +24,8 @@ class Parameters {
   std::optional<size_t> Choice(const std::string& name,
                                const std::vector<absl::string_view>& choices);
 
-  // Seconds since 1970, or RFC 3339.
-  std::optional<double> Time(const std::string& name);
+  // Two wall times, in the forms of --since and --until. An end that is left out is infinite.
+  std::pair<double, double> Times(const std::string& since, const std::string& until);
 
   // `kind`, which may be a list with commas.
   std::vector<Kind> Kinds();

@@ -91,7 +91,9 @@ export class Chart {
     const width = Math.min(Math.max(this.plot.clientWidth - 60, 100), 4096);
     try {
       const run = this.entries.slice(0, MAX_TRACES).map(entry => entry.run);
-      const reply = await get('series', {tag: this.tag, run, axis, from, to, width});
+      // With an @, a number is seconds whatever its size.
+      const [start, end] = [from, to].map(place => (place && axis === 'time' ? `@${place}` : place));
+      const reply = await get('series', {tag: this.tag, run, axis, from: start, to: end, width});
       if (axis !== view.axis || from !== view.from || to !== view.to || !this.element.isConnected) return;
       this.reply = reply;
       this.draw();

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdlib>
+#include <ctime>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace graphtap {
+
+// Changes environment variables, and puts them back when it goes.
+class Variables {
+ public:
+  Variables() = default;
+  Variables(const Variables&) = delete;
+  ~Variables() {
+    for (const auto& [name, value] : old_) Put(name, value);
+  }
+
+  void Set(const std::string& name, const std::optional<std::string>& value) {
+    const char* const old = std::getenv(name.c_str());
+    old_.try_emplace(name, old != nullptr ? std::optional<std::string>(old) : std::nullopt);
+    Put(name, value);
+  }
+
+ private:
+  static void Put(const std::string& name, const std::optional<std::string>& value) {
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+    tzset();
+  }
+
+  std::map<std::string, std::optional<std::string>> old_;
+};
+
+}  // namespace graphtap
