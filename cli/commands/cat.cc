@@ -37,8 +37,9 @@ class Cat final : public Command {
       format_.Append(batch, out);
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(merge_ ? PrintMerged(listing)
-                           : PrintLog(path_, options_, format, format_.is_json(), reporter_));
+    RETURN_IF_ERROR(
+        merge_ ? PrintMerged(listing)
+               : PrintLog(path_, options_, format, format_.output(), format_.is_json(), reporter_));
     return reporter_.Finish();
   }
 
@@ -56,11 +57,11 @@ class Cat final : public Command {
       if (&value == batch.values.data()) format_.Measure(batch);
       if (Wants(batch, value)) format_.Append(batch, value, out);
       reporter_.Advance(value.encoded.size());
-      status = DrainIfLarge(out);
+      status = DrainIfLarge(out, format_.output());
       return status.ok();
     };
     RETURN_IF_ERROR(ReadByTime(listing.runs, options_, print, report));
-    return status.ok() ? WriteOutput(out) : status;
+    return status.ok() ? WriteOutput(out, format_.output()) : status;
   }
 
   std::string path_;

@@ -80,7 +80,7 @@ class Export final : public Command {
       }
       return absl::OkStatus();
     };
-    return PrintLog(path_, options_, format, /*in_parallel=*/!files_, reporter_);
+    return PrintLog(path_, options_, format, Output::kPlain, /*in_parallel=*/!files_, reporter_);
   }
 
   absl::Status WriteLatest(const LogListing& listing) {

@@ -78,10 +78,10 @@ class Tail final : public Command {
     std::string out;
     for (const Batch& batch : last.batches) {
       format_.Append(batch, out);
-      RETURN_IF_ERROR(DrainIfLarge(out));
+      RETURN_IF_ERROR(DrainIfLarge(out, format_.output()));
     }
     options_.cursor = std::move(last.cursor);
-    return WriteOutput(out);
+    return WriteOutput(out, format_.output());
   }
 
   absl::Status PrintRest(CursorFile& cursor) {
@@ -94,7 +94,7 @@ class Tail final : public Command {
         reporter_.Report(batch);
         out.clear();
         format_.Append(batch, out);
-        RETURN_IF_ERROR(WriteOutput(out));
+        RETURN_IF_ERROR(WriteOutput(out, format_.output()));
         RETURN_IF_ERROR(cursor.Delivered(*reader));
         continue;
       }

@@ -17,6 +17,8 @@ class LineFormat {
   // If so, the Append functions are thread-safe.
   bool is_json() const { return name_ == "jsonl"; }
 
+  Output output() const { return is_json() ? Output::kPlain : Output::kPainted; }
+
   void Measure(const Batch& batch) {
     if (!is_json()) text_.Measure(batch);
   }

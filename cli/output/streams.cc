@@ -8,20 +8,27 @@
 #include <cstdlib>
 
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
 namespace graphtap {
 
-absl::Status WriteOutput(absl::string_view bytes) {
+absl::Status WriteOutput(absl::string_view bytes, Output output) {
+  std::string escaped;
+  if (output == Output::kPlain && OutputIsTerminal()) {
+    // DEL is the one control character that is left in JSON and whose usual escape is not JSON.
+    escaped = EscapeControls(absl::StrReplaceAll(bytes, {{"\x7f", "\\u007f"}}), "\n");
+    bytes = escaped;
+  }
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(write(STDOUT_FILENO, bytes.data(), bytes.size()));
     if (count >= 0) {
       bytes.remove_prefix(count);
     } else if (errno == EAGAIN) {  // Some parents leave their pipes non-blocking.
-      pollfd output{STDOUT_FILENO, POLLOUT};
-      poll(&output, 1, -1);
+      pollfd room{STDOUT_FILENO, POLLOUT};
+      poll(&room, 1, -1);
     } else {
       return errno == EPIPE ? absl::CancelledError()
                             : absl::ErrnoToStatus(errno, "cannot write the output");
@@ -32,9 +39,9 @@ absl::Status WriteOutput(absl::string_view bytes) {
 
 absl::Status Say(absl::string_view text) { return WriteOutput(EscapeControls(text, "\n") + "\n"); }
 
-absl::Status DrainIfLarge(std::string& bytes) {
+absl::Status DrainIfLarge(std::string& bytes, Output output) {
   if (bytes.size() < 64 * kKiB) return absl::OkStatus();
-  absl::Status status = WriteOutput(bytes);
+  absl::Status status = WriteOutput(bytes, output);
   bytes.clear();
   return status;
 }
@@ -46,7 +53,10 @@ absl::Status CheckStdout() {
                                  : absl::DataLossError("cannot write the output");
 }
 
-bool OutputIsTerminal() { return isatty(STDOUT_FILENO) != 0; }
+bool OutputIsTerminal() {
+  static const bool kIsTerminal = isatty(STDOUT_FILENO) != 0;
+  return kIsTerminal;
+}
 
 bool OutputHasColor() {
   const char* const no_color = std::getenv("NO_COLOR");

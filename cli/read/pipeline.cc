@@ -7,7 +7,6 @@
 #include "base/spin.h"
 #include "base/status.h"
 #include "base/units.h"
-#include "cli/output/streams.h"
 
 namespace graphtap {
 namespace {
@@ -20,7 +19,8 @@ constexpr std::chrono::microseconds kUsualTurn(300);
 // Workers take turns to read a batch, format side by side, and take turns again to write.
 class Pipeline {
  public:
-  Pipeline(LogReader& reader, Reporter& reporter) : reader_(reader), reporter_(reporter) {}
+  Pipeline(LogReader& reader, Output output, Reporter& reporter)
+      : reader_(reader), output_(output), reporter_(reporter) {}
 
   void Work(const Formatter& shared_format) {
     const Formatter format = shared_format;  // NOLINT(performance-unnecessary-copy-initialization)
@@ -41,7 +41,7 @@ class Pipeline {
       turn_changed_.wait(writing, [&] { return turn_ == ticket; });
       if (status_.ok()) {
         reporter_.Report(batch);
-        status_ = WriteOutput(out);
+        status_ = WriteOutput(out, output_);
         status_.Update(status);
       }
       if (!status_.ok()) is_done_ = true;
@@ -58,6 +58,7 @@ class Pipeline {
 
  private:
   LogReader& reader_;
+  const Output output_;
   Reporter& reporter_;
   std::mutex read_mutex_;
   uint64_t tickets_ = 0;
@@ -73,9 +74,9 @@ class Pipeline {
 size_t WorkerCount() { return std::clamp<size_t>(CountCores(), 1, 4); }
 
 absl::Status PrintLog(const std::string& path, const ReadOptions& options, const Formatter& format,
-                      bool in_parallel, Reporter& reporter) {
+                      Output output, bool in_parallel, Reporter& reporter) {
   ASSIGN_OR_RETURN(const std::unique_ptr<LogReader> reader, LogReader::Open(path, options));
-  Pipeline pipeline(*reader, reporter);
+  Pipeline pipeline(*reader, output, reporter);
   {
     std::vector<std::jthread> helpers(in_parallel ? WorkerCount() - 1 : 0);
     for (std::jthread& helper : helpers) helper = std::jthread([&] { pipeline.Work(format); });

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/output/reporter.h"
+#include "cli/output/streams.h"
 #include "graphtap/reader/log_reader.h"
 
 namespace graphtap {
@@ -15,7 +16,7 @@ using Formatter = std::function<absl::Status(Batch&, std::string& out)>;
 // Reads `path` to its end and writes the formatted batches to standard output, in order. If
 // `in_parallel`, one thread formats while another reads.
 absl::Status PrintLog(const std::string& path, const ReadOptions& options, const Formatter& format,
-                      bool in_parallel, Reporter& reporter);
+                      Output output, bool in_parallel, Reporter& reporter);
 
 // How many threads to use for work that is bound by the processor and by memory.
 size_t WorkerCount();
