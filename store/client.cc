@@ -41,7 +41,8 @@ HeaderList MakeHeaders(const StoreRequest& request, const StoreSettings& setting
     list.reset(curl_slist_append(list.release(), line.c_str()));
   };
   add("x-amz-content-sha256: " + absl::BytesToHexString(Digest(EVP_sha256(), request.body)));
-  if (!settings.session_token.empty()) add("x-amz-security-token: " + settings.session_token);
+  if (!settings.credentials.session_token.empty())
+    add("x-amz-security-token: " + settings.credentials.session_token);
   if (!request.range.empty()) add("Range: bytes=" + request.range);
   if (HasBody(request)) {
     add("Content-MD5: " + absl::Base64Escape(Digest(EVP_md5(), request.body)));
@@ -79,19 +80,19 @@ void SetSecurity(CURL* curl, const StoreSettings& settings) {
   curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
   if (!settings.ca_bundle.empty())
     curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca_bundle.c_str());
-  if (settings.access_key.empty()) return;
+  if (settings.credentials.access_key.empty()) return;
   curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, ("aws:amz:" + settings.region + ":s3").c_str());
-  curl_easy_setopt(curl, CURLOPT_USERNAME, settings.access_key.c_str());
-  curl_easy_setopt(curl, CURLOPT_PASSWORD, settings.secret_key.c_str());
+  curl_easy_setopt(curl, CURLOPT_USERNAME, settings.credentials.access_key.c_str());
+  curl_easy_setopt(curl, CURLOPT_PASSWORD, settings.credentials.secret_key.c_str());
 }
 
 absl::StatusCode CodeOf(int status, absl::string_view code) {
   using enum absl::StatusCode;
   // A wrong checksum means that the bytes were damaged on the way.
-  if (status >= 500 || status == 429 || status == 200 || code == "RequestTimeout" ||
+  if (status >= 500 || status == 429 || status / 100 == 2 || code == "RequestTimeout" ||
       code == "BadDigest" || code == "XAmzContentSHA256Mismatch")
     return kUnavailable;
-  if (status == 401 || status == 403) return kPermissionDenied;
+  if (status == 401 || status == 403 || code == "ExpiredToken") return kPermissionDenied;
   if (status == 416) return kOutOfRange;
   return status == 404 ? kNotFound : kFailedPrecondition;
 }
@@ -99,21 +100,25 @@ absl::StatusCode CodeOf(int status, absl::string_view code) {
 absl::Status Judge(const StoreRequest& request, const StoreSettings& settings,
                    const StoreReply& reply) {
   constexpr size_t kMaxMessageBytes = 300;
-  const bool is_success = reply.status / 100 == 2;
-  // The end of an upload in parts can fail after its status line has said 200.
-  if (is_success && request.method != absl::string_view("POST")) return absl::OkStatus();
+  std::string fault;
+  if (reply.status / 100 == 2) {
+    if (request.find_fault) fault = request.find_fault(reply);
+    if (fault.empty()) return absl::OkStatus();
+  }
   pugi::xml_document document;
   document.load_buffer(reply.body.data(), reply.body.size());
   const pugi::xml_node error = document.child("Error");
-  if (is_success && error.empty()) return absl::OkStatus();
 
   std::string message = absl::StrCat("the store answered ", reply.status);
-  if (!error.empty())
+  if (!error.empty()) {
     absl::StrAppend(&message, " ", error.child_value("Code"), ": ", error.child_value("Message"));
+  } else if (!fault.empty()) {
+    absl::StrAppend(&message, ", but ", fault);
+  }
   message.resize(std::min(message.size(), kMaxMessageBytes));
   if (!reply.region.empty() && reply.region != settings.region && reply.status != 404)
     absl::StrAppend(&message, " (set AWS_REGION=", reply.region, ")");
-  if (reply.status == 403 && settings.access_key.empty())
+  if (reply.status == 403 && settings.credentials.access_key.empty())
     message += " (set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)";
   return {CodeOf(reply.status, error.child_value("Code")), message};
 }
@@ -161,6 +166,7 @@ absl::StatusOr<StoreReply> StoreClient::Try(const StoreRequest& request,
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
   reply.status = static_cast<int>(status);
   reply.etag = HeaderOf(curl, "ETag");
+  reply.content_range = HeaderOf(curl, "Content-Range");
   reply.region = HeaderOf(curl, "x-amz-bucket-region");
   curl_easy_reset(curl);
   {
@@ -179,10 +185,16 @@ absl::StatusOr<StoreReply> StoreClient::Try(const StoreRequest& request,
 absl::StatusOr<StoreReply> StoreClient::Send(const StoreRequest& request) {
   if (const std::lock_guard lock(mutex_); SystemClock().Elapsed() < outage_until_) return outage_;
   // Each time, so that keys which another program renews are picked up.
-  ASSIGN_OR_RETURN(const StoreSettings settings, StoreSettings::Load(request.object.scheme));
+  ASSIGN_OR_RETURN(StoreSettings settings, StoreSettings::Load(request.object.scheme));
+  if (!settings.credential_process.empty()) {
+    ASSIGN_OR_RETURN(settings.credentials, credential_process_.Get(settings.credential_process));
+  }
+  // Only Amazon issues such tokens, and Google has no business seeing one.
+  if (request.object.scheme == "gs") settings.credentials.session_token.clear();
   thread_local std::minstd_rand random(std::random_device{}());
   for (int tries = 1; !is_cancelled(); ++tries) {
     absl::StatusOr<StoreReply> reply = Try(request, settings);
+    if (absl::IsPermissionDenied(reply.status())) credential_process_.Forget();
     if (!absl::IsUnavailable(reply.status())) return reply;
     if (tries == kTries) {
       const std::lock_guard lock(mutex_);

@@ -27,7 +27,7 @@ bool IsPathLike(absl::string_view key) {
 uint64_t IdentityOf(const std::string& text) { return std::hash<std::string>()(text); }
 
 absl::StatusOr<FileInfo> ReadEntry(const ObjectName& name, const pugi::xml_node& entry) {
-  FileInfo info{.identity = IdentityOf(name.ToString() + entry.child_value("ETag"))};
+  FileInfo info{.identity = IdentityOfObject(name, entry.child_value("ETag"))};
   if (absl::SimpleAtoi(entry.child_value("Size"), &info.size) &&
       absl::ParseTime(absl::RFC3339_full, entry.child_value("LastModified"), &info.modified,
                       nullptr))
@@ -35,7 +35,23 @@ absl::StatusOr<FileInfo> ReadEntry(const ObjectName& name, const pugi::xml_node&
   return absl::DataLossError("the store's listing has no size or time for " + name.key);
 }
 
+std::string FindFaultInPage(const StoreReply& reply, pugi::xml_document& document) {
+  const bool is_listing = document.load_buffer(reply.body.data(), reply.body.size()) &&
+                          !document.child("ListBucketResult").empty();
+  return is_listing ? "" : "the reply is no listing; is the endpoint an S3 API?";
+}
+
 }  // namespace
+
+uint64_t IdentityOfObject(const ObjectName& name, const std::string& etag) {
+  return IdentityOf(name.ToString() + etag);
+}
+
+absl::StatusOr<StoreListing> StoreListing::FetchOne(StoreClient& client, const ObjectName& name) {
+  StoreListing listing;
+  RETURN_IF_ERROR(listing.AddPages(client, name, /*is_one_object=*/true));
+  return listing;
+}
 
 absl::StatusOr<StoreListing> StoreListing::Fetch(StoreClient& client, const ObjectName& root) {
   StoreListing listing;
@@ -49,17 +65,14 @@ absl::StatusOr<StoreListing> StoreListing::Fetch(StoreClient& client, const Obje
 absl::Status StoreListing::AddPages(StoreClient& client, const ObjectName& root,
                                     bool is_one_object) {
   const std::string prefix = is_one_object || root.key.empty() ? root.key : root.key + "/";
+  pugi::xml_document document;
   StoreRequest request{
       .object = {root.scheme, root.bucket},
-      .query = {
-          {"list-type", "2"}, {"max-keys", is_one_object ? "1" : "1000"}, {"prefix", prefix}}};
+      .query = {{"list-type", "2"}, {"max-keys", is_one_object ? "1" : "1000"}, {"prefix", prefix}},
+      .find_fault = [&](const StoreReply& reply) { return FindFaultInPage(reply, document); }};
   for (size_t pages = 0; pages < kMaxListedObjects / 100; ++pages) {
-    ASSIGN_OR_RETURN(const StoreReply reply, client.Send(request));
-    pugi::xml_document document;
-    const bool is_xml = document.load_buffer(reply.body.data(), reply.body.size());
+    RETURN_IF_ERROR(client.Send(request).status());
     const pugi::xml_node page = document.child("ListBucketResult");
-    if (!is_xml || page.empty())
-      return absl::FailedPreconditionError("the reply is no listing; is the endpoint an S3 API?");
     for (const pugi::xml_node& entry : page.children("Contents")) {
       const std::string key = entry.child_value("Key");
       if (!IsPathLike(key) || (is_one_object ? key != prefix : !absl::StartsWith(key, prefix)))
@@ -68,8 +81,9 @@ absl::Status StoreListing::AddPages(StoreClient& client, const ObjectName& root,
       Add(key, info);
     }
     if (objects_ > kMaxListedObjects) break;
-    if (is_one_object || !page.child("IsTruncated").text().as_bool()) return absl::OkStatus();
     const std::string token = page.child_value("NextContinuationToken");
+    if (is_one_object || !page.child("IsTruncated").text().as_bool(!token.empty()))
+      return absl::OkStatus();
     if (token.empty() || token == std::exchange(request.query["continuation-token"], token))
       return absl::DataLossError("the store's listing is cut off, and does not say how to go on");
   }

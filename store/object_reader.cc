@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <absl/strings/match.h>
+
 #include "base/status.h"
 #include "base/units.h"
+#include "store/listing.h"
 
 namespace graphtap {
 namespace {
@@ -50,8 +53,10 @@ class ObjectReader final : public ReadableFile {
     next_ = first + ahead_;
     const uint64_t start = first * kBlockBytes;
     const uint64_t end = std::min(info_.size, next_ * kBlockBytes);
-    const absl::StatusOr<StoreReply> reply =
-        client_.Send({.object = name_, .range = absl::StrCat(start, "-", end - 1)});
+    const absl::StatusOr<StoreReply> reply = client_.Send(
+        {.object = name_,
+         .range = absl::StrCat(start, "-", end - 1),
+         .find_fault = [&](const StoreReply& got) { return FindFault(got, start, end); }});
     if (absl::IsOutOfRange(reply.status())) return std::make_shared<std::string>();
     if (!reply.ok()) return Within("cannot read " + name_.ToString(), reply.status());
 
@@ -64,6 +69,20 @@ class ObjectReader final : public ReadableFile {
       cache_.Keep(KeyOf(first + i), block);
     }
     return block;
+  }
+
+  // Otherwise a reply that was cut off would pass for the object's end, and an error for its bytes.
+  std::string FindFault(const StoreReply& reply, uint64_t start, uint64_t end) const {
+    const bool is_part = reply.status == 206;
+    if (is_part && !reply.content_range.empty() &&
+        !absl::StartsWith(reply.content_range, absl::StrCat("bytes ", start, "-"))) {
+      return "with another range than was asked for";
+    }
+    const uint64_t expected = is_part ? end - start : info_.size;
+    const bool was_replaced =
+        !reply.etag.empty() && IdentityOfObject(name_, reply.etag) != info_.identity;
+    if (reply.body.size() == expected || was_replaced) return "";
+    return absl::StrCat("with ", reply.body.size(), " bytes in place of ", expected);
   }
 
   StoreClient& client_;

@@ -13,6 +13,9 @@ namespace {
 
 constexpr int kLifetimePerListingTime = 10;
 
+// How long a listing that failed is not tried again.
+constexpr absl::Duration kFailureLifetime = absl::Seconds(1);
+
 absl::Status NotForObjects(absl::string_view action, const std::string& path) {
   return absl::UnimplementedError(
       absl::StrCat("cannot ", action, " ", path, " in an object store"));
@@ -29,7 +32,7 @@ class StoreFileSystem final : public FileSystem {
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) override {
     if (!IsStoreUrl(path)) return local_.OpenForReading(path);
-    ASSIGN_OR_RETURN(const Found found, Find(path));
+    ASSIGN_OR_RETURN(const Found found, Find(path, /*may_be_directory=*/false));
     if (found.info.is_directory) return InvalidArgument(path, " is a directory, not a file");
     return ReadObject(&client_, &blocks_, found.name, found.info);
   }
@@ -93,20 +96,25 @@ class StoreFileSystem final : public FileSystem {
     FileInfo info;
   };
 
-  absl::StatusOr<Found> Find(const std::string& path) {
+  absl::StatusOr<Found> Find(const std::string& path, bool may_be_directory = true) {
     ASSIGN_OR_RETURN(ObjectName name, ObjectName::Parse(path));
-    ASSIGN_OR_RETURN(Listing listing, ListingFor(name));
+    ASSIGN_OR_RETURN(Listing listing, ListingFor(name, may_be_directory));
     const FileInfo* const info = listing->Find(name.key);
     if (info == nullptr) return absl::NotFoundError("there is no object at or under " + path);
     return Found{std::move(name), std::move(listing), *info};
   }
 
   // The lock is held throughout, so that threads which want one listing share its requests.
-  absl::StatusOr<Listing> ListingFor(const ObjectName& name) {
+  absl::StatusOr<Listing> ListingFor(const ObjectName& name, bool may_be_directory) {
     const std::string url = name.ToString();
     const std::lock_guard lock(mutex_);
     auto kept = std::ranges::find_if(
         listings_, [&](const auto& entry) { return IsAtOrUnder(url, entry.first); });
+    if (kept == listings_.end() && !may_be_directory) {
+      ASSIGN_OR_RETURN(StoreListing one,
+                       Within("cannot list " + url, StoreListing::FetchOne(client_, name)));
+      return std::make_shared<const StoreListing>(std::move(one));
+    }
     if (kept == listings_.end()) kept = listings_.emplace(url, Kept{name}).first;
     auto& [root, listing, expiry] = kept->second;
     const absl::Duration start = SystemClock().Elapsed();
@@ -116,7 +124,7 @@ class StoreFileSystem final : public FileSystem {
     absl::StatusOr<StoreListing> fetched = StoreListing::Fetch(client_, root);
     const absl::Duration now = SystemClock().Elapsed();
     if (!fetched.ok()) {
-      expiry = now + options_.failure_lifetime;
+      expiry = now + kFailureLifetime;
       return listing = Within("cannot list " + kept->first, fetched.status());
     }
     expiry = now + std::max(options_.listing_lifetime, kLifetimePerListingTime * (now - start));

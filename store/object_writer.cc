@@ -13,6 +13,33 @@ namespace {
 // A store takes 10,000 parts, so an object can have 156 GiB.
 constexpr size_t kPartBytes = 16 * kMiB;
 
+// Empty unless the whole body is XML, and `root` is its root.
+std::string ReadField(const StoreReply& reply, const char* root, const char* field) {
+  pugi::xml_document document;
+  if (!document.load_buffer(reply.body.data(), reply.body.size())) return "";
+  return document.child(root).child_value(field);
+}
+
+std::string FindFaultInPut(const StoreReply& reply) {
+  const bool is_error = !ReadField(reply, "Error", "Code").empty();
+  return reply.etag.empty() || is_error ? "with no ETag for what was sent" : "";
+}
+
+std::string ReadUploadId(const StoreReply& reply) {
+  return ReadField(reply, "InitiateMultipartUploadResult", "UploadId");
+}
+
+std::string FindFaultInStart(const StoreReply& reply) {
+  return ReadUploadId(reply).empty() ? "gave the upload no id" : "";
+}
+
+std::string FindFaultInCompletion(const StoreReply& reply) {
+  pugi::xml_document document;
+  const bool is_complete = document.load_buffer(reply.body.data(), reply.body.size()) &&
+                           !document.child("CompleteMultipartUploadResult").empty();
+  return is_complete ? "" : "with no CompleteMultipartUploadResult";
+}
+
 class ObjectWriter final : public WritableFile {
  public:
   ObjectWriter(StoreClient* client, ObjectName name, std::function<void()> on_stored)
@@ -20,7 +47,7 @@ class ObjectWriter final : public WritableFile {
 
   // Parts that are left behind would be paid for.
   ~ObjectWriter() override {
-    if (!upload_id_.empty()) Send("DELETE", {{"uploadId", upload_id_}}, "").IgnoreError();
+    if (!upload_id_.empty()) Send("DELETE", {{"uploadId", upload_id_}}, "", nullptr).IgnoreError();
   }
 
   absl::StatusOr<size_t> AppendSome(absl::string_view data) override {
@@ -33,7 +60,8 @@ class ObjectWriter final : public WritableFile {
 
   absl::Status Sync() override {
     if (is_stored_) return absl::OkStatus();
-    RETURN_IF_ERROR(upload_id_.empty() ? Send("PUT", {}, part_).status() : JoinParts());
+    RETURN_IF_ERROR(upload_id_.empty() ? Send("PUT", {}, part_, FindFaultInPut).status()
+                                       : JoinParts());
     is_stored_ = true;
     on_stored_();
     return absl::OkStatus();
@@ -41,24 +69,22 @@ class ObjectWriter final : public WritableFile {
 
  private:
   absl::StatusOr<StoreReply> Send(const char* method, std::map<std::string, std::string> query,
-                                  absl::string_view body) {
+                                  absl::string_view body,
+                                  decltype(StoreRequest::find_fault) find_fault) {
     return Within("cannot write " + name_.ToString(),
-                  client_.Send({method, name_, std::move(query), "", body}));
+                  client_.Send({method, name_, std::move(query), "", body, std::move(find_fault)}));
   }
 
   absl::Status SendPart() {
     if (upload_id_.empty()) {
-      ASSIGN_OR_RETURN(const StoreReply reply, Send("POST", {{"uploads", ""}}, ""));
-      pugi::xml_document document;
-      document.load_buffer(reply.body.data(), reply.body.size());
-      upload_id_ = document.child("InitiateMultipartUploadResult").child_value("UploadId");
-      if (upload_id_.empty())
-        return absl::DataLossError(name_.ToString() + ": the store gave the upload no id");
+      ASSIGN_OR_RETURN(const StoreReply reply,
+                       Send("POST", {{"uploads", ""}}, "", FindFaultInStart));
+      upload_id_ = ReadUploadId(reply);
     }
     ASSIGN_OR_RETURN(
         const StoreReply reply,
         Send("PUT", {{"partNumber", absl::StrCat(etags_.size() + 1)}, {"uploadId", upload_id_}},
-             part_));
+             part_, FindFaultInPut));
     etags_.push_back(reply.etag);
     part_.clear();
     return absl::OkStatus();
@@ -75,7 +101,8 @@ class ObjectWriter final : public WritableFile {
     }
     std::ostringstream body;
     document.save(body, "", pugi::format_raw);
-    RETURN_IF_ERROR(Send("POST", {{"uploadId", upload_id_}}, body.str()).status());
+    RETURN_IF_ERROR(
+        Send("POST", {{"uploadId", upload_id_}}, body.str(), FindFaultInCompletion).status());
     upload_id_.clear();
     return absl::OkStatus();
   }

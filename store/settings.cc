@@ -1,130 +1,262 @@
 #include "store/settings.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <map>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
 #include <curl/curl.h>
 
 #include "base/status.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "graphtap/base/file_system.h"
+#include "store/shared_file.h"
 
 namespace graphtap {
 namespace {
 
-using Profile = std::map<std::string, std::string>;
+using Names = std::initializer_list<const char*>;
 
-// The first of them that is set and not empty.
-std::string FromEnvironment(std::initializer_list<const char*> names) {
-  for (const char* const name : names) {
-    const char* const value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return std::string(absl::StripAsciiWhitespace(value));
-  }
-  return "";
+// A value, and what to call it in an error.
+struct Setting {
+  explicit operator bool() const { return !value.empty(); }
+
+  std::string value;
+  std::string source;
+};
+
+absl::Status Unsupported(const Setting& setting, absl::string_view advice) {
+  return absl::UnimplementedError(
+      absl::StrCat("graphtap does not support ", setting.source, "; ", advice));
 }
 
-// Adds the keys of [NAME] or [profile NAME]. No message quotes the file.
-absl::Status ReadProfile(const char* variable, absl::string_view default_name,
-                         const std::string& name, Profile& profile) {
-  std::string path = FromEnvironment({variable});
-  const bool is_chosen = !path.empty();
-  if (!is_chosen) path = absl::StrCat(FromEnvironment({"HOME"}), "/.aws/", default_name);
-  const absl::StatusOr<std::string> text = ReadFile(LocalFileSystem(), path, kMiB);
-  // A service is often kept out of the home directory.
-  const bool is_out_of_reach = !is_chosen && !text.ok() && !IsResourceExhausted(text.status());
-  if (absl::IsNotFound(text.status()) || is_out_of_reach) return absl::OkStatus();
-  RETURN_IF_ERROR(text.status());
-  RETURN_IF_ERROR(Within(path, RefuseUtf16(*text)));
+// The environment, and the profile that it chooses.
+class Sources {
+ public:
+  static absl::StatusOr<Sources> Read() {
+    Sources sources;
+    ASSIGN_OR_RETURN(sources.config, SharedFile::Read("AWS_CONFIG_FILE", "config"));
+    ASSIGN_OR_RETURN(sources.keys, SharedFile::Read("AWS_SHARED_CREDENTIALS_FILE", "credentials"));
+    const Setting chosen = sources.Find({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}, {});
+    if (!chosen) return sources;
+    sources.profile = chosen.value;
+    if (sources.config.profiles.contains(chosen.value) ||
+        sources.keys.profiles.contains(chosen.value))
+      return sources;
+    return InvalidArgument(chosen.source, " is '", chosen.value,
+                           "', and no shared file has that profile");
+  }
 
-  bool is_ours = false;
-  bool is_nested = false;  // Under a line such as "s3 =", indented keys are for that service.
-  for (const absl::string_view raw :
-       absl::StrSplit(absl::StripPrefix(*text, kByteOrderMark), absl::ByAnyChar("\r\n"),
-                      absl::SkipWhitespace())) {
-    absl::string_view line = absl::StripAsciiWhitespace(raw);
-    if (line[0] == '#' || line[0] == ';' || (is_nested && absl::ascii_isspace(raw[0]))) continue;
-    is_nested = absl::EndsWith(line, "=") && line.find('=') == line.size() - 1;
-    if (absl::ConsumePrefix(&line, "[")) {
-      line = absl::StripAsciiWhitespace(line.substr(0, line.find(']')));
-      is_ours = absl::StripAsciiWhitespace(absl::StripPrefix(line, "profile ")) == name;
-    } else if (is_ours) {
-      const std::pair<absl::string_view, absl::string_view> entry =
-          absl::StrSplit(line, absl::MaxSplits('=', 1));
-      profile[absl::AsciiStrToLower(absl::StripAsciiWhitespace(entry.first))] =
-          std::string(absl::StripAsciiWhitespace(entry.second));
+  Setting Find(const SharedFile& file, const std::string& key) const {
+    const auto section = file.profiles.find(profile);
+    if (section == file.profiles.end() || !section->second.contains(key)) return {};
+    return {section->second.at(key),
+            absl::StrCat(key, " in profile '", profile, "' of ", file.path)};
+  }
+
+  // The first of them that is set.
+  Setting Find(Names variables, Names profile_keys) const {
+    for (const char* const variable : variables) {
+      if (std::string value = ReadVariable(variable); !value.empty())
+        return {std::move(value), variable};
+    }
+    for (const char* const key : profile_keys) {
+      for (const SharedFile* const file : {&keys, &config}) {
+        if (Setting setting = Find(*file, key)) return setting;
+      }
+    }
+    return {};
+  }
+
+  SharedFile config;
+  SharedFile keys;
+  std::string profile = "default";
+};
+
+absl::Status ChooseCredentials(const Sources& sources, StoreSettings& settings) {
+  constexpr absl::string_view kAdvice =
+      "give it keys, or a profile with a credential_process such as "
+      "`aws configure export-credentials --profile NAME --format process`";
+  // The three belong together, so they come from one place.
+  Credentials& chosen = settings.credentials;
+  const auto take_from = [&](const SharedFile& file) {
+    chosen = {sources.Find(file, "aws_access_key_id").value,
+              sources.Find(file, "aws_secret_access_key").value,
+              sources.Find(file, "aws_session_token").value};
+    return !(chosen.access_key + chosen.secret_key).empty();
+  };
+  const auto check_from = [&](const SharedFile& file) {
+    return CheckCredentials(chosen, file.path + ": aws_access_key_id and aws_secret_access_key");
+  };
+
+  chosen = {ReadVariable("AWS_ACCESS_KEY_ID"), ReadVariable("AWS_SECRET_ACCESS_KEY"),
+            sources.Find({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"}, {}).value};
+  if (!(chosen.access_key + chosen.secret_key).empty())
+    return CheckCredentials(chosen, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+  if (const Setting role = sources.Find(
+          {"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"},
+          {"role_arn", "web_identity_token_file", "source_profile", "credential_source",
+           "sso_session", "sso_start_url", "sso_account_id", "sso_role_name", "sso_region"})) {
+    return Unsupported(role, kAdvice);
+  }
+  if (take_from(sources.keys)) return check_from(sources.keys);
+  if (const Setting login = sources.Find({}, {"login_session"})) return Unsupported(login, kAdvice);
+  settings.credential_process = sources.Find({}, {"credential_process"}).value;
+  if (!settings.credential_process.empty()) return absl::OkStatus();
+  if (take_from(sources.config)) return check_from(sources.config);
+  if (const Setting service = sources.Find(
+          {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+           "AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_CREDENTIAL_FILE"},
+          {"ec2_metadata_service_endpoint"})) {
+    return Unsupported(service, kAdvice);
+  }
+  chosen = {};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Setting> FindEndpoint(const Sources& sources) {
+  if (Setting variable = sources.Find({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, {}))
+    return variable;
+  if (const Setting name = sources.Find({}, {"services"})) {
+    const std::string place = absl::StrCat("[services ", name.value, "] of ", sources.config.path);
+    const auto section = sources.config.services.find(name.value);
+    if (section == sources.config.services.end())
+      return InvalidArgument(name.source, " names no section: there is no ", place);
+    if (const auto url = section->second.find("s3.endpoint_url");
+        url != section->second.end() && !url->second.empty())
+      return Setting{url->second, "s3's endpoint_url in " + place};
+    for (const auto& [key, value] : section->second) {
+      if (absl::StartsWith(key, "s3.") || (!absl::StrContains(key, '.') && !value.empty())) {
+        return InvalidArgument(place, " has ", key,
+                               ", where it needs a line `s3 =` and an indented endpoint_url");
+      }
+    }
+  }
+  // Many stores' manuals nest it in the profile, where a plugin of AWS's command reads it.
+  return sources.Find({}, {"s3.endpoint_url", "s3api.endpoint_url", "endpoint_url"});
+}
+
+// With no endpoint, requests go to Amazon. These are signs that the user meant another store.
+absl::Status CheckAmazonIsMeant(const Sources& sources) {
+  constexpr absl::string_view kAdvice = "set AWS_ENDPOINT_URL, or endpoint_url in the profile";
+  if (const Setting other = sources.Find({"S3_ENDPOINT", "S3_ENDPOINT_URL", "AWS_ENDPOINT",
+                                          "AWS_S3_ENDPOINT", "AWS_S3_ENDPOINT_URL"},
+                                         {}))
+    return Unsupported(other, kAdvice);
+  for (const SharedFile* const file : {&sources.config, &sources.keys}) {
+    if (file->is_named_and_missing) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(file == &sources.config ? "AWS_CONFIG_FILE" : "AWS_SHARED_CREDENTIALS_FILE",
+                       " is ", file->path, ", and there is no such file"));
+    }
+    if (!file->profiles.contains(sources.profile)) continue;
+    for (const auto& [key, value] : file->profiles.at(sources.profile)) {
+      if (value.empty() && (key == "services" || absl::EndsWith(key, "endpoint_url")))
+        return InvalidArgument(sources.Find(*file, key).source, " is empty");
+      const bool is_address = value.find_first_of(".:") != std::string::npos;
+      if (is_address && absl::StrContains(key, "endpoint") && !absl::StartsWith(key, "ec2_"))
+        return Unsupported(sources.Find(*file, key), kAdvice);
+    }
+  }
+  for (const auto& [name, section] : sources.config.services) {
+    const auto names_it = [&name = name](const auto& profile) {
+      return profile.second.contains("services") && profile.second.at("services") == name;
+    };
+    if (section.contains("s3.endpoint_url") &&
+        std::ranges::none_of(sources.config.profiles, names_it)) {
+      return InvalidArgument("no profile of ", sources.config.path, " has `services = ", name,
+                             "`, so that section's endpoint would go unused");
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckSettings(const StoreSettings& settings) {
-  if (settings.access_key.empty() != settings.secret_key.empty())
-    return InvalidArgument("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY must be set together");
-  if (!std::ranges::all_of(settings.access_key + settings.session_token, absl::ascii_isgraph))
-    return InvalidArgument("AWS_ACCESS_KEY_ID and AWS_SESSION_TOKEN must each be one word");
-  if (!std::ranges::all_of(settings.region,
-                           [](char byte) { return absl::ascii_isalnum(byte) || byte == '-'; }))
-    return InvalidArgument("AWS_REGION is '", settings.region, "', not a name such as eu-west-1");
-  if (!settings.endpoint.empty() && !absl::StartsWith(settings.endpoint, "http://") &&
-      !absl::StartsWith(settings.endpoint, "https://"))
-    return InvalidArgument("the endpoint '", settings.endpoint,
-                           "' must start with https:// or http://");
+absl::Status RefuseOtherHosts(const Sources& sources, bool has_endpoint) {
+  const auto is_on = [](const Setting& setting) {
+    return setting && !absl::EqualsIgnoreCase(setting.value, "false");
+  };
+  for (const Setting& setting :
+       {sources.Find({"AWS_USE_FIPS_ENDPOINT"}, {"use_fips_endpoint"}),
+        sources.Find({"AWS_USE_DUALSTACK_ENDPOINT"},
+                     {"s3.use_dualstack_endpoint", "use_dualstack_endpoint"}),
+        sources.Find({}, {"s3.use_accelerate_endpoint"})}) {
+    if (is_on(setting))
+      return Unsupported(setting, "turn it off, and give that endpoint as AWS_ENDPOINT_URL");
+  }
+  const Setting ignore =
+      sources.Find({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}, {"ignore_configured_endpoint_urls"});
+  if (has_endpoint && is_on(ignore))
+    return Unsupported(ignore, "turn it off, or remove the endpoint");
+  return has_endpoint ? absl::OkStatus() : CheckAmazonIsMeant(sources);
+}
+
+absl::Status SetEndpoint(const Setting& endpoint, StoreSettings& settings) {
+  settings.endpoint = endpoint.value;
+  if (!endpoint || absl::StartsWith(endpoint.value, "http://") ||
+      absl::StartsWith(endpoint.value, "https://"))
+    return absl::OkStatus();
+  return InvalidArgument(endpoint.source, ": the endpoint '", endpoint.value,
+                         "' must start with https:// or http://");
+}
+
+absl::Status ChooseS3Host(const Sources& sources, StoreSettings& settings) {
+  ASSIGN_OR_RETURN(const Setting endpoint, FindEndpoint(sources));
+  RETURN_IF_ERROR(SetEndpoint(endpoint, settings));
+  RETURN_IF_ERROR(RefuseOtherHosts(sources, static_cast<bool>(endpoint)));
+
+  const Setting region = sources.Find({"AWS_REGION", "AWS_DEFAULT_REGION"}, {"region"});
+  settings.region = region ? region.value : "us-east-1";
+  const auto is_plain = [](char byte) { return absl::ascii_isalnum(byte) || byte == '-'; };
+  if (!std::ranges::all_of(region.value, is_plain) || absl::StrContains(region.value, "fips"))
+    return InvalidArgument(region.source, " is '", region.value, "', not a name such as eu-west-1");
+
+  const Setting style = sources.Find({}, {"s3.addressing_style"});
+  settings.addressing_style = style.value;
+  if (style && style.value != "auto" && style.value != "path" && style.value != "virtual")
+    return InvalidArgument(style.source, " is '", style.value, "', not auto, path or virtual");
+  const Setting signature = sources.Find({}, {"s3.signature_version"});
+  if (signature && signature.value != "s3v4" && signature.value != "v4")
+    return Unsupported(signature, "it signs with s3v4");
   return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<StoreSettings> StoreSettings::Load(absl::string_view scheme) {
-  const std::string chosen = FromEnvironment({"AWS_PROFILE"});
-  const std::string name = chosen.empty() ? "default" : chosen;
-  Profile profile;
-  RETURN_IF_ERROR(ReadProfile("AWS_CONFIG_FILE", "config", name, profile));
-  RETURN_IF_ERROR(ReadProfile("AWS_SHARED_CREDENTIALS_FILE", "credentials", name, profile));
-  if (profile.empty() && !chosen.empty())
-    return InvalidArgument("AWS_PROFILE is '", name, "', and no shared file has that profile");
-  const auto get = [&](std::initializer_list<const char*> variables, const char* key) {
-    const std::string value = FromEnvironment(variables);
-    return value.empty() ? profile[key] : value;
-  };
-
-  StoreSettings settings{get({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "endpoint_url"),
-                         get({"AWS_REGION", "AWS_DEFAULT_REGION"}, "region"),
-                         FromEnvironment({"AWS_ACCESS_KEY_ID"}),
-                         FromEnvironment({"AWS_SECRET_ACCESS_KEY"}),
-                         FromEnvironment({"AWS_SESSION_TOKEN"}),
-                         get({"AWS_CA_BUNDLE"}, "ca_bundle")};
-  // The three belong together, so they come from one place.
-  if (settings.access_key.empty() && settings.secret_key.empty()) {
-    settings.access_key = profile["aws_access_key_id"];
-    settings.secret_key = profile["aws_secret_access_key"];
-    settings.session_token = profile["aws_session_token"];
-  }
-  if (settings.region.empty()) settings.region = "us-east-1";
+  ASSIGN_OR_RETURN(const Sources sources, Sources::Read());
+  StoreSettings settings{.ca_bundle = sources.Find({"AWS_CA_BUNDLE"}, {"ca_bundle"}).value};
+  RETURN_IF_ERROR(ChooseCredentials(sources, settings));
   if (scheme == "gs") {
     settings.region = "auto";
-    settings.endpoint = FromEnvironment({"STORAGE_EMULATOR_HOST"});
+    RETURN_IF_ERROR(SetEndpoint(sources.Find({"STORAGE_EMULATOR_HOST"}, {}), settings));
     if (settings.endpoint.empty()) settings.endpoint = "https://storage.googleapis.com";
+  } else {
+    RETURN_IF_ERROR(ChooseS3Host(sources, settings));
   }
-  RETURN_IF_ERROR(CheckSettings(settings));
   return settings;
 }
 
 std::string StoreSettings::UrlOf(const ObjectName& name) const {
   const std::string key = absl::StrReplaceAll(EscapeForSigning(name.key), {{"%2F", "/"}});
-  if (!endpoint.empty()) return JoinPath(JoinPath(endpoint, name.bucket), key);
-  const std::string host =
-      absl::StrCat("s3.", region, ".amazonaws.com", absl::StartsWith(region, "cn-") ? ".cn" : "");
-  // Amazon's certificates do not cover a bucket with a dot in a host's name.
-  if (absl::StrContains(name.bucket, '.'))
-    return JoinPath(absl::StrCat("https://", host, "/", name.bucket), key);
-  return absl::StrCat("https://", name.bucket, ".", host, "/", key);
+  std::string root = endpoint;
+  if (root.empty()) {
+    root = absl::StrCat("https://s3.", region, ".amazonaws.com",
+                        absl::StartsWith(region, "cn-") ? ".cn" : "");
+  }
+  // Certificates do not cover a bucket with a dot in a host's name.
+  const bool is_virtual =
+      !absl::StrContains(name.bucket, '.') &&
+      (endpoint.empty() ? addressing_style != "path" : addressing_style == "virtual");
+  if (!is_virtual) return JoinPath(JoinPath(root, name.bucket), key);
+  root.insert(root.find("://") + 3, name.bucket + ".");
+  return absl::StrCat(root, absl::EndsWith(root, "/") ? "" : "/", key);
+}
+
+absl::Status CheckCredentials(const Credentials& credentials, absl::string_view source) {
+  if (credentials.access_key.empty() || credentials.secret_key.empty())
+    return InvalidArgument(source, " must be set together");
+  if (!std::ranges::all_of(credentials.access_key + credentials.session_token, absl::ascii_isgraph))
+    return InvalidArgument(source, ": the key's id and the session token must each be one word");
+  return absl::OkStatus();
 }
 
 std::string EscapeForSigning(const std::string& text) {

@@ -9,20 +9,30 @@
 
 namespace graphtap {
 
+struct Credentials {
+  std::string access_key;  // Empty to send requests unsigned.
+  std::string secret_key;
+  std::string session_token;
+};
+
 struct StoreSettings {
-  // From the environment, and then from the profile in the shared files.
+  // From the environment, and then from the profile in the shared files, in the order of AWS's own
+  // tools. A setting that would make those use another host or identity than we would is an error.
   static absl::StatusOr<StoreSettings> Load(absl::string_view scheme);
 
   // The address of an object, or of its bucket.
   std::string UrlOf(const ObjectName& name) const;
 
-  std::string endpoint;  // Empty for Amazon's own.
+  std::string endpoint;          // Empty for Amazon's own.
+  std::string addressing_style;  // "path", "virtual", or else the usual one for the endpoint.
   std::string region;
-  std::string access_key;  // Empty to send requests unsigned.
-  std::string secret_key;
-  std::string session_token;
   std::string ca_bundle;
+  Credentials credentials;
+  std::string credential_process;  // If it is not empty, this command gives the credentials.
 };
+
+// They go into a request's headers. `source` names them in an error.
+absl::Status CheckCredentials(const Credentials& credentials, absl::string_view source);
 
 // As SigV4 wants it. libcurl 7 signs an address as it stands.
 std::string EscapeForSigning(const std::string& text);

@@ -23,10 +23,7 @@ UploadOptions OptionsFor(const UploadConfig& config, FileSystem* store) {
 
 Uploads::Uploads(const std::string& logdir, const UploadConfig& config)
     : destination_(config.destination),
-      // The uploader backs off by itself, and its last try, at exit, must reach the store.
-      store_(MakeStoreFileSystem({.listing_lifetime = absl::Seconds(1),
-                                  .cancelled = &is_cancelled_,
-                                  .failure_lifetime = absl::ZeroDuration()})),
+      store_(MakeStoreFileSystem({.cancelled = &is_cancelled_})),
       uploader_(logdir, OptionsFor(config, store_.get())) {}
 
 Uploads::~Uploads() { is_cancelled_ = true; }

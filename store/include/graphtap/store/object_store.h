@@ -16,17 +16,14 @@ struct StoreOptions {
 
   // Once it is set, requests fail with CANCELLED. It must outlive the file system.
   const std::atomic<bool>* cancelled = nullptr;
-
-  // How long a listing that failed is not tried again.
-  absl::Duration failure_lifetime = absl::Seconds(1);
 };
 
 // A file system in which s3://BUCKET/KEY and gs://BUCKET/KEY are objects, and other paths are
 // local. The AWS_* variables and files say where the store is and who we are: see docs/fleet.md.
 //
 // The first call for a directory lists all that is under it, and Stat() and List() answer from
-// that. A file that is written appears, whole, at its Sync(). Objects cannot be appended to,
-// locked, renamed or removed.
+// that. To open a file elsewhere lists only that file. A file that is written appears, whole, at
+// its Sync(). Objects cannot be appended to, locked, renamed or removed.
 std::unique_ptr<FileSystem> MakeStoreFileSystem(const StoreOptions& options = {});
 
 }  // namespace graphtap
