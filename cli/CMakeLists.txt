@@ -7,8 +7,9 @@ graphtap_program(graphtap
           export/last_attempts.cc export/long_csv.cc export/value_files.cc export/wide_csv.cc
           output/csv.cc output/new_directory.cc output/reporter.cc output/streams.cc output/table.cc
           output/text_line.cc
-          read/cursor_file.cc read/pipeline.cc read/request_story.cc read/series_stats.cc
-          upkeep/archive.cc upkeep/repair.cc upkeep/rewrite.cc upkeep/verify.cc
+          read/pipeline.cc read/request_story.cc read/series_stats.cc
+          upkeep/archive.cc upkeep/plugin_name.cc upkeep/repair.cc upkeep/rewrite.cc
+          upkeep/verify.cc
   LIBRARIES graphtap::command_line graphtap::store graphtap::values graphtap::writer
             absl::flat_hash_map PkgConfig::re2)
 

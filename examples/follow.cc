@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "graphtap/reader/cursor_file.h"
 #include "graphtap/reader/log_reader.h"
 
 int main(int argc, char** argv) {
@@ -11,11 +12,16 @@ int main(int argc, char** argv) {
     std::cerr << "usage: follow LOGDIR CURSOR_FILE\n";
     return 2;
   }
-  graphtap::FileSystem& files = graphtap::LocalFileSystem();
+  graphtap::CursorFile cursor(argv[2]);
+  const absl::StatusOr<std::string> position = cursor.Load();
+  if (!position.ok()) {
+    std::cerr << position.status() << '\n';
+    return 1;
+  }
   const auto reader = graphtap::LogReader::Open(
-      argv[1], {.filter = {.kinds = {graphtap::Kind::kScalar}},
-                .follow = true,
-                .cursor = graphtap::ReadFile(files, argv[2], 1 << 30).value_or("")});
+      argv[1],
+      {.filter = {.kinds = {graphtap::Kind::kScalar}}, .follow = true, .cursor = *position});
+  std::cout.precision(17);  // Six digits, the default, would round the values.
   absl::Status status = reader.status();
   for (graphtap::Batch batch; status.ok();) {
     if ((*reader)->Next(batch)) {
@@ -25,7 +31,7 @@ int main(int argc, char** argv) {
                   << '\n';
       }
       std::cout.flush();
-      status = graphtap::ReplaceFile(files, argv[2], (*reader)->Cursor());
+      status = cursor.Save(**reader);
     } else {
       pollfd news{(*reader)->descriptor(), POLLIN};  // Or add it to your own event loop.
       poll(&news, 1, -1);

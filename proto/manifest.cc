@@ -1,8 +1,12 @@
 #include "proto/manifest.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
+
 #include "base/status.h"
 #include "graphtap/proto/record_reader.h"
 #include "proto/frame.h"
+#include "proto/segment_name.h"
 #include "proto/wire.h"
 
 namespace graphtap {
@@ -11,6 +15,15 @@ namespace {
 constexpr uint32_t kManifestFormatVersion = 1;
 
 }  // namespace
+
+std::string OlderManifestName(absl::string_view first_segment) {
+  const SegmentName first = SegmentName::Parse(first_segment).value_or(SegmentName());
+  return absl::StrFormat("%s.%010d.%010d", kManifestName, first.unix_seconds, first.index);
+}
+
+bool IsOlderManifestName(absl::string_view name) {
+  return absl::StartsWith(name, kManifestName) && name.size() == OlderManifestName("").size();
+}
 
 absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset) {
   ManifestPart part;
@@ -36,8 +49,9 @@ absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset) {
   return part;
 }
 
-absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory) {
-  const std::string path = JoinPath(directory, kManifestName);
+absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory,
+                                          absl::string_view name) {
+  const std::string path = JoinPath(directory, name);
   const auto file = files.OpenForReading(path);
   if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
   RETURN_IF_ERROR(file.status());

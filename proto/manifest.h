@@ -11,6 +11,11 @@ namespace graphtap {
 
 inline constexpr absl::string_view kManifestName = "graphtap.manifest";
 
+// An object cannot be appended to, so in a store the manifest is kept short, and its oldest entries
+// move to files that never change. Each is named after the first segment in it.
+std::string OlderManifestName(absl::string_view first_segment);
+bool IsOlderManifestName(absl::string_view name);
+
 // By segment name.
 using Manifest = std::map<std::string, proto::FinishedSegment>;
 
@@ -24,7 +29,8 @@ struct ManifestPart {
 absl::StatusOr<ManifestPart> ReadManifest(ReadableFile& file, uint64_t offset = 0);
 
 // The whole manifest of a run. A missing one is empty, and not clean.
-absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory);
+absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& directory,
+                                          absl::string_view name = kManifestName);
 
 std::string EncodeManifest(const Manifest& segments);
 

@@ -8,7 +8,8 @@ graphtap_library(reader
           events/batch.cc events/contents.cc events/event_decoder.cc events/matcher.cc
           events/summary_decoder.cc events/tensor_numbers.cc events/time_bounds.cc
           events/value.cc
-          runs/cursor.cc runs/directory.cc runs/file_tail.cc runs/list_log.cc runs/log_reader.cc runs/read_runs.cc
+          runs/cursor.cc runs/cursor_file.cc runs/directory.cc runs/file_tail.cc
+          runs/first_values.cc runs/list_log.cc runs/log_reader.cc runs/read_runs.cc
           runs/read_history.cc runs/read_last.cc runs/run_tail.cc runs/watcher.cc
   PUBLIC graphtap::proto
   PRIVATE absl::flat_hash_map absl::flat_hash_set $<BUILD_INTERFACE:Eigen3::Eigen>

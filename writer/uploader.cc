@@ -2,7 +2,7 @@
 
 #include <filesystem>
 #include <random>
-#include <set>
+#include <span>
 
 #include <absl/strings/strip.h>
 
@@ -25,19 +25,56 @@ constexpr absl::string_view kProgressName = "graphtap.uploaded";
 constexpr size_t kSegmentsInATurn = 64;
 constexpr absl::Duration kLongestUploadPause = absl::Minutes(1);
 
+// The most that a turn reads and writes again. A reader gets as many in one request.
+constexpr size_t kManifestEntries = 256;
+
 std::string NameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-absl::StatusOr<std::map<std::string, uint64_t>> ListSizes(FileSystem& files,
-                                                          const std::string& directory) {
-  std::map<std::string, uint64_t> sizes;
-  const absl::StatusOr<std::vector<DirectoryEntry>> entries = files.List(directory);
-  if (absl::IsNotFound(entries.status())) return sizes;
-  RETURN_IF_ERROR(entries.status());
-  for (const DirectoryEntry& entry : *entries) {
-    ASSIGN_OR_RETURN(const FileInfo info, files.Stat(JoinPath(directory, entry.name)));
-    sizes[entry.name] = info.size;
+// A segment's header has the time when it was made, so its start tells it from another writer's.
+absl::Status CheckIsCopy(ReadableFile& object, ReadableFile& segment) {
+  const auto describe = [](ReadableFile& file) -> absl::StatusOr<std::pair<uint64_t, std::string>> {
+    ASSIGN_OR_RETURN(const FileInfo info, file.Stat());
+    std::string start(4 * kKiB, '\0');
+    RETURN_IF_ERROR(file.Read(0, start).status());
+    return std::pair(info.size, std::move(start));
+  };
+  ASSIGN_OR_RETURN(const auto stored, describe(object));
+  ASSIGN_OR_RETURN(const auto ours, describe(segment));
+  if (stored == ours) return absl::OkStatus();
+  return absl::AlreadyExistsError(absl::StrCat("the store has other contents there, of ",
+                                               stored.first, " bytes to our ", ours.first,
+                                               "; does another host upload under the same name?"));
+}
+
+// The entries of the run's segments that are waiting. They are the last in its manifest.
+Manifest ReadLastEntries(FileSystem& files, const std::string& directory, size_t count) {
+  constexpr uint64_t kMaxEntryBytes = 256;
+  const auto file = files.OpenForReading(JoinPath(directory, kManifestName));
+  if (!file.ok()) return {};
+  const uint64_t size = (*file)->Stat().value_or(FileInfo()).size;
+  // More may have been finished since they were counted.
+  const uint64_t wanted = (count + kSegmentsInATurn) * kMaxEntryBytes;
+  return ReadManifest(**file, size - std::min(size, wanted)).value_or(ManifestPart()).segments;
+}
+
+absl::Status StoreManifest(FileSystem& store, const std::string& path, const Manifest& manifest) {
+  ASSIGN_OR_RETURN(const auto file, store.OpenForWriting(path, WriteMode::kOverwrite));
+  RETURN_IF_ERROR(file->Append(EncodeManifest(manifest)));
+  return file->Sync();
+}
+
+// The store keeps segments for longer than the disk does, so its manifests list more than ours.
+absl::Status AddToManifest(FileSystem& store, const std::string& directory, Manifest manifest) {
+  ASSIGN_OR_RETURN(ManifestPart stored, LoadManifest(store, directory));
+  manifest.merge(stored.segments);
+  // After a crash between these writes and the last one, the next try writes the same files again.
+  while (manifest.size() > kManifestEntries) {
+    Manifest older;
+    while (older.size() < kManifestEntries) older.insert(manifest.extract(manifest.begin()));
+    RETURN_IF_ERROR(
+        StoreManifest(store, JoinPath(directory, OlderManifestName(older.begin()->first)), older));
   }
-  return sizes;
+  return StoreManifest(store, JoinPath(directory, kManifestName), manifest);
 }
 
 }  // namespace
@@ -93,9 +130,8 @@ absl::Status Uploader::UploadRound(bool& has_more) {
 
   has_more = false;
   absl::Status first_failure;
-  for (StoredRun& run : runs) {
+  for (const StoredRun& run : runs) {
     const bool is_cut = run.finished.size() > kSegmentsInATurn;
-    if (is_cut) run.finished.resize(kSegmentsInATurn);
     const absl::Status status = UploadRun(run);
     first_failure.Update(status);
     has_more = !absl::IsUnavailable(status) && (has_more || (is_cut && status.ok()));
@@ -110,66 +146,58 @@ StoredRun Uploader::FindPending(const std::string& directory) {
   const RunState state = {files.Stat(JoinPath(directory, kManifestName)).value_or(FileInfo()),
                           files.Stat(directory).value_or(FileInfo()),
                           CheckRunIsUnlocked(files, directory).ok()};
-  if (const std::lock_guard lock(mutex_); ProgressOf(directory).settled == state) return {};
-  absl::StatusOr<StoredRun> run = SurveyRun(files, directory);
+  std::unique_lock lock(mutex_);
+  const Progress progress = ProgressOf(directory);
+  lock.unlock();
+  if (progress.settled == state) return {};
+  absl::StatusOr<StoredRun> run = SurveyRun(files, directory, progress.last_name);
   if (!run.ok()) return {};
-  std::erase_if(run->finished, [this](const StoredSegment& segment) { return Has(segment.path); });
-  const std::lock_guard lock(mutex_);
+  lock.lock();
   if (run->finished.empty()) ProgressOf(directory).settled = state;
   return *std::move(run);
 }
 
+// Sends the first of the run's segments, as many as a turn has. It never lists the run in the
+// store.
 absl::Status Uploader::UploadRun(const StoredRun& run) {
-  FileSystem& store = *options_.store;
   const std::string to = run.directory == logdir_
                              ? options_.destination
                              : JoinPath(options_.destination, NameOf(run.directory));
-  ASSIGN_OR_RETURN(auto sizes, ListSizes(store, to));
-
-  // The store keeps segments for longer than the disk does, so its manifest lists more than ours.
-  Manifest manifest =
-      LoadManifest(*options_.files, run.directory).value_or(ManifestPart()).segments;
-  ASSIGN_OR_RETURN(ManifestPart stored, LoadManifest(store, to));
-  manifest.merge(stored.segments);
+  const auto turn = std::span(run.finished).first(std::min(run.finished.size(), kSegmentsInATurn));
+  Manifest entries = ReadLastEntries(*options_.files, run.directory, run.finished.size());
 
   // A crash from here on leaves whole objects, which the next try finds and does not send again.
-  for (const StoredSegment& segment : run.finished) {
+  Manifest sent;
+  for (const StoredSegment& segment : turn) {
     if (stop_.stop_requested()) return absl::CancelledError("cancelled");
     const std::string name = NameOf(segment.path);
-    const absl::StatusOr<FileInfo> info = StatSegment(*options_.files, segment.path);
-    if (absl::IsNotFound(info.status())) continue;  // Retention has said so.
-    RETURN_IF_ERROR(info.status());
-    if (const auto [entry, is_new] = sizes.emplace(name, info->size); is_new) {
-      RETURN_IF_ERROR(UploadSegment(segment.path, JoinPath(to, name)));
-    } else if (entry->second != info->size) {
-      return absl::AlreadyExistsError(
-          absl::StrCat(JoinPath(to, name), " has ", entry->second, " bytes, and ", segment.path,
-                       " has ", info->size, "; does another host upload under the same name?"));
-    }
+    const auto file = OpenSegment(*options_.files, segment.path);
+    if (absl::IsNotFound(file.status())) continue;  // Retention has said so.
+    RETURN_IF_ERROR(file.status());
+    RETURN_IF_ERROR(UploadSegment(**file, JoinPath(to, name)));
+    sent.insert(entries.extract(name));
   }
+  RETURN_IF_ERROR(AddToManifest(*options_.store, to, std::move(sent)));
 
-  std::erase_if(manifest, [&](const auto& entry) { return !sizes.contains(entry.first); });
-  ASSIGN_OR_RETURN(const auto file,
-                   store.OpenForWriting(JoinPath(to, kManifestName), WriteMode::kOverwrite));
-  RETURN_IF_ERROR(file->Append(EncodeManifest(manifest)));
-  RETURN_IF_ERROR(file->Sync());
-
-  const std::string last_name = NameOf(run.finished.back().path);
+  const std::string last_name = NameOf(turn.back().path);
   // On a full disk this fails, and then a restart only has more to compare.
   ReplaceFile(*options_.files, JoinPath(run.directory, kProgressName),
               absl::StrCat(options_.destination, "\n", last_name))
       .IgnoreError();
   const std::lock_guard lock(mutex_);
   ProgressOf(run.directory).last_name = last_name;
-  stats_.pending_segments -= run.finished.size();
+  stats_.pending_segments -= turn.size();
   return absl::OkStatus();
 }
 
-absl::Status Uploader::UploadSegment(const std::string& path, const std::string& to) {
-  ASSIGN_OR_RETURN(const auto segment, OpenSegment(*options_.files, path));
+absl::Status Uploader::UploadSegment(ReadableFile& segment, const std::string& to) {
+  const auto stored = options_.store->OpenForReading(to);
+  if (stored.ok()) return Within(to, CheckIsCopy(**stored, segment));
+  if (!absl::IsNotFound(stored.status())) return stored.status();
+
   ASSIGN_OR_RETURN(const auto object, options_.store->OpenForWriting(to, WriteMode::kOverwrite));
   uint64_t size = 0;
-  RETURN_IF_ERROR(ForEachChunk(*segment, [&](uint64_t, absl::string_view chunk) {
+  RETURN_IF_ERROR(ForEachChunk(segment, [&](uint64_t, absl::string_view chunk) {
     size += chunk.size();
     return object->Append(chunk);
   }));

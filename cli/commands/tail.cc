@@ -9,7 +9,7 @@
 #include "cli/log_files.h"
 #include "cli/output/line_format.h"
 #include "cli/output/reporter.h"
-#include "cli/read/cursor_file.h"
+#include "graphtap/reader/cursor_file.h"
 
 namespace graphtap {
 namespace {
@@ -57,16 +57,17 @@ class Tail final : public Command {
   absl::Status Run() override {
     options_.use_inotify = !only_poll_ && !IsStoreUrl(path_);
     if (options_.follow) options_.files = &FollowedLogFiles();
-    CursorFile cursor(cursor_path_);
-    ASSIGN_OR_RETURN(options_.cursor, cursor.Load());
+    if (!cursor_path_.empty()) {
+      ASSIGN_OR_RETURN(options_.cursor, cursor_.emplace(cursor_path_).Load());
+    }
     CatchStopSignals();
     const bool starts_at_end = options_.cursor.empty() && !from_start_;
     // A LogReader would take a tree with no event file for an empty log.
     const absl::Status found = starts_at_end ? PrintLast() : ListLog(path_, options_).status();
     if (!options_.follow || !absl::IsNotFound(found)) RETURN_IF_ERROR(found);
     if (!found.ok()) Warn(absl::StrCat("waiting: ", found.message()));
-    if (starts_at_end && !options_.follow && cursor_path_.empty()) return reporter_.Finish();
-    RETURN_IF_ERROR(PrintRest(cursor));
+    if (starts_at_end && !options_.follow && !cursor_) return reporter_.Finish();
+    RETURN_IF_ERROR(PrintRest());
     return reporter_.Finish();
   }
 
@@ -84,9 +85,9 @@ class Tail final : public Command {
     return WriteOutput(out, format_.output());
   }
 
-  absl::Status PrintRest(CursorFile& cursor) {
+  absl::Status PrintRest() {
     ASSIGN_OR_RETURN(const std::unique_ptr<LogReader> reader, LogReader::Open(path_, options_));
-    RETURN_IF_ERROR(cursor.Save(*reader));
+    RETURN_IF_ERROR(Save(*reader));
     Batch batch;
     std::string out;
     while (stop_requested == 0) {
@@ -95,15 +96,18 @@ class Tail final : public Command {
         out.clear();
         format_.Append(batch, out);
         RETURN_IF_ERROR(WriteOutput(out, format_.output()));
-        RETURN_IF_ERROR(cursor.Delivered(*reader));
+        RETURN_IF_ERROR(Save(*reader));
         continue;
       }
       if (!options_.follow) break;
       reporter_.Flush();
-      RETURN_IF_ERROR(cursor.Save(*reader));
       RETURN_IF_ERROR(AwaitNews(*reader));
     }
-    return cursor.Save(*reader);
+    return Save(*reader);
+  }
+
+  absl::Status Save(LogReader& reader) {
+    return cursor_ ? cursor_->Save(reader) : absl::OkStatus();
   }
 
   std::string path_;
@@ -112,6 +116,7 @@ class Tail final : public Command {
   bool from_start_ = false;
   bool only_poll_ = false;
   std::string cursor_path_;
+  std::optional<CursorFile> cursor_;
   LineFormat format_;
   Reporter reporter_;
 };

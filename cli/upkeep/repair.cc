@@ -2,10 +2,13 @@
 
 #include <filesystem>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/log_files.h"
 #include "cli/output/new_directory.h"
+#include "cli/upkeep/plugin_name.h"
 #include "graphtap/proto/event.pb.h"
 #include "proto/frame.h"
 #include "proto/segment_name.h"
@@ -45,6 +48,7 @@ class Repairer {
     }
     if (batch.records.end) totals.skipped_bytes += batch.records.end->truncated_bytes;
     if (batch.records.records.empty()) return absl::OkStatus();
+    if (std::exchange(run_, batch.run) != batch.run) tags_.clear();
     if (batch.file != source_) RETURN_IF_ERROR(StartFile(batch.file));
     frames_.clear();
     for (const Record& record : batch.records.records) {
@@ -92,7 +96,20 @@ class Repairer {
       EncodeHeader(event_.wall_time(), header);
       frames_ += Frame(header);
     }
-    MendTags(event_) ? Keep(event_.SerializeAsString()) : Keep(record.payload);
+    const bool has_new_plugins = NameFirstValues(record, batch);
+    MendTags(event_) || has_new_plugins ? Keep(event_.SerializeAsString()) : Keep(record.payload);
+  }
+
+  // Returns whether that changed the event.
+  bool NameFirstValues(const Record& record, const Batch& batch) {
+    const auto values = std::ranges::equal_range(batch.values, record.offset, {}, &Value::offset);
+    if (std::ssize(values) != event_.summary().value_size()) return false;
+    bool has_changed = false;
+    for (int i = 0; i < event_.summary().value_size(); ++i) {
+      if (tags_.emplace(values[i].tag).second)
+        has_changed |= NamePlugin(values[i].kind, *event_.mutable_summary()->mutable_value(i));
+    }
+    return has_changed;
   }
 
   void Keep(absl::string_view payload) {
@@ -104,6 +121,8 @@ class Repairer {
 
   const std::string directory_;
   Reporter& reporter_;
+  std::string run_;
+  absl::flat_hash_set<std::string> tags_;  // Those that the run has had so far.
   std::string source_;
   std::unique_ptr<WritableFile> file_;
   bool holds_events_ = false;

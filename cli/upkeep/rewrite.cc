@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/output/new_directory.h"
+#include "cli/upkeep/plugin_name.h"
 #include "graphtap/writer/run_writer.h"
 #include "proto/frame.h"
 #include "writer/event_encoding.h"
@@ -15,23 +16,6 @@
 
 namespace graphtap {
 namespace {
-
-absl::string_view PluginOf(Kind kind) {
-  switch (kind) {
-    case Kind::kScalar:
-      return "scalars";
-    case Kind::kHistogram:
-      return "histograms";
-    case Kind::kText:
-      return "text";
-    case Kind::kImage:
-      return "images";
-    case Kind::kAudio:
-      return "audio";
-    default:
-      return "";
-  }
-}
 
 // Writes the values of one new run.
 class RunRewriter {
@@ -87,12 +71,7 @@ class RunRewriter {
     proto::Summary::Value& message = *summary.add_value();
     if (!ParseMessage(value.encoded, message)) return absl::OkStatus();
     message.set_tag(tag);
-    // The value that named the tag's plugin may be one that was left out.
-    if (message.has_tensor() && message.metadata().plugin_data().plugin_name().empty() &&
-        !PluginOf(value.kind).empty()) {
-      message.mutable_metadata()->mutable_plugin_data()->set_plugin_name(
-          std::string(PluginOf(value.kind)));
-    }
+    NamePlugin(value.kind, message);
     EncodeSummary({value.wall_time, value.step}, summary.SerializeAsString(), event_);
     return writer_->Append(event_);
   }

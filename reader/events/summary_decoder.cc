@@ -119,7 +119,11 @@ void SummaryDecoder::Decode(Value& value) {
     const absl::string_view plugin =
         FindBytes(FindBytes(metadata, SummaryMetadata::kPluginDataFieldNumber),
                   SummaryMetadata::PluginData::kPluginNameFieldNumber);
-    known = plugin.empty() && has_unread_past ? GuessKind(*tensor) : KindOfPlugin(plugin);
+    known = KindOfPlugin(plugin);
+    if (plugin.empty() && has_unread_past) {
+      const std::optional<Kind> first = find_first_kind ? find_first_kind(value.tag) : std::nullopt;
+      known = first ? *first : GuessKind(*tensor);
+    }
   }
   value.kind = known;
   if (value.kind == Kind::kScalar && !ReadScalar(*tensor, value)) value.kind = Kind::kTensor;

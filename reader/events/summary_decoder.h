@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/name_table.h"
 #include "graphtap/reader/value.h"
 
@@ -13,8 +15,10 @@ struct SummaryDecoder {
 
   NameTable<Kind> kinds;
 
-  // First values may have been skipped, so a tensor with no plugin is judged by its type and shape.
+  // First values may have been skipped. A tensor with no plugin then gets its tag's kind from
+  // `find_first_kind`, or failing that, is judged by its type and shape.
   bool has_unread_past = false;
+  std::function<std::optional<Kind>(absl::string_view tag)> find_first_kind;
 };
 
 }  // namespace graphtap

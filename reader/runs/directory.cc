@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "proto/archive.h"
+#include "proto/manifest.h"
 #include "proto/segment_name.h"
 
 namespace graphtap {
@@ -36,6 +37,11 @@ RunPlace RunPlace::Root(const std::string& path, FileSystem& files) {
   const absl::StatusOr<FileInfo> info = files.Stat(path);
   if (info.ok() ? info->is_directory : !IsEventFileName(whole.filename().native())) return {path};
   return {whole.has_parent_path() ? whole.parent_path() : ".", "", whole.filename()};
+}
+
+RunPlace RunPlace::Of(const LogRun& run, FileSystem& files) {
+  const RunPlace root = Root(run.root, files);
+  return run.name == "." ? root : root.Child(run.name);
 }
 
 RunPlace RunPlace::Child(const std::string& subdirectory) const {
@@ -67,6 +73,8 @@ absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& file
       listing.subdirectories.push_back(std::move(name));
     } else if (IsEventFileName(name)) {
       names.push_back(std::move(name));
+    } else if (IsOlderManifestName(name)) {
+      listing.older_manifests.push_back(std::move(name));
     }
   }
   std::ranges::copy_if(names, std::back_inserter(listing.event_files),

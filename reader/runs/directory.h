@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graphtap/base/file_system.h"
-#include "graphtap/reader/batch.h"
+#include "graphtap/reader/queries.h"
 
 namespace graphtap {
 
@@ -13,6 +13,7 @@ namespace graphtap {
 struct RunPlace {
   // The root of `path`. If that is a file, the run is its directory with only that file in it.
   static RunPlace Root(const std::string& path, FileSystem& files);
+  static RunPlace Of(const LogRun& run, FileSystem& files);
   RunPlace Child(const std::string& subdirectory) const;
 
   // Whether it is a link back to a directory that it lies under, and so must not be read.
@@ -26,9 +27,10 @@ struct RunPlace {
   std::string only_file;
 };
 
-// Both in name order.
+// All in name order.
 struct DirectoryListing {
   std::vector<std::string> event_files;
+  std::vector<std::string> older_manifests;
   std::vector<std::string> subdirectories;
 };
 

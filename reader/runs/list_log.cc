@@ -18,8 +18,7 @@ class Lister {
     const absl::StatusOr<DirectoryListing> names = ListRun(place, files_);
     if (!names.ok()) return listing.notices.push_back(Unreadable(place.name(), names.status()));
     has_files |= !names->event_files.empty();
-    if (!names->event_files.empty() && matcher_.WantsRun(place.name()))
-      AddRun(place, names->event_files);
+    if (!names->event_files.empty() && matcher_.WantsRun(place.name())) AddRun(place, *names);
     for (const std::string& name : names->subdirectories) Walk(place.Child(name));
   }
 
@@ -27,9 +26,11 @@ class Lister {
   bool has_files = false;
 
  private:
-  void AddRun(const RunPlace& place, const std::vector<std::string>& names) {
-    const Manifest manifest =
-        LoadManifest(files_, place.directory).value_or(ManifestPart()).segments;
+  void AddRun(const RunPlace& place, const DirectoryListing& directory) {
+    const std::vector<std::string>& names = directory.event_files;
+    Manifest manifest = LoadManifest(files_, place.directory).value_or(ManifestPart()).segments;
+    for (const std::string& name : directory.older_manifests)
+      manifest.merge(LoadManifest(files_, place.directory, name).value_or(ManifestPart()).segments);
     LogRun& run = listing.runs.emplace_back(LogRun{place.name()});
     for (const std::string& name : names) {
       LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};

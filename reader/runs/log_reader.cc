@@ -66,6 +66,17 @@ class TreeReader final : public LogReader {
     return EncodeCursor(std::move(cursor));
   }
 
+  std::string TakeCursorUpdate() override {
+    proto::Cursor update;
+    update.set_is_update(true);
+    for (Run* const run : std::exchange(unsaved_, {})) {
+      if (!run->tail.SaveChanges(*update.add_runs())) update.mutable_runs()->RemoveLast();
+    }
+    if (current_ != nullptr) unsaved_.insert(current_);
+    if (std::exchange(has_forgotten_a_run_, false)) return Cursor();
+    return update.runs().empty() ? "" : EncodeCursor(std::move(update));
+  }
+
  private:
   struct Run {
     Run(RunPlace place, ReadContext* context) : tail(std::move(place), context) {}
@@ -127,6 +138,7 @@ class TreeReader final : public LogReader {
     const auto next = due_.lower_bound(turn_);
     current_ = &runs_.at(due_.extract(next != due_.end() ? next : due_.begin()).value());
     turn_ = current_->key() + '\0';
+    unsaved_.insert(current_);
     if (current_->tail.needs_another_pass() && !Attach(*current_)) {
       current_->tail.Ignore();
       return;
@@ -162,6 +174,8 @@ class TreeReader final : public LogReader {
     if (is_forgotten && !run.key().empty()) {
       const std::string key = run.key();
       file_count_ -= run.counted_files;
+      has_forgotten_a_run_ |= run.tail.file_count() > 0;
+      unsaved_.erase(&run);
       due_.erase(key);
       runs_.erase(key);
       return;
@@ -182,6 +196,10 @@ class TreeReader final : public LogReader {
   std::string turn_;
   Run* current_ = nullptr;
   std::set<std::pair<absl::Duration, Run*>> polls_;
+
+  // Both since the last update of the cursor.
+  std::set<Run*> unsaved_;
+  bool has_forgotten_a_run_ = false;
 };
 
 }  // namespace

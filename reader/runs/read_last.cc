@@ -10,6 +10,7 @@
 #include "reader/events/matcher.h"
 #include "reader/runs/cursor.h"
 #include "reader/runs/directory.h"
+#include "reader/runs/first_values.h"
 #include "reader/runs/read_history.h"
 
 namespace graphtap {
@@ -35,6 +36,7 @@ class LastReader {
     proto::Cursor::Run& saved = *cursor_.add_runs();
     saved.set_name(run.name == "." ? "" : run.name);
     saved.set_has_unread_past(true);
+    first_values_.emplace(RunPlace::Of(run, *options_.files), options_.files);
     // Our own segments are one stream. Any other file may have had a writer to itself.
     std::deque<std::deque<Batch>> streams;
     std::deque<Batch> segments;
@@ -104,7 +106,7 @@ class LastReader {
 
   absl::StatusOr<FileEnd> ReadFrom(RecordFile& file, uint64_t start, uint64_t size, size_t wanted) {
     FileEnd end;
-    SummaryDecoder summaries{.has_unread_past = true};
+    SummaryDecoder summaries{.has_unread_past = true, .find_first_kind = std::ref(*first_values_)};
     // Bad bytes in a file that has only just changed are left for the follower to judge.
     const bool is_live =
         options_.follow && options_.clock->Now() - file.info().modified < options_.patience;
@@ -148,6 +150,7 @@ class LastReader {
   const size_t count_;
   const ReadOptions& options_;
   Matcher matcher_;
+  std::optional<FirstValues> first_values_;  // Of the run that is being added.
   Batch batch_;
   std::multimap<double, Batch> newest_;
   proto::Cursor cursor_;

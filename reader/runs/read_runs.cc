@@ -23,11 +23,6 @@ struct Stream {
   size_t next = 0;
 };
 
-RunPlace PlaceOf(const LogRun& run, FileSystem& files) {
-  const RunPlace root = RunPlace::Root(run.root, files);
-  return run.name == "." ? root : root.Child(run.name);
-}
-
 absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
   ReadContext context{options, std::move(matcher)};
@@ -40,7 +35,7 @@ absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
 absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
                      absl::FunctionRef<absl::Status(const Batch&)> visit) {
   ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
-  RunTail tail(PlaceOf(run, *options.files), &context);
+  RunTail tail(RunPlace::Of(run, *options.files), &context);
   Batch batch;
   tail.BeginPass(batch);
   for (bool has_more = true; has_more; batch.Clear()) {
@@ -73,7 +68,7 @@ absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options
   };
 
   for (const LogRun& run : runs) {
-    Stream& stream = streams.emplace_back(PlaceOf(run, *options.files), &context);
+    Stream& stream = streams.emplace_back(RunPlace::Of(run, *options.files), &context);
     stream.tail.BeginPass(stream.batch);
     std::ranges::for_each(stream.batch.notices, notify);
     take_turn(streams.size() - 1);

@@ -4,6 +4,7 @@
 #include "proto/archive.h"
 #include "proto/segment_name.h"
 #include "reader/events/event_decoder.h"
+#include "reader/runs/first_values.h"
 
 namespace graphtap {
 namespace {
@@ -14,35 +15,80 @@ constexpr size_t kMaxGoneFiles = 64;
 // A directory's time can be this coarse, so a change may hide behind a recent one.
 constexpr absl::Duration kTimeResolution = absl::Seconds(3);
 
+size_t HashOf(const proto::Cursor::File& entry) {
+  return std::hash<std::string>()(entry.SerializeAsString());
+}
+
 }  // namespace
 
 RunTail::RunTail(RunPlace place, ReadContext* context)
     : place_(std::move(place)),
       context_(*context),
-      is_wanted_(context->matcher.WantsRun(place_.name())) {}
+      is_wanted_(context->matcher.WantsRun(place_.name())),
+      summaries_{.find_first_kind = FirstValues(place_, context->options.files)} {}
 
 void RunTail::Restore(const proto::Cursor::Run& saved) {
-  for (const auto& file : saved.files()) files_[file.name()].tail = FileTail(file);
+  for (const auto& file : saved.files())
+    files_[file.name()] = {.tail = FileTail(file), .saved_hash = HashOf(file)};
   for (const auto& tag : saved.tags())
     summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
-  summaries_.has_unread_past = saved.has_unread_past();
+  saved_tags_ = summaries_.kinds.entries().size();
+  saved_has_unread_past_ = summaries_.has_unread_past = saved.has_unread_past();
 }
 
 void RunTail::Save(proto::Cursor::Run& saved) const {
   saved.set_name(place_.relative);
   saved.set_has_unread_past(summaries_.has_unread_past);
-  for (const auto& [name, file] : files_) {
-    // A gap is reported once, but the last name stays, to show one between it and the next.
-    const bool is_reported = file.is_gone && file.tail.UnreadBytes() > 0;
-    if (file.tail.is_untouched() || (is_reported && name != files_.rbegin()->first)) continue;
-    proto::Cursor::File& entry = *saved.add_files();
-    entry.set_name(name);
-    file.tail.Save(entry);
+  for (const Files::value_type& file : files_) SaveFile(file, saved);
+  SaveTags(0, saved);
+}
+
+bool RunTail::SaveChanges(proto::Cursor::Run& update) {
+  update.set_name(place_.relative);
+  update.set_has_unread_past(summaries_.has_unread_past);
+  for (const std::string& name : std::exchange(unsaved_, {})) {
+    const auto file = files_.find(name);
+    if (file != files_.end() && SaveFile(*file, update)) {
+      const size_t hash = HashOf(*update.files().rbegin());
+      if (std::exchange(file->second.saved_hash, hash) == hash)
+        update.mutable_files()->RemoveLast();
+    } else if (file == files_.end() || std::exchange(file->second.saved_hash, 0) != 0) {
+      update.add_forgotten_files(name);
+    }
   }
-  for (const auto& [tag, kind] : summaries_.kinds.entries()) {
+  SaveTags(std::exchange(saved_tags_, summaries_.kinds.entries().size()), update);
+  return std::exchange(saved_has_unread_past_, update.has_unread_past()) !=
+             update.has_unread_past() ||
+         !update.files().empty() || !update.forgotten_files().empty() || !update.tags().empty();
+}
+
+// Returns false for a file that needs no entry.
+bool RunTail::SaveFile(const Files::value_type& file, proto::Cursor::Run& saved) const {
+  const FileTail& tail = file.second.tail;
+  // A gap is reported once, but the last name stays, to show one between it and the next.
+  const bool is_reported = file.second.is_gone && tail.UnreadBytes() > 0;
+  if (tail.is_untouched() || (is_reported && file.first != files_.rbegin()->first)) return false;
+  proto::Cursor::File& entry = *saved.add_files();
+  entry.set_name(file.first);
+  tail.Save(entry);
+  return true;
+}
+
+void RunTail::SaveTags(size_t first, proto::Cursor::Run& saved) const {
+  for (const auto& [tag, kind] : std::span(summaries_.kinds.entries()).subspan(first)) {
     proto::Cursor::Tag& entry = *saved.add_tags();
     entry.set_tag(tag);
     entry.set_kind(std::string(KindName(kind)));
+  }
+}
+
+// A reader that never saves must not gather the names of all the files that have come and gone.
+void RunTail::Forget(const std::string& name) {
+  const auto file = files_.extract(name);
+  if (!file.empty() && file.mapped().saved_hash != 0) {
+    unsaved_.insert(name);
+  } else {
+    unsaved_.erase(name);
   }
 }
 
@@ -72,11 +118,12 @@ std::vector<std::string> RunTail::BeginPass(Batch& batch) {
       if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized()))
         marked_.insert(name);
     }
-    ReadManifest(batch);
+    ReadManifests(batch);
     FinalizeOlderFiles();
     ReportGone(batch);
   }
   due_.assign(marked_.begin(), marked_.end());
+  unsaved_.merge(marked_);
   marked_.clear();
   return std::move(subdirectories).value_or(std::vector<std::string>());
 }
@@ -101,6 +148,10 @@ absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   if (is_wanted_) {
     MarkGone(names);
     for (const std::string& name : names) AddFile(name, batch);
+    for (std::string& name : listing.older_manifests) {
+      if (name > last_older_manifest_)
+        older_manifests_.push_back(last_older_manifest_ = std::move(name));
+    }
   }
   return std::move(listing.subdirectories);
 }
@@ -111,6 +162,7 @@ void RunTail::MarkGone(const std::vector<std::string>& present) {
     file.is_gone = true;
     gone_.push_back(name);
     newly_gone_.push_back(name);
+    unsaved_.insert(name);
   }
 }
 
@@ -120,7 +172,7 @@ void RunTail::ReportGone(Batch& batch) {
     ReportIfUnread(*files_.find(name), batch);
   // A run that went as a whole may come back as a whole.
   if (is_missing_ || gone_.size() == files_.size()) return;
-  for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) files_.erase(gone_.front());
+  for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) Forget(gone_.front());
 }
 
 void RunTail::ReportIfUnread(const Files::value_type& gone, Batch& batch) const {
@@ -152,6 +204,7 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
     }
   }
   if (entry == files_.begin()) return;
+  unsaved_.insert(std::prev(entry)->first);  // It may have had its entry only for being the last.
   const auto segment = SegmentName::Parse(name);
   const auto previous = SegmentName::Parse(std::prev(entry)->first);
   if (segment && previous && segment->index > previous->index + 1) {
@@ -161,10 +214,11 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
   }
 }
 
-// Everything can be read without the manifest, so only a format that is too new is reported.
-void RunTail::ReadManifest(Batch& batch) {
+void RunTail::ReadManifests(Batch& batch) {
   if (files_.empty()) return;
   FileSystem& files = *context_.options.files;
+  for (const std::string& name : std::exchange(older_manifests_, {}))
+    ApplyManifest(name, LoadManifest(files, place_.directory, name), batch);
   const std::string path = place_.PathOf(kManifestName);
   const absl::StatusOr<FileInfo> info = files.Stat(path);
   if (!info.ok() || *info == manifest_info_) return;
@@ -173,13 +227,19 @@ void RunTail::ReadManifest(Batch& batch) {
   const auto file = files.OpenForReading(path);
   if (!file.ok()) return;
   manifest_info_ = *info;
-  const absl::StatusOr<ManifestPart> part = graphtap::ReadManifest(**file, manifest_offset_);
+  const absl::StatusOr<ManifestPart> part = ReadManifest(**file, manifest_offset_);
+  if (part.ok()) manifest_offset_ = part->end_offset;
+  ApplyManifest(std::string(kManifestName), part, batch);
+}
+
+// Everything can be read without the manifest, so only a format that is too new is reported.
+void RunTail::ApplyManifest(const std::string& manifest, const absl::StatusOr<ManifestPart>& part,
+                            Batch& batch) {
   if (absl::IsUnimplemented(part.status())) {
-    batch.notices.push_back({Notice::Type::kNewerFormat, Relative(std::string(kManifestName)), 0, 0,
+    batch.notices.push_back({Notice::Type::kNewerFormat, Relative(manifest), 0, 0,
                              std::string(part.status().message())});
   }
   if (!part.ok()) return;
-  manifest_offset_ = part->end_offset;
   for (const auto& [name, segment] : part->segments) {
     const auto entry = files_.find(name);
     if (entry == files_.end()) {
@@ -189,9 +249,10 @@ void RunTail::ReadManifest(Batch& batch) {
     }
     FileTail& tail = entry->second.tail;
     tail.Finalize(segment.bytes());
+    unsaved_.insert(name);
     if (!entry->second.is_gone) marked_.insert(name);
     if (!tail.is_untouched() || context_.matcher.WantsSegment(segment)) continue;
-    if (const auto now = StatSegment(files, place_.PathOf(name));
+    if (const auto now = StatSegment(*context_.options.files, place_.PathOf(name));
         now.ok() && now->size == segment.bytes()) {
       tail.SkipAll(*now);
     }
@@ -251,6 +312,7 @@ bool RunTail::Next(Batch& batch) {
 absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has_read) {
   FileTail& tail = entry.second.tail;
   batch.file = Relative(entry.first);
+  unsaved_.insert(entry.first);
   if (!tail.is_visiting())
     RETURN_IF_ERROR(tail.Visit(place_.PathOf(entry.first), context_.options, batch));
   if (!tail.is_visiting()) return absl::OkStatus();

@@ -34,6 +34,9 @@ class RunTail {
   void Restore(const proto::Cursor::Run& saved);
   void Save(proto::Cursor::Run& saved) const;
 
+  // Saves what changed since the last call, or since Restore(). Returns false if nothing did.
+  bool SaveChanges(proto::Cursor::Run& update);
+
   // Both widen the next pass.
   void Mark(Scope scope) { scope_ = std::max(scope_, scope); }
   void MarkFile(const std::string& name);
@@ -61,15 +64,21 @@ class RunTail {
     FileTail tail;
     bool is_gone = false;
     bool is_unreadable = false;
+    size_t saved_hash = 0;  // Of its entry in the cursor, or 0 if it has none.
   };
   using Files = std::map<std::string, File>;
 
+  bool SaveFile(const Files::value_type& file, proto::Cursor::Run& saved) const;
+  void SaveTags(size_t first, proto::Cursor::Run& saved) const;
+  void Forget(const std::string& name);
   absl::StatusOr<std::vector<std::string>> Refresh(Batch& batch);
   void MarkGone(const std::vector<std::string>& present);
   void ReportGone(Batch& batch);
   void ReportIfUnread(const Files::value_type& gone, Batch& batch) const;
   void AddFile(const std::string& name, Batch& batch);
-  void ReadManifest(Batch& batch);
+  void ReadManifests(Batch& batch);
+  void ApplyManifest(const std::string& manifest, const absl::StatusOr<ManifestPart>& part,
+                     Batch& batch);
   void FinalizeOlderFiles();
   absl::Status ReadFile(Files::value_type& entry, Batch& batch, bool& has_read);
   std::string Relative(const std::string& name) const { return JoinPath(place_.relative, name); }
@@ -86,9 +95,16 @@ class RunTail {
   std::deque<std::string> gone_;
   std::vector<std::string> newly_gone_;
 
+  // What the next update of the cursor must look at, and what the last one left.
+  std::set<std::string> unsaved_;
+  size_t saved_tags_ = 0;
+  bool saved_has_unread_past_ = false;
+
   FileInfo listed_;  // The directory, when it was last listed.
   FileInfo manifest_info_;
   uint64_t manifest_offset_ = 0;
+  std::vector<std::string> older_manifests_;  // Listed, and not yet read.
+  std::string last_older_manifest_;
   std::map<std::string, uint64_t> unlisted_;  // Final sizes of segments that the next listing has.
   bool is_missing_ = false;
   bool is_unreadable_ = false;

@@ -18,7 +18,7 @@ class Simulation {
     for (int i = 0; i < 60; ++i) {
       Change(absl::StrCat("logs/r", Pick(2), "/", Pick(3), ".tfevents"));
       if (Pick(2) == 0) Poll(absl::Milliseconds(Pick(1000)));
-      if (Pick(10) == 0) Restart(reader_->Cursor());
+      if (Pick(10) == 0) Restart(Pick(2) == 0 ? reader_->Cursor() : saved_);
     }
     Settle();
     EXPECT_EQ(delivered_, expected_);
@@ -69,7 +69,9 @@ class Simulation {
     for (Batch batch; reader_->Next(batch);) {
       for (const Value& value : batch.values)
         delivered_["logs/" + batch.file].push_back(value.step);
+      if (Pick(2) == 0) saved_ += reader_->TakeCursorUpdate();
     }
+    saved_ += reader_->TakeCursorUpdate();
   }
 
   void Settle() {
@@ -79,11 +81,13 @@ class Simulation {
   void Restart(std::string cursor) {
     reader_ =
         Must(LogReader::Open("logs", In(files_, {.follow = true, .cursor = std::move(cursor)})));
+    saved_ = reader_->Cursor();
   }
 
   std::mt19937_64 random_;
   MemoryFileSystem files_;
   std::unique_ptr<LogReader> reader_;
+  std::string saved_;  // A cursor and its updates.
   std::map<std::string, File> model_;
   std::map<std::string, std::vector<int64_t>> expected_;
   std::map<std::string, std::vector<int64_t>> delivered_;

@@ -70,6 +70,26 @@ TEST_F(QueriesTest, TheLastValuesCostLittleAndAFollowerGoesOnFromThem) {
   EXPECT_THAT(rest.notices, IsEmpty());
 }
 
+TEST_F(QueriesTest, TheLastValuesAndAFollowerGetTheKindsThatTheFirstValuesNamed) {
+  const auto value = [](const std::string& tag, const std::string& plugin) {
+    return Frame(EventBytes("summary { value { tag: '" + tag + "' tensor { dtype: DT_STRING " +
+                            "string_val: 'a' } metadata { plugin_data { plugin_name: '" + plugin +
+                            "' } } } }"));
+  };
+  files.Put("logs/1.tfevents",
+            value("picture", "images") + value("sound", "audio") + Scalars(0, 50'000));
+  files.Put("logs/2.tfevents", Scalars(0, 1000) + value("picture", ""));
+  Last(2, {.kinds = {Kind::kImage}});
+  EXPECT_THAT(last.batches, SizeIs(2));
+
+  Last(0);
+  files.bytes_read = 0;
+  files.Append("logs/2.tfevents", value("picture", "") + value("sound", ""));
+  EXPECT_THAT(ReadAll("logs", In(files, {.cursor = last.cursor})).lines,
+              ElementsAre(". 0 image picture ", ". 0 audio sound "));
+  EXPECT_LT(files.bytes_read, files.Get("logs/1.tfevents").size() / 2);
+}
+
 TEST_F(QueriesTest, TheLastValuesSpanSegmentsAndRuns) {
   WriteSegments(2000);
   files.Put("logs/other/x.tfevents", Scalars(1998, 1999));

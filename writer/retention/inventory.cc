@@ -24,7 +24,8 @@ bool EndsManifest(FileSystem& files, const std::string& directory, const std::st
 
 }  // namespace
 
-absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory) {
+absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory,
+                                    absl::string_view after) {
   ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, files.List(directory));
   StoredRun run{directory};
   std::map<std::string, StoredSegment> segments;
@@ -33,6 +34,7 @@ absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& direct
     const std::optional<SegmentName> segment = plain ? plain : SegmentName::ParseArchive(name);
     if (is_directory || is_link || !(segment || name == kManifestName || name == kScratchName))
       continue;
+    if (segment && segment->ToString() <= after) continue;
     const uint64_t bytes = files.Stat(JoinPath(directory, name)).value_or(FileInfo()).size;
     run.disk_bytes += bytes;
     if (!segment) continue;

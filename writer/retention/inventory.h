@@ -21,7 +21,9 @@ struct StoredRun {
   std::vector<StoredSegment> finished;  // Oldest first.
 };
 
-absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory);
+// It leaves out the segments up to the one named `after`.
+absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory,
+                                    absl::string_view after = "");
 
 // The logdir, the directories in it, and `more`. A link may lead to someone's only copy of a log,
 // so links are not followed.

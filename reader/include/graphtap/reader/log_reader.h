@@ -18,7 +18,7 @@ struct ReadOptions {
   // Keep up with the files as they change. The path need not exist yet.
   bool follow = false;
 
-  // From LogReader::Cursor(), for the same path. Empty means the start.
+  // From LogReader::Cursor() or CursorFile::Load(). Empty means the start.
   std::string cursor;
 
   // A follower polls as well, because inotify misses writes from other machines.
@@ -49,8 +49,13 @@ class LogReader {
   // For a follower: once Next() has returned false, wait until this is readable.
   virtual int descriptor() const = 0;
 
-  // The position after the last batch. Save it once that batch is delivered.
+  // The position after the last batch. It has an entry for every file, so to save it after each
+  // batch, use a CursorFile.
   virtual std::string Cursor() const = 0;
+
+  // What changed since the last call. Appended to the Cursor() of that moment, it brings that up to
+  // date. Empty if nothing changed.
+  virtual std::string TakeCursorUpdate() = 0;
 };
 
 }  // namespace graphtap

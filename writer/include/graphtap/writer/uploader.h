@@ -74,7 +74,7 @@ class Uploader {
   absl::Status UploadRound(bool& has_more);
   StoredRun FindPending(const std::string& directory);
   absl::Status UploadRun(const StoredRun& run);
-  absl::Status UploadSegment(const std::string& path, const std::string& to);
+  absl::Status UploadSegment(ReadableFile& segment, const std::string& to);
   Progress& ProgressOf(const std::string& directory);
 
   const std::string logdir_;
