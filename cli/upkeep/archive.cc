@@ -28,6 +28,31 @@ absl::StatusOr<LogListing> ListSegments(const ArchiveSpec& spec, Reporter& repor
   return listing;
 }
 
+// A writer's cap counts its run and those beside it, and would answer their growth by deleting the
+// oldest segments. Whether it has a cap cannot be seen from here.
+absl::Status CheckNoWriterIsNear(const LogListing& listing) {
+  std::set<std::string> logdirs;
+  for (const LogRun& run : listing.runs) {
+    const auto is_archived = [](const LogFile& file) { return !file.archive_path.empty(); };
+    if (std::ranges::any_of(run.files, is_archived)) {
+      logdirs.insert(std::filesystem::absolute(run.files[0].path)
+                         .lexically_normal()
+                         .parent_path()
+                         .parent_path());
+    }
+  }
+  for (const std::string& logdir : logdirs) {
+    for (const std::string& directory : RunDirectories(LocalFileSystem(), logdir, {})) {
+      if (!absl::IsUnavailable(RunWriter::CheckUnlocked(directory))) continue;
+      return absl::FailedPreconditionError(
+          directory +
+          " is being written, and a cap on its logdir would delete history to make room; "
+          "use `unarchive -o DIR`, or stop the writer");
+    }
+  }
+  return absl::OkStatus();
+}
+
 class Converter {
  public:
   Converter(const ArchiveSpec& spec, Reporter& reporter) : spec_(spec), reporter_(reporter) {}
@@ -37,10 +62,6 @@ class Converter {
     FileSystem& files = LocalFileSystem();
     ASSIGN_OR_RETURN(const StoredRun stored,
                      SurveyRun(files, std::filesystem::path(run.files[0].path).parent_path()));
-    if (spec_.is_undo && !RunWriter::CheckUnlocked(stored.directory).ok()) {
-      Warn(stored.directory +
-           " is being written; if it has a cap, this will push out its oldest segments");
-    }
     std::set<std::string> finished;
     for (const StoredSegment& segment : stored.finished)
       finished.insert(std::filesystem::path(segment.path).filename());
@@ -109,6 +130,7 @@ absl::Status ConvertSegments(const ArchiveSpec& spec) {
   }
   Reporter reporter;
   ASSIGN_OR_RETURN(const LogListing listing, ListSegments(spec, reporter));
+  if (spec.is_undo) RETURN_IF_ERROR(CheckNoWriterIsNear(listing));
   Converter converter(spec, reporter);
   for (const LogRun& run : listing.runs) RETURN_IF_ERROR(converter.Convert(run));
   return converter.Finish();

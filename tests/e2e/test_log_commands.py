@@ -8,7 +8,7 @@ import os
 import struct
 import time
 
-from harness import THERMOSTAT, Case, counter_graph
+from harness import THERMOSTAT, Case, counter_graph, job
 from records import event, field, float_vector, frame, image, payloads, scalar, scalars, text
 
 FILE = "logs/run/events.out.tfevents.1"
@@ -107,6 +107,25 @@ class LogCommandsTest(Case):
         self.assertEqual(gzip.decompress(source.read_bytes()), damaged)
         self.assertIn("not empty", self.call("repair", "logs", "-o", "fixed", status=1).stderr)
         self.assertIn("inside", self.call("repair", "logs", "-o", "logs/new", status=1).stderr)
+
+    def test_repair_names_the_plugin_that_the_damage_took(self):
+        later = text(2, "t", b"b", with_plugin=False)
+        self.write(FILE, scalar(0) + text(1, "t", b"a")[:-1] + b"?" + later + later)
+        self.call("repair", "logs", "-o", "fixed")
+        self.assertEqual([row["kind"] for row in self.cat("fixed")], ["scalar", "text", "text"])
+
+    def test_unarchive_does_not_fill_the_cap_of_a_running_daemon(self):
+        self.write("m.pbtxt", counter_graph())
+        self.call("run", "m.pbtxt", "--init=init", "--target=say", "--logdir=logs/old")
+        self.call("archive", "logs")
+        daemon = self.start_daemon(job("new", "m.pbtxt", 'init = "init"', 'target = "say"',
+                                       'every = "1h"'))
+        self.assertIn("logs/new is being written",
+                      self.call("unarchive", "logs/old", status=1).stderr)
+        self.assertEqual(list(self.dir.glob("logs/old/*tfevents*")), [])
+        self.call("unarchive", "logs/old", "-o", "copy")
+        self.stop(daemon)
+        self.assertIn("unarchived 1 ", self.call("unarchive", "logs/old").stdout)
 
     def test_rewrite_filters_renames_thins_and_merges(self):
         self.write("one/a/tfevents", scalars([1, 3, 5], "epoch_loss"))
