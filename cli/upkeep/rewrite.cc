@@ -73,6 +73,12 @@ class RunRewriter {
     message.set_tag(tag);
     NamePlugin(value.kind, message);
     EncodeSummary({value.wall_time, value.step}, summary.SerializeAsString(), event_);
+    if (proto::Event rest; value.has_graph_step && ParseMessage(value.record, rest)) {
+      // This is all that ties the value to its request and to the step of the run.
+      proto::Event tie;
+      tie.mutable_typed_record()->Swap(rest.mutable_typed_record());
+      tie.AppendToString(&event_);
+    }
     return writer_->Append(event_);
   }
 

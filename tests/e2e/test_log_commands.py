@@ -137,6 +137,12 @@ class LogCommandsTest(Case):
         self.assertEqual(self.values("renamed"), [("c/d", "other", 9)])
         self.call("rewrite", "two", "-o", "escaped", "--rename-run", "b=../e", status=1)
 
+    def test_rewrite_keeps_the_request_of_a_graphs_summary(self):
+        tie = field(50000, b"\x08\x0d" + field(7, b"mine"))
+        self.write(FILE, frame(payloads(scalar(1000))[0] + tie) + scalar(1000, "other"))
+        self.call("rewrite", "logs", "-o", "new")
+        self.assertEqual([row.get("request_id") for row in self.cat("new")], ["mine", None])
+
     def test_rewrite_keeps_kinds_and_what_tensorboard_shows_of_prints(self):
         self.write(FILE, text(1, "t", b"a") + text(2, "t", b"b", with_plugin=False))
         self.call("run", THERMOSTAT, "--init", "init", "--target", "step", "--steps", 3,
