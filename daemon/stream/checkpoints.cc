@@ -26,7 +26,7 @@ constexpr const char* kFilesKey = "_graphtap/input_files";
 constexpr const char* kMarksKey = "_graphtap/input_marks";
 constexpr const char* kObjectsPrefix = "_graphtap/objects/";
 constexpr const char* kFileKeyOfVersion1 = "_graphtap/input_file";
-constexpr int64_t kNumbersInAMark = 7;
+constexpr int64_t kNumbersInAMark = 8;
 
 // Names the latest checkpoint, as tf.train.latest_checkpoint expects.
 std::string PointerPath(const std::string& directory) { return JoinPath(directory, "checkpoint"); }
@@ -72,13 +72,15 @@ absl::Status AddInputPosition(const InputPosition& input, Tensors& tensors) {
   int64_t* number = marks.mutable_values<int64_t>().data();
   for (const auto& [path, mark] : input.files) {
     *file++ = path;
-    const std::array<int64_t, kNumbersInAMark> numbers = {static_cast<int64_t>(mark.within.offset),
-                                                          mark.within.line,
-                                                          mark.head_bytes,
-                                                          mark.head_checksum,
-                                                          static_cast<int64_t>(mark.size),
-                                                          mark.is_finished ? 1 : 0,
-                                                          static_cast<int64_t>(mark.identity)};
+    const std::array<int64_t, kNumbersInAMark> numbers = {
+        static_cast<int64_t>(mark.within.offset),
+        mark.within.line,
+        mark.head_bytes,
+        mark.head_checksum,
+        static_cast<int64_t>(mark.size),
+        mark.is_finished ? 1 : 0,
+        static_cast<int64_t>(mark.identity),
+        mark.format ? 1 + static_cast<int64_t>(*mark.format) : 0};
     number = std::ranges::copy(numbers, number).out;
   }
   tensors[kDirectoryKey] = Tensor::Scalar(input.directory);
@@ -117,6 +119,8 @@ absl::StatusOr<Bookkeeping> ReadBookkeeping(const Tensors& tensors) {
     mark.size = numbers[4];
     mark.is_finished = numbers[5] != 0;
     mark.identity = numbers[6];
+    if (numbers[7] > 0 && numbers[7] <= 3)
+      mark.format = static_cast<InfeedConfig::Format>(numbers[7] - 1);
     numbers = numbers.subspan(kNumbersInAMark);
   }
   return kept;

@@ -23,6 +23,8 @@ struct FileMark {
   uint32_t head_checksum = 0;
 
   uint64_t identity = 0;  // As in FileInfo, to know the file under another name. 0 if unknown.
+
+  std::optional<InfeedConfig::Format> format;  // As its first name said.
 };
 
 // What a batch changes in an InputPosition, which would be too much to copy for each.

@@ -36,11 +36,32 @@ absl::StatusOr<std::string> ReadBytesAt(const std::string& path, uint64_t offset
   return bytes;
 }
 
+bool HasHead(const std::string& path, const FileMark& mark) {
+  const absl::StatusOr<std::string> head = ReadBytesAt(path, 0, mark.head_bytes);
+  if (!head.ok()) return !absl::IsNotFound(head.status());  // A visit will report that.
+  return head->size() == mark.head_bytes && Crc32c(*head) == mark.head_checksum;
+}
+
+// The file that was at `path`, or a copy whose name begins like it, in the same directory.
+std::optional<std::string> FindCopy(const std::filesystem::path& path, const FileMark& mark) {
+  FileSystem& files = LocalFileSystem();
+  for (const DirectoryEntry& entry :
+       files.List(path.parent_path()).value_or(std::vector<DirectoryEntry>())) {
+    std::string other = path.parent_path() / entry.name;
+    const absl::StatusOr<FileInfo> info = files.Stat(other);
+    if (!info.ok() || other == path || info->size < mark.size) continue;
+    if ((IdentityOf(*info) == mark.identity || other.starts_with(path.native())) &&
+        HasHead(other, mark))
+      return other;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-Format RowReader::format() const {
+Format RowReader::FormatOf(const std::string& path) const {
   const std::string extension =
-      absl::AsciiStrToLower(std::filesystem::path(path_).extension().string());
+      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   if (!config_.arrays.empty()) return Format::kNpy;
   if (config_.format) return *config_.format;
   if (extension == ".csv" || extension == ".tsv" || extension == ".txt") return Format::kCsv;
@@ -49,7 +70,7 @@ Format RowReader::format() const {
 
 std::string RowReader::Where(const Row& row) const {
   constexpr std::array kUnits = {": record ", ":", ": row "};
-  return absl::StrCat(path_, kUnits[static_cast<size_t>(format())], row.line);
+  return absl::StrCat(path_, kUnits[static_cast<size_t>(format_)], row.line);
 }
 
 InputAdvance RowReader::TakeAdvance() {
@@ -89,7 +110,32 @@ absl::Status RowReader::Scan() {
   return absl::OkStatus();
 }
 
-void RowReader::ScanFollowed(const std::vector<std::string>& paths) {
+// Adds the unfinished files that no pattern matches since they were moved or copied aside.
+void RowReader::FindRotated(std::vector<std::string>& paths) {
+  std::vector<std::string> unfinished;
+  for (const auto& [path, mark] : position_.files) {
+    if (!mark.is_finished && mark.head_bytes > 0) unfinished.push_back(path);
+  }
+  for (std::string& path : unfinished) {
+    FileMark& mark = position_.files[path];
+    if (!HasHead(path, mark)) {
+      const std::optional<std::string> copy = FindCopy(path, mark);
+      changed_.insert(path);
+      seen_.erase(path);
+      if (!copy || position_.files.contains(*copy)) {
+        if (LocalFileSystem().Stat(path).ok()) mark = {};  // Its rows have gone with it.
+        continue;
+      }
+      position_.files[*copy] = mark;
+      position_.files.erase(path);
+      changed_.insert(path = *copy);
+    }
+    if (std::ranges::count(paths, path) == 0) paths.insert(paths.begin(), path);
+  }
+}
+
+void RowReader::ScanFollowed(std::vector<std::string> paths) {
+  FindRotated(paths);
   std::map<std::string, FileInfo> present;
   const std::pair<const std::string, FileInfo>* newest = nullptr;
   for (const std::string& path : paths) {
@@ -118,7 +164,7 @@ bool RowReader::IsRenamed(const std::string& old_path, const FileMark& mark,
   const bool is_rewritten = seen != seen_.end() && seen->second.size == info.size &&
                             seen->second.modified != info.modified;
   if (is_rewritten || info.size < mark.size || mark.head_bytes == 0) return false;
-  return Crc32c(ReadBytesAt(path, 0, mark.head_bytes).value_or("")) == mark.head_checksum;
+  return HasHead(path, mark);
 }
 
 // Moves the marks of files that have other names now, as after logrotate.
@@ -172,23 +218,26 @@ void RowReader::ForgetDeleted(const std::map<std::string, FileInfo>& present) {
   }
 }
 
-absl::Status RowReader::CheckIdentity(uint64_t size) {
+// Returns false for a followed file that was replaced since the scan. The next one looks for it.
+absl::StatusOr<bool> RowReader::CheckIdentity(uint64_t size) {
   ASSIGN_OR_RETURN(const std::string head, ReadBytesAt(path_, 0, std::min(size, kHeadBytes)));
-  const bool is_csv = format() == Format::kCsv;
+  const bool is_csv = format_ == Format::kCsv;
   const bool is_another =
       head.size() < mark_->head_bytes || (is_csv && size < mark_->within.offset) ||
       (mark_->head_bytes > 0 && Crc32c(head.substr(0, mark_->head_bytes)) != mark_->head_checksum);
   if (is_another && !mark_->is_finished) {
+    if (config_.follow && !HasHead(path_, *mark_)) return false;
     return absl::FailedPreconditionError(
         absl::StrCat(path_, " no longer holds the rows that were read from it", kHowToStartOver));
   }
   if (is_another) *mark_ = {};  // A new file has taken the name of a finished one.
+  mark_->format = format_;
   mark_->head_bytes = head.size();
   mark_->head_checksum = Crc32c(head);
 
-  if (!is_csv || !mark_->is_finished || mark_->within.offset == 0) return absl::OkStatus();
+  if (!is_csv || !mark_->is_finished || mark_->within.offset == 0) return true;
   ASSIGN_OR_RETURN(const std::string seam, ReadBytesAt(path_, mark_->within.offset - 1, 2));
-  if (seam.size() < 2 || seam.find_first_of("\r\n") != std::string::npos) return absl::OkStatus();
+  if (seam.size() < 2 || seam.find_first_of("\r\n") != std::string::npos) return true;
   return absl::FailedPreconditionError(
       absl::StrCat(path_, ":", mark_->within.line,
                    ": this row has grown since it was read, when a newer file made it seem whole",
@@ -207,7 +256,9 @@ absl::Status RowReader::Open(const Visit& visit) {
   may_grow_ = !visit.has_successor || !has_rested;
   mark_ = &position_.files[path_];
   if (mark_->size == FileMark::kUnknownSize) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckIdentity(info->size));
+  format_ = config_.format.value_or(mark_->format.value_or(FormatOf(path_)));
+  ASSIGN_OR_RETURN(const bool is_the_same, CheckIdentity(info->size));
+  if (!is_the_same) return absl::OkStatus();
   if (std::exchange(mark_->identity, IdentityOf(*info)) != IdentityOf(*info))
     changed_.insert(path_);
   if (mark_->is_finished && mark_->size == info->size) return absl::OkStatus();
@@ -215,9 +266,9 @@ absl::Status RowReader::Open(const Visit& visit) {
   mark_->is_finished = false;
 
   const RowFileOptions options{fields_, mark_->within, may_grow_};
-  if (format() == Format::kCsv) {
+  if (format_ == Format::kCsv) {
     ASSIGN_OR_RETURN(file_, OpenCsv(path_, config_.csv, options));
-  } else if (format() == Format::kTfRecord) {
+  } else if (format_ == Format::kTfRecord) {
     ASSIGN_OR_RETURN(file_, OpenExamples(path_, options));
   } else {
     const decltype(config_.arrays) lone = {{"value", path_}};
@@ -231,7 +282,7 @@ absl::Status RowReader::Open(const Visit& visit) {
 
 void RowReader::EndVisit() {
   Visit& visit = visits_.front();
-  const bool has_rest = format() != Format::kNpy && file_->position().offset != mark_->size;
+  const bool has_rest = format_ != Format::kNpy && file_->position().offset != mark_->size;
   mark_->is_finished = !may_grow_ || (visit.has_successor && !has_rest);
   changed_.insert(path_);
   file_.reset();

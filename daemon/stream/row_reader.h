@@ -47,16 +47,17 @@ class RowReader {
   };
 
   absl::Status Scan();
-  void ScanFollowed(const std::vector<std::string>& paths);
+  void ScanFollowed(std::vector<std::string> paths);
+  void FindRotated(std::vector<std::string>& paths);
   void FollowRenames(const std::map<std::string, FileInfo>& present);
   bool IsRenamed(const std::string& old_path, const FileMark& mark, const std::string& path,
                  const FileInfo& info) const;
   void ForgetDeleted(const std::map<std::string, FileInfo>& present);
   absl::StatusOr<std::optional<Outcome>> Advance();
   absl::Status Open(const Visit& visit);
-  absl::Status CheckIdentity(uint64_t size);
+  absl::StatusOr<bool> CheckIdentity(uint64_t size);
   void EndVisit();
-  InfeedConfig::Format format() const;
+  InfeedConfig::Format FormatOf(const std::string& path) const;
 
   const InfeedConfig& config_;
   const std::span<const DataField> fields_;
@@ -71,6 +72,7 @@ class RowReader {
   absl::Duration next_scan_ = -absl::InfiniteDuration();
 
   std::string path_;
+  InfeedConfig::Format format_ = InfeedConfig::Format::kTfRecord;
   FileMark* mark_ = nullptr;  // In `position_`, while there is a file.
   std::unique_ptr<RowFile> file_;
   bool may_grow_ = false;

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import struct
 
 import records
@@ -120,6 +121,23 @@ class StreamingTest(Case):
         self.begin(*follow)
         add("e/d.csv", 5)
         self.assertEqual(self.batches(), [f"[{n} {n}]" for n in range(1, 6)])
+
+    def test_a_followed_file_is_read_to_its_end_after_logrotate(self):
+        live = self.write("d/live.csv", numbers_csv([0, 0]))
+        daemon = self.begin('files = "d/*.csv"', "follow = true")
+        expected = ["[0 0]"]
+        for turn, rotate in enumerate([os.rename, shutil.copy, lambda old, new: os.remove(old)], 1):
+            wait_until(lambda: len(self.batches()) == len(expected))
+            daemon.send_signal(signal.SIGSTOP)
+            if turn < 3:
+                self.write(live, f"-{turn}\n-{turn}\n", "ab")
+                expected.append(f"[-{turn} -{turn}]")
+            rotate(live, f"{live}.{turn}")
+            self.write(live, numbers_csv([turn, turn]))
+            expected.append(f"[{turn} {turn}]")
+            daemon.send_signal(signal.SIGCONT)
+        wait_until(lambda: len(self.batches()) >= len(expected))
+        self.assertCountEqual(self.batches(), expected)
 
     def test_it_waits_for_a_followed_array_that_is_still_being_copied(self):
         cut = self.write("d/1.npy", npy([1, 2])[:-3])
