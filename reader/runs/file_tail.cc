@@ -189,6 +189,19 @@ void FileTail::AdoptIfRenamed(const FileTail& gone, const std::string& path, Fil
   has_info_ = true;
 }
 
+void FileTail::AdoptIfCopied(const FileTail& original, const std::string& path, FileSystem& files) {
+  using enum ReadHistory::Comparison::Verdict;
+  const auto file = RecordFile::Open(path, files);
+  if (!file.ok() || original.history_.records() == 0) return;
+  const auto found = original.history_.Compare(**file);
+  if (!found.ok() || found->verdict == kDiffers) return;
+  is_cut_short_ = found->verdict == kHoldsAStart;
+  history_ = original.history_;
+  offset_ = history_.end();
+  info_ = (*file)->info();
+  has_info_ = true;
+}
+
 void FileTail::Finalize(uint64_t bytes) { finalized_bytes_ = bytes; }
 
 uint64_t FileTail::UnreadBytes() const {

@@ -34,6 +34,9 @@ class FileTail {
   // Takes over the position of a file that went away, if this is that file under a new name.
   void AdoptIfRenamed(const FileTail& gone, const std::string& path, FileSystem& files);
 
+  // The same if this is a copy of that file, even one that is still being made.
+  void AdoptIfCopied(const FileTail& original, const std::string& path, FileSystem& files);
+
   // The file should keep this size for good.
   void Finalize(uint64_t bytes);
   bool is_finalized() const { return finalized_bytes_.has_value(); }

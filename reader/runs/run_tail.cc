@@ -1,5 +1,7 @@
 #include "reader/runs/run_tail.h"
 
+#include <re2/re2.h>
+
 #include "base/status.h"
 #include "proto/archive.h"
 #include "proto/segment_name.h"
@@ -203,6 +205,7 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
         tail.AdoptIfRenamed(old, place_.PathOf(name), *context_.options.files);
     }
   }
+  if (tail.is_untouched()) AdoptIfRotated(*entry);
   if (entry == files_.begin()) return;
   unsaved_.insert(std::prev(entry)->first);  // It may have had its entry only for being the last.
   const auto segment = SegmentName::Parse(name);
@@ -212,6 +215,18 @@ void RunTail::AddFile(const std::string& name, Batch& batch) {
         {Notice::Type::kGap, Relative(name), 0, 0,
          absl::StrCat(segment->index - previous->index - 1, " segment(s) before it are missing")});
   }
+}
+
+// logrotate moves or copies NAME to NAME.1, and that to NAME.2 or NAME.1.gz, and leaves other files
+// under the old names.
+void RunTail::AdoptIfRotated(Files::value_type& added) {
+  static const RE2 kRotated(R"((.+?)(?:[.-][\d-]+)(?:\.gz)?)");
+  std::string stem;
+  if (!RE2::FullMatch(added.first, kRotated, &stem) || !files_.contains(stem)) return;
+  FileTail& tail = added.second.tail;
+  for (auto other = files_.find(stem);
+       other != files_.end() && other->first.starts_with(stem) && tail.is_untouched(); ++other)
+    tail.AdoptIfCopied(other->second.tail, place_.PathOf(added.first), *context_.options.files);
 }
 
 void RunTail::ReadManifests(Batch& batch) {

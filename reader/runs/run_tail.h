@@ -76,6 +76,7 @@ class RunTail {
   void ReportGone(Batch& batch);
   void ReportIfUnread(const Files::value_type& gone, Batch& batch) const;
   void AddFile(const std::string& name, Batch& batch);
+  void AdoptIfRotated(Files::value_type& added);
   void ReadManifests(Batch& batch);
   void ApplyManifest(const std::string& manifest, const absl::StatusOr<ManifestPart>& part,
                      Batch& batch);

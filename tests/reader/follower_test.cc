@@ -109,6 +109,24 @@ TEST_F(FollowerTest, ARenamedFileRepeatsNothing) {
   Expect({2});
 }
 
+TEST_F(FollowerTest, WhatLogrotateMovesOrCopiesIsNotRepeated) {
+  const std::string first = absl::StrCat(kA, ".1");
+  files.Put(kA, Scalars(0, 3));
+  Expect({0, 1, 2});
+  files.Append(kA, Scalars(3, 4));
+  Must(files.Rename(kA, first));
+  files.Put(kA, Scalars(4, 6));
+  EXPECT_THAT(Poll().steps, testing::UnorderedElementsAre(3, 4, 5));
+  Must(files.Rename(first, absl::StrCat(kA, ".2")));
+  files.Put(first, Scalars(0, 0));
+  const std::string copy = absl::StrCat(kA, "-20261231");
+  files.Put(copy, Scalars(4, 5));
+  EXPECT_THAT(Poll().steps, IsEmpty());
+  files.Append(copy, Scalars(5, 7));
+  files.Set(kA, "");
+  EXPECT_THAT(Poll().steps, ElementsAre(6));
+}
+
 TEST_F(FollowerTest, AReplacementThatBeginsAndEndsAlikeIsReadFromWhereItDiffers) {
   files.Put(kA, Scalars(1, 5));
   Expect({1, 2, 3, 4});
