@@ -1,9 +1,13 @@
 // The zone that TZ names. Abseil takes a POSIX rule such as JST-9 for UTC, so libc does the work.
 #pragma once
 
+#include <absl/status/status.h>
 #include <absl/time/time.h>
 
 namespace graphtap {
+
+// Fails if TZ is neither a zone nor a rule, which libc would take for UTC.
+absl::Status CheckLocalZone();
 
 // Add it to a time, and UTC's clock shows what the local one did.
 absl::Duration LocalOffset(absl::Time time);

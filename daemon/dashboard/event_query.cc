@@ -19,16 +19,22 @@ constexpr absl::Duration kMaxPageTime = absl::Seconds(2);
 
 struct RunBlocks {
   std::string name;
-  std::vector<std::pair<std::string, Kind>> tags;  // Those that the filter names.
+  std::vector<std::pair<std::string, Kind>> tags;
   std::vector<Block> blocks;
 };
 
 // The bits of the tags that pass, or all bits. `tags` gets their kinds.
 uint64_t FindTags(const RunIndex& run, const Filter& filter, Matcher& tag_matcher,
                   RunBlocks& found) {
-  if (filter.tags.empty()) return UINT64_MAX;
-  uint64_t bits = 0;
   const auto& entries = run.series.entries();
+  if (filter.tags.empty()) {
+    // Only a plain tensor can be taken for something else, such as a scalar.
+    for (const auto& [tag, series] : entries) {
+      if (series.kind == Kind::kTensor) found.tags.emplace_back(tag, series.kind);
+    }
+    return UINT64_MAX;
+  }
+  uint64_t bits = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
     std::vector<Value> probe = {{.tag = entries[i].name}};
     tag_matcher.Apply(probe);

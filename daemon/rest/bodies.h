@@ -21,7 +21,7 @@ class RequestBody {
   absl::string_view signature() const;  // Empty for the default.
 
   // Those of `optional` that the request gives a value for.
-  Ports FindGiven(const Ports& optional, const Ports& required) const;
+  absl::StatusOr<Ports> FindGiven(const Ports& optional, const Ports& required) const;
 
   // A tensor for each port.
   absl::StatusOr<std::vector<Tensor>> ReadInputs(const Ports& ports) const;

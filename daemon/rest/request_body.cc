@@ -102,15 +102,18 @@ absl::string_view RequestBody::signature() const {
   return name ? name->text() : "";
 }
 
-Ports RequestBody::FindGiven(const Ports& optional, const Ports& required) const {
-  if (optional.empty() || (form_ != Form::kRows && form_ != Form::kColumns)) return {};
+absl::StatusOr<Ports> RequestBody::FindGiven(const Ports& optional, const Ports& required) const {
+  if (optional.empty() || (form_ != Form::kRows && form_ != Form::kColumns)) return Ports();
   JsonValue values = *document_.root().Find(form_ == Form::kRows ? "instances" : "inputs");
   if (form_ == Form::kRows && values.is(Type::kList) && values.size() > 0) values = values.begin();
   if (!IsNamed(values)) return required.empty() ? optional : Ports();
   Ports given;
   std::ranges::copy_if(optional, std::back_inserter(given),
                        [&](const Port& port) { return values.Find(port.key).has_value(); });
-  return given;
+  // A mistyped key would otherwise get an answer from the stored value.
+  if (values.size() <= required.size() + given.size()) return given;
+  return InvalidArgument("The request has a key that the signature lacks. It takes ",
+                         ListKeys(required), ", and optionally ", ListKeys(optional));
 }
 
 absl::StatusOr<std::vector<Tensor>> RequestBody::ReadInputs(const Ports& ports) const {

@@ -74,7 +74,8 @@ absl::Status CallRunner::DecodeBody(Call& call) const {
       RequestBody::Parse(call.method, may_record_body ? call.body : std::exchange(call.body, {})));
   call.form = body.form();
   ASSIGN_OR_RETURN(call.endpoint, call.version->FindEndpoint(body.signature()));
-  const Ports given = body.FindGiven(call.endpoint->optional_inputs, call.endpoint->inputs);
+  ASSIGN_OR_RETURN(const Ports given,
+                   body.FindGiven(call.endpoint->optional_inputs, call.endpoint->inputs));
   if (given.empty()) {
     ASSIGN_OR_RETURN(call.inputs, body.ReadInputs(call.endpoint->inputs));
   } else {  // Only a request that can be read may use up a plan.

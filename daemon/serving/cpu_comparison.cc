@@ -47,7 +47,7 @@ class Comparer {
     absl::Status obstacle;
     for (const Guess& guess : kGuesses) {
       gpu::Trial trial;
-      const absl::Status status = Try(plan, {feeds.begin(), feeds.end()}, missing, guess, trial);
+      absl::Status status = Try(plan, {feeds.begin(), feeds.end()}, missing, guess, trial);
       RETURN_IF_ERROR(gpu::FatalError());
       if (absl::IsCancelled(status)) return status;
       // That is the code of a GPU's errors, such as having no kernel for its architecture.

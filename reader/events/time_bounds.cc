@@ -107,8 +107,10 @@ absl::StatusOr<double> ParseBound(absl::string_view padded, absl::Time now, doub
   if (double seconds = 0;
       RE2::FullMatch(text, kSeconds) && absl::SimpleAtod(text.substr(1), &seconds))
     return seconds;
-  if (const std::optional<TimeOfDay> time = TimeOfDay::Parse(text))
+  if (const std::optional<TimeOfDay> time = TimeOfDay::Parse(text)) {
+    if (!time->offset) RETURN_IF_ERROR(CheckLocalZone());
     return time->Near(now, earliest, end);
+  }
 
   std::string date;
   std::string rest;
@@ -118,8 +120,10 @@ absl::StatusOr<double> ParseBound(absl::string_view padded, absl::Time now, doub
   if (!rest.empty()) {
     const std::optional<TimeOfDay> time = TimeOfDay::Parse(rest);
     if (!time) return NotATime(text);
+    if (!time->offset) RETURN_IF_ERROR(CheckLocalZone());
     return time->On(day, end);
   }
+  RETURN_IF_ERROR(CheckLocalZone());
   if (end == End::kSince) return TimeOfDay().On(day, End::kSince);
   return std::nextafter(TimeOfDay().On(day + 1, End::kSince), -HUGE_VAL);
 }

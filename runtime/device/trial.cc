@@ -91,7 +91,7 @@ struct Reference {
     const double largest = sizes.finite > 0 ? std::max(-sizes.min, sizes.max) : 0;
     Tolerance tolerance{precision.tolerance, precision.tolerance * largest / 10 + tiny,
                         ignores_overflow};
-    ASSIGN_OR_RETURN(const std::string mismatch, DescribeMismatch(on_cpu, on_gpu, tolerance));
+    ASSIGN_OR_RETURN(std::string mismatch, DescribeMismatch(on_cpu, on_gpu, tolerance));
     if (mismatch.empty()) return mismatch;
     ASSIGN_OR_RETURN(const double sensitivity, MeasureSensitivity(output));
     tolerance.absolute += 4 * sensitivity;

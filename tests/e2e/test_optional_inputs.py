@@ -29,6 +29,8 @@ class OptionalInputTest(ServiceCase):
                 ({"signature_name": "alone", "inputs": {}}, {"outputs": -2})]:
             self.assertEqual(self.predict(body).body, expected)
         self.assertEqual(self.predict({"instances": [{"x": 1}, {"x": 2, "gain": 7}]}).status, 400)
+        self.assertIn("optionally gain",
+                      self.predict({"inputs": {"x": [1], "gian": 3}}).body["error"])
         self.assertIn('"gain"', self.curl("/v1/models/m/metadata").body)
 
     def test_such_a_request_is_tapped_and_replayed_like_any_other(self):

@@ -19,6 +19,14 @@ class TimesTest(DashboardCase):
             lines = self.call("cat", "logs", env={**os.environ, "TZ": zone}).stdout.splitlines()
             self.assertEqual([line[:16] for line in lines], expected)
 
+    def test_a_local_time_in_a_zone_that_does_not_exist_is_refused(self):
+        self.append("run", scalar(1))
+        mistyped = {**os.environ, "TZ": "Asia/Tokio"}
+        for time in ("03:00", "2026-12-24", "2026-12-24 03:00"):
+            done = self.call("cat", "logs", "--since", time, env=mistyped, status=2)
+            self.assertIn("TZ is 'Asia/Tokio'", done.stderr)
+        self.call("cat", "logs", "--since", "2026-12-24T03:00Z", env=mistyped)
+
     def test_the_commands_and_the_api_read_a_range_alike(self):
         start, end = MIDNIGHT - 9 * HOUR, MIDNIGHT + 15 * HOUR
         times = [start - 1e-6, start, MIDNIGHT + 0.5, end - 1e-6, end]
