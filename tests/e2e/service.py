@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+import uuid
 from collections import namedtuple
 
 from harness import DAEMON, PATIENCE_SECONDS, Case, constant, job, wait_until
@@ -83,6 +84,7 @@ class Load:
 
     def __init__(self, case, model="m", threads=4):
         self.case, self.model = case, model
+        self.name = uuid.uuid4().hex[:12]
         self.replies, self.errors = [], []
         self.is_over = False
         self.threads = [threading.Thread(target=self.work, args=[n]) for n in range(threads)]
@@ -94,7 +96,7 @@ class Load:
             count += 1
             try:
                 connection.request("POST", f"/v1/models/{self.model}:predict", json.dumps(ONE),
-                                   {"X-Request-Id": f"{id(self)}-{number}-{count}"})
+                                   {"X-Request-Id": f"{self.name}-{number}-{count}"})
                 self.replies.append(read_reply(connection))
             except (OSError, http.client.HTTPException) as error:
                 return self.errors.append(error)

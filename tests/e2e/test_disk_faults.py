@@ -156,7 +156,9 @@ class DiskOrdealTest(DiskCase):
 
     def move_away(self):
         path = self.random.choice([self.live_segment(), self.logs / "m", self.logs])
-        self.under_load(lambda: path.rename(self.new_place_in_attic() / path.name))
+        moved = self.new_place_in_attic() / path.name
+        self.under_load(lambda: path.rename(moved))
+        shutil.rmtree(moved / ".state", ignore_errors=True)  # A few of these would fill the disk.
 
     def rm_rf(self):
         path = self.random.choice([self.logs / "m", self.logs])

@@ -1,5 +1,6 @@
 // Another program deletes, moves, replaces or cuts the files of a run that is being written.
 
+#include "proto/frame.h"
 #include "tests/writer/writer_fixture.h"
 
 namespace graphtap {
@@ -96,6 +97,19 @@ TEST_F(RemovalTest, ARecordThatIsWrittenJustAsItsFileGoesIsWrittenAgain) {
   });
   Write(3, 4);
   EXPECT_EQ(ScalarSteps(), Steps(3, 4));
+  Must(run->Close());
+}
+
+TEST_F(RemovalTest, ARecordThatACopyHasCaughtIsNotWrittenAgain) {
+  std::atomic<bool> is_copied = false;
+  files.SetHook([&](MemoryFileSystem::Call& call) {
+    if (call.name == "write" && !is_copied.exchange(true))
+      files.Put(live, files.Get(live) + Frame(ScalarEvent(3)));
+    return absl::OkStatus();
+  });
+  Write(3, 5);
+  EXPECT_EQ(ScalarSteps(), Steps(0, 5));
+  EXPECT_THAT(Notes(), IsEmpty());
   Must(run->Close());
 }
 

@@ -199,7 +199,9 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
     if (absl::IsResourceExhausted(status)) budget_->Trim();
   }
   // Only a look after the write can tell that a reader will find it.
-  if (!file_->IsInPlace()) return ReplaceSegment(part.substr(0, written));
+  // A copy that has taken the segment's place may have this write already, so it keeps it.
+  const bool is_in_place = file_->IsInPlace();
+  if (!is_in_place && !file_->CompleteCopy()) return ReplaceSegment(part.substr(0, written));
   live_bytes_ = tally_.bytes += written;
 
   while (written >= kFrameOverheadBytes) {
@@ -213,7 +215,7 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
   if (HasRecords()) removals_in_a_row_ = 0;
   false_starts_ = HasRecords() ? 0 : false_starts_ + (is_torn ? 1 : 0);
   // A segment that is whole and holds nothing is kept, or a full disk would get one for each try.
-  if (!status.ok() && (is_torn || HasRecords())) FinishSegment();
+  if (!is_in_place || (!status.ok() && (is_torn || HasRecords()))) FinishSegment();
   return status;
 }
 
