@@ -1,4 +1,4 @@
-#include "cli/commands/commands.h"
+#include "cli/commands.h"
 
 namespace graphtap {
 namespace {

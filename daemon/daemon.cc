@@ -17,7 +17,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "daemon/jobs/supervisor.h"
-#include "daemon/routes.h"
+#include "daemon/protocols/routes.h"
 #include "daemon/system/admin_server.h"
 #include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"

@@ -4,11 +4,11 @@
 
 #include "base/status.h"
 #include "base/units.h"
-#include "daemon/command_line/command.h"
-#include "daemon/config/locations.h"
 #include "daemon/daemon.h"
 #include "daemon/jobs/supervisor.h"
 #include "daemon/system/log.h"
+#include "program/command.h"
+#include "program/locations.h"
 
 namespace graphtap {
 namespace {

@@ -12,9 +12,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "daemon/config/config_table.h"
-#include "daemon/config/locations.h"
 #include "graphtap/store/object_store.h"
+#include "program/config_table.h"
+#include "program/locations.h"
 #include "store/settings.h"
 
 namespace graphtap {

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "daemon/config/job_config.h"
-#include "daemon/dashboard/dashboard.h"
-#include "daemon/http/access.h"
-#include "daemon/http/listener.h"
-#include "daemon/http/server.h"
+#include "dashboard/dashboard.h"
 #include "graphtap/writer/options.h"
 #include "graphtap/writer/retention.h"
+#include "http/access.h"
+#include "http/listener.h"
+#include "http/server.h"
 
 namespace graphtap {
 

@@ -7,11 +7,11 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "daemon/config/config_table.h"
-#include "daemon/config/vocabulary_file.h"
-#include "daemon/flight/tap_settings.h"
+#include "daemon/data/vocabulary_file.h"
 #include "daemon/system/log.h"
 #include "graphtap/base/file_system.h"
+#include "program/config_table.h"
+#include "recorder/tap_settings.h"
 
 namespace graphtap {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/config/stream_config.h"
-#include "daemon/model.h"
+#include "recorder/model.h"
 
 namespace graphtap {
 

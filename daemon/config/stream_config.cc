@@ -5,7 +5,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/status.h"
-#include "daemon/config/config_table.h"
+#include "program/config_table.h"
 
 namespace graphtap {
 namespace {

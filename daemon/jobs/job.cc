@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "base/status.h"
-#include "daemon/flight/tap_settings.h"
 #include "daemon/jobs/stepper.h"
 #include "daemon/system/log.h"
 #include "graphtap/proto/admin.pb.h"
+#include "recorder/tap_settings.h"
 
 namespace graphtap {
 namespace {

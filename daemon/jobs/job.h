@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "daemon/config/config.h"
-#include "daemon/jobs/context.h"
 #include "daemon/jobs/job_taps.h"
 #include "daemon/serving/call_queue.h"
-#include "daemon/serving/version_set.h"
+#include "daemon/versions/version_set.h"
+#include "daemon/work/context.h"
 
 namespace graphtap {
 namespace proto {

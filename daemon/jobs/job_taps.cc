@@ -3,7 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include "base/status.h"
-#include "daemon/flight/tap_settings.h"
+#include "recorder/tap_settings.h"
 
 namespace graphtap {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "daemon/serving/version_set.h"
+#include "daemon/versions/version_set.h"
 
 namespace graphtap {
 

@@ -5,11 +5,11 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/jobs/context.h"
-#include "daemon/serving/version.h"
-#include "daemon/stream/checkpoint_saver.h"
-#include "daemon/stream/infeed.h"
-#include "daemon/stream/outfeed.h"
+#include "daemon/data/infeed.h"
+#include "daemon/jobs/checkpoint_saver.h"
+#include "daemon/jobs/outfeed.h"
+#include "daemon/versions/version.h"
+#include "daemon/work/context.h"
 
 namespace graphtap {
 

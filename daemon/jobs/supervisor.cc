@@ -9,10 +9,10 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "daemon/config/locations.h"
 #include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"
 #include "graphtap/proto/admin.pb.h"
+#include "program/locations.h"
 
 namespace graphtap {
 namespace {

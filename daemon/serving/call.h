@@ -6,10 +6,10 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "daemon/http/server.h"
-#include "daemon/jobs/in_flight.h"
-#include "daemon/rest/bodies.h"
-#include "daemon/serving/version.h"
+#include "daemon/protocols/rest/bodies.h"
+#include "daemon/versions/version.h"
+#include "daemon/work/in_flight.h"
+#include "http/server.h"
 
 namespace graphtap {
 

@@ -5,8 +5,8 @@
 #include <deque>
 #include <mutex>
 
-#include "daemon/jobs/context.h"
 #include "daemon/serving/call.h"
+#include "daemon/work/context.h"
 
 namespace graphtap {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/serving/call.h"
-#include "daemon/step_recorder.h"
+#include "recorder/step_recorder.h"
 
 namespace graphtap {
 

@@ -2,10 +2,10 @@
 
 #include "base/shortage.h"
 #include "base/status.h"
-#include "daemon/flight/held_events.h"
-#include "daemon/http/gzip.h"
 #include "daemon/serving/batching.h"
 #include "daemon/serving/call_record.h"
+#include "http/gzip.h"
+#include "recorder/held_events.h"
 
 namespace graphtap {
 namespace {

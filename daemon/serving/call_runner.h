@@ -3,9 +3,9 @@
 #include <atomic>
 #include <functional>
 
-#include "daemon/jobs/context.h"
 #include "daemon/serving/call.h"
-#include "daemon/step_recorder.h"
+#include "daemon/work/context.h"
+#include "recorder/step_recorder.h"
 
 namespace graphtap {
 

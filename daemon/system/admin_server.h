@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "daemon/system/admin_socket.h"
+#include "program/admin_socket.h"
 
 namespace boost::asio {
 class io_context;  // NOLINT(readability-identifier-naming)

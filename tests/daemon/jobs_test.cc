@@ -2,9 +2,9 @@
 #include <future>
 #include <list>
 
-#include "daemon/jobs/in_flight.h"
-#include "daemon/jobs/scheduler.h"
 #include "daemon/system/frugal_files.h"
+#include "daemon/work/in_flight.h"
+#include "daemon/work/scheduler.h"
 #include "graphtap/base/clock.h"
 #include "tests/support/logs.h"
 

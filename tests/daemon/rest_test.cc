@@ -1,6 +1,6 @@
-#include "daemon/http/request_parser.h"
-#include "daemon/rest/bodies.h"
+#include "daemon/protocols/rest/bodies.h"
 #include "graphtap/proto/example.pb.h"
+#include "http/request_parser.h"
 #include "tests/support/matchers.h"
 
 namespace graphtap {

@@ -125,7 +125,7 @@ class MetricsTest(DashboardCase):
 
     def test_each_alert_fires_on_its_cause_and_names_only_metrics_that_exist(self):
         self.call("test", "rules", ROOT / "tests/e2e/alerts_test.yml", program="promtool")
-        source = (ROOT / "daemon/dashboard/metrics.cc").read_text()
+        source = (ROOT / "dashboard/metrics.cc").read_text()
         for path in MONITORING.iterdir():
             for name in re.findall(r"graphtap_(\w+)", path.read_text()):
                 self.assertIn(f'"{name.removesuffix("_bucket")}"', source)

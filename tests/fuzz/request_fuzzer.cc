@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "daemon/http/access.h"
-#include "daemon/http/gzip.h"
-#include "daemon/http/request_parser.h"
-#include "daemon/rest/bodies.h"
+#include "daemon/protocols/rest/bodies.h"
+#include "http/access.h"
+#include "http/gzip.h"
+#include "http/request_parser.h"
 
 namespace graphtap {
 namespace {

@@ -1,6 +1,6 @@
 // Numbers from the C++ writer, through the reader, to the text that every command prints.
 
-#include "daemon/values/numbers.h"
+#include "present/numbers.h"
 
 #include <bit>
 #include <charconv>

@@ -1,0 +1,64 @@
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/logs/log_files.h"
+#include "dashboard/standalone.h"
+#include "graphtap/reader/queries.h"
+#include "http/listener.h"
+#include "program/streams.h"
+
+namespace graphtap {
+namespace {
+
+class ShowDashboard final : public Command {
+ public:
+  Help Describe() const override {
+    return {"dashboard", "Serve a live page, a JSON API and Prometheus metrics for a log.",
+            "graphtap dashboard logs\n"
+            "graphtap dashboard s3://bucket/logs --listen :6007 --token-file token"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Argument("PATH", options_.path, kPathHelp);
+    flags.Parsed("--listen", "ADDRESS:PORT", address_, ParseListenAddress,
+                 "Where to answer (" + address_.text + ")");
+    flags.Option("--token-file", "FILE", token_file_,
+                 "The token that callers must bring; needed off loopback");
+    flags.Option("--allow-host", "NAME", access_.hosts, "A name by which it may be reached");
+    flags.Option("--allow-origin", "URL", access_.origins, "A site whose pages may use the API");
+    flags.Count("--max-metric-scalars", max_scalars_, 0, 100'000,
+                absl::StrCat("The most scalars in /metrics (", max_scalars_, ")"));
+  }
+
+  absl::Status Run() override {
+    if (!token_file_.empty()) {
+      ASSIGN_OR_RETURN(access_.token, ReadToken(token_file_));
+    } else if (!address_.is_loopback) {
+      return WrongUsage("Other machines can reach " + address_.text +
+                        ", so it needs a --token-file.");
+    }
+    ASSIGN_OR_RETURN(Descriptor socket, Listen(address_));
+    // A store is listed once, by the dashboard, and the page says how that went.
+    const absl::Status found =
+        IsStoreUrl(options_.path) ? absl::OkStatus() : ListLog(options_.path).status();
+    if (!absl::IsNotFound(found)) RETURN_IF_ERROR(found);
+    if (!found.ok()) Warn(absl::StrCat("waiting: ", found.message()));
+
+    RETURN_IF_ERROR(WriteOutput("http://" + AddressOf(socket).text + "/\n"));
+    options_.max_metric_scalars = max_scalars_;
+    ServeDashboard(options_, access_, std::move(socket));
+    return absl::OkStatus();
+  }
+
+ private:
+  DashboardOptions options_;
+  AccessRules access_;
+  ListenAddress address_ = *ParseListenAddress("127.0.0.1:6007");
+  std::string token_file_;
+  int64_t max_scalars_ = kDefaultMaxMetricScalars;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> DashboardCommand() { return std::make_unique<ShowDashboard>(); }
+
+}  // namespace graphtap

@@ -1,0 +1,161 @@
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/logs/export/last_attempts.h"
+#include "cli/logs/export/long_csv.h"
+#include "cli/logs/export/value_files.h"
+#include "cli/logs/export/wide_csv.h"
+#include "cli/logs/filter_flags.h"
+#include "cli/logs/log_files.h"
+#include "cli/logs/new_directory.h"
+#include "cli/logs/pipeline.h"
+#include "cli/logs/request_story.h"
+#include "present/json_line.h"
+#include "program/streams.h"
+
+namespace graphtap {
+namespace {
+
+class Export final : public Command {
+ public:
+  Help Describe() const override {
+    return {"export",
+            "Print every point, unsampled: scalars, unless --kind or --files asks for more.",
+            "graphtap export logs > scalars.csv\n"
+            "graphtap export logs --format wide --latest --tag 'val/*'\n"
+            "graphtap export logs --kind image --files pictures"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Argument("PATH", path_, kPathHelp);
+    flags.Choice("--format", format_, {"csv", "wide", "jsonl"},
+                 "A row for each point (csv), a column for each tag, or JSON lines");
+    flags.Switch("--latest", latest_,
+                 "Where a resumed job repeated a step, keep only its last attempt");
+    flags.Option("--files", "DIR", files_directory_,
+                 "Save images, audio, tensors and graphs in this new directory");
+    DeclareFilterFlags(flags, options_.filter);
+  }
+
+  absl::Status Run() override {
+    std::vector<Kind>& kinds = options_.filter.kinds;
+    const bool has_files = !files_directory_.empty();
+    if (kinds.empty() && has_files) {
+      kinds = std::vector{Kind::kScalar, Kind::kImage, Kind::kAudio, Kind::kTensor, Kind::kGraph};
+    }
+    if (kinds.empty()) kinds.push_back(Kind::kScalar);
+    const bool is_wide = format_ == "wide";
+    if (is_wide && kinds != std::vector{Kind::kScalar})
+      return WrongUsage("--format wide holds only scalars.");
+
+    ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
+    if (!OutputIsTerminal())
+      reporter_.Expect(listing.runs, 1 + (is_wide ? 1 : 0) + (latest_ ? 1 : 0));
+    RETURN_IF_ERROR(story_.Find(listing, options_, reporter_));
+    if (has_files) {
+      RETURN_IF_ERROR(CreateNewDirectory(files_directory_, {&path_, 1}));
+      files_.emplace(files_directory_);
+    }
+    if (format_ == "csv") RETURN_IF_ERROR(WriteOutput(LongCsv::kHeader));
+    RETURN_IF_ERROR(is_wide ? WriteWide(listing) : latest_ ? WriteLatest(listing) : WriteAll());
+    return reporter_.Finish();
+  }
+
+ private:
+  absl::Status Append(const Batch& batch, const Value& value, LongCsv& csv, std::string& out) {
+    std::vector<std::string> saved;
+    if (files_) {
+      ASSIGN_OR_RETURN(saved, files_->Save(batch, value));
+    }
+    is_csv() ? csv.Append(value, out, saved) : AppendJsonLine(batch, value, out, saved);
+    return absl::OkStatus();
+  }
+
+  bool is_csv() const { return format_[0] == 'c'; }
+
+  absl::Status WriteAll() {
+    const auto format = [this, csv = LongCsv()](const Batch& batch, std::string& out) mutable {
+      csv.SetRun(batch.run);
+      for (const Value& value : batch.values) {
+        if (story_.Holds(batch, value)) RETURN_IF_ERROR(Append(batch, value, csv, out));
+      }
+      return absl::OkStatus();
+    };
+    return PrintLog(path_, options_, format, Output::kPlain, /*in_parallel=*/!files_, reporter_);
+  }
+
+  absl::Status WriteLatest(const LogListing& listing) {
+    reporter_.Report(listing.notices);
+    LongCsv csv;
+    std::string out;
+    for (const LogRun& run : listing.runs) {
+      csv.SetRun(run.name);
+      RETURN_IF_ERROR(ForEachKept(run, [&](const Batch& batch, const Value& value) {
+        RETURN_IF_ERROR(Append(batch, value, csv, out));
+        return DrainIfLarge(out);
+      }));
+    }
+    return WriteOutput(out);
+  }
+
+  absl::Status WriteWide(const LogListing& listing) {
+    reporter_.Report(listing.notices);
+    WideCsv csv;
+    for (const LogRun& run : listing.runs) {
+      RETURN_IF_ERROR(Preview(run, [&](const Value& value) { return csv.Learn(value); }));
+    }
+    RETURN_IF_ERROR(csv.WriteHeader());
+    for (const LogRun& run : listing.runs) {
+      RETURN_IF_ERROR(ForEachKept(run, [&](const Batch&, const Value& value) {
+        csv.Add(value);
+        return absl::OkStatus();
+      }));
+      RETURN_IF_ERROR(csv.WriteRun(run.name));
+    }
+    return absl::OkStatus();
+  }
+
+  // A pass that keeps quiet about damage, since the last pass will report it.
+  absl::Status Preview(const LogRun& run, absl::FunctionRef<absl::Status(const Value&)> visit) {
+    return ReadRun(run, options_, [&](const Batch& batch) {
+      reporter_.Advance(batch);
+      for (const Value& value : batch.values) {
+        if (story_.Holds(batch, value)) RETURN_IF_ERROR(visit(value));
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status ForEachKept(const LogRun& run,
+                           absl::FunctionRef<absl::Status(const Batch&, const Value&)> visit) {
+    LastAttempts attempts;
+    if (latest_) {
+      RETURN_IF_ERROR(Preview(run, [&](const Value& value) {
+        attempts.Learn(value);
+        return absl::OkStatus();
+      }));
+    }
+    return ReadRun(run, options_, [&](const Batch& batch) {
+      reporter_.Report(batch);
+      for (const Value& value : batch.values) {
+        if (story_.Holds(batch, value) && (!latest_ || attempts.IsLast(value)))
+          RETURN_IF_ERROR(visit(batch, value));
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  std::string path_;
+  std::string format_ = "csv";
+  bool latest_ = false;
+  std::string files_directory_;
+  ReadOptions options_{.files = &LogFiles()};
+  std::optional<ValueFiles> files_;
+  RequestStory story_;
+  Reporter reporter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> ExportCommand() { return std::make_unique<Export>(); }
+
+}  // namespace graphtap

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "present/json_line.h"
+#include "present/text_line.h"
+#include "program/command.h"
+#include "program/streams.h"
+
+namespace graphtap {
+
+// The --format of `cat` and `tail`.
+class LineFormat {
+ public:
+  void Declare(Flags& flags) {
+    flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)");
+  }
+
+  // If so, the Append functions are thread-safe.
+  bool is_json() const { return name_ == "jsonl"; }
+
+  Output output() const { return is_json() ? Output::kPlain : Output::kPainted; }
+
+  void Measure(const Batch& batch) {
+    if (!is_json()) text_.Measure(batch);
+  }
+
+  void Append(const Batch& batch, const Value& value, std::string& out) {
+    return is_json() ? AppendJsonLine(batch, value, out) : text_.Append(batch, value, out);
+  }
+
+  void Append(const Batch& batch, std::string& out) {
+    Measure(batch);
+    for (const Value& value : batch.values) Append(batch, value, out);
+  }
+
+ private:
+  std::string name_ = "text";
+  TextLines text_{OutputIsTerminal(), OutputHasColor()};
+};
+
+}  // namespace graphtap

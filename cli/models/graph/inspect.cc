@@ -1,0 +1,95 @@
+#include <absl/strings/strip.h>
+
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/models/graph/graph_flags.h"
+#include "cli/models/graph/inspection_report.h"
+#include "cli/models/model_path.h"
+#include "graphtap/proto/graph.pb.h"
+#include "graphtap/writer/run_writer.h"
+#include "program/streams.h"
+#include "runtime/workbench/transform.h"
+
+namespace graphtap {
+namespace {
+
+// Only the shapes of large constants go in.
+absl::Status WriteForTensorBoard(const Graph& graph, const std::string& directory) {
+  constexpr size_t kMaxAttrBytes = 1024;
+  proto::GraphDef message = graph.message();
+  for (proto::NodeDef& node : *message.mutable_node()) {
+    node.set_op(std::string(absl::StripPrefix(node.op(), kBrokenOp)));
+    for (auto& [name, value] : *node.mutable_attr()) {
+      if (!value.has_tensor() || value.ByteSizeLong() <= kMaxAttrBytes) continue;
+      proto::TensorProto outline;
+      outline.set_dtype(value.tensor().dtype());
+      *outline.mutable_tensor_shape() = value.tensor().tensor_shape();
+      *value.mutable_tensor() = std::move(outline);
+    }
+  }
+  ASSIGN_OR_RETURN(const auto run, RunWriter::Open(directory));
+  RETURN_IF_ERROR(run->WriteGraph(message.SerializeAsString()));
+  return run->Close();
+}
+
+class InspectGraph final : public Command {
+ public:
+  Help Describe() const override {
+    return {"graph inspect",
+            "Show a model's inputs, outputs, ops, shapes and costs, even if it is broken.",
+            "graphtap graph inspect saved_model\n"
+            "graphtap graph inspect model.onnx --nodes\n"
+            "graphtap graph inspect model.pb --node dense/kernel\n"
+            "graphtap graph inspect model.pb --format dot | dot -Tsvg > model.svg"};
+  }
+
+  void Declare(Flags& flags) override {
+    source_.DeclareStep(flags);
+    flags.Switch("--nodes", lists_nodes_, "List every node, with its shapes and costs");
+    flags.Option("--node", "NAME", node_, "Show only this node, and a constant's values");
+    flags.Choice("--format", format_, {"text", "json", "dot"},
+                 "For people, programs or Graphviz (text)");
+    flags.Exclude("--node", "--format");
+    flags.Option("--logdir", "DIR", logdir_, "Also record the graph in this run, for TensorBoard");
+  }
+
+  absl::Status Run() override {
+    source_.path = ChooseVersionAloud(source_.path);
+    std::vector<std::string> problems;
+    absl::StatusOr<LoadedModel> model = source_.Load();
+    if (!model.ok()) {
+      const absl::Status refusal = model.status();
+      model = LoadBrokenModel(source_.path, source_.tags, problems);
+      if (!model.ok()) return refusal;
+      if (problems.empty()) problems.emplace_back(refusal.message());
+    }
+    ASSIGN_OR_RETURN(StepSpec step, source_.Step(*model));
+    ASSIGN_OR_RETURN(model->graph, OpenCalls(model->graph, step));
+    if (!step.feeds.empty()) {
+      ASSIGN_OR_RETURN(const Transformed part, Extract(model->graph, step));
+      model->graph = part.graph;
+    }
+    ASSIGN_OR_RETURN(Inspection found, Inspect(*model, step));
+    if (!logdir_.empty()) RETURN_IF_ERROR(WriteForTensorBoard(*model->graph, logdir_));
+    const InspectionReport report{*model, std::move(found), std::move(problems)};
+    if (!node_.empty()) {
+      ASSIGN_OR_RETURN(const std::string text, report.DescribeNode(node_));
+      return WriteOutput(text);
+    }
+    if (format_ == "dot") return WriteOutput(report.ToDot());
+    return WriteOutput(format_ == "json" ? report.ToJson() : report.ToText(lists_nodes_));
+  }
+
+ private:
+  GraphFlags source_;
+  bool lists_nodes_ = false;
+  std::string node_;
+  std::string format_;
+  std::string logdir_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> GraphInspectCommand() { return std::make_unique<InspectGraph>(); }
+
+}  // namespace graphtap

@@ -1,0 +1,120 @@
+#include "cli/models/replay/recorded_step.h"
+
+#include <absl/strings/str_join.h>
+#include <re2/re2.h>
+
+#include "base/status.h"
+#include "cli/logs/log_files.h"
+#include "cli/logs/reporter.h"
+#include "present/flight_records.h"
+#include "program/streams.h"
+#include "runtime/tensor/tensor_proto.h"
+
+namespace graphtap {
+namespace {
+
+bool HasFeeds(const proto::BlackBox& box) { return box.feed_values_size() == box.feeds_size(); }
+
+// Keeps the best of the records that pass the filter.
+struct StepSearch {
+  void Visit(const std::string& run, const Value& value) {
+    has_seen_it = true;
+    std::optional<proto::BlackBox> box = DecodeBlackBox(value);
+    if (!box) return;
+    runs.insert(run);
+    const bool is_same_step = found && found->run == run && found->step == value.step;
+    if (is_same_step && HasFeeds(found->box)) return;
+    count += is_same_step ? 0 : 1;
+    found = {run, value.step, *std::move(box)};
+  }
+
+  std::optional<RecordedStep> found;
+  std::set<std::string> runs;
+  int64_t count = 0;
+  bool has_seen_it = false;
+};
+
+}  // namespace
+
+absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std::string& request,
+                                              int64_t step) {
+  ReadOptions options{.files = &LogFiles()};
+  if (request.empty()) options.filter.min_step = options.filter.max_step = step;
+  if (!request.empty()) options.filter.requests = {request};
+  ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options));
+  Reporter reporter;
+  StepSearch search;
+  for (const LogRun& run : listing.runs) {
+    RETURN_IF_ERROR(ReadRun(run, options, [&](const Batch& batch) {
+      reporter.Report(batch);
+      for (const Value& value : batch.values) search.Visit(batch.run, value);
+      return absl::OkStatus();
+    }));
+  }
+  const std::string what =
+      request.empty() ? absl::StrCat("step ", step) : "request '" + request + "'";
+  if (!search.has_seen_it) return absl::NotFoundError(path + " has no record of " + what);
+  if (!search.found) {
+    return absl::FailedPreconditionError(
+        "the feeds of " + what +
+        " were not recorded: a job keeps them with black_box or record_requests");
+  }
+  if (search.runs.size() > 1) {
+    return InvalidArgument(what, " is in the runs '", absl::StrJoin(search.runs, "', '"),
+                           "': give one's directory");
+  }
+  if (!HasFeeds(search.found->box))
+    return absl::FailedPreconditionError("the feeds of " + what + " were too large to record");
+  if (search.count > 1) Warn(absl::StrCat(search.count, " steps have that id; this is the last"));
+  return *std::move(search.found);
+}
+
+absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box) {
+  const auto list = [](const auto& names) {
+    return std::vector<std::string>(names.begin(), names.end());
+  };
+  ModelSpec spec{.path = box.model(),
+                 .fetches = list(box.fetches()),
+                 .targets = list(box.targets()),
+                 .init = list(box.init()),
+                 .signature = box.signature(),
+                 .tags = list(box.tags())};
+  spec.check_numerics = static_cast<NumericsCheck>(std::clamp(box.check_numerics(), 0, 2));
+  spec.takes_any_shape = true;  // It may have been a request.
+  for (int i = 0; i < box.feeds_size(); ++i) {
+    ASSIGN_OR_RETURN(const Tensor value,
+                     Within("feed '" + box.feeds(i) + "'", FromProto(box.feed_values(i))));
+    spec.feeds.push_back({box.feeds(i), "", value});
+  }
+  if (box.has_breach()) {
+    spec.taps.push_back({.tensor = box.breach().tag(),
+                         .range = Tap::Range{box.breach().low(), box.breach().high()}});
+  }
+  return spec;
+}
+
+bool FailedOnNumerics(const proto::BlackBox& box) {
+  return box.check_numerics() == static_cast<int>(NumericsCheck::kFail) && !box.culprit().empty();
+}
+
+std::string WithoutCalls(absl::string_view name) {
+  static const LazyRE2 kCall = {R"((Stateful)?PartitionedCall(_\d+)?/)"};
+  std::string plain(name);
+  RE2::GlobalReplace(&plain, *kCall, "");
+  return plain;
+}
+
+RecordedDraws::RecordedDraws(const proto::BlackBox& box) {
+  for (const proto::BlackBox::Draw& draw : box.draws())
+    draws_[WithoutCalls(draw.node())].push_back(
+        {draw.key(), draw.counter_low(), draw.counter_high()});
+}
+
+void RecordedDraws::OnDraw(absl::string_view node, RandomDraw& draw) {
+  const auto found = draws_.find(WithoutCalls(node));
+  if (found == draws_.end() || found->second.empty()) return;
+  draw = found->second.front();
+  found->second.pop_front();
+}
+
+}  // namespace graphtap

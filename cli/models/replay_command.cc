@@ -1,0 +1,76 @@
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/logs/log_files.h"
+#include "cli/models/model_path.h"
+#include "cli/models/model_run.h"
+#include "cli/models/replay/replay.h"
+#include "cli/models/tap_flags.h"
+#include "program/streams.h"
+
+namespace graphtap {
+namespace {
+
+class Replay final : public Command {
+ public:
+  Help Describe() const override {
+    return {"replay", "Run a recorded request or step again, and say whether it does the same.",
+            "graphtap replay logs --request 5f0c1e9a2b7d4c13-42\n"
+            "graphtap replay logs/watch --step 1234 --tap '*/Relu' --check-numerics record\n"
+            "graphtap replay logs --request order-17 --against models/scorer/8 --check"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Argument("PATH", path_, kPathHelp);
+    flags.Option("--request", "ID", request_, "The request to run again");
+    flags.Count("--step", step_, 0, std::numeric_limits<int64_t>::max(), "Or the step");
+    flags.Exclude("--request", "--step");
+    flags.Option("--model", "MODEL", model_, "Where the recorded model is, if it has moved");
+    flags.Option("--against", "MODEL", against_,
+                 "Run another version too, and name the first tensor that differs");
+    flags.Switch("--check", check_, "Fail if that version's outputs differ, or it ends otherwise");
+
+    flags.Choice("--device", device_, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
+    flags.Option("--allow", "DIR", allowed_, "Let the graph use files there");
+    flags.Option("-o,--out", "DIR", out_, "Write the k-th fetch to DIR/k.npy");
+    watch_.Declare(flags);
+  }
+
+  absl::Status Run() override {
+    if (check_ && against_.empty()) return WrongUsage("--check needs a model for --against.");
+    if (request_.empty() && step_ < 0) return WrongUsage("Say which, with --request or --step.");
+    ASSIGN_OR_RETURN(const RecordedStep recorded, FindRecordedStep(path_, request_, step_));
+    ASSIGN_OR_RETURN(ModelSpec spec, SpecOf(recorded.box));
+    if (!model_.empty()) spec.path = ChooseVersionAloud(model_, recorded.box.fingerprint());
+    spec.session.writable_directories = allowed_;
+    ASSIGN_OR_RETURN(spec.session.device, ChooseDeviceAloud(device_));
+    watch_.ApplyTo(spec);
+    // A step that went on then must go on now, or there would be nothing to compare.
+    if (spec.check_numerics == NumericsCheck::kFail && !FailedOnNumerics(recorded.box))
+      spec.check_numerics = NumericsCheck::kRecord;
+    absl::Status verdict = ReplayStep(recorded, spec, out_);
+    if (against_.empty() || !(verdict.ok() || absl::IsAborted(verdict))) return verdict;
+    const std::string other = ChooseVersionAloud(against_);
+    ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other));
+    if (check_ && !is_same)
+      verdict.Update(absl::FailedPreconditionError(other + " gives another result"));
+    return verdict;
+  }
+
+ private:
+  std::string path_;
+  std::string request_;
+  int64_t step_ = -1;
+  std::string model_;
+  std::string against_;
+  bool check_ = false;
+  std::string device_ = "cpu";
+  std::vector<std::string> allowed_;
+  std::string out_;
+  WatchFlags watch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> ReplayCommand() { return std::make_unique<Replay>(); }
+
+}  // namespace graphtap

@@ -1,0 +1,40 @@
+// The bodies of predict, classify and regress requests, and of their replies.
+#pragma once
+
+#include <span>
+
+#include "daemon/protocols/rest/json_document.h"
+#include "daemon/protocols/rest/route.h"
+#include "recorder/port.h"
+
+namespace graphtap {
+
+// How a request was put, which is how it is answered.
+enum class Form : uint8_t { kRows, kColumns, kClassify, kRegress };
+
+class RequestBody {
+ public:
+  // `method` is predict, classify or regress.
+  static absl::StatusOr<RequestBody> Parse(Method method, std::string text);
+
+  Form form() const { return form_; }
+  absl::string_view signature() const;  // Empty for the default.
+
+  // Those of `optional` that the request gives a value for.
+  absl::StatusOr<Ports> FindGiven(const Ports& optional, const Ports& required) const;
+
+  // A tensor for each port.
+  absl::StatusOr<std::vector<Tensor>> ReadInputs(const Ports& ports) const;
+
+ private:
+  RequestBody(JsonDocument document, Form form) : document_(std::move(document)), form_(form) {}
+
+  JsonDocument document_;
+  Form form_;
+};
+
+// `inputs` are what ReadInputs gave, and there is an output for each port.
+absl::StatusOr<std::string> EncodeReply(Form form, std::span<const Tensor> inputs,
+                                        const Ports& ports, std::span<const Tensor> outputs);
+
+}  // namespace graphtap

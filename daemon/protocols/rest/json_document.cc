@@ -1,0 +1,170 @@
+#include "daemon/protocols/rest/json_document.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include <absl/strings/match.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
+#include <re2/re2.h>
+
+#include "base/status.h"
+#include "base/text.h"
+
+namespace graphtap {
+
+namespace {
+
+using Type = JsonValue::Type;
+
+// Null if there is none. The text must go on for 8 bytes past its end.
+const char* SkipDigits(const char* at) {
+  const char* const start = at;
+  for (uint64_t others = 0; others == 0;) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, at, sizeof(bytes));
+    bytes ^=
+        0x3030303030303030;  // A digit is now below 10, and adding 0x76 leaves its top bit clear.
+    others = (bytes | ((bytes & 0x7f7f7f7f7f7f7f7f) + 0x7676767676767676)) & 0x8080808080808080;
+    at += std::countr_zero(others) / 8;
+  }
+  return at == start ? nullptr : at;
+}
+
+// Null unless a finite number starts there.
+const char* SkipNumber(const char* at) {
+  if (*at == '-') ++at;
+  at = *at == '0' ? at + 1 : SkipDigits(at);
+  if (at != nullptr && *at == '.') at = SkipDigits(at + 1);
+  if (at == nullptr || (*at != 'e' && *at != 'E')) return at;
+  return SkipDigits(at[1] == '+' || at[1] == '-' ? at + 2 : at + 1);
+}
+
+const char* SkipSpace(const char* at) {
+  while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t') ++at;
+  return at;
+}
+
+}  // namespace
+
+// Hears RapidJSON's events. Returning false stops the parse.
+class JsonDocument::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  Builder(JsonDocument* document, rapidjson::InsituStringStream* stream)
+      : start_(document->text_.data()), stream_(*stream), tokens_(document->tokens_) {}
+
+  bool Null() { return Add({Type::kNull}); }
+  bool Bool(bool value) { return Add({value ? Type::kTrue : Type::kFalse}); }
+  bool RawNumber(const char* text, uint32_t size, bool /*copy*/) {
+    return Add({Type::kNumber, size, static_cast<uint32_t>(text - start_)});
+  }
+  bool String(const char* text, uint32_t size, bool /*copy*/) {
+    return Add({Type::kString, size, static_cast<uint32_t>(text - start_)});
+  }
+  bool StartArray() { return Open(Type::kList) && TakeLeadingNumbers(); }
+  bool StartObject() { return Open(Type::kObject); }
+  bool EndArray(uint32_t size) { return Close(size); }
+  bool EndObject(uint32_t size) { return Close(size); }
+
+ private:
+  bool Add(Token token) {
+    tokens_.push_back(token);
+    return tokens_.size() <= kMaxJsonValues;
+  }
+
+  bool Open(Type type) {
+    if (depth_ == kMaxJsonDepth) return false;
+    open_[depth_++] = tokens_.size();
+    return Add({type});
+  }
+
+  // Lists of numbers are nearly all of a large body, and RapidJSON would work out each value only
+  // to throw it away. This leaves it the list's last item, and whatever is not a plain number.
+  bool TakeLeadingNumbers() {
+    for (const char* at = SkipSpace(stream_.src_);;) {
+      const char* const end = SkipNumber(at);
+      if (end == nullptr || *end != ',') return true;
+      const char* const next = SkipSpace(end + 1);
+      if (*next == ']') return true;  // A mistake, for RapidJSON to report.
+      if (!RawNumber(at, end - at, false)) return false;
+      ++tokens_[open_[depth_ - 1]].size;
+      stream_.src_ += next - stream_.src_;
+      at = next;
+    }
+  }
+
+  bool Close(uint32_t size) {
+    Token& token = tokens_[open_[--depth_]];
+    token.size += size;
+    token.offset = tokens_.size();
+    return true;
+  }
+
+  const char* const start_;
+  rapidjson::InsituStringStream& stream_;
+  std::vector<Token>& tokens_;
+  std::array<uint32_t, kMaxJsonDepth> open_;
+  int depth_ = 0;
+};
+
+absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string text) {
+  constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNanAndInfFlag |
+                              rapidjson::kParseNumbersAsStringsFlag;
+  RETURN_IF_ERROR(Within("JSON Parse error", RefuseUtf16(text)));
+  if (absl::StartsWith(text, kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  JsonDocument document;
+  document.text_ = std::move(text);
+  document.tokens_.reserve(std::min<size_t>(document.text_.size() / 4, 4096));
+  const size_t size = document.text_.size();
+  document.text_.append(sizeof(uint64_t), '\0');  // For SkipDigits.
+  rapidjson::InsituStringStream stream(document.text_.data());
+  Builder builder(&document, &stream);
+  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
+  if (document.tokens_.size() > kMaxJsonValues)
+    return InvalidArgument("JSON Parse error: The limit is ", kMaxJsonValues, " values.");
+  if (result.Code() == rapidjson::kParseErrorTermination)
+    return InvalidArgument("JSON Parse error: Nested more than ", kMaxJsonDepth, " deep.");
+  if (result.IsError()) {
+    return InvalidArgument("JSON Parse error: ", rapidjson::GetParseError_En(result.Code()),
+                           " at offset: ", result.Offset());
+  }
+  if (stream.Tell() != size)
+    return InvalidArgument("JSON Parse error: A zero byte at offset: ", stream.Tell());
+  return document;
+}
+
+std::optional<JsonValue> JsonValue::Find(absl::string_view key) const {
+  if (!is(Type::kObject)) return std::nullopt;
+  for (JsonValue name = begin(); name != end(); name = name.end().end()) {
+    if (name.text() == key) return name.end();
+  }
+  return std::nullopt;
+}
+
+std::string JsonValue::Describe() const {
+  constexpr size_t kMaxShownBytes = 40;
+  constexpr std::array kNames = {"null", "false", "true", "", "", "a list", "an object"};
+  if (!is(Type::kNumber) && !is(Type::kString)) return kNames[static_cast<size_t>(type())];
+  const std::string shown =
+      absl::StrCat(text().substr(0, kMaxShownBytes), size() > kMaxShownBytes ? "..." : "");
+  return is(Type::kNumber) ? "the number " + shown : "the string \"" + shown + "\"";
+}
+
+std::string WithoutJsonValue(absl::string_view message) {
+  // No message has a double quote after the value, so the last one closes it.
+  static const LazyRE2 kString = {R"((?s)the string ".*")", RE2::Latin1};
+  static const LazyRE2 kNumber = {"the number [^ ;]+", RE2::Latin1};
+  static const LazyRE2 kBoolean = {R"(\b(true|false)\b)", RE2::Latin1};
+  static const LazyRE2 kSignature = {R"((?s)signature name: ".*")", RE2::Latin1};
+  static const LazyRE2 kFeature = {"(?s)feature '.*': ", RE2::Latin1};
+  std::string text(message);
+  RE2::Replace(&text, *kString, "a string");
+  RE2::GlobalReplace(&text, *kNumber, "a number");
+  RE2::GlobalReplace(&text, *kBoolean, "a boolean");
+  RE2::Replace(&text, *kSignature, "signature name");
+  RE2::Replace(&text, *kFeature, "a feature: ");
+  return text;
+}
+
+}  // namespace graphtap

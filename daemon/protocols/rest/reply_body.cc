@@ -1,0 +1,141 @@
+#include <absl/strings/match.h>
+
+#include "base/status.h"
+#include "daemon/protocols/rest/bodies.h"
+#include "daemon/protocols/rest/json_tensor.h"
+
+namespace graphtap {
+namespace {
+
+constexpr int64_t kMaxValuesInAnOutput = int64_t{1} << 28;
+
+// Writes one value for a single output, and an object by key for several.
+void WriteOutputs(const Ports& ports, JsonWriter& json, const auto& write_output) {
+  const auto write = [&](size_t i) { write_output(i, absl::EndsWith(ports[i].key, "_bytes")); };
+  if (ports.size() == 1) return write(0);
+  json.Object([&] {
+    for (size_t i = 0; i < ports.size(); ++i) {
+      json.Key(ports[i].key);
+      write(i);
+    }
+  });
+}
+
+absl::Status CheckWritable(const Ports& ports, std::span<const Tensor> outputs) {
+  if (ports.empty()) return InvalidArgument("The signature has no outputs");
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (!HasJsonForm(outputs[i].dtype())) {
+      return InvalidArgument("Conversion of type ", DTypeName(outputs[i].dtype()),
+                             " to JSON is not supported, for output '", ports[i].key, "'");
+    }
+    // An empty tensor takes no memory, however many empty lists its shape stands for.
+    double lists = 1;
+    for (const int64_t size : outputs[i].shape()) {
+      if (size == 0) break;
+      lists *= static_cast<double>(size);
+    }
+    if (lists > kMaxValuesInAnOutput) {
+      return InvalidArgument("Output '", ports[i].key,
+                             "' is too large for JSON: ", ShapeText(outputs[i].shape()),
+                             "; the limit is ", kMaxValuesInAnOutput, " values");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, JsonWriter& json) {
+  RETURN_IF_ERROR(CheckWritable(ports, outputs));
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (outputs[i].rank() == 0) {
+      return InvalidArgument("Tensor name: ", ports[i].key,
+                             " has no shape information; "
+                             "send 'inputs' in place of 'instances' for a scalar output");
+    }
+    if (outputs[i].shape()[0] != outputs[0].shape()[0]) {
+      return InvalidArgument("Tensor name: ", ports[i].key,
+                             " has inconsistent batch size: ", outputs[i].shape()[0],
+                             " expecting: ", outputs[0].shape()[0]);
+    }
+  }
+  const int64_t rows = outputs[0].shape()[0];
+  json.Key("predictions").Array(rows, [&](int64_t row) {
+    WriteOutputs(ports, json, [&](size_t i, bool as_base64) {
+      WriteElements(outputs[i], std::span(outputs[i].shape()).subspan(1),
+                    row * (outputs[i].size() / rows), as_base64, json);
+    });
+  });
+  return absl::OkStatus();
+}
+
+absl::Status WriteColumns(const Ports& ports, std::span<const Tensor> outputs, JsonWriter& json) {
+  RETURN_IF_ERROR(CheckWritable(ports, outputs));
+  WriteOutputs(ports, json.Key("outputs"), [&](size_t i, bool as_base64) {
+    WriteElements(outputs[i], outputs[i].shape(), 0, as_base64, json);
+  });
+  return absl::OkStatus();
+}
+
+const Tensor* FindOutput(absl::string_view key, const Ports& ports,
+                         std::span<const Tensor> outputs) {
+  const auto port = std::ranges::find(ports, key, &Port::key);
+  return port == ports.end() ? nullptr : &outputs[port - ports.begin()];
+}
+
+absl::Status Unexpected(absl::string_view key, const Tensor& output, absl::string_view expected) {
+  return InvalidArgument("Expected output '", key, "' to be ", expected, ", and it is ",
+                         DTypeName(output.dtype()), " ", ShapeText(output.shape()));
+}
+
+absl::Status WriteRegression(int64_t rows, const Ports& ports, std::span<const Tensor> outputs,
+                             JsonWriter& json) {
+  const Tensor* const values = FindOutput("outputs", ports, outputs);
+  if (values == nullptr) return InvalidArgument("No regression outputs found in the signature");
+  if (values->dtype() != DType::kFloat ||
+      (values->shape() != Shape{rows} && values->shape() != Shape{rows, 1})) {
+    return Unexpected("outputs", *values, absl::StrCat("float [", rows, "] or [", rows, ",1]"));
+  }
+  WriteElements(*values, {&rows, 1}, 0, false, json.Key("results"));
+  return absl::OkStatus();
+}
+
+absl::Status WriteClassification(int64_t rows, const Ports& ports, std::span<const Tensor> outputs,
+                                 JsonWriter& json) {
+  const Tensor* const classes = FindOutput("classes", ports, outputs);
+  const Tensor* const scores = FindOutput("scores", ports, outputs);
+  const Tensor* const either = classes != nullptr ? classes : scores;
+  if (either == nullptr) return InvalidArgument("The signature has neither 'classes' nor 'scores'");
+  const Shape shape = {rows, either->rank() == 2 ? either->shape()[1] : -1};
+  if (classes != nullptr && (classes->dtype() != DType::kString || classes->shape() != shape))
+    return Unexpected("classes", *classes, "string " + ShapeText(shape));
+  if (scores != nullptr && (scores->dtype() != DType::kFloat || scores->shape() != shape))
+    return Unexpected("scores", *scores, "float " + ShapeText(shape));
+  json.Key("results").Array(rows, [&](int64_t row) {
+    json.Array(shape[1], [&](int64_t column) {
+      const int64_t at = row * shape[1] + column;
+      json.Array(2, [&](int64_t part) {
+        part == 0 ? json.String(classes != nullptr ? classes->values<std::string>()[at] : "")
+                  : json.Number(scores != nullptr ? scores->values<float>()[at] : 0.0F);
+      });
+    });
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> EncodeReply(Form form, std::span<const Tensor> inputs,
+                                        const Ports& ports, std::span<const Tensor> outputs) {
+  JsonWriter json;
+  absl::Status status;
+  json.Object([&] {
+    if (form == Form::kRows) status = WriteRows(ports, outputs, json);
+    if (form == Form::kColumns) status = WriteColumns(ports, outputs, json);
+    if (form == Form::kRegress) status = WriteRegression(inputs[0].size(), ports, outputs, json);
+    if (form == Form::kClassify)
+      status = WriteClassification(inputs[0].size(), ports, outputs, json);
+  });
+  RETURN_IF_ERROR(status);
+  return json.Take();
+}
+
+}  // namespace graphtap

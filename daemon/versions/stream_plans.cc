@@ -1,0 +1,39 @@
+#include "daemon/versions/stream_plans.h"
+
+#include "base/status.h"
+#include "daemon/data/row_reader.h"
+
+namespace graphtap {
+
+absl::StatusOr<StreamPlans> StreamPlans::Prepare(const JobConfig& job, Model& model) {
+  StreamPlans plans;
+  if (job.infeed) {
+    Ports ports;
+    StepSpec enqueue{.targets = job.infeed->enqueue};
+    for (const InfeedConfig::Feed& feed : job.infeed->feeds) {
+      const bool is_key = !job.model.signature.empty() && enqueue.targets.empty();
+      const std::string tensor = is_key ? model.step().TensorOfFeed(feed.tensor) : feed.tensor;
+      ASSIGN_OR_RETURN(ports.emplace_back(),
+                       Within("infeed.feeds", DescribePort(model.graph(), feed.tensor, tensor)));
+      enqueue.feeds.push_back(tensor);
+    }
+    if (job.infeed->has_data()) {
+      ASSIGN_OR_RETURN(plans.columns, FeatureColumns::Compile(*job.infeed, std::move(ports)));
+      // So that a wrong file or column is a config's mistake, and takes no running job down.
+      Row first;
+      RETURN_IF_ERROR(Within(
+          "infeed", RowReader(&*job.infeed, plans.columns->fields(), {}).Next(first).status()));
+    }
+    if (!enqueue.targets.empty()) {
+      ASSIGN_OR_RETURN(plans.enqueue, Within("infeed.enqueue", model.session().Prepare(enqueue)));
+    }
+  }
+  if (job.outfeed && !job.outfeed->dequeue.empty()) {
+    ASSIGN_OR_RETURN(
+        plans.dequeue,
+        Within("outfeed.dequeue", model.session().Prepare({.fetches = job.outfeed->dequeue})));
+  }
+  return plans;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,241 @@
+#include "daemon/versions/version.h"
+
+#include <absl/strings/match.h>
+
+#include "base/status.h"
+#include "daemon/versions/cpu_comparison.h"
+#include "daemon/versions/warm_up.h"
+#include "recorder/signatures.h"
+#include "runtime/plan/subgraph.h"
+
+namespace graphtap {
+namespace {
+
+// Each has a plan of its own, with its own packed copy of the weights.
+constexpr size_t kMaxVariants = 32;
+
+ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
+  ModelSpec spec = job.model;
+  spec.path = path;
+  spec.is_replayable = job.serving && job.serving->recording >= ServingConfig::Recording::kFailures;
+  spec.takes_any_shape = job.serving.has_value();
+  // Then these describe requests, and there is no step of the job's own to plan.
+  if (job.serving && !job.every) {
+    spec.signature.clear();
+    spec.fetches.clear();
+    spec.targets.clear();
+  }
+  if (job.infeed && job.infeed->enqueue.empty()) {
+    for (const InfeedConfig::Feed& feed : job.infeed->feeds) spec.streamed.push_back(feed.tensor);
+  }
+  return spec;
+}
+
+Ports ToPorts(const auto& tensors) {
+  Ports ports;
+  for (const auto& [key, info] : tensors) ports.push_back({key, info.name, info.dtype, info.shape});
+  return ports;
+}
+
+// The placeholders that a step depends on, in the order of the graph.
+absl::StatusOr<Ports> FindPlaceholders(const std::shared_ptr<const Graph>& graph,
+                                       const StepSpec& spec) {
+  ASSIGN_OR_RETURN(const Subgraph step, ResolveStep(graph, spec));
+  const std::vector<bool> is_needed = FindNeeded(step);
+  Ports ports;
+  for (size_t i = 0; i < is_needed.size(); ++i) {
+    const std::string name(graph->nodes()[i].name);
+    if (!is_needed[i] || graph->nodes()[i].op != "Placeholder") continue;
+    ASSIGN_OR_RETURN(ports.emplace_back(), DescribePort(*graph, name, name));
+  }
+  return ports;
+}
+
+absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job,
+                                            const std::shared_ptr<const Graph>& graph,
+                                            StepSpec step) {
+  Endpoint endpoint{.method = "tensorflow/serving/predict"};
+  auto outputs = job.serving->outputs;
+  if (outputs.empty()) {
+    for (const std::string& fetch : job.model.fetches) outputs.emplace_back(fetch, fetch);
+  }
+  if (outputs.empty()) {
+    return InvalidArgument(
+        R"(the model has no signature, so to serve it a config must name its outputs, as in outputs = { y = "y:0" })");
+  }
+  for (const auto& [key, tensor] : outputs) {
+    ASSIGN_OR_RETURN(endpoint.outputs.emplace_back(),
+                     Within("outputs", DescribePort(*graph, key, tensor)));
+    step.fetches.push_back(tensor);
+  }
+  for (const auto& [key, tensor] : job.serving->inputs) {
+    ASSIGN_OR_RETURN(endpoint.inputs.emplace_back(),
+                     Within("inputs", DescribePort(*graph, key, tensor)));
+  }
+  if (endpoint.inputs.empty()) {
+    ASSIGN_OR_RETURN(endpoint.inputs, FindPlaceholders(graph, step));
+  }
+  return endpoint;
+}
+
+bool TakesAnyNumberOfRows(const Port& port) {
+  return !port.shape.dims || (!port.shape.dims->empty() && (*port.shape.dims)[0] < 0);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Version>> Version::Load(const std::shared_ptr<const JobConfig>& job,
+                                                       const Source& source,
+                                                       const RunOptions& options) {
+  const Device device = job->model.session.device;
+  ASSIGN_OR_RETURN(std::shared_ptr<Version> version,
+                   device == Device::kGpu && job->compares_with_cpu
+                       ? PrepareAndCompare(job, source, options)
+                       : Prepare(job, source, device, options));
+  if (job->serving)
+    RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, source.path, options.cancelled)));
+  return version;
+}
+
+absl::StatusOr<std::shared_ptr<Version>> Version::PrepareAndCompare(
+    const std::shared_ptr<const JobConfig>& job, const Source& source, const RunOptions& options) {
+  // What the init nodes say counts only once, though they run again if the CPU takes over.
+  HeldEvents heard;
+  Listener* const holder = &heard;
+  RunOptions holding = options;
+  holding.listeners = {&holder, 1};
+  absl::StatusOr<std::shared_ptr<Version>> version = Prepare(job, source, Device::kGpu, holding);
+  const absl::StatusOr<CpuComparison> comparison =
+      version.ok() ? CompareWithCpu(**version, source.path, options.cancelled) : version.status();
+  const bool differs = comparison.ok() && !comparison->difference.empty();
+  const std::string reason = differs ? "on this GPU " + comparison->difference : "";
+  if (differs && job->may_use_cpu) {
+    version->reset();
+    ASSIGN_OR_RETURN(*version, Prepare(job, source, Device::kCpu, options));
+    (*version)->device_warnings_ = {"using the CPU, as " + reason};
+    return version;
+  }
+  for (Listener* const listener : options.listeners) heard.Replay(*listener);
+  RETURN_IF_ERROR(differs ? absl::FailedPreconditionError(reason) : comparison.status());
+  (*version)->device_warnings_ = comparison->warnings;
+  return version;
+}
+
+absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const JobConfig> job,
+                                                          const Source& source, Device device,
+                                                          const RunOptions& options) {
+  const std::string& path = source.path;
+  ModelSpec spec = SpecFor(*job, path);
+  spec.session.device = device;
+  ASSIGN_OR_RETURN(Model model, Model::Load(spec, options.cancelled));
+  ModelOrigin origin{.version = source.number, .is_only_choice = source.is_only_choice};
+  if (job->checkpoint) {
+    ASSIGN_OR_RETURN(origin.fingerprint, FingerprintModel(path));
+  }
+  std::shared_ptr<Version> version(
+      new Version(std::move(job), std::move(origin), std::move(model)));
+  const JobConfig& config = version->job();
+  ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));
+  if (config.serving) RETURN_IF_ERROR(version->PrepareEndpoints());
+  RETURN_IF_ERROR(Within("taps", version->model_.StartTaps(config.model.taps)));
+  if (config.serving || config.streams() || config.checkpoint)
+    RETURN_IF_ERROR(
+        Within("init", version->model_.Initialize(options.listeners, options.cancelled)));
+  // The job restores again as it starts. This finds a checkpoint that does not fit, in good time.
+  if (config.checkpoint && source.takes_steps) {
+    RETURN_IF_ERROR(
+        RestoreCheckpoint(*config.checkpoint, version->origin_, version->model_.session())
+            .status());
+  }
+  return version;
+}
+
+std::vector<std::string> Version::warnings() const {
+  std::vector<std::string> all = model_.warnings();
+  std::ranges::copy(device_warnings_, std::back_inserter(all));
+  return all;
+}
+
+absl::string_view Version::DefaultName() const {
+  return job_->model.signature.empty() ? absl::string_view(kDefaultSignature)
+                                       : job_->model.signature;
+}
+
+Endpoint Version::WithPlan(Endpoint endpoint, StepRecipe recipe) const {
+  StepSpec& spec = recipe.spec;
+  for (const Port& port : endpoint.inputs) {
+    spec.feeds.push_back(port.tensor);
+    recipe.feed_keys.push_back(port.key);
+  }
+  for (const Port& port : endpoint.outputs) {
+    spec.fetches.push_back(port.tensor);
+    recipe.fetch_keys.push_back(port.key);
+  }
+  const bool is_dense =
+      std::ranges::count(spec.feeds, "") + std::ranges::count(spec.fetches, "") == 0;
+  endpoint.plan = Within("signature '" + endpoint.name + "'",
+                         is_dense ? model_.Prepare(recipe)
+                                  : absl::UnimplementedError("it has a sparse or ragged tensor"));
+  endpoint.is_batchable = endpoint.plan.ok() && !(*endpoint.plan)->changes_state() &&
+                          !endpoint.inputs.empty() &&
+                          std::ranges::all_of(endpoint.inputs, TakesAnyNumberOfRows) &&
+                          std::ranges::all_of(endpoint.outputs, TakesAnyNumberOfRows);
+  return endpoint;
+}
+
+absl::StatusOr<const Endpoint*> Version::WithOptionalInputs(const Endpoint& endpoint,
+                                                            const Ports& given) const {
+  if (given.empty()) return &endpoint;
+  std::vector<std::string> key = {endpoint.name};
+  for (const Port& port : given) key.push_back(port.key);
+  const std::lock_guard lock(variants_mutex_);
+  if (!variants_.contains(key)) {
+    if (variants_.size() == kMaxVariants) {
+      return InvalidArgument(
+          "Requests have chosen the optional inputs in ", kMaxVariants,
+          " ways, which is the limit. Give the same ones as an earlier request.");
+    }
+    Endpoint variant = endpoint;
+    std::ranges::copy(given, std::back_inserter(variant.inputs));
+    variant = WithPlan(std::move(variant), {.signature = endpoint.name});
+    RETURN_IF_ERROR(variant.plan.status());
+    variant.is_batchable = false;  // A weight or a setting has no row for each instance.
+    variants_[key] = std::move(variant);
+  }
+  return &variants_.at(key);
+}
+
+absl::Status Version::PrepareEndpoints() {
+  for (const auto& [name, signature] : model_.signatures()) {
+    if (absl::StartsWith(name, "__saved_model_")) continue;  // Its init op, and not for callers.
+    endpoints_[name] = WithPlan({name, signature.method, ToPorts(signature.inputs),
+                                 ToPorts(signature.outputs), ToPorts(signature.optional_inputs)},
+                                {.signature = name});
+  }
+  if (endpoints_.empty() || !job_->serving->outputs.empty()) {
+    // The targets of a job with steps of its own belong to those.
+    const std::vector<std::string> targets =
+        job_->every ? std::vector<std::string>() : job_->model.targets;
+    ASSIGN_OR_RETURN(Endpoint endpoint,
+                     EndpointFromConfig(*job_, model_.shared_graph(), {.targets = targets}));
+    endpoint.name = std::string(DefaultName());
+    endpoints_[endpoint.name] = WithPlan(endpoint, {.spec = {.targets = targets}});
+  }
+  if (endpoints_.contains(DefaultName()) || !job_->model.signature.empty())
+    return FindEndpoint("").status();
+  const bool can_run =
+      std::ranges::any_of(endpoints_, [](const auto& entry) { return entry.second.plan.ok(); });
+  return can_run ? absl::OkStatus() : endpoints_.begin()->second.plan.status();
+}
+
+absl::StatusOr<const Endpoint*> Version::FindEndpoint(absl::string_view name) const {
+  if (name.empty()) name = DefaultName();
+  const auto found = endpoints_.find(name);
+  if (found == endpoints_.end()) {
+    return InvalidArgument("Serving signature name: \"", name, "\" not found in signature def");
+  }
+  RETURN_IF_ERROR(found->second.plan.status());
+  return &found->second;
+}
+
+}  // namespace graphtap

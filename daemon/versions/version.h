@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "daemon/config/job_config.h"
+#include "daemon/versions/checkpoints.h"
+#include "daemon/versions/stream_plans.h"
+#include "recorder/port.h"
+
+namespace graphtap {
+
+// A signature, ready to be called.
+struct Endpoint {
+  std::string name;
+  std::string method;
+  Ports inputs;
+  Ports outputs;
+  Ports optional_inputs;                           // The plan uses their stored values.
+  absl::StatusOr<const LivePlan*> plan = nullptr;  // A model may have some that cannot run here.
+  bool is_batchable = false;
+};
+
+// One loaded copy of a job's model, with every plan that the job needs of it.
+class Version {
+ public:
+  struct Source {
+    int64_t number = 0;
+    std::string path;
+    bool takes_steps = true;     // If not, it only serves, and the job's checkpoint is not its own.
+    bool is_only_choice = true;  // As in ModelOrigin.
+  };
+
+  // If the job serves, streams or checkpoints, this also runs its init nodes under `options`.
+  static absl::StatusOr<std::shared_ptr<Version>> Load(const std::shared_ptr<const JobConfig>& job,
+                                                       const Source& source,
+                                                       const RunOptions& options);
+
+  int64_t number() const { return origin_.version; }
+  const ModelOrigin& origin() const {
+    return origin_;
+  }  // With a fingerprint if the job checkpoints.
+  const JobConfig& job() const { return *job_; }
+  Model& model() { return model_; }
+  const Model& model() const { return model_; }
+  const StreamPlans& stream() const { return stream_; }
+  const std::map<std::string, Endpoint, std::less<>>& endpoints() const { return endpoints_; }
+
+  // An empty name stands for the job's default. The endpoint's plan is sound.
+  absl::StatusOr<const Endpoint*> FindEndpoint(absl::string_view name) const;
+
+  // The same endpoint with `given` among its inputs. The first call for each choice makes a plan.
+  absl::StatusOr<const Endpoint*> WithOptionalInputs(const Endpoint& endpoint,
+                                                     const Ports& given) const;
+
+  // Of the model, and of its device.
+  std::vector<std::string> warnings() const;
+
+ private:
+  Version(std::shared_ptr<const JobConfig> job, ModelOrigin origin, Model model)
+      : job_(std::move(job)), origin_(std::move(origin)), model_(std::move(model)) {}
+
+  static absl::StatusOr<std::shared_ptr<Version>> Prepare(std::shared_ptr<const JobConfig> job,
+                                                          const Source& source, Device device,
+                                                          const RunOptions& options);
+  static absl::StatusOr<std::shared_ptr<Version>> PrepareAndCompare(
+      const std::shared_ptr<const JobConfig>& job, const Source& source, const RunOptions& options);
+  absl::Status PrepareEndpoints();
+  Endpoint WithPlan(Endpoint endpoint, StepRecipe recipe) const;
+  absl::string_view DefaultName() const;
+
+  const std::shared_ptr<const JobConfig> job_;
+  const ModelOrigin origin_;
+  mutable Model model_;  // A request can add a plan to it.
+  StreamPlans stream_;
+  std::map<std::string, Endpoint, std::less<>> endpoints_;
+  std::vector<std::string> device_warnings_;
+
+  mutable std::mutex variants_mutex_;
+  mutable std::map<std::vector<std::string>, Endpoint> variants_;  // By name and optional keys.
+};
+
+}  // namespace graphtap

@@ -1,0 +1,26 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+
+# The page's files, and Debian's chart library, become an initializer list of names and contents.
+file(GLOB assets CONFIGURE_DEPENDS web/*.html web/*.css web/*.js web/*.svg)
+list(APPEND assets ${DYGRAPHS_DIR}/dygraph.min.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(entries "")
+foreach(asset IN LISTS assets)
+  cmake_path(GET asset FILENAME name)
+  file(SIZE ${asset} size)
+  file(READ ${asset} bytes HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")
+  string(APPEND entries "{\"${name}\", {\"${bytes}\", ${size}}},\n")
+endforeach()
+file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
+
+graphtap_library(dashboard INTERNAL
+  SOURCES api.cc assets.cc block_reader.cc dashboard.cc event_query.cc event_streams.cc live_log.cc
+          log_counters.cc log_index.cc metrics.cc outline.cc parameters.cc read_rights.cc
+          series_query.cc standalone.cc
+  PUBLIC graphtap::http graphtap::present
+  PRIVATE graphtap::store absl::flat_hash_map Boost::headers PkgConfig::prometheus)
+target_include_directories(graphtap_dashboard SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,28 @@
+// The routes under /api/ that answer at once. docs/dashboard.md describes each.
+#pragma once
+
+#include "dashboard/live_log.h"
+#include "dashboard/parameters.h"
+#include "http/message.h"
+
+namespace graphtap {
+namespace proto {
+class DaemonStatus;
+}
+class Json;
+
+absl::StatusOr<HttpReply> AnswerRuns(LiveLog& log, Parameters& parameters);
+absl::StatusOr<HttpReply> AnswerTags(LiveLog& log, Parameters& parameters);
+absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters);
+absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters);
+absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters);
+absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters);
+
+// `daemon` is null outside one.
+HttpReply AnswerStatus(LiveLog& log, const proto::DaemonStatus* daemon);
+
+// The objects that the routes and the event stream share.
+void WriteEvent(const Batch& batch, const Value& value, Json& json);
+void WriteTag(const std::string& run, const std::string& tag, const Series& series, Json& json);
+
+}  // namespace graphtap

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "http/access.h"
+#include "http/server.h"
+
+namespace graphtap {
+namespace proto {
+class DaemonStatus;
+}
+
+inline constexpr size_t kDefaultMaxMetricScalars = 1000;
+
+struct DashboardOptions {
+  std::string path;
+  size_t max_metric_scalars = kDefaultMaxMetricScalars;
+
+  // Only in a daemon, whose jobs then come first: the log is not read until somebody asks, and then
+  // at a low priority. Called on the event loop.
+  std::function<void(proto::DaemonStatus&)> describe_daemon;
+};
+
+// The page, the JSON API and /metrics of one log. The calls are for the event loop's thread, which
+// never waits for the log.
+class Dashboard {
+ public:
+  explicit Dashboard(DashboardOptions options);
+  ~Dashboard();
+
+  static bool HasRoute(absl::string_view path);
+
+  // As HttpHandler's. Without a token, only loopback is let in.
+  static std::optional<HttpReply> Screen(const AccessRules& access, const HttpRequest& head,
+                                         bool came_over_loopback, std::string& headers);
+
+  // For a request that has passed Screen(). Unless that asked for a token, the records are shown
+  // only to a user who could read their files.
+  void Handle(const AccessRules& access, const HttpRequest& request,
+              const std::shared_ptr<Responder>& responder);
+
+  // For when the rules have changed. A client that they still let in connects again.
+  void EndStreams() { ++access_changes_; }
+
+ private:
+  class Workers;
+
+  const DashboardOptions options_;
+  std::atomic<uint64_t> access_changes_ = 0;
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace graphtap

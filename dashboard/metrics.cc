@@ -1,0 +1,205 @@
+#include "dashboard/metrics.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include "base/text.h"
+#include "graphtap/proto/admin.pb.h"
+#include "present/scalar_sample.h"
+
+namespace graphtap {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+class Metrics {
+ public:
+  void Counter(const char* name, const char* help, const Labels& labels, auto value) {
+    Add(name, help, MetricType::Counter, labels).counter.value = static_cast<double>(value);
+  }
+
+  void Gauge(const char* name, const char* help, const Labels& labels, auto value) {
+    Add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
+  }
+
+  void Histogram(const char* name, const char* help, const Labels& labels, const Latencies& times) {
+    ClientMetric::Histogram& histogram = Add(name, help, MetricType::Histogram, labels).histogram;
+    histogram.sample_sum = times.sum;
+    for (size_t i = 0; i < times.counts.size(); ++i) {
+      histogram.bucket.push_back(
+          {histogram.sample_count += times.counts[i],
+           i < Latencies::kBounds.size() ? Latencies::kBounds[i] : HUGE_VAL});
+    }
+  }
+
+  std::string Take() {
+    std::vector<prometheus::MetricFamily> all;
+    all.reserve(families_.size());
+    for (auto& [name, family] : families_) all.push_back(std::move(family));
+    return prometheus::TextSerializer().Serialize(all) + scalars;
+  }
+
+  std::string scalars;
+
+ private:
+  ClientMetric& Add(const char* name, const char* help, MetricType type, Labels labels) {
+    // One label that is not UTF-8 would fail the whole scrape, and so would two that became alike.
+    for (ClientMetric::Label& label : labels) {
+      if (!IsValidUtf8(label.value)) label.value = EscapeControls(label.value);
+    }
+    prometheus::MetricFamily& family = families_[name];
+    if (family.metric.empty()) family = {absl::StrCat("graphtap_", name), help, type};
+    return family.metric.emplace_back(ClientMetric{std::move(labels)});
+  }
+
+  std::map<absl::string_view, prometheus::MetricFamily> families_;
+};
+
+// A daemon counts these as it goes. Anything else has only the log to count them in.
+void AddCounters(const std::string& name, double steps, const RecordCounts& counts,
+                 Metrics& metrics) {
+  const Labels labels = {{"run", name}};
+  metrics.Counter("steps_total", "Steps and requests: one past the run's highest step.", labels,
+                  steps);
+  metrics.Counter("assert_failures_total", "Failed assertions.", labels, counts.asserts);
+  metrics.Counter("numerics_failures_total", "Tensors that held NaN or infinity.", labels,
+                  counts.numerics);
+  metrics.Counter("step_errors_total", "Steps that failed in another way.", labels, counts.errors);
+  metrics.Counter("prints_total", "Recorded prints.", labels, counts.prints);
+  metrics.Counter("values_total", "Recorded values of every kind.", labels, counts.values);
+  metrics.Counter("dropped_records_total", "Records that a writer had to drop.", labels,
+                  counts.dropped);
+  for (const auto& [status, count] : counts.requests) {
+    metrics.Counter("requests_total", "Requests, by HTTP status.",
+                    {{"run", name}, {"code", absl::StrCat(status)}}, count);
+  }
+  if (counts.requests.empty()) return;
+  metrics.Histogram("request_queue_seconds", "From a request's last byte to its step.", labels,
+                    counts.queue_times);
+  metrics.Histogram("request_run_seconds", "The time of a request's step.", labels,
+                    counts.run_times);
+}
+
+void AddRunGauges(const std::string& name, const RunIndex& run, Metrics& metrics) {
+  const Labels labels = {{"run", name}};
+  metrics.Gauge("log_bytes", "The size of the run's files.", labels, run.disk_bytes);
+  metrics.Gauge("log_files", "The number of the run's files.", labels, run.files);
+  metrics.Gauge("nan_scalars", "Scalars whose latest value is NaN.", labels,
+                std::ranges::count_if(run.series.entries(), [](const auto& entry) {
+                  return entry.value.kind == Kind::kScalar &&
+                         std::isnan(entry.value.last_value.nearest);
+                }));
+  if (run.extent[1].is_empty()) return;
+  metrics.Gauge("last_record_timestamp_seconds", "The time of the run's newest value.", labels,
+                static_cast<double>(run.extent[1].last) / 1e6);
+}
+
+// Past the cap, those that have been quiet the longest are left out.
+void AddScalars(const LogIndex& index, size_t max_scalars, Metrics& metrics) {
+  struct Scalar {
+    const std::string* run;
+    const NameTable<Series>::Entry* entry;
+  };
+  std::vector<Scalar> all;
+  for (const auto& [name, run] : index.runs) {
+    for (const auto& entry : run.series.entries()) {
+      if (entry.value.kind == Kind::kScalar) all.push_back({&name, &entry});
+    }
+  }
+  const size_t kept = std::min(all.size(), max_scalars);
+  // By the hour, or series that are all live would take each other's places at every scrape.
+  constexpr int64_t kMicrosInAnHour = 3'600'000'000;
+  std::ranges::stable_sort(all, std::greater(), [](const Scalar& scalar) {
+    return scalar.entry->value.extent[1].last / kMicrosInAnHour;
+  });
+  for (const auto& [run, entry] : std::span(all).first(kept))
+    AppendScalarSample("scalar", "The latest value of a scalar.", *run, entry->name,
+                       entry->value.last_value, metrics.scalars);
+  metrics.Gauge("scalars_left_out", "Scalars past the cap, or not shown to this caller.", {},
+                all.size() - kept);
+}
+
+Latencies ToLatencies(const proto::Durations& message) {
+  Latencies times{.sum = message.sum()};
+  std::ranges::copy(message.counts(), times.counts.begin());
+  return times;
+}
+
+void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
+  const Labels labels = {{"run", job.name()}};
+  metrics.Gauge("job_healthy", "1 unless graphtap status --check would fail for the job.", labels,
+                job.trouble().empty());
+  metrics.Gauge("job_queued_requests", "Requests that wait for a worker.", labels, job.queued());
+  metrics.Counter("job_failures_total", "Steps and requests that failed.", labels, job.failures());
+  metrics.Counter("job_refusals_total", "Requests that were turned away.", labels, job.refusals());
+  metrics.Counter("job_bad_rows_total", "Rows that an infeed passed over.", labels, job.bad_rows());
+  if (const Latencies times = ToLatencies(job.step_times()); times.sum > 0)
+    metrics.Histogram("step_seconds", "The time of a job's own steps.", labels, times);
+  AddCounters(job.name(), static_cast<double>(job.next_step()),
+              {.values = job.values(),
+               .prints = job.prints(),
+               .asserts = job.asserts(),
+               .numerics = job.numerics_failures(),
+               .errors = job.step_errors(),
+               .dropped = job.drops(),
+               .requests = {job.requests().begin(), job.requests().end()},
+               .queue_times = ToLatencies(job.queue_times()),
+               .run_times = ToLatencies(job.run_times())},
+              metrics);
+}
+
+void AddUploadMetrics(const proto::UploadStatus& upload, Metrics& metrics) {
+  metrics.Counter("uploaded_segments_total", "Segments sent to the store.", {}, upload.segments());
+  metrics.Counter("uploaded_bytes_total", "Bytes of those segments.", {}, upload.bytes());
+  metrics.Counter("upload_failures_total", "Rounds of uploading that failed.", {},
+                  upload.failures());
+  metrics.Counter("upload_lost_segments_total", "Segments deleted before they were uploaded.", {},
+                  upload.lost_segments());
+  metrics.Gauge("upload_pending_segments", "Finished segments that the store lacks.", {},
+                upload.pending_segments());
+  metrics.Gauge("upload_healthy", "1 unless the last try to upload failed.", {},
+                upload.error().empty());
+}
+
+void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_scalars,
+                   Metrics& metrics) {
+  const absl::Duration now = SystemClock().Elapsed();
+  metrics.Gauge("follower_lag_seconds", "For how long the follower has had records left to read.",
+                {}, absl::ToDoubleSeconds(now - state.behind_since.value_or(now)));
+  metrics.Gauge("follower_ready",
+                "1 once the log has been read to its end, while it can be listed.", {},
+                !state.is_loading && state.error.ok());
+  metrics.Counter("follower_read_bytes_total", "Bytes of records that the follower has read.", {},
+                  state.counters.read_bytes());
+  // Counts that are still being added up would look like a burst of activity.
+  if (state.is_loading) return;
+  for (const auto& [name, run] : state.index.runs) {
+    AddRunGauges(name, run, metrics);
+    const auto found = state.counters.runs().find(name);
+    const LogCounters::Run counted =
+        found != state.counters.runs().end() ? found->second : LogCounters::Run();
+    metrics.Counter("damaged_bytes_total", "Bytes that a reader had to skip.", {{"run", name}},
+                    counted.damaged_bytes);
+    const double steps = std::max(static_cast<double>(run.extent[0].last) + 1, 0.0);
+    if (counts_records) AddCounters(name, steps, counted.records, metrics);
+  }
+  AddScalars(state.index, max_scalars, metrics);
+}
+
+}  // namespace
+
+std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars) {
+  Metrics metrics;
+  log.View([&](const LiveLog::State& state) {
+    AddLogMetrics(state, /*counts_records=*/daemon == nullptr, max_scalars, metrics);
+  });
+  if (daemon != nullptr) {
+    for (const proto::JobStatus& job : daemon->jobs()) AddJobMetrics(job, metrics);
+    if (daemon->has_upload()) AddUploadMetrics(daemon->upload(), metrics);
+  }
+  return metrics.Take();
+}
+
+}  // namespace graphtap

@@ -1,0 +1,96 @@
+#include "dashboard/outline.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace graphtap {
+
+int64_t ToMicros(double wall_time) {
+  constexpr double kFarthest = 4e18;
+  if (std::isnan(wall_time)) return 0;
+  return static_cast<int64_t>(std::clamp(wall_time * 1e6 + 0.5, -kFarthest, kFarthest));
+}
+
+Cell Cell::Of(int64_t place, int64_t step, double wall_time, Number value) {
+  Cell cell{
+      .index = place, .step = step, .wall_time = wall_time, .mean = value.nearest, .count = 1};
+  if (std::isfinite(value.nearest)) {
+    cell.min = cell.max = value.nearest;
+    cell.min_remainder = cell.max_remainder = value.remainder;
+  } else {
+    cell.nonfinite = 1;
+  }
+  return cell;
+}
+
+void Cell::Merge(const Cell& other) {
+  if (other.least() < least())
+    std::tie(min, min_remainder) = std::tie(other.min, other.min_remainder);
+  if (other.greatest() > greatest())
+    std::tie(max, max_remainder) = std::tie(other.max, other.max_remainder);
+  if (count == nonfinite) {
+    mean = other.mean;
+  } else if (const auto more = static_cast<double>(other.count - other.nonfinite); more > 0) {
+    // A sum could overflow where no value does.
+    const double share = more / (more + static_cast<double>(count - nonfinite));
+    mean = std::clamp(mean * (1 - share) + other.mean * share, min, max);
+  }
+  count += other.count;
+  nonfinite = std::min<uint64_t>(uint64_t{nonfinite} + other.nonfinite, UINT32_MAX);
+}
+
+bool Outline::Add(Cell point) {
+  point.index >>= shift_;
+  if (hint_ < cells_.size() && cells_[hint_].index < point.index) ++hint_;
+  const bool fits = (hint_ == 0 || cells_[hint_ - 1].index < point.index) &&
+                    (hint_ == cells_.size() || cells_[hint_].index >= point.index);
+  if (!fits)
+    hint_ = std::ranges::lower_bound(cells_, point.index, {}, &Cell::index) - cells_.begin();
+  if (hint_ < cells_.size() && cells_[hint_].index == point.index) {
+    cells_[hint_].Merge(point);
+    return false;
+  }
+  cells_.insert(cells_.begin() + static_cast<ptrdiff_t>(hint_), point);
+  return true;
+}
+
+void Outline::Shrink(size_t max_cells) {
+  while (cells_.size() > max_cells) Widen(shift_ + 1);
+  if (cells_.capacity() > 2 * max_cells) cells_.shrink_to_fit();
+}
+
+void Outline::Widen(int shift) {
+  size_t kept = 0;
+  for (Cell cell : cells_) {
+    cell.index >>= shift - shift_;
+    if (kept > 0 && cells_[kept - 1].index == cell.index) {
+      cells_[kept - 1].Merge(cell);
+    } else {
+      cells_[kept++] = cell;
+    }
+  }
+  cells_.resize(kept);
+  shift_ = shift;
+  hint_ = 0;
+}
+
+void Outline::DropBefore(int64_t place) {
+  cells_.erase(cells_.begin(), std::ranges::lower_bound(cells_, place >> shift_, {}, &Cell::index));
+  hint_ = 0;
+}
+
+Outline Outline::Part(const Interval& range) const {
+  Outline part(shift_);
+  if (range.is_empty()) return part;
+  part.cells_.assign(std::ranges::lower_bound(cells_, range.first >> shift_, {}, &Cell::index),
+                     std::ranges::upper_bound(cells_, range.last >> shift_, {}, &Cell::index));
+  return part;
+}
+
+uint64_t Outline::CountPoints() const {
+  uint64_t count = 0;
+  for (const Cell& cell : cells_) count += cell.count;
+  return count;
+}
+
+}  // namespace graphtap

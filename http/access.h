@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "http/message.h"
+
+namespace graphtap {
+
+// Who may use the model routes, or the dashboard. docs/serving.md gives the reasons.
+struct AccessRules {
+  bool operator==(const AccessRules&) const = default;
+
+  std::string token;  // Empty if none is needed.
+  std::vector<std::string> hosts;
+  std::vector<std::string> origins;
+
+  // Returns the refusal, if there is one. Adds the lines that any reply must have to `headers`.
+  // If it `asks_browser` for the token, that may also come as the password of Basic.
+  std::optional<HttpReply> Check(const HttpRequest& request, bool came_over_loopback,
+                                 std::string& headers, bool asks_browser = false) const;
+};
+
+// No error quotes the file.
+absl::StatusOr<std::string> ReadToken(const std::string& path);
+
+}  // namespace graphtap

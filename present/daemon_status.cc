@@ -1,0 +1,71 @@
+#include "present/daemon_status.h"
+
+#include "present/json.h"
+
+namespace graphtap {
+namespace {
+
+void AddTextOrNull(const std::string& text, Json& json) {
+  if (text.empty()) return json.Null();
+  json.String(text);
+}
+
+void AddJob(const proto::JobStatus& job, Json& json) {
+  const auto add_age = [&](absl::string_view key, bool is_known, double seconds) {
+    is_known ? json.Key(key).Number(seconds) : json.Key(key).Null();
+  };
+  json.Object([&] {
+    json.Key("name").String(job.name());
+    json.Key("state").String(job.state());
+    json.Key("steps").Number(job.steps());
+    json.Key("failures").Number(job.failures());
+    json.Key("drops").Number(job.drops());
+    json.Key("refusals").Number(job.refusals());
+    json.Key("bad_rows").Number(job.bad_rows());
+    json.Key("queued").Number(job.queued());
+    json.Key("versions").Array(job.versions(), [&](int64_t version) { json.Number(version); });
+    json.Key("taps").Array(job.taps(), [&](const std::string& tap) { json.String(tap); });
+    AddTextOrNull(job.last_error(), json.Key("last_error"));
+    add_age("last_success_seconds", job.has_last_success_seconds(), job.last_success_seconds());
+    add_age("running_seconds", job.has_running_seconds(), job.running_seconds());
+    AddTextOrNull(job.trouble(), json.Key("trouble"));
+  });
+}
+
+void AddUpload(const proto::UploadStatus& upload, Json& json) {
+  json.Object([&] {
+    json.Key("destination").String(upload.destination());
+    json.Key("segments").Number(upload.segments());
+    json.Key("bytes").Number(upload.bytes());
+    json.Key("failures").Number(upload.failures());
+    json.Key("pending_segments").Number(upload.pending_segments());
+    json.Key("lost_segments").Number(upload.lost_segments());
+    AddTextOrNull(upload.error(), json.Key("error"));
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> ListTroubles(const proto::DaemonStatus& status) {
+  std::vector<std::string> troubles;
+  if (!status.trouble().empty()) troubles.push_back(status.trouble());
+  for (const proto::JobStatus& job : status.jobs()) {
+    if (!job.trouble().empty()) troubles.push_back("job " + job.name() + ": " + job.trouble());
+  }
+  if (!status.upload().error().empty()) troubles.push_back("upload: " + status.upload().error());
+  return troubles;
+}
+
+void WriteDaemonStatus(const proto::DaemonStatus& status, Json& json) {
+  json.Object([&] {
+    json.Key("pid").Number(status.pid());
+    json.Key("listen").Array(status.listen(),
+                             [&](const std::string& address) { json.String(address); });
+    json.Key("healthy").Bool(ListTroubles(status).empty());
+    AddTextOrNull(status.trouble(), json.Key("trouble"));
+    if (status.has_upload()) AddUpload(status.upload(), json.Key("upload"));
+    json.Key("jobs").Array(status.jobs(), [&](const proto::JobStatus& job) { AddJob(job, json); });
+  });
+}
+
+}  // namespace graphtap

@@ -1,0 +1,179 @@
+#include "present/json_line.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
+
+#include "base/overloaded.h"
+#include "graphtap/reader/contents.h"
+#include "present/describe.h"
+#include "present/flight_records.h"
+
+namespace graphtap {
+namespace {
+
+void AddText(absl::string_view text, Json& json) {
+  json.Key("text").String(text);
+  if (!IsValidUtf8(text)) json.Key("text_base64").String(absl::Base64Escape(text));
+}
+
+void AddHistogram(const Histogram& histogram, Json& json) {
+  json.Key("value").Object([&] {
+    json.Key("count").Number(histogram.count);
+    if (histogram.nonfinite > 0) json.Key("nonfinite").Number(histogram.nonfinite);
+    json.Key("buckets").Array(histogram.buckets, [&](const Histogram::Bucket& bucket) {
+      json.Array(std::array{bucket.left, bucket.right, bucket.count},
+                 [&](double number) { json.Number(number); });
+    });
+  });
+}
+
+void AddTensor(const TensorInfo& info, Json& json) {
+  json.Object([&] {
+    json.Key("dtype").String(info.dtype);
+    json.Key("shape").Array(info.shape, [&](int64_t size) { json.Number(size); });
+    json.Key("elements").String(PreviewElements(info));
+  });
+}
+
+void AddHParams(const std::vector<HParam>& params, Json& json) {
+  json.Key("value").Object([&] {
+    for (const auto& [name, value] : params) {
+      json.Key(name);
+      std::visit(Overloaded{[&](double number) { json.Number(number); },
+                            [&](bool flag) { json.Bool(flag); },
+                            [&](const std::string& text) { json.String(text); }},
+                 value);
+    }
+  });
+}
+
+// Bytes that are not text become {"base64": ...}.
+void AddFeatures(const std::vector<Feature>& features, Json& json) {
+  const auto add_bytes = [&](const std::string& bytes) {
+    if (IsValidUtf8(bytes)) {
+      json.String(bytes);
+    } else {
+      json.Object([&] { json.Key("base64").String(absl::Base64Escape(bytes)); });
+    }
+  };
+  const Overloaded add_item{add_bytes, [&](auto number)
+                              requires std::is_arithmetic_v<decltype(number)>
+                            { json.Number(number); }};
+  json.Key("value").Object([&] {
+    for (const Feature& feature : features) {
+      std::visit([&](const auto& items) { json.Key(feature.name).Array(items, add_item); },
+                 feature.values);
+    }
+  });
+}
+
+void AddRequest(const RequestInfo& request, Json& json) {
+  const auto add_tensors = [&](absl::string_view key, const auto& tensors) {
+    if (tensors.empty()) return;
+    json.Key(key).Object([&] {
+      for (const auto& [name, tensor] : tensors) AddTensor(tensor, json.Key(name));
+    });
+  };
+  json.Key("value").Object([&] {
+    json.Key("status").Number(request.http_status);
+    json.Key("code").String(absl::StatusCodeToString(request.code));
+    json.Key("method").String(request.method);
+    if (!request.signature.empty()) json.Key("signature").String(request.signature);
+    if (request.version) json.Key("version").Number(*request.version);
+    json.Key("queue_seconds").Number(request.queue_seconds);
+    json.Key("run_seconds").Number(request.run_seconds);
+    json.Key("batch_size").Number(request.batch_size);
+    add_tensors("inputs", request.inputs);
+    add_tensors("outputs", request.outputs);
+    if (!request.body.empty()) json.Key("body").String(request.body);
+    if (request.payload_is_cut) json.Key("payload_is_cut").Bool(true);
+  });
+}
+
+void AddOther(const Value& value, Json& json) {
+  if (value.encoding == Value::Encoding::kExample) return AddFeatures(DecodeFeatures(value), json);
+  if (const std::vector<HParam> params = DecodeHParams(value); !params.empty())
+    return AddHParams(params, json);
+  AddText(value.text, json);
+  AddBlackBox(value, json);
+}
+
+void AddContents(const Value& value, Json& json) {
+  switch (value.kind) {
+    case Kind::kScalar:
+      return json.Key("value").Number(value.number());
+    case Kind::kHistogram:
+      return AddHistogram(DecodeHistogram(value).value_or(Histogram()), json);
+    case Kind::kText: {
+      const std::vector<absl::string_view> texts = DecodeTexts(value);
+      texts.size() > 1 ? AddText(absl::StrJoin(texts, "\n"), json) : AddText(value.text, json);
+      if (texts.size() > 1)
+        json.Key("texts").Array(texts, [&](absl::string_view text) { json.String(text); });
+      return;
+    }
+    case Kind::kImage:
+    case Kind::kAudio:
+      return json.Key("value").Array(DecodeMedia(value), [&](const Media& media) {
+        json.Object([&] {
+          json.Key("format").String(media.extension);
+          json.Key("bytes").Number(media.bytes.size());
+        });
+      });
+    case Kind::kTensor:
+      for (const TensorInfo& tensor : DecodeTensors(value)) AddTensor(tensor, json.Key("value"));
+      return;
+    case Kind::kGraph:
+      return json.Key("value").Object([&] { json.Key("bytes").Number(value.encoded.size()); });
+    case Kind::kAssert:
+      AddText(value.text, json);
+      return json.Key("tensors").Array(DecodeTensors(value),
+                                       [&](const TensorInfo& tensor) { AddTensor(tensor, json); });
+    case Kind::kNumerics:
+      AddText(value.text, json);
+      return AddNumerics(value, json);
+    case Kind::kRequest:
+      if (!value.text.empty()) AddText(value.text, json);
+      return AddRequest(DecodeRequest(value).value_or(RequestInfo()), json);
+    case Kind::kOther:
+      return AddOther(value, json);
+    default:
+      return AddText(value.text, json);
+  }
+}
+
+}  // namespace
+
+void AddValue(absl::string_view run, absl::string_view file, const Value& value, Json& json) {
+  json.Key("run").String(run);
+  json.Key("file").String(file);
+  json.Key("offset").Number(value.offset);
+  json.Key("wall_time").Number(value.wall_time);
+  json.Key("step").Number(value.step);
+  json.Key("kind").String(KindName(value.kind));
+  json.Key("tag").String(value.tag);
+  if (!value.node.empty()) json.Key("node").String(value.node);
+  if (!value.stream.empty()) json.Key("stream").String(value.stream);
+  if (!value.request_id.empty()) json.Key("request_id").String(value.request_id);
+  if (const std::vector<absl::string_view> others = DecodeBatch(value); !others.empty())
+    json.Key("batched_with").Array(others, [&](absl::string_view id) { json.String(id); });
+  if (value.sequence != 0) json.Key("sequence").Number(value.sequence);
+  if (value.dropped != 0) json.Key("dropped").Number(value.dropped);
+  if (const absl::string_view source = DecodeSource(value); !source.empty())
+    json.Key("source").String(source);
+  if (const absl::string_view trace = DecodeTrace(value); !trace.empty())
+    json.Key("trace").String(trace);
+  AddContents(value, json);
+}
+
+void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
+                    std::span<const std::string> saved) {
+  Json json(&out);
+  json.Object([&] {
+    AddValue(batch.run, batch.file, value, json);
+    if (!saved.empty())
+      json.Key("saved").Array(saved, [&](const std::string& path) { json.String(path); });
+  });
+  out += '\n';
+}
+
+}  // namespace graphtap

@@ -1,0 +1,244 @@
+#include "program/command.h"
+
+#include <csignal>
+#include <iostream>
+#include <optional>
+
+#include <CLI/CLI.hpp>
+#include <absl/strings/cord.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace graphtap {
+namespace {
+
+constexpr absl::string_view kUsageMark = "graphtap/usage";
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+int Report(const absl::Status& status, absl::string_view prefix) {
+  if (status.ok()) return 0;
+  if (status.GetPayload(kUsageMark)) {
+    std::cerr << prefix << EscapeControls(status.message())
+              << "\nRun with --help for more information.\n";
+    return kWrongUsage;
+  }
+  std::cerr << prefix << EscapeControls(status.ToString(), "\n\t") << '\n';
+  return kFailure;
+}
+
+std::string ListExamples(const std::string& examples) {
+  return "Examples:\n  " + absl::StrReplaceAll(examples, {{"\n", "\n  "}});
+}
+
+// Names the first word that nothing took. It explains a missing argument too, so it comes first.
+std::optional<std::string> DescribeStrayWord(const CLI::App& app) {
+  std::vector<std::string> words = app.remaining();
+  std::erase(words, "--");
+  if (words.empty()) {
+    return app.get_subcommands().empty() ? std::nullopt
+                                         : DescribeStrayWord(*app.get_subcommands()[0]);
+  }
+  const bool is_flag = absl::StartsWith(words[0], "-");
+  const std::string word = is_flag ? words[0].substr(0, words[0].find('=')) : words[0];
+  std::vector<std::string> known;
+  if (is_flag) {
+    for (const CLI::Option* const option : app.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* const command : app.get_subcommands(nullptr))
+      known.push_back(command->get_name());
+  }
+  if (known.empty()) return "'" + word + "' is one argument too many";
+  return absl::StrCat(app.get_name(), " has no ", is_flag ? "flag" : "command", " '", word, "'",
+                      DidYouMean(word, std::vector<absl::string_view>(known.begin(), known.end())));
+}
+
+int ParseAndRun(CLI::App& app, int argc, char** argv, absl::string_view error_prefix,
+                const std::function<absl::Status()>& run) try {
+  // Both then show up as failed writes.
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  app.set_version_flag("--version", app.get_name() + " " GRAPHTAP_VERSION);
+  app.parse(argc, argv);
+  return Report(run(), error_prefix);
+} catch (const CLI::Success& request) {
+  return app.exit(request);
+} catch (const CLI::ParseError& error) {
+  return Report(WrongUsage(DescribeStrayWord(app).value_or(error.what())), error_prefix);
+} catch (const std::bad_alloc&) {
+  return Report(absl::ResourceExhaustedError("out of memory"), error_prefix);
+} catch (const std::exception& error) {
+  return Report(absl::InternalError(error.what()), error_prefix);
+}
+
+}  // namespace
+
+void Flags::Argument(const std::string& name, std::string& value, const std::string& help) {
+  app_.add_option(name, value, help)->required()->option_text(" ");
+}
+
+void Flags::Argument(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  app_.add_option(name, values, help)->required()->option_text(" ");
+}
+
+void Flags::Switch(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag(names, value, help);
+}
+
+void Flags::Option(const std::string& names, const std::string& hint, std::string& value,
+                   const std::string& help) {
+  const auto set = [&value, is_set = false](const std::string& text) mutable {
+    value = text;
+    return std::exchange(is_set, true) ? InvalidArgument("may be given only once")
+                                       : absl::OkStatus();
+  };
+  Parsed(names, hint, set, help);
+}
+
+void Flags::Option(const std::string& names, const std::string& hint,
+                   std::vector<std::string>& values, const std::string& help) {
+  const auto add = [&values](const std::string& value) {
+    values.push_back(value);
+    return absl::OkStatus();
+  };
+  Parsed(names, hint, add, help + "; repeatable");
+}
+
+void Flags::Option(const std::string& names, const std::string& hint, Pairs& pairs,
+                   const std::string& help) {
+  const auto add = [&pairs, hint](const std::string& text) {
+    const size_t equals = text.find('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == text.size())
+      return InvalidArgument("'", text, "' is not ", hint);
+    pairs.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+    return absl::OkStatus();
+  };
+  Parsed(names, hint, add, help + "; repeatable");
+}
+
+void Flags::Count(const std::string& names, int64_t& value, int64_t min, int64_t max,
+                  const std::string& help) {
+  const auto parse = [=, &value](const std::string& text) {
+    if (absl::SimpleAtoi(text, &value) && value >= min && value <= max) return absl::OkStatus();
+    return InvalidArgument(
+        "'", text, "' is not a whole number from ", min,
+        max == std::numeric_limits<int64_t>::max() ? " up" : absl::StrCat(" to ", max));
+  };
+  Parsed(names, "N", parse, help);
+}
+
+void Flags::Choice(const std::string& names, std::string& value,
+                   const std::vector<std::string>& choices, const std::string& help) {
+  const auto parse = [choices](const std::string& text) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const size_t index, ParseChoice(text, std::vector<absl::string_view>(
+                                                               choices.begin(), choices.end())));
+    return choices[index];
+  };
+  Parsed(names, absl::StrJoin(choices, "|"), value, parse, help);
+}
+
+void Flags::Parsed(const std::string& names, const std::string& hint,
+                   std::function<absl::Status(const std::string&)> parse, const std::string& help) {
+  const auto parse_all = [names, parse = std::move(parse)](const CLI::results_t& texts) {
+    for (const std::string& text : texts) {
+      const absl::Status status = parse(text);
+      if (!status.ok()) throw CLI::ValidationError(names, std::string(status.message()));
+    }
+    return true;
+  };
+  app_.add_option(names, parse_all, help)->expected(1)->take_all()->option_text(hint);
+}
+
+void Flags::RefuseEmpty(const std::string& name) {
+  app_.get_option(name)->check(
+      [](const std::string& text) { return text.empty() ? "must not be empty" : ""; });
+}
+
+void Flags::Require(const std::string& name) {
+  app_.get_option(name)->required();
+  RefuseEmpty(name);
+}
+
+void Flags::Need(const std::string& name, const std::string& other) {
+  app_.get_option(name)->needs(other);
+}
+
+void Flags::Exclude(const std::string& name, const std::string& other) {
+  app_.get_option(name)->excludes(other);
+}
+
+absl::Status WrongUsage(absl::string_view message) {
+  absl::Status status = absl::InvalidArgumentError(message);
+  status.SetPayload(kUsageMark, absl::Cord());
+  return status;
+}
+
+absl::StatusOr<size_t> ParseChoice(absl::string_view text,
+                                   std::span<const absl::string_view> choices) {
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (absl::EqualsIgnoreCase(text, choices[i])) return i;
+  }
+  return InvalidArgument("'", text, "' is not one of ", absl::StrJoin(choices, ", "));
+}
+
+absl::StatusOr<absl::Duration> ParsePositiveDuration(absl::string_view text) {
+  absl::StatusOr<absl::Duration> duration = ParseDuration(text);
+  if (duration.ok() && *duration == absl::ZeroDuration())
+    return InvalidArgument("'", text, "' is not above 0");
+  return duration;
+}
+
+int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands, int argc, char** argv) {
+  CLI::App app("A flight recorder for tensor graphs: run them, and read what they said.",
+               "graphtap");
+
+  app.require_subcommand(0, 1);
+  app.footer("Example:\n  graphtap tail logs -f\n\nEach subcommand has a --help of its own.");
+  Command* chosen = nullptr;
+  CLI::App* group = &app;
+  for (const std::unique_ptr<Command>& command : commands) {
+    const Command::Help help = command->Describe();
+    const size_t space = help.name.find(' ');
+    if (space != std::string::npos && group == &app) {
+      group = app.add_subcommand(help.name.substr(0, space),
+                                 "Look into a model's graph, or make another of it.");
+      group->require_subcommand(1)->footer(
+          ListExamples(help.examples.substr(0, help.examples.find('\n'))));
+    }
+    CLI::App* const subcommand = (space != std::string::npos ? group : &app)
+                                     ->add_subcommand(help.name.substr(space + 1), help.summary);
+    subcommand->footer(ListExamples(help.examples));
+    subcommand->callback([&chosen, &command] { chosen = command.get(); });
+    Flags flags(subcommand);
+    command->Declare(flags);
+  }
+  if (argc == 1) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+  return ParseAndRun(app, argc, argv, "", [&] {
+    const absl::Status status =
+        chosen != nullptr ? chosen->Run() : WrongUsage("Say which command.");
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  });
+}
+
+int RunProgram(Command& program, absl::string_view error_prefix, int argc, char** argv) {
+  const Command::Help help = program.Describe();
+  CLI::App app(help.summary, help.name);
+  app.footer(ListExamples(help.examples));
+  Flags flags(&app);
+  program.Declare(flags);
+  return ParseAndRun(app, argc, argv, error_prefix, [&] { return program.Run(); });
+}
+
+}  // namespace graphtap

@@ -1,0 +1,36 @@
+#include "recorder/live_plan.h"
+
+#include "base/shortage.h"
+
+namespace graphtap {
+
+Tap LivePlan::Translate(Tap tap) const {
+  const auto translate = [&](const std::vector<std::string>& keys,
+                             const std::vector<std::string>& tensors) {
+    const auto key = std::ranges::find(keys, tap.tensor);
+    if (key != keys.end()) tap.tag = std::exchange(tap.tensor, tensors[key - keys.begin()]);
+    return key != keys.end();
+  };
+  if (!translate(recipe_.fetch_keys, recipe_.spec.fetches))
+    translate(recipe_.feed_keys, recipe_.spec.feeds);
+  return tap;
+}
+
+void LivePlan::SetTapped(std::shared_ptr<const Plan> tapped) {
+  const std::lock_guard lock(mutex_);
+  tapped_.swap(tapped);  // The old one is freed after the lock is.
+  is_tapped_ = tapped_ != nullptr;
+}
+
+absl::StatusOr<std::vector<Tensor>> LivePlan::RunWith(std::span<const Tensor> feeds,
+                                                      const RunOptions& options) const {
+  std::shared_ptr<const Plan> tapped;
+  if (is_tapped_) {
+    const std::lock_guard lock(mutex_);
+    tapped = tapped_;
+  }
+  const Plan& plan = tapped != nullptr ? *tapped : *plain_;
+  return CatchShortage([&] { return plan.RunWith(feeds, options); });
+}
+
+}  // namespace graphtap

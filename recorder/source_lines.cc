@@ -1,0 +1,231 @@
+#include "recorder/source_lines.h"
+
+#include <filesystem>
+#include <ranges>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <re2/re2.h>
+
+#include "base/units.h"
+#include "graphtap/proto/graph.pb.h"
+#include "proto/whereabouts.h"
+#include "proto/wire.h"
+#include "runtime/graph/function_library.h"
+#include "runtime/plan/callees.h"
+
+namespace graphtap {
+namespace {
+
+constexpr uint64_t kMaxSourceFileBytes = 256 * kMiB;
+constexpr size_t kMaxCodeBytes = 500;
+constexpr size_t kMaxKnownNodes = 10'000;
+constexpr absl::string_view kDebugInfoName = "debug/saved_model_debug_info.pb";
+
+constexpr size_t kMaxTraceFrames = 12;
+
+struct Frame {
+  std::string file;
+  proto::GraphDebugInfo::FileLineCol place;
+};
+
+// Inside a function, the runtime names a node CALL/NODE. This gives the debug info's name for the
+// node, NODE@FUNCTION, and then those of the calls around it. Nothing if there is no such node.
+std::vector<std::string> FindDebugKeys(const Graph& graph, absl::string_view function,
+                                       absl::string_view name) {
+  for (const Node& node : graph.nodes()) {
+    if (!absl::StartsWith(name, node.name)) continue;
+    const std::string key = absl::StrCat(node.name, "@", function);
+    if (name == node.name) return {key};
+    if (name[node.name.size()] != '/') continue;
+    for (const Callee& callee : CalleesOf(node, graph)) {
+      if (!absl::StartsWith(name, callee.prefix)) continue;
+      std::vector<std::string> keys = FindDebugKeys(*callee.function->graph, callee.function->name,
+                                                    name.substr(callee.prefix.size()));
+      if (keys.empty()) continue;
+      keys.push_back(key);
+      return keys;
+    }
+  }
+  return {};
+}
+
+bool IsFrameworkFile(absl::string_view path) {
+  static const LazyRE2 kFramework = {
+      R"((^|/)(tensorflow/(python|core)|keras/(src|engine|layers)|tf_keras)/|__autograph_generated|^<)"};
+  return RE2::PartialMatch({path.data(), path.size()}, *kFramework);
+}
+
+std::string FormatSource(absl::string_view file, int64_t line, absl::string_view code) {
+  code = absl::StripAsciiWhitespace(code).substr(0, kMaxCodeBytes);
+  return absl::StrCat(file, ":", line, code.empty() ? "" : "\n", code);
+}
+
+// From the outermost in, without the directories that all the files share.
+std::string FormatTrace(std::span<const Frame> frames) {
+  absl::string_view common = frames[0].file;
+  for (const Frame& frame : frames)
+    common = common.substr(0, std::ranges::mismatch(common, frame.file).in1 - common.begin());
+  const size_t cut = common.rfind('/') + 1;
+  const auto format = [cut](std::string* out, const Frame& frame) {
+    absl::StrAppend(out, frame.file.substr(cut), ":", frame.place.line(),
+                    frame.place.func().empty() ? "" : " in ", frame.place.func());
+  };
+  const size_t shown = std::min(frames.size(), kMaxTraceFrames);
+  return absl::StrCat("trace: ", shown < frames.size() ? "... > " : "",
+                      absl::StrJoin(frames.last(shown), " > ", format));
+}
+
+// `keys` are FindDebugKeys'. Empty outside a function.
+std::string FormatCalls(const std::vector<std::string>& keys) {
+  std::string calls;
+  for (const std::string& key : std::views::reverse(keys)) {
+    const std::string function = key.substr(key.find('@') + 1);
+    if (!function.empty()) absl::StrAppend(&calls, calls.empty() ? "calls: " : " > ", function);
+  }
+  return calls;
+}
+
+void AppendLine(absl::string_view line, std::string& text) {
+  absl::StrAppend(&text, text.empty() || line.empty() ? "" : "\n", line);
+}
+
+}  // namespace
+
+std::string Explanation::ToString() const {
+  std::string text;
+  for (const std::string& line : ListWhereabouts(source, trace)) text += "\n  " + line;
+  return text;
+}
+
+struct SourceLines::Index {
+  void Load(const std::string& path) try {
+    const std::string contents =
+        ReadFile(LocalFileSystem(), path, kMaxSourceFileBytes).value_or("");
+    if (absl::EndsWith(path, kDebugInfoName)) {
+      ParseMessage(contents, debug);
+    } else if (absl::StrContains(contents, '\x12')) {  // It introduces each op of a binary graph.
+      ParseMessage(FindBytes(contents, proto::GraphDef::kDebugInfoFieldNumber), debug);
+    } else {
+      text = absl::StrReplaceAll(contents, {{"\r\n", "\n"}, {"\r", "\n"}});
+    }
+  } catch (const protozero::exception&) {
+    debug.Clear();
+  }
+
+  // From the outermost in.
+  std::vector<Frame> FramesOf(const std::string& key) const {
+    const auto id = debug.name_to_trace_id().find(key);
+    proto::GraphDebugInfo::StackTrace trace;
+    if (id != debug.name_to_trace_id().end() && debug.traces_by_id().contains(id->second)) {
+      trace = debug.traces_by_id().at(id->second);
+    } else if (debug.traces().contains(key)) {
+      trace = debug.traces().at(key);
+    }
+    std::vector<Frame> frames;
+    const auto add = [&](const proto::GraphDebugInfo::FileLineCol& place) {
+      if (place.file_index() >= 0 && place.file_index() < debug.files_size())
+        frames.push_back({debug.files(place.file_index()), place});
+    };
+    std::ranges::for_each(trace.file_line_cols(), add);
+    for (const uint64_t frame : trace.frame_id()) {
+      if (debug.frames_by_id().contains(frame)) add(debug.frames_by_id().at(frame));
+    }
+    return frames;
+  }
+
+  // The innermost frame that is the user's own, for the node or else for a call around it. If there
+  // is none, the outermost.
+  Explanation FindInCode(const std::vector<std::string>& keys) const {
+    const auto explain = [](const Frame& frame, std::span<const Frame> frames) {
+      return Explanation{FormatSource(frame.file, frame.place.line(), frame.place.code()),
+                         FormatTrace(frames)};
+    };
+    Explanation fallback;
+    for (const std::string& key : keys) {
+      std::vector<Frame> frames = FramesOf(key);
+      if (fallback.source.empty() && !frames.empty()) fallback = explain(frames.front(), frames);
+      std::erase_if(frames, [](const Frame& frame) { return IsFrameworkFile(frame.file); });
+      if (!frames.empty()) return explain(frames.back(), frames);
+    }
+    return fallback;
+  }
+
+  // Only if the name is given just once, as a function may use it too.
+  std::string FindInText(const std::string& path, absl::string_view node) const {
+    const RE2 pattern(absl::StrCat(R"((?m)^[^#\n]*\bname\s*:\s*["'])",
+                                   RE2::QuoteMeta({node.data(), node.size()}), "[\"'].*"),
+                      RE2::Latin1);
+    re2::StringPiece line;
+    if (!pattern.Match(text, 0, text.size(), RE2::UNANCHORED, &line, 1) ||
+        pattern.Match(text, line.end() - text.data(), text.size(), RE2::UNANCHORED, nullptr, 0))
+      return "";
+    return FormatSource(path, 1 + std::count(text.data(), line.data(), '\n'),
+                        {line.data(), line.size()});
+  }
+
+  proto::GraphDebugInfo debug;
+  std::string text;
+};
+
+SourceLines::SourceLines(const std::string& model_path, std::shared_ptr<const Graph> graph)
+    : graph_(std::move(graph)) {
+  const std::filesystem::path path = std::filesystem::path(model_path).lexically_normal();
+  const std::filesystem::path directory =
+      path.stem() == "saved_model" && path.has_extension() ? path.parent_path() : path;
+  for (const auto& candidate :
+       {directory / std::string(kDebugInfoName), directory / "saved_model.pbtxt", path}) {
+    path_ = candidate;
+    loaded_ = absl::EndsWithIgnoreCase(path_, ".onnx")
+                  ? absl::NotFoundError("it has no source lines")
+                  : LocalFileSystem().Stat(path_);
+    if (loaded_.ok()) return;
+  }
+}
+
+SourceLines::~SourceLines() = default;
+
+Explanation SourceLines::LookUp(absl::string_view node) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = known_.find(node); found != known_.end()) return found->second;
+  if (node.empty() || known_.size() >= kMaxKnownNodes) return {};
+  if (index_ == nullptr) {
+    index_ = std::make_unique<Index>();
+    if (loaded_.ok() && loaded_ == LocalFileSystem().Stat(path_)) index_->Load(path_);
+  }
+  const std::vector<std::string> keys = FindDebugKeys(*graph_, "", node);
+  Explanation found = index_->text.empty() ? index_->FindInCode(keys)
+                                           : Explanation{index_->FindInText(path_, node)};
+  AppendLine(FormatCalls(keys), found.trace);
+  return known_[std::string(node)] = found;
+}
+
+Explanation SourceLines::Explain(absl::string_view node, absl::string_view site) {
+  Explanation found = LookUp(node);
+  if (!site.empty() && !absl::StartsWith(found.trace, "trace: "))
+    AppendLine(absl::StrCat("node '", node, "', ", site), found.trace);
+  return found;
+}
+
+std::string SourceLines::Expand(absl::string_view message) {
+  static const LazyRE2 kTag = {R"((?s)(.*?)\{\{(function_)?node ([\w./>-]+)\}\})", RE2::Latin1};
+  constexpr int kMaxTags = 100;
+  std::string text;
+  re2::StringPiece rest(message.data(), message.size());
+  std::string before;
+  std::string is_function;
+  std::string name;
+  for (int i = 0; i < kMaxTags && RE2::Consume(&rest, *kTag, &before, &is_function, &name); ++i) {
+    const std::string source = is_function.empty() ? LookUp(name).source : "";
+    absl::StrAppend(&text, before, is_function.empty() ? "node '" : "function '", name, "'");
+    if (!source.empty())
+      absl::StrAppend(&text, " (defined at ", source.substr(0, source.find('\n')), ")");
+  }
+  return text.append(rest.data(), rest.size());
+}
+
+}  // namespace graphtap

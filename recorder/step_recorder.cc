@@ -1,0 +1,136 @@
+#include "recorder/step_recorder.h"
+
+#include "base/shortage.h"
+#include "base/units.h"
+#include "graphtap/proto/event.pb.h"
+#include "runtime/tensor/summarize.h"
+#include "runtime/tensor/tensor_proto.h"
+
+namespace graphtap {
+namespace {
+
+// An assert's tensors are kept whole up to this much in all. Its text summarises every one.
+constexpr size_t kMaxAssertDataBytes = 64 * kKiB;
+
+}  // namespace
+
+int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, const Model* model) {
+  failure_is_recorded_ = has_met_trouble_ = false;
+  model_ = model;
+  hides_values_ = !request_ids.empty() && (model == nullptr || !model->keeps_payloads());
+  notes_.Clear();
+  taps_.Clear();
+  if (model != nullptr) change_count_ = model->session().change_count();
+  return step_ = writer_.Begin(request_ids);
+}
+
+void StepRecorder::RecordIfMemoryAllows(absl::FunctionRef<void()> record) {
+  if (CatchShortage([&] { return record(), absl::OkStatus(); }).ok()) return;
+  writer_.summary().Clear();
+  writer_.Fail(FailureKind::kError, "", "there was no memory to record this step's values");
+}
+
+void StepRecorder::Conclude(const LivePlan& plan, std::span<const Tensor> feeds,
+                            const absl::StatusOr<std::vector<Tensor>>& fetched) {
+  RecordIfMemoryAllows([&] { RecordTapsAndBlackBox(plan, feeds, fetched); });
+}
+
+void StepRecorder::RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
+                                         const absl::StatusOr<std::vector<Tensor>>& fetched) {
+  taps_.AddTo(writer_.summary());
+  BlackBox* const box = model_->black_box();
+  if (box != nullptr) box->NoteTaps(step_, taps_);
+  taps_.Clear();
+  if (box == nullptr || absl::IsCancelled(fetched.status()) || (fetched.ok() && !has_met_trouble_))
+    return;
+  const std::optional<proto::BlackBox> dump =
+      box->Dump({plan.recipe(), feeds, fetched, notes_, change_count_});
+  if (!dump) return;
+  writer_.BlackBox(dump->feed_values_size() == dump->feeds_size()
+                       ? "graphtap replay can run this step again"
+                       : "this step's feeds were over the black box's budget",
+                   dump->SerializeAsString());
+}
+
+void StepRecorder::RecordResult(std::span<const std::string> names,
+                                const absl::StatusOr<std::vector<Tensor>>& fetched) {
+  if (fetched.ok()) {
+    RecordIfMemoryAllows([&] {
+      for (size_t i = 0; i < names.size(); ++i)
+        AddFetch(names[i], (*fetched)[i], writer_.summary());
+    });
+  } else if (!failure_is_recorded_) {
+    const auto [source, trace] = ExplainFailure();
+    writer_.Fail(FailureKind::kError, "", Expand(fetched.status().ToString()), {}, {source, trace});
+  }
+}
+
+Explanation StepRecorder::ExplainFailure() const {
+  Explanation explanation = Explain(notes_.failed_node, notes_.site);
+  if (failure_is_recorded_) explanation.trace.clear();
+  return explanation;
+}
+
+Explanation StepRecorder::Explain(absl::string_view node, absl::string_view site) const {
+  return model_ != nullptr ? model_->sources().Explain(node, site) : Explanation();
+}
+
+std::string StepRecorder::Expand(absl::string_view text) const {
+  return model_ != nullptr ? model_->sources().Expand(text) : std::string(text);
+}
+
+void StepRecorder::OnPrint(const PrintEvent& print) {
+  writer_.Print(print.node, print.stream, print.text, print.end);
+}
+
+void StepRecorder::OnSummary(const SummaryEvent& summary) {
+  Summary values;
+  values.Merge(summary.summary);
+  writer_.SummaryAt(summary.step, values);
+}
+
+void StepRecorder::OnFailure(const FailureEvent& failure) {
+  notes_.OnFailure(failure);
+  std::vector<std::string> tensors;
+  size_t room = kMaxAssertDataBytes;
+  for (const Tensor& tensor : failure.data) {
+    const size_t bytes = SizeInBytes(tensor);
+    if (hides_values_ || bytes > room) break;
+    room -= bytes;
+    tensors.push_back(ToProto(tensor).SerializeAsString());
+  }
+  const bool is_assert = failure.kind == FailureEvent::Kind::kAssert;
+  const auto [source, trace] = Explain(failure.node, failure.site);
+  writer_.Fail(is_assert ? FailureKind::kAssert : FailureKind::kNumerics, failure.node,
+               Expand(failure.text), tensors, {source, trace});
+  failure_is_recorded_ = true;
+}
+
+void StepRecorder::OnTap(const TapEvent& tap) {
+  if (!taps_.Add(tap)) return;
+  notes_.OnTap(tap);
+  const auto [source, trace] = Explain(tap.node, "");
+  writer_.Fail(FailureKind::kAssert, tap.node, tap.breach, {}, {source, trace});
+  has_met_trouble_ = true;
+}
+
+void StepRecorder::OnNumerics(const NumericsEvent& numerics) {
+  notes_.OnNumerics(numerics);
+  proto::Numerics message;
+  message.set_op(std::string(numerics.op));
+  for (const auto& [name, dtype, shape, statistics] : numerics.inputs) {
+    proto::Numerics::Input& input = *message.add_inputs();
+    input.set_name(name);
+    input.set_dtype(std::string(DTypeName(dtype)));
+    input.mutable_shape()->Add(shape.begin(), shape.end());
+    if (!hides_values_) Describe(statistics, *input.mutable_statistics());
+  }
+  const auto [source, trace] = Explain(numerics.node, "");
+  writer_.Fail(FailureKind::kNumerics, numerics.node,
+               hides_values_ ? numerics.text_without_values : numerics.text, {},
+               {source, trace, message.SerializeAsString()});
+  failure_is_recorded_ |= numerics.fails_step;
+  has_met_trouble_ = true;
+}
+
+}  // namespace graphtap

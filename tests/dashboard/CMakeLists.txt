@@ -1,0 +1,1 @@
+target_sources(unit_tests PRIVATE dashboard_test.cc)
