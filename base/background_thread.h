@@ -4,30 +4,38 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <stop_token>
 
 #include <absl/time/time.h>
 
+#include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
+
 namespace graphtap {
 
-// Signals are for the program's own threads. Blocked, SIGXFSZ also becomes a plain write error.
+// Leaves signals to the program's own threads. With SIGXFSZ blocked, a write past the limit on a
+// file's size also returns an error instead of killing the process.
 inline void BlockSignalsOnThisThread() {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
 }
 
-// Lowers the priority of the calling thread alone.
-inline void GiveWayToOtherThreads() { setpriority(PRIO_PROCESS, gettid(), 10); }
+inline void LowerThisThreadsPriority() { setpriority(PRIO_PROCESS, gettid(), 10); }
 
 inline void SleepUnlessStopped(const std::stop_token& stop, absl::Duration duration) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoNanoseconds(duration),
-                                         [] { return false; });
+  Mutex mutex;
+  CondVar stopped;
+  const std::stop_callback on_stop(stop, [&] {
+    const MutexLock lock(mutex);
+    stopped.Signal();
+  });
+  const absl::Duration end = SystemClock().Elapsed() + duration;
+  const MutexLock lock(mutex);
+  while (!stop.stop_requested()) {
+    if (!stopped.WaitFor(mutex, end - SystemClock().Elapsed())) break;
+  }
 }
 
 }  // namespace graphtap

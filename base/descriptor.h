@@ -22,7 +22,7 @@ class Descriptor {
   int get() const { return fd_; }
   bool valid() const { return fd_ >= 0; }
 
-  // The caller becomes the owner.
+  // Returns the descriptor, which the caller must then close.
   int Release() { return std::exchange(fd_, -1); }
 
  private:

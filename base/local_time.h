@@ -9,7 +9,7 @@ namespace graphtap {
 // Fails if TZ is neither a zone nor a rule, which libc would take for UTC.
 absl::Status CheckLocalZone();
 
-// Add it to a time, and UTC's clock shows what the local one did.
+// How far the local clock is ahead of UTC at `time`.
 absl::Duration LocalOffset(absl::Time time);
 
 // When the local clock shows a time. The two differ if the clocks went back over it. If they

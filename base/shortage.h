@@ -16,7 +16,8 @@ namespace graphtap {
 inline thread_local bool is_catching_shortage = false;
 inline std::atomic<bool> has_a_thread_been_refused = false;
 
-// Returns what `work` does, which is a Status or a StatusOr, or else RESOURCE_EXHAUSTED.
+// Calls `work` and returns its Status or StatusOr. Returns RESOURCE_EXHAUSTED if `work` tried to
+// start a thread and the system refused.
 template <typename Work>
 auto CatchRefusedThread(const Work& work) -> decltype(work()) try {
   return work();
@@ -26,8 +27,8 @@ auto CatchRefusedThread(const Work& work) -> decltype(work()) try {
   return absl::ResourceExhaustedError("the system refuses another thread");
 }
 
-// The same for memory too. Put it around work whose size is up to a user, and which leaves nothing
-// half done if it is cut short.
+// Like CatchRefusedThread, and also catches a failed allocation. Put it around work whose size is
+// up to a user, and which leaves nothing half done if it is cut short.
 template <typename Work>
 auto CatchShortage(const Work& work) -> decltype(work()) try {
   const absl::Cleanup restore = [was_catching = std::exchange(is_catching_shortage, true)] {
@@ -54,13 +55,13 @@ absl::Status StartThread(Thread& thread, Work work) {
 inline void WaitOutShortages() {
   std::set_new_handler([] {
     using Time = std::chrono::steady_clock;
-    constexpr std::chrono::seconds kPatience(30);
+    constexpr std::chrono::seconds kLongestWait(30);
     constexpr std::chrono::seconds kBetweenShortages(1);
     thread_local Time::time_point first_refusal;
     thread_local Time::time_point last_refusal;
     const Time::time_point now = Time::now();
     if (now - std::exchange(last_refusal, now) > kBetweenShortages) first_refusal = now;
-    if (is_catching_shortage || now - first_refusal > kPatience) throw std::bad_alloc();
+    if (is_catching_shortage || now - first_refusal > kLongestWait) throw std::bad_alloc();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   });
 }

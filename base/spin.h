@@ -5,9 +5,10 @@
 
 namespace graphtap {
 
-// For what usually comes sooner than a sleeping thread would wake. Returns false if it did not.
-bool SpinUntil(std::chrono::microseconds patience, const auto& is_ready) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+// Polls `is_ready` for up to `timeout`, and returns false if it never held. Use this for an event
+// that usually comes sooner than a sleeping thread could be woken.
+bool SpinUntil(std::chrono::microseconds timeout, const auto& is_ready) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!is_ready()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::yield();

@@ -8,7 +8,11 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/strip.h>
 #include <utf8cpp/utf8.h>
+
+#include "base/status.h"
+#include "graphtap/base/file_system.h"
 
 namespace graphtap {
 namespace {
@@ -45,11 +49,17 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 
 }  // namespace
 
-absl::Status RefuseUtf16(absl::string_view contents) {
+absl::StatusOr<absl::string_view> TextOfFile(absl::string_view contents) {
   if (absl::StartsWith(contents, "\xff\xfe") || absl::StartsWith(contents, "\xfe\xff")) {
     return absl::InvalidArgumentError("the file is UTF-16; save it as UTF-8");
   }
-  return absl::OkStatus();
+  return absl::StripPrefix(contents, kByteOrderMark);
+}
+
+absl::StatusOr<std::string> ReadTextFile(const std::string& path, uint64_t max_bytes) {
+  ASSIGN_OR_RETURN(const std::string contents, ReadFile(LocalFileSystem(), path, max_bytes));
+  ASSIGN_OR_RETURN(const absl::string_view text, Within(path, TextOfFile(contents)));
+  return std::string(text);
 }
 
 bool IsValidUtf8(absl::string_view text) {

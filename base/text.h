@@ -1,17 +1,22 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 
-#include <absl/status/status.h>
+#include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
 namespace graphtap {
 
 inline constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// An error that names the cause if a file's `contents` were saved as UTF-16.
-absl::Status RefuseUtf16(absl::string_view contents);
+// Returns the text in a file's `contents`, which is all of it but a byte order mark. Fails with an
+// error that names the cause if the file was saved as UTF-16.
+absl::StatusOr<absl::string_view> TextOfFile(absl::string_view contents);
+
+// Reads a local file and returns TextOfFile() of it. An error names the path.
+absl::StatusOr<std::string> ReadTextFile(const std::string& path, uint64_t max_bytes);
 
 bool IsValidUtf8(absl::string_view text);
 

@@ -85,7 +85,7 @@ class Dashboard::Workers {
 
  private:
   void Work(const std::stop_token& stop) {
-    if (log_.options().yields) GiveWayToOtherThreads();
+    if (log_.options().yields) LowerThisThreadsPriority();
     while (true) {
       std::unique_lock lock(mutex_);
       ++idle_threads_;

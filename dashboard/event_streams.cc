@@ -148,7 +148,7 @@ absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_
 }
 
 void EventStreams::Work(const std::stop_token& stop) {
-  if (log_.options().yields) GiveWayToOtherThreads();
+  if (log_.options().yields) LowerThisThreadsPriority();
   bool is_anyone_owed = false;
   for (uint64_t seen = 0; !stop.stop_requested();) {
     seen = log_.AwaitChange(seen, is_anyone_owed ? kBetweenUpdates : absl::Milliseconds(200));

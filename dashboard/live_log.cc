@@ -57,7 +57,7 @@ void LiveLog::Change(const auto& change) {
 }
 
 void LiveLog::Work(const std::stop_token& stop) {
-  if (options_.yields) GiveWayToOtherThreads();
+  if (options_.yields) LowerThisThreadsPriority();
   while (!stop.stop_requested()) {
     Change([&] {
       state_ = {.counters = std::move(state_.counters),

@@ -66,10 +66,8 @@ bool HasPassword(absl::string_view authorization, absl::string_view token) {
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
   constexpr uint64_t kMaxTokenBytes = 4 * kKiB;
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(LocalFileSystem(), path, kMaxTokenBytes));
-  RETURN_IF_ERROR(Within(path, RefuseUtf16(text)));
-  const absl::string_view token =
-      absl::StripAsciiWhitespace(absl::StripPrefix(text, kByteOrderMark));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxTokenBytes));
+  const absl::string_view token = absl::StripAsciiWhitespace(text);
   if (token.empty() || !std::ranges::all_of(token, absl::ascii_isgraph))
     return InvalidArgument(path, " must hold one word of printable ASCII");
   return std::string(token);

@@ -78,8 +78,7 @@ struct ConfigTable::Source {
 };
 
 absl::StatusOr<ConfigTable> ConfigTable::Load(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(LocalFileSystem(), path, kMaxConfigBytes));
-  RETURN_IF_ERROR(Within(path, RefuseUtf16(text)));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxConfigBytes));
   RETURN_IF_ERROR(CheckKeyLengths(text, path));
   return Parse(text, path);
 }

@@ -46,7 +46,8 @@ def passes(entry: dict[str, str], settings: bytes) -> bool:
     done = subprocess.run(
         # The flags are GCC's, and its std::stable_sort calls a function that it deprecates.
         [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", entry["file"], "--",
-         *plain_command(entry)[1:], "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"],
+         *plain_command(entry)[1:], "-Wno-unknown-warning-option", "-Wno-deprecated-declarations",
+         "-Wthread-safety"],
         cwd=entry["directory"], capture_output=True, text=True,
     )
     if done.returncode == 0:

@@ -81,9 +81,8 @@ absl::StatusOr<SharedFile> SharedFile::Read(const char* variable, absl::string_v
   file.is_named_and_missing = !named.empty() && absl::IsNotFound(found);
   if (file.is_named_and_missing || (named.empty() && !found.ok())) return file;
 
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(LocalFileSystem(), file.path, kMiB));
-  RETURN_IF_ERROR(Within(file.path, RefuseUtf16(text)));
-  RETURN_IF_ERROR(Within(file.path, ParseSections(absl::StripPrefix(text, kByteOrderMark), file)));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(file.path, kMiB));
+  RETURN_IF_ERROR(Within(file.path, ParseSections(text, file)));
   return file;
 }
 

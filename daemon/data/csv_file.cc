@@ -196,7 +196,7 @@ absl::StatusOr<std::unique_ptr<RowFile>> OpenCsv(const std::string& path, const 
   ASSIGN_OR_RETURN(std::unique_ptr<ReadableFile> file, LocalFileSystem().OpenForReading(path));
   std::string start(4, '\0');
   ASSIGN_OR_RETURN(const size_t size, file->Read(0, start));
-  RETURN_IF_ERROR(Within(path, RefuseUtf16(start.substr(0, size))));
+  RETURN_IF_ERROR(Within(path, TextOfFile(start.substr(0, size)).status()));
   Header header = FindHeader(*file, csv, options);
   if (header.names.empty()) {
     // Either there is nothing yet, or something keeps the first row from being read.

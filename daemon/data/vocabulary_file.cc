@@ -13,13 +13,11 @@ namespace graphtap {
 
 absl::StatusOr<std::vector<std::string>> ReadVocabularyFile(const std::string& path) {
   constexpr uint64_t kMaxVocabularyBytes = 256 * kMiB;
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(LocalFileSystem(), path, kMaxVocabularyBytes));
-  RETURN_IF_ERROR(Within(path, RefuseUtf16(text)));
+  ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxVocabularyBytes));
   if (!IsValidUtf8(text)) return InvalidArgument(path, " is not UTF-8");
   std::vector<std::string> words;
   for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(text, kByteOrderMark), absl::ByAnyChar("\r\n"),
-                      absl::SkipWhitespace())) {
+       absl::StrSplit(text, absl::ByAnyChar("\r\n"), absl::SkipWhitespace())) {
     words.emplace_back(absl::StripAsciiWhitespace(line));
   }
   if (words.empty()) return InvalidArgument(path, " has no words");

@@ -37,7 +37,6 @@ bool IsText(absl::string_view contents) {
 }
 
 absl::Status ParseText(absl::string_view text, bool is_subset, google::protobuf::Message& message) {
-  absl::ConsumePrefix(&text, kByteOrderMark);
   // With lines that end in CR alone, a comment would swallow the rest of the file.
   const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   google::protobuf::io::ArrayInputStream stream(lines.data(), static_cast<int>(lines.size()));
@@ -64,9 +63,9 @@ absl::StatusOr<std::string> ReadGraphFile(const std::string& path) {
 absl::Status ParseBinaryOrText(absl::string_view contents, bool is_subset,
                                google::protobuf::Message& message) {
   if (contents.size() > kMaxGraphBytes) return InvalidArgument("a graph cannot exceed 2 GiB");
-  RETURN_IF_ERROR(RefuseUtf16(contents));
+  ASSIGN_OR_RETURN(const absl::string_view text, TextOfFile(contents));
   const google::protobuf::LogSilencer quiet;
-  if (IsText(contents)) return ParseText(contents, is_subset, message);
+  if (IsText(text)) return ParseText(text, is_subset, message);
   if (message.ParseFromArray(contents.data(), static_cast<int>(contents.size())))
     return absl::OkStatus();
   return InvalidArgument("not a ", message.GetDescriptor()->name(),

@@ -111,8 +111,8 @@ class JsonDocument::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF
 absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string text) {
   constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNanAndInfFlag |
                               rapidjson::kParseNumbersAsStringsFlag;
-  RETURN_IF_ERROR(Within("JSON Parse error", RefuseUtf16(text)));
-  if (absl::StartsWith(text, kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  ASSIGN_OR_RETURN(const absl::string_view json, Within("JSON Parse error", TextOfFile(text)));
+  text.erase(0, text.size() - json.size());
   JsonDocument document;
   document.text_ = std::move(text);
   document.tokens_.reserve(std::min<size_t>(document.text_.size() / 4, 4096));

@@ -25,8 +25,7 @@ absl::StatusOr<VocabularyFormat> VocabularyFormat::Of(const Node& node) {
 
 absl::StatusOr<std::vector<absl::string_view>> VocabularyFormat::SplitLines(
     absl::string_view contents) const {
-  RETURN_IF_ERROR(RefuseUtf16(contents));
-  absl::ConsumePrefix(&contents, kByteOrderMark);
+  ASSIGN_OR_RETURN(contents, TextOfFile(contents));
   std::vector<absl::string_view> lines;
   for (absl::string_view line : absl::StrSplit(contents, '\n')) {
     const bool is_last = line.end() == contents.end();

@@ -9,14 +9,14 @@ class Clock {
  public:
   virtual ~Clock() = default;
 
-  // Calendar time, for stamps. It can jump in either direction.
+  // Calendar time, for timestamps. It can jump in either direction.
   virtual absl::Time Now() const = 0;
 
   // Time since some fixed moment, for ages and deadlines. It never goes back.
   virtual absl::Duration Elapsed() const = 0;
 };
 
-// The kernel's. It lasts as long as the process.
+// The operating system's clock. It lasts as long as the process.
 const Clock& SystemClock();
 
 // Seconds since 1970, as an Event's wall_time counts them.

@@ -43,7 +43,8 @@ class WritableFile {
  public:
   virtual ~WritableFile() = default;
 
-  // Appends the start of `data`, at least one byte, and returns how much. On failure, nothing.
+  // Appends the start of `data`, at least one byte, and returns how much. A call that fails
+  // appends nothing.
   virtual absl::StatusOr<size_t> AppendSome(absl::string_view data) = 0;
 
   // Makes what was appended survive power loss.
@@ -74,26 +75,27 @@ class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
-  // INVALID_ARGUMENT for anything but a regular file, so it never waits on a pipe.
+  // Returns INVALID_ARGUMENT for anything but a regular file, so it never waits on a pipe.
   virtual absl::StatusOr<std::unique_ptr<ReadableFile>> OpenForReading(const std::string& path) = 0;
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,
                                                                        WriteMode mode) = 0;
 
-  // As WriteMode::kCreate. UNIMPLEMENTED in a store, whose objects cannot change.
+  // Creates a file as WriteMode::kCreate does. An object store returns UNIMPLEMENTED, because its
+  // objects cannot change.
   virtual absl::StatusOr<std::unique_ptr<OwnedFile>> CreateOwned(const std::string& path);
 
   virtual absl::StatusOr<FileInfo> Stat(const std::string& path) = 0;
 
-  // In no particular order.
+  // Lists a directory's entries, in no particular order.
   virtual absl::StatusOr<std::vector<DirectoryEntry>> List(const std::string& directory) = 0;
 
   // Whether someone holds `path` open with WriteMode::kLock. Changes nothing.
   virtual absl::StatusOr<bool> IsLocked(const std::string& path) = 0;
 
-  // With its parents. OK if it is there already.
+  // Creates a directory and its parents. Succeeds if the directory exists already.
   virtual absl::Status CreateDirectories(const std::string& path) = 0;
 
-  // Both are for files. A rename replaces `to` in one step.
+  // These two work on files, not directories. A rename replaces `to` in one step.
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual absl::Status Remove(const std::string& path) = 0;
 
@@ -107,14 +109,14 @@ class FileSystem {
   virtual absl::StatusOr<uint64_t> FreeBytes(const std::string& directory) = 0;
 };
 
-// The kernel's. It lasts as long as the process.
+// The operating system's file system. It lasts as long as the process.
 FileSystem& LocalFileSystem();
 
 // Returns the whole file, or RESOURCE_EXHAUSTED if it is larger than `max_bytes`.
 absl::StatusOr<std::string> ReadFile(FileSystem& files, const std::string& path,
                                      uint64_t max_bytes);
 
-// Does not sync. On failure, part of `contents` may be in the file.
+// Writes a whole file, without a sync. On failure, part of `contents` may be in the file.
 absl::Status WriteFile(FileSystem& files, const std::string& path, absl::string_view contents,
                        WriteMode mode = WriteMode::kOverwrite);
 
