@@ -17,8 +17,8 @@ graphtap_library(daemon INTERNAL
           jobs/supervisor.cc jobs/uploads.cc
           protocols/model_info.cc protocols/routes.cc
           serving/batching.cc serving/call_queue.cc serving/call_record.cc serving/call_runner.cc
-          system/admin_server.cc system/frugal_files.cc system/lasting_memory.cc system/log.cc
-          system/systemd.cc
+          system/admin_server.cc system/admin_socket_file.cc system/frugal_files.cc
+          system/lasting_memory.cc system/log.cc system/systemd.cc
           versions/checkpoints.cc versions/cpu_comparison.cc versions/model_stamp.cc
           versions/stream_plans.cc versions/version.cc versions/version_set.cc versions/warm_up.cc
           work/in_flight.cc work/in_flight_file.cc work/scheduler.cc work/tally.cc

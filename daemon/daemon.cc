@@ -19,6 +19,7 @@
 #include "daemon/jobs/supervisor.h"
 #include "daemon/protocols/routes.h"
 #include "daemon/system/admin_server.h"
+#include "daemon/system/admin_socket_file.h"
 #include "daemon/system/frugal_files.h"
 #include "daemon/system/log.h"
 #include "daemon/system/systemd.h"

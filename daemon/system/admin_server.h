@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "base/descriptor.h"
 #include "program/admin_socket.h"
 
 namespace boost::asio {
