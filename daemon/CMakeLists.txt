@@ -12,7 +12,6 @@ graphtap_library(daemon INTERNAL
           data/array_file.cc data/batcher.cc data/csv_file.cc data/csv_lines.cc data/csv_number.cc
           data/example_file.cc data/feature_columns.cc data/feed_thread.cc data/infeed.cc
           data/input_files.cc data/row_file.cc data/row_reader.cc data/transforms.cc
-          data/vocabulary_file.cc
           jobs/checkpoint_saver.cc jobs/job.cc jobs/job_taps.cc jobs/outfeed.cc jobs/stepper.cc
           jobs/supervisor.cc jobs/uploads.cc
           protocols/model_info.cc protocols/routes.cc

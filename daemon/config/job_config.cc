@@ -7,11 +7,11 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "daemon/data/vocabulary_file.h"
 #include "daemon/system/log.h"
 #include "graphtap/base/file_system.h"
 #include "program/config_table.h"
 #include "recorder/tap_settings.h"
+#include "runtime/kernels/state/vocabulary.h"
 
 namespace graphtap {
 namespace {
@@ -184,7 +184,7 @@ std::string DigestVocabularies(const InfeedConfig& infeed) {
   std::string digest;
   for (const ColumnConfig& column : infeed.columns) {
     if (column.vocabulary_file.empty()) continue;
-    const auto words = ReadVocabularyFile(column.vocabulary_file);
+    const auto words = ReadFeatureVocabulary(column.vocabulary_file);
     absl::StrAppend(&digest, "\n", words.ok() ? absl::HashOf(*words) : 0);
   }
   return digest;

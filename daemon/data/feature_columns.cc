@@ -6,8 +6,8 @@
 
 #include "base/status.h"
 #include "daemon/data/transforms.h"
-#include "daemon/data/vocabulary_file.h"
 #include "runtime/kernels/cast.h"
+#include "runtime/kernels/state/vocabulary.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {
@@ -22,7 +22,7 @@ constexpr size_t kMaxColumnDepth = 64;
 absl::StatusOr<std::shared_ptr<const Vocabulary>> LoadVocabulary(const ColumnConfig& column) {
   std::vector<std::string> words = column.vocabulary;
   if (!column.vocabulary_file.empty()) {
-    ASSIGN_OR_RETURN(words, ReadVocabularyFile(column.vocabulary_file));
+    ASSIGN_OR_RETURN(words, ReadFeatureVocabulary(column.vocabulary_file));
   }
   auto vocabulary = std::make_shared<Vocabulary>();
   for (const std::string& word : words) {

@@ -81,12 +81,9 @@ absl::Status Size(KernelContext& context) {
 
 absl::Status ImportVocabulary(const VocabularyFormat& format, absl::string_view contents,
                               Table& table) {
-  ASSIGN_OR_RETURN(const auto lines, format.SplitLines(contents));
-  ASSIGN_OR_RETURN(const Tensor keys,
-                   format.ReadColumn(lines, format.key_column, table.spec().key_dtype));
-  ASSIGN_OR_RETURN(const Tensor values,
-                   format.ReadColumn(lines, format.value_column, table.spec().value_dtype));
-  return table.Import(keys, values);
+  ASSIGN_OR_RETURN(const auto entries,
+                   format.Parse(contents, table.spec().key_dtype, table.spec().value_dtype));
+  return table.Import(entries.first, entries.second);
 }
 
 KernelOr CreateInitializeFromFile(const KernelSetup& setup) {

@@ -1,28 +1,34 @@
-// Tables in text files, with one entry on each line.
+// Reads vocabulary files, for a graph's tables and for a job's features.
+//
+// A file has one entry on each line. A line with nothing on it is skipped, and takes no id. Lines
+// may end in CRLF, and a byte order mark is not part of the first one.
 #pragma once
 
 #include "graphtap/runtime/graph.h"
 
 namespace graphtap {
 
+// Returns the words of a feature's vocabulary file, which must be UTF-8. People type these files,
+// so the spaces around a word are dropped, and a lone CR ends a line too.
+absl::StatusOr<std::vector<std::string>> ReadFeatureVocabulary(const std::string& path);
+
+// Says how a file fills a table. As in TensorFlow, spaces and a lone CR are part of an entry.
 struct VocabularyFormat {
+  // A column counts from 0, or is one of these.
   static constexpr int64_t kLineNumber = -1;
   static constexpr int64_t kWholeLine = -2;
 
-  // From the attributes of InitializeTableFromTextFileV2.
+  // Reads the attributes of an InitializeTableFromTextFileV2 node.
   static absl::StatusOr<VocabularyFormat> Of(const Node& node);
 
-  // The keys or the values. `column` counts from 0, or is one of the two constants.
-  absl::StatusOr<Tensor> ReadColumn(std::span<const absl::string_view> lines, int64_t column,
-                                    DType dtype) const;
-
-  // A line may end in CRLF. A byte order mark is no part of the first.
-  absl::StatusOr<std::vector<absl::string_view>> SplitLines(absl::string_view contents) const;
+  // Returns the keys and the values in a file's `contents`.
+  absl::StatusOr<std::pair<Tensor, Tensor>> Parse(absl::string_view contents, DType key_dtype,
+                                                  DType value_dtype) const;
 
   int64_t key_column;
   int64_t value_column;
-  int64_t line_count;  // -1 for all of them.
-  int64_t offset;      // Added to line numbers and, as in TensorFlow, to int32 fields.
+  int64_t entry_count;  // How many entries to read, or -1 for all of them.
+  int64_t offset;       // It is added to ids and, as in TensorFlow, to int32 fields.
   char delimiter;
 };
 

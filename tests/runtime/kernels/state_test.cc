@@ -3,6 +3,7 @@
 #include <future>
 
 #include "graphtap/base/file_system.h"
+#include "runtime/kernels/state/vocabulary.h"
 #include "tests/runtime/kernels/graph_runner.h"
 
 namespace graphtap {
@@ -140,6 +141,55 @@ TEST(TableOpsTest, AVocabularyMayHaveAByteOrderMarkAndCrlf) {
   graph.Start();
   EXPECT_THAT(graph.Run(load), HasSubstr("the file is UTF-16"));
   Must(LocalFileSystem().Remove(path));
+}
+
+class VocabularyTest : public testing::Test {
+ protected:
+  void TearDown() override { Must(LocalFileSystem().Remove(path_)); }
+
+  // Fills a table from a file that holds `text`, and returns the ids of `words` or the error.
+  std::string LookUp(absl::string_view text, std::initializer_list<std::string> words,
+                     int64_t key_index = VocabularyFormat::kWholeLine) {
+    Must(WriteFile(LocalFileSystem(), path_, text));
+    GraphRunner graph;
+    const std::string table = graph.Add(
+        "HashTableV2", {}, {}, {{"key_dtype", DType::kString}, {"value_dtype", DType::kInt64}});
+    const std::string load =
+        graph.Add("InitializeTableFromTextFileV2", {table}, {Text(path_)},
+                  {{"key_index", key_index}, {"value_index", VocabularyFormat::kLineNumber}});
+    const std::string find =
+        graph.Add("LookupTableFindV2", {table},
+                  {Tensor::Of({std::ssize(words)}, words), Tensor::Scalar<int64_t>(-1)});
+    graph.Start();
+    const std::string error = graph.Run(load);
+    return error.empty() ? graph.Run(find) : error;
+  }
+
+  absl::StatusOr<std::vector<std::string>> ReadFeatureWords(absl::string_view text) {
+    Must(WriteFile(LocalFileSystem(), path_, text));
+    return ReadFeatureVocabulary(path_);
+  }
+
+ private:
+  const std::string path_ = absl::StrCat(testing::TempDir(), "words", getpid());
+};
+
+TEST_F(VocabularyTest, AnEmptyLineTakesNoIdInATableOrAFeature) {
+  constexpr absl::string_view kText = "\ufeff\ncat\r\n\r\n\ndog\n\n";
+  EXPECT_EQ(LookUp(kText, {"cat", "dog", ""}), "int64[3] [0 1 -1]");
+  EXPECT_THAT(Must(ReadFeatureWords(kText)), testing::ElementsAre("cat", "dog"));
+  EXPECT_THAT(LookUp("\n\r\n", {"cat"}), HasSubstr("the vocabulary is empty"));
+  EXPECT_THAT(ReadFeatureWords("\n\r\n"), FailsWith("has no words"));
+}
+
+TEST_F(VocabularyTest, ATableKeepsSpacesAndALoneCarriageReturnWhereAFeatureDoesNot) {
+  constexpr absl::string_view kText = " cat \n \nhot dog\rcow\n";
+  EXPECT_EQ(LookUp(kText, {" cat ", " ", "hot dog\rcow", "cat"}), "int64[4] [0 1 2 -1]");
+  EXPECT_THAT(Must(ReadFeatureWords(kText)), testing::ElementsAre("cat", "hot dog", "cow"));
+}
+
+TEST_F(VocabularyTest, TheLineNumberInAnErrorCountsEmptyLines) {
+  EXPECT_THAT(LookUp("\n1\tcat\n\n2\n", {"cat"}, /*key_index=*/1), HasSubstr("line 4 has 1"));
 }
 
 }  // namespace
