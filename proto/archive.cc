@@ -11,7 +11,8 @@ namespace {
 
 size_t NameStart(const std::string& path) { return path.rfind('/') + 1; }
 
-// One copy is always there, but which can change between two looks.
+// Calls `plain` for the segment, or else `archived` for its archive. One of the two files always
+// exists, but it may be the other one by the time of the second call, so there is a third.
 template <typename Plain, typename Archived>
 auto EitherCopy(const std::string& path, Plain plain, Archived archived) -> decltype(plain()) {
   if (SegmentName::ParseArchive(path.substr(NameStart(path)))) return archived(path);
@@ -55,14 +56,15 @@ absl::StatusOr<std::vector<DirectoryEntry>> ListWithArchives(FileSystem& files,
                                                              const std::string& directory) {
   ASSIGN_OR_RETURN(const FileInfo before, files.Stat(directory));
   ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, files.List(directory));
-  // A listing can miss both names of a segment that is being archived. A second has one of them.
-  // Names past the first listing's last are left out, as they could have a gap before them.
+  // A listing can miss both names of a segment that is being archived, so a directory that changed
+  // meanwhile is listed again. Segments newer than all in the first listing are left out, because
+  // the second listing could have a gap before them.
   if (files.Stat(directory).value_or(before) != before) {
     int64_t last_index = 0;
     const auto index_of = [](const DirectoryEntry& entry) {
-      return SegmentName::Parse(entry.name)
-          .value_or(SegmentName::ParseArchive(entry.name).value_or(SegmentName()))
-          .index;
+      std::optional<SegmentName> name = SegmentName::Parse(entry.name);
+      if (!name) name = SegmentName::ParseArchive(entry.name);
+      return name ? name->index : 0;
     };
     for (const DirectoryEntry& entry : entries) last_index = std::max(last_index, index_of(entry));
     ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> again, files.List(directory));

@@ -24,12 +24,12 @@ constexpr uint32_t kSeekFooterMagic = 0x8F92EAB1;
 constexpr size_t kSkippablePrefixBytes = 8;
 constexpr size_t kSeekFooterBytes = 9;
 
-// Every later version starts with the same three fields.
+// The start of an archive. Every later version must start with the same three fields.
 struct Header {
   uint32_t magic = kHeaderMagic;
   uint32_t length = 32;
   uint32_t version = kArchiveFormatVersion;
-  uint32_t checksum = 0;  // Of the rest.
+  uint32_t checksum = 0;  // Of the fields below.
   uint64_t size = 0;
   int64_t modified_unix_nanos = 0;
   uint64_t identity = 0;
@@ -58,7 +58,8 @@ std::string EncodeSeekTable(const std::vector<SeekEntry>& entries) {
   return table;
 }
 
-// Where each frame starts, and then where the last one ends. Empty if the table does not add up.
+// Returns the offset at which each frame starts, followed by the offset at which the last one ends.
+// The result is empty if the seek table does not match the archive's size.
 absl::StatusOr<std::vector<uint64_t>> ReadFrameOffsets(ReadableFile& archive,
                                                        uint64_t segment_bytes) {
   ASSIGN_OR_RETURN(const FileInfo info, archive.Stat());
@@ -74,7 +75,8 @@ absl::StatusOr<std::vector<uint64_t>> ReadFrameOffsets(ReadableFile& archive,
   for (uint64_t i = 0; i <= frames; ++i) {  // The first entry is the header's.
     const auto entry = Load<SeekEntry>(&table[kSkippablePrefixBytes + i * sizeof(SeekEntry)]);
     if (entry.compressed_bytes > ZSTD_compressBound(kFrameBytes)) return std::vector<uint64_t>();
-    offsets.push_back(offset += entry.compressed_bytes);
+    offset += entry.compressed_bytes;
+    offsets.push_back(offset);
   }
   return offset + table_bytes == info.size ? offsets : std::vector<uint64_t>();
 }
@@ -105,7 +107,8 @@ class ArchivedSegment final : public ReadableFile {
     std::string bytes;
   };
 
-  // Two neighbours are kept, because a record that spans them is read twice.
+  // Returns a frame's uncompressed bytes. Two adjacent frames are cached, because a record that
+  // spans them is read twice.
   absl::StatusOr<absl::string_view> Frame(uint64_t index) {
     Decoded& decoded = decoded_[index % decoded_.size()];
     if (decoded.index == index) return decoded.bytes;

@@ -11,22 +11,23 @@
 
 namespace graphtap {
 
-// Hands the archive of `segment` to `emit`, a frame at a time. An error from `emit` ends that.
+// Compresses `segment` and passes the archive to `emit` in pieces. Stops if `emit` fails.
 absl::Status EncodeArchive(ReadableFile& segment,
                            absl::FunctionRef<absl::Status(absl::string_view)> emit);
 
-// The segment as it was when it was archived. UNIMPLEMENTED if the format is newer than this code,
-// and DATA_LOSS if the header is damaged.
+// Returns the FileInfo that the segment had when it was archived. Fails with UNIMPLEMENTED if the
+// format is newer than this code, and with DATA_LOSS if the header is damaged.
 absl::StatusOr<FileInfo> ReadArchiveHeader(ReadableFile& archive);
 
 enum class OnDamagedArchive : uint8_t {
   // A damaged frame reads as 0xff bytes, so that later offsets hold. If the header or the seek
   // table is damaged, the archive's own bytes come back, to be read as a zstd stream.
   kSalvage,
+  // Any damage is a DATA_LOSS error.
   kFail,
 };
 
-// Shows the segment inside.
+// Returns a file that reads as the segment inside `archive`.
 absl::StatusOr<std::unique_ptr<ReadableFile>> DecodeArchive(std::unique_ptr<ReadableFile> archive,
                                                             OnDamagedArchive on_damage);
 

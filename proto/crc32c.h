@@ -18,7 +18,7 @@ T Load(const char* bytes) {
 // ISA-L's version of Crc32c, which picks the best instructions that the processor has.
 uint32_t BulkCrc32c(absl::string_view data, uint32_t crc);
 
-// The CRC32C of `data`, continuing from the `crc` of the bytes before it.
+// Returns the CRC32C of `data`, continuing from the `crc` of the bytes before it.
 inline uint32_t Crc32c(absl::string_view data, uint32_t crc = 0) {
 #ifdef __x86_64__
   // Most records are so short that the call into ISA-L costs more than the sum. This is assembly
@@ -46,8 +46,8 @@ inline uint32_t Crc32c(absl::string_view data, uint32_t crc = 0) {
   return BulkCrc32c(data, crc);
 }
 
-// The CRC32C of the last `length` bytes of some data, given that of the `whole` and that of the
-// `prefix` before those bytes. Takes time logarithmic in `length`.
+// Returns the CRC32C of the last `length` bytes of some data, given the CRC32C of the `whole` and
+// of the `prefix` before those bytes. Takes time logarithmic in `length`.
 uint32_t Crc32cOfSuffix(uint32_t whole, uint32_t prefix, uint64_t length);
 
 }  // namespace graphtap

@@ -56,7 +56,7 @@ absl::StatusOr<ManifestPart> LoadManifest(FileSystem& files, const std::string& 
   if (absl::IsNotFound(file.status())) return ManifestPart{.is_clean = false};
   RETURN_IF_ERROR(file.status());
   absl::StatusOr<ManifestPart> part = ReadManifest(**file);
-  // An error of the file system has the path already.
+  // Only a format error needs the path added. The file system's errors name it already.
   return absl::IsUnimplemented(part.status()) ? Within(path, part.status()) : std::move(part);
 }
 

@@ -18,7 +18,7 @@ void Put(auto value, std::string& out) {
   out.append(reinterpret_cast<const char*>(&narrowed), sizeof(narrowed));
 }
 
-// libpng fails by a jump, so nothing in here may have a destructor.
+// libpng reports errors with longjmp, so no variable in this function may have a destructor.
 bool WritePng(png_structp png, png_infop info, const PngFormat& format,
               std::span<const uint8_t> pixels, std::string& out) {
   constexpr std::array kColors = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB,
@@ -75,7 +75,7 @@ absl::StatusOr<std::string> EncodeWav(int64_t rate, int64_t channels,
   const size_t data_bytes = samples.size() * sizeof(int16_t);
   if (data_bytes > kMaxRecordBytes) return InvalidArgument("a sound cannot exceed 1 GiB");
   std::string wav = "RIFF";
-  Put<uint32_t>(36 + data_bytes, wav);  // What follows.
+  Put<uint32_t>(36 + data_bytes, wav);  // The length of the rest of the file.
   wav += "WAVEfmt ";
   Put<uint32_t>(16, wav);  // This chunk's length.
   Put<uint16_t>(1, wav);   // Integer samples.

@@ -11,15 +11,15 @@ namespace graphtap {
 struct PngFormat {
   int64_t width = 0;
   int64_t height = 0;
-  int64_t channels = 0;       // Grey, grey and alpha, RGB, or RGBA.
-  int bytes_per_channel = 1;  // Or 2, little-endian.
-  int compression = -1;       // zlib's level.
+  int64_t channels = 0;       // 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA).
+  int bytes_per_channel = 1;  // 1, or 2 in little-endian order.
+  int compression = -1;       // A zlib level; -1 is zlib's default.
 };
 
-// Rows from the top.
+// Returns a PNG file. `pixels` holds the rows from the top down.
 absl::StatusOr<std::string> EncodePng(const PngFormat& format, std::span<const uint8_t> pixels);
 
-// Samples from -1 to 1, with the channels of each moment side by side.
+// Returns a 16-bit WAV file. `samples` run from -1 to 1, with the channels interleaved.
 absl::StatusOr<std::string> EncodeWav(int64_t rate, int64_t channels,
                                       std::span<const float> samples);
 

@@ -10,14 +10,15 @@
 namespace graphtap {
 
 // Gives the CRC32C of ranges of a file, reading each byte about once however many ranges overlap.
-// Without it, a file full of frame headers with long claims would take quadratic time to search.
+// Without it, searching a file of many headers that claim long payloads would take quadratic time.
 class RangeChecksums {
  public:
   static constexpr size_t kBlockBytes = 1024;
 
   explicit RangeChecksums(ReadableFile* file) : file_(file) {}
 
-  // Returns nothing if the file ends before `end`. It is cheapest when `begin` never goes back.
+  // Returns the CRC32C of the bytes from `begin` up to `end`, or nothing if the file ends before
+  // `end`. Calls are cheapest when `begin` never decreases.
   absl::StatusOr<std::optional<uint32_t>> Crc(uint64_t begin, uint64_t end);
 
  private:

@@ -13,7 +13,7 @@ namespace {
 // Reads start small and double, so that frequent damage does not cost a full batch each time.
 constexpr size_t kFirstWindowBytes = 4096;
 
-// Summing a payload this short again for every overlapping claim is still linear.
+// A payload this short is checksummed directly. Even for overlapping frames, that stays linear.
 constexpr size_t kCheapPayloadBytes = RangeChecksums::kBlockBytes;
 
 // A longer payload is checked in pieces before any memory is set aside for it.
@@ -21,11 +21,11 @@ constexpr size_t kTrustedPayloadBytes = size_t{4} << 20;
 
 }  // namespace
 
-struct RecordReader::Search {
+struct RecordReader::SearchResult {
   uint64_t offset = 0;  // Of the next record, or else of the end of the file.
   bool found = false;
   std::optional<uint64_t> cut_off;  // The first frame on the way that runs past the end.
-  bool only_zeros = true;
+  bool only_zeros = true;           // Every byte that was searched is zero.
 };
 
 RecordReader::RecordReader(ReadableFile* file, const RecordReaderOptions& options)
@@ -47,7 +47,7 @@ absl::Status RecordReader::Read(RecordBatch& batch, OnDoubt on_doubt) {
   if (window.size() < wanted && window_end - offset_ < kFrameHeaderBytes) {
     batch.end = {.truncated_bytes = window_end - offset_};
   } else if (batch.records.empty()) {
-    RETURN_IF_ERROR(ReadIrregular(window, on_doubt, batch));
+    RETURN_IF_ERROR(ReadIrregularFrame(window, on_doubt, batch));
   }
   // Bytes at the end may change before the next call.
   if (batch.end) checksums_.reset();
@@ -65,6 +65,7 @@ absl::StatusOr<absl::string_view> RecordReader::Fetch(uint64_t offset, size_t si
   return absl::string_view(batch.buffer.data(), got);
 }
 
+// Adds the intact records at the start of `window` to `batch`.
 void RecordReader::TakeRecords(absl::string_view window, RecordBatch& batch) {
   uint64_t offset = offset_;
   while (window.size() >= kFrameOverheadBytes) {
@@ -79,16 +80,17 @@ void RecordReader::TakeRecords(absl::string_view window, RecordBatch& batch) {
   offset_ = offset;
 }
 
-// `window` holds the file from `offset` on: at least a header, not always the whole frame.
-absl::StatusOr<RecordReader::Verdict> RecordReader::Judge(uint64_t offset,
-                                                          absl::string_view window) {
+// Checks the frame at `offset`. `window` holds the file from there on: at least the frame's header,
+// but not always the whole frame.
+absl::StatusOr<RecordReader::FrameState> RecordReader::CheckFrame(uint64_t offset,
+                                                                  absl::string_view window) {
   const std::optional<uint64_t> length = CheckedLength(window.data());
-  if (!length) return Verdict::kBadHeader;
+  if (!length) return FrameState::kBadHeader;
   const uint64_t room = file_size_ - std::min(file_size_, offset + kFrameOverheadBytes);
-  if (*length > room || offset + kFrameOverheadBytes > file_size_) return Verdict::kCutOff;
-  if (*length > kMaxRecordBytes) return Verdict::kTooLarge;
+  if (*length > room || offset + kFrameOverheadBytes > file_size_) return FrameState::kCutOff;
+  if (*length > kMaxRecordBytes) return FrameState::kTooLarge;
   if (*length <= kCheapPayloadBytes && *length + kFrameOverheadBytes <= window.size()) {
-    return PayloadIsIntact(window.data()) ? Verdict::kIntact : Verdict::kBadPayload;
+    return PayloadIsIntact(window.data()) ? FrameState::kIntact : FrameState::kBadPayload;
   }
 
   if (checksums_ == nullptr) checksums_ = std::make_unique<RangeChecksums>(file_);
@@ -96,15 +98,15 @@ absl::StatusOr<RecordReader::Verdict> RecordReader::Judge(uint64_t offset,
   ASSIGN_OR_RETURN(const std::optional<uint32_t> crc, checksums_->Crc(end - *length, end));
   std::array<char, kFrameFooterBytes> footer{};
   ASSIGN_OR_RETURN(const size_t got, file_->Read(end, footer));
-  if (!crc || got < footer.size()) return Verdict::kCutOff;
-  if (MaskCrc(*crc) == Load<uint32_t>(footer.data())) return Verdict::kIntact;
+  if (!crc || got < footer.size()) return FrameState::kCutOff;
+  if (MaskCrc(*crc) == Load<uint32_t>(footer.data())) return FrameState::kIntact;
   suspect_until_ = std::max(suspect_until_, end);
-  return Verdict::kBadPayload;
+  return FrameState::kBadPayload;
 }
 
 // Deals with a frame that TakeRecords stopped at: it is long, cut off or damaged.
-absl::Status RecordReader::ReadIrregular(absl::string_view window, OnDoubt on_doubt,
-                                         RecordBatch& batch) {
+absl::Status RecordReader::ReadIrregularFrame(absl::string_view window, OnDoubt on_doubt,
+                                              RecordBatch& batch) {
   const std::optional<uint64_t> length = CheckedLength(window.data());
   const uint64_t frame_bytes = length.value_or(0) + kFrameOverheadBytes;
   const auto take_long_record = [&]() -> absl::Status {
@@ -125,30 +127,31 @@ absl::Status RecordReader::ReadIrregular(absl::string_view window, OnDoubt on_do
 
   ASSIGN_OR_RETURN(const FileInfo info, file_->Stat());
   file_size_ = info.size;
-  ASSIGN_OR_RETURN(const Verdict verdict, Judge(offset_, window));
-  if (verdict == Verdict::kIntact && !options_.load_large_payloads &&
+  ASSIGN_OR_RETURN(const FrameState state, CheckFrame(offset_, window));
+  if (state == FrameState::kIntact && !options_.load_large_payloads &&
       length > kTrustedPayloadBytes) {
-    batch.records.push_back({std::exchange(offset_, offset_ + frame_bytes)});
+    batch.records.push_back({.offset = offset_});
+    offset_ += frame_bytes;
     return absl::OkStatus();
   }
-  if (verdict == Verdict::kIntact) {
+  if (state == FrameState::kIntact) {
     RETURN_IF_ERROR(take_long_record());
-    if (batch.records.empty()) checksums_.reset();  // The file changed since they were taken.
+    if (batch.records.empty()) checksums_.reset();  // The file changed after it was checksummed.
     return absl::OkStatus();
   }
 
   const uint64_t rest = file_size_ - std::min(file_size_, offset_);
-  const bool cut_off = verdict == Verdict::kCutOff;
+  const bool cut_off = state == FrameState::kCutOff;
   if (cut_off && options_.trust_lengths) {
     batch.end = {.truncated_bytes = rest};
   } else if (on_doubt == OnDoubt::kWait || (cut_off && on_doubt == OnDoubt::kSkipDamage)) {
     batch.end = {.truncated_bytes = rest, .in_doubt = true};
-  } else if (verdict == Verdict::kTooLarge ||
-             (verdict == Verdict::kBadPayload && options_.trust_lengths)) {
+  } else if (state == FrameState::kTooLarge ||
+             (state == FrameState::kBadPayload && options_.trust_lengths)) {
     Skip(frame_bytes, batch);
-    if (batch.damage) batch.damage->too_large = verdict == Verdict::kTooLarge;
+    if (batch.damage) batch.damage->too_large = state == FrameState::kTooLarge;
   } else {
-    ASSIGN_OR_RETURN(const Search next, FindNextRecord(batch));
+    ASSIGN_OR_RETURN(const SearchResult next, FindNextRecord(batch));
     if (next.found) {
       Skip(next.offset - offset_, batch);
     } else if (cut_off || next.only_zeros || on_doubt != OnDoubt::kDecide) {
@@ -161,8 +164,9 @@ absl::Status RecordReader::ReadIrregular(absl::string_view window, OnDoubt on_do
   return absl::OkStatus();
 }
 
-absl::StatusOr<RecordReader::Search> RecordReader::FindNextRecord(RecordBatch& batch) {
-  Search search{.offset = offset_};
+// Looks byte by byte for the first record after the bad frame at `offset_`.
+absl::StatusOr<RecordReader::SearchResult> RecordReader::FindNextRecord(RecordBatch& batch) {
+  SearchResult search{.offset = offset_};
   for (size_t wanted = kFirstWindowBytes;; wanted = std::min(2 * wanted, kFirstWindowBytes << 6)) {
     ASSIGN_OR_RETURN(absl::string_view window, Fetch(search.offset, wanted, batch));
     const bool is_last = window.size() < wanted;
@@ -172,10 +176,10 @@ absl::StatusOr<RecordReader::Search> RecordReader::FindNextRecord(RecordBatch& b
           !CheckedLength(window.data())) {
         continue;
       }
-      ASSIGN_OR_RETURN(const Verdict verdict, Judge(search.offset, window));
-      search.found = verdict == Verdict::kIntact || options_.trust_lengths;
+      ASSIGN_OR_RETURN(const FrameState state, CheckFrame(search.offset, window));
+      search.found = state == FrameState::kIntact || options_.trust_lengths;
       if (search.found) return search;
-      if (verdict == Verdict::kCutOff && !search.cut_off) search.cut_off = search.offset;
+      if (state == FrameState::kCutOff && !search.cut_off) search.cut_off = search.offset;
     }
     if (is_last) {
       search.offset += window.size();

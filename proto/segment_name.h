@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// The version in a segment's header.
+// The format version that a segment's header event states.
 inline constexpr uint32_t kSegmentFormatVersion = 1;
 
 // The name of a segment that graphtap wrote. Within a run neither part ever decreases, so names
@@ -20,7 +20,7 @@ struct SegmentName {
   static std::optional<SegmentName> Parse(absl::string_view name);
   std::string ToString() const;
 
-  // The name of its archive, which TensorBoard passes over.
+  // These two use the name of the segment's archive, which TensorBoard ignores.
   static std::optional<SegmentName> ParseArchive(absl::string_view name);
   std::string ToArchiveString() const;
 };

@@ -30,7 +30,8 @@ inline absl::string_view GetBytes(WireReader& reader) {
   return {view.data(), view.size()};
 }
 
-// The first such field, or nothing. Like the reader, it throws if the message is malformed.
+// Returns the first length-delimited field with that number, or "" if there is none. Like
+// WireReader, it throws if the message is malformed.
 inline absl::string_view FindBytes(absl::string_view message, int number) {
   WireReader reader = ReadWire(message);
   return reader.next(number, protozero::pbf_wire_type::length_delimited) ? GetBytes(reader) : "";

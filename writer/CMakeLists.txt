@@ -1,5 +1,5 @@
 graphtap_library(writer
-  SOURCES event_encoding.cc losses.cc print_limiter.cc run_writer.cc step_order.cc
+  SOURCES event_encoding.cc losses.cc mirror_writer.cc print_limiter.cc run_writer.cc step_order.cc
           step_writer.cc summary.cc text_mirror.cc uploader.cc write_queue.cc
           retention/archiver.cc retention/disk_budget.cc retention/inventory.cc
           retention/retention.cc

@@ -20,7 +20,7 @@ constexpr size_t kKindOnlyRecordBytes =
     FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, kKindBytes);
 
 // `rest` is the size of the fields that will follow the stamp.
-FieldWriter BeginEvent(Stamp stamp, size_t rest, std::string& out) {
+FieldWriter BeginEvent(EventStamp stamp, size_t rest, std::string& out) {
   out.clear();
   FieldWriter event(out, 1 + sizeof(double) + 1 + FieldWriter::VarintSize(stamp.step) + rest);
   event.Fixed(Event::kWallTimeFieldNumber, stamp.wall_time);
@@ -28,7 +28,7 @@ FieldWriter BeginEvent(Stamp stamp, size_t rest, std::string& out) {
   return event;
 }
 
-FieldWriter BeginEvent(Stamp stamp, int field, absl::string_view bytes, size_t rest,
+FieldWriter BeginEvent(EventStamp stamp, int field, absl::string_view bytes, size_t rest,
                        std::string& out) {
   FieldWriter event = BeginEvent(stamp, FieldWriter::BytesSize(field, bytes.size()) + rest, out);
   event.Bytes(field, bytes);
@@ -113,15 +113,15 @@ void EncodeHeader(double wall_time, std::string& out) {
   event.SerializeToString(&out);
 }
 
-void EncodeEnd(Stamp stamp, std::string& out) {
+void EncodeEnd(EventStamp stamp, std::string& out) {
   AddKindOnlyRecord(BeginEvent(stamp, kKindOnlyRecordBytes, out), TypedRecord::END);
 }
 
-void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out) {
+void EncodeSummary(EventStamp stamp, absl::string_view summary, std::string& out) {
   BeginEvent(stamp, Event::kSummaryFieldNumber, summary, 0, out);
 }
 
-void EncodeScalar(Stamp stamp, absl::string_view tag, Number number, std::string& out) {
+void EncodeScalar(EventStamp stamp, absl::string_view tag, Number number, std::string& out) {
   if (!IsValidUtf8(tag)) return EncodeScalar(stamp, ToValidUtf8(tag), number, out);
   const ScalarValue value(tag, number);
   FieldWriter event = BeginEvent(
@@ -134,7 +134,7 @@ void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out
   BeginEvent({wall_time}, Event::kGraphDefFieldNumber, graph_def, 0, out);
 }
 
-void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out) {
+void EncodeValues(EventStamp stamp, absl::string_view summary, std::string& out) {
   const size_t size =
       kKindBytes + FieldWriter::BytesSize(TypedRecord::kSummaryFieldNumber, summary.size());
   FieldWriter event =
@@ -144,13 +144,13 @@ void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out) {
   event.Bytes(TypedRecord::kSummaryFieldNumber, summary);
 }
 
-void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out) {
+void EncodeMirror(EventStamp stamp, absl::string_view summary, std::string& out) {
   AddKindOnlyRecord(
       BeginEvent(stamp, Event::kSummaryFieldNumber, summary, kKindOnlyRecordBytes, out),
       TypedRecord::MIRROR);
 }
 
-void EncodeGraphSummary(Stamp stamp, absl::string_view summary, int64_t run_step,
+void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run_step,
                         std::span<const absl::string_view> request_ids, std::string& out) {
   size_t size = kKindBytes + FieldWriter::KeySize(TypedRecord::kRunStepFieldNumber) +
                 FieldWriter::VarintSize(run_step);
@@ -165,7 +165,7 @@ void EncodeGraphSummary(Stamp stamp, absl::string_view summary, int64_t run_step
   ForEachRequestId(request_ids, [&](int field, absl::string_view id) { event.Bytes(field, id); });
 }
 
-void EncodeMessage(Stamp stamp, const Message& message, std::string& out) {
+void EncodeMessage(EventStamp stamp, const Message& message, std::string& out) {
   const auto for_each_string = [&](const auto& visit) {
     if (!message.node.empty()) visit(TypedRecord::kNodeFieldNumber, message.node);
     if (!message.stream.empty()) visit(TypedRecord::kStreamFieldNumber, message.stream);

@@ -7,14 +7,10 @@
 
 #include "graphtap/base/number.h"
 #include "graphtap/proto/event.pb.h"
+#include "graphtap/writer/events.h"
 #include "proto/wire.h"
 
 namespace graphtap {
-
-struct Stamp {
-  double wall_time = 0;
-  int64_t step = 0;
-};
 
 struct Message {
   proto::TypedRecord::Kind kind;
@@ -32,18 +28,16 @@ struct Message {
   absl::string_view black_box;
 };
 
-void EncodeHeader(double wall_time, std::string& out);
-void EncodeEnd(Stamp stamp, std::string& out);
-void EncodeSummary(Stamp stamp, absl::string_view summary, std::string& out);
-void EncodeScalar(Stamp stamp, absl::string_view tag, Number number, std::string& out);
+void EncodeEnd(EventStamp stamp, std::string& out);
+void EncodeScalar(EventStamp stamp, absl::string_view tag, Number number, std::string& out);
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
-void EncodeValues(Stamp stamp, absl::string_view summary, std::string& out);
-void EncodeMirror(Stamp stamp, absl::string_view summary, std::string& out);
-void EncodeGraphSummary(Stamp stamp, absl::string_view summary, int64_t run_step,
+void EncodeValues(EventStamp stamp, absl::string_view summary, std::string& out);
+void EncodeMirror(EventStamp stamp, absl::string_view summary, std::string& out);
+void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run_step,
                         std::span<const absl::string_view> request_ids, std::string& out);
 
 // The event ends with its sequence number, which SetSequence fills in once the order is known.
-void EncodeMessage(Stamp stamp, const Message& message, std::string& out);
+void EncodeMessage(EventStamp stamp, const Message& message, std::string& out);
 void SetSequence(uint64_t sequence, std::string& event);
 
 // Of a serialized Summary.

@@ -7,7 +7,8 @@ int64_t StepOrder::Begin() {
   return next_step_++;
 }
 
-absl::Status StepOrder::Finish(Stamp stamp, absl::string_view mirror, absl::string_view summary) {
+absl::Status StepOrder::Finish(EventStamp stamp, absl::string_view mirror,
+                               absl::string_view summary) {
   const std::lock_guard lock(mutex_);
   const bool is_due = stamp.step == due_step_;
   absl::Status status;
@@ -32,7 +33,7 @@ absl::Status StepOrder::Finish(Stamp stamp, absl::string_view mirror, absl::stri
   return status;
 }
 
-void StepOrder::WriteMirror(Stamp stamp, absl::string_view mirror) {
+void StepOrder::WriteMirror(EventStamp stamp, absl::string_view mirror) {
   due_step_ = stamp.step + 1;
   if (mirror.empty()) return;
   EncodeMirror(stamp, mirror, scratch_);

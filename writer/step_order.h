@@ -24,18 +24,18 @@ class StepOrder {
   int64_t Begin();
 
   // Call once for each Begin. Both are serialized Summaries, and may be empty.
-  absl::Status Finish(Stamp stamp, absl::string_view mirror, absl::string_view summary);
+  absl::Status Finish(EventStamp stamp, absl::string_view mirror, absl::string_view summary);
 
   int64_t next_step() const;
   std::optional<int64_t> last_begun() const;
 
  private:
   struct Waiting {
-    Stamp stamp;
+    EventStamp stamp;
     std::string mirror;
   };
 
-  void WriteMirror(Stamp stamp, absl::string_view mirror);
+  void WriteMirror(EventStamp stamp, absl::string_view mirror);
 
   WriteQueue& queue_;
   const int64_t first_step_;

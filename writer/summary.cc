@@ -18,7 +18,7 @@ namespace {
 
 using Value = proto::Summary::Value;
 
-// Buckets of equal width, as many as TensorFlow 2 makes.
+// Makes buckets of equal width, as many as TensorFlow 2 does.
 template <typename T>
 proto::HistogramProto MakeHistogram(std::span<const T> values) {
   constexpr int kBuckets = 30;
@@ -113,13 +113,14 @@ Summary& Summary::Text(absl::string_view tag, absl::string_view text) {
 Summary& Summary::Image(absl::string_view tag, const Pixels& pixels) {
   const absl::StatusOr<std::string> png =
       EncodePng({pixels.width, pixels.height, pixels.channels}, pixels.bytes);
-  return png.ok() ? EncodedImage(tag, *png, pixels.width, pixels.height) : Note(tag, png.status());
+  if (!png.ok()) return KeepError(tag, png.status());
+  return EncodedImage(tag, *png, pixels.width, pixels.height);
 }
 
 Summary& Summary::EncodedImage(absl::string_view tag, absl::string_view file, int width,
                                int height) {
   if (file.size() > kMaxRecordBytes)
-    return Note(tag, InvalidArgument("an image cannot exceed 1 GiB"));
+    return KeepError(tag, InvalidArgument("an image cannot exceed 1 GiB"));
   AppendValue(tag, serialized_, [&](Value& value) {
     value.mutable_image()->set_width(width);
     value.mutable_image()->set_height(height);
@@ -130,7 +131,7 @@ Summary& Summary::EncodedImage(absl::string_view tag, absl::string_view file, in
 
 Summary& Summary::Audio(absl::string_view tag, const Sound& sound) {
   absl::StatusOr<std::string> wav = EncodeWav(sound.sample_rate, sound.channels, sound.samples);
-  if (!wav.ok()) return Note(tag, wav.status());
+  if (!wav.ok()) return KeepError(tag, wav.status());
   AppendValue(tag, serialized_, [&](Value& value) {
     proto::Summary::Audio& audio = *value.mutable_audio();
     audio.set_sample_rate(static_cast<float>(sound.sample_rate));
@@ -144,22 +145,22 @@ Summary& Summary::Audio(absl::string_view tag, const Sound& sound) {
 
 Summary& Summary::Tensor(absl::string_view tag, std::span<const float> values,
                          std::span<const int64_t> shape) {
-  return Note(tag, AppendTensor(tag, proto::DT_FLOAT, values, shape, serialized_));
+  return KeepError(tag, AppendTensor(tag, proto::DT_FLOAT, values, shape, serialized_));
 }
 
 Summary& Summary::Tensor(absl::string_view tag, std::span<const double> values,
                          std::span<const int64_t> shape) {
-  return Note(tag, AppendTensor(tag, proto::DT_DOUBLE, values, shape, serialized_));
+  return KeepError(tag, AppendTensor(tag, proto::DT_DOUBLE, values, shape, serialized_));
 }
 
 Summary& Summary::Tensor(absl::string_view tag, std::span<const int32_t> values,
                          std::span<const int64_t> shape) {
-  return Note(tag, AppendTensor(tag, proto::DT_INT32, values, shape, serialized_));
+  return KeepError(tag, AppendTensor(tag, proto::DT_INT32, values, shape, serialized_));
 }
 
 Summary& Summary::Tensor(absl::string_view tag, std::span<const int64_t> values,
                          std::span<const int64_t> shape) {
-  return Note(tag, AppendTensor(tag, proto::DT_INT64, values, shape, serialized_));
+  return KeepError(tag, AppendTensor(tag, proto::DT_INT64, values, shape, serialized_));
 }
 
 Summary& Summary::HParams(const std::map<std::string, HParamValue>& values) {
@@ -185,7 +186,7 @@ Summary& Summary::HParams(const std::map<std::string, HParamValue>& values) {
   return *this;
 }
 
-Summary& Summary::Note(absl::string_view tag, const absl::Status& status) {
+Summary& Summary::KeepError(absl::string_view tag, const absl::Status& status) {
   status_.Update(Within(absl::StrCat("tag '", tag, "'"), status));
   return *this;
 }
@@ -193,12 +194,12 @@ Summary& Summary::Note(absl::string_view tag, const absl::Status& status) {
 bool Summary::Merge(absl::string_view serialized) {
   // Much plain text parses as a message, so the fields must also make sense.
   proto::Summary summary;
-  const auto is_sound = [](const Value& value) {
+  const auto is_valid = [](const Value& value) {
     return !value.tag().empty() && IsValidUtf8(value.tag()) &&
            value.value_case() != Value::VALUE_NOT_SET;
   };
   if (!ParseMessage(serialized, summary) || summary.value().empty() ||
-      !std::ranges::all_of(summary.value(), is_sound)) {
+      !std::ranges::all_of(summary.value(), is_valid)) {
     return false;
   }
   serialized_.append(serialized.data(), serialized.size());

@@ -9,6 +9,7 @@
 #include "base/background_thread.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "graphtap/writer/retention.h"
 #include "proto/archive.h"
 #include "proto/manifest.h"
 #include "writer/chunks.h"
@@ -18,19 +19,20 @@
 namespace graphtap {
 namespace {
 
-// The destination, a line break, and the name of the last segment that is there.
+// This file in a run holds the destination, a line break, and the name of the last segment sent.
 constexpr absl::string_view kProgressName = "graphtap.uploaded";
 
-// Then the other runs have their turn, and the progress is saved.
+// After this many segments of one run, the progress is saved and the other runs have their turn.
 constexpr size_t kSegmentsInATurn = 64;
 constexpr absl::Duration kLongestUploadPause = absl::Minutes(1);
 
-// The most that a turn reads and writes again. A reader gets as many in one request.
+// The most entries in one manifest object. It bounds what each turn reads and writes again.
 constexpr size_t kManifestEntries = 256;
 
 std::string NameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-// A segment's header has the time when it was made, so its start tells it from another writer's.
+// Compares only the sizes and the first bytes. A segment's header holds the time when it was made,
+// so those are enough to tell it from another writer's.
 absl::Status CheckIsCopy(ReadableFile& object, ReadableFile& segment) {
   const auto describe = [](ReadableFile& file) -> absl::StatusOr<std::pair<uint64_t, std::string>> {
     ASSIGN_OR_RETURN(const FileInfo info, file.Stat());
@@ -46,13 +48,13 @@ absl::Status CheckIsCopy(ReadableFile& object, ReadableFile& segment) {
                                                "; does another host upload under the same name?"));
 }
 
-// The entries of the run's segments that are waiting. They are the last in its manifest.
+// Returns at least the last `count` entries of the run's manifest, without reading all of it.
 Manifest ReadLastEntries(FileSystem& files, const std::string& directory, size_t count) {
   constexpr uint64_t kMaxEntryBytes = 256;
   const auto file = files.OpenForReading(JoinPath(directory, kManifestName));
   if (!file.ok()) return {};
   const uint64_t size = (*file)->Stat().value_or(FileInfo()).size;
-  // More may have been finished since they were counted.
+  // The writer may have finished more segments since the caller counted them.
   const uint64_t wanted = (count + kSegmentsInATurn) * kMaxEntryBytes;
   return ReadManifest(**file, size - std::min(size, wanted)).value_or(ManifestPart()).segments;
 }
@@ -92,9 +94,12 @@ void Uploader::Start() {
     BlockSignalsOnThisThread();
     std::minstd_rand random(std::random_device{}());
     for (absl::Duration pause = options_.every; !stop_.stop_requested();) {
-      pause = Upload().ok() ? options_.every
-                            : std::max(std::min(2 * pause, kLongestUploadPause), options_.every);
-      // At random, so that a fleet does not come back all at once.
+      if (Upload().ok()) {
+        pause = options_.every;
+      } else {
+        pause = std::max(std::min(2 * pause, kLongestUploadPause), options_.every);
+      }
+      // The jitter keeps a fleet of hosts from retrying all at once.
       SleepUnlessStopped(stop_.get_token(),
                          pause * std::uniform_real_distribution(0.5, 1.0)(random));
     }
@@ -102,63 +107,75 @@ void Uploader::Start() {
 }
 
 absl::Status Uploader::Upload() {
-  const std::lock_guard uploading(uploading_);
+  const MutexLock lock(upload_mutex_);
   absl::Status status;
   for (bool has_more = true; has_more && !stop_.stop_requested();) {
     status = UploadRound(has_more);
-    std::unique_lock lock(mutex_);
-    if (!status.ok()) ++stats_.failures;
-    const bool is_news = !std::exchange(stats_.health, status).ok() || !status.ok();
-    lock.unlock();
-    if (is_news && options_.on_health_change) options_.on_health_change(status);
+    SetHealth(status);
   }
   return status;
 }
 
-// Gives each run a turn. Trouble with one run does not hold up the rest.
+void Uploader::SetHealth(const absl::Status& health) {
+  {
+    const MutexLock lock(mutex_);
+    if (health.ok() && stats_.health.ok()) return;
+    if (!health.ok()) ++stats_.failures;
+    stats_.health = health;
+  }
+  if (options_.on_health_change) options_.on_health_change(health);
+}
+
+// Gives each run a turn, and sets `has_more` if another round should follow at once. A failure in
+// one run does not hold up the others, unless the store itself is unavailable.
 absl::Status Uploader::UploadRound(bool& has_more) {
   std::vector<StoredRun> runs;
   uint64_t pending = 0;
-  for (const std::string& directory : RunDirectories(*options_.files, logdir_, {})) {
+  for (const std::string& directory : ListRunDirectories(logdir_, *options_.files)) {
     StoredRun run = FindPending(directory);
     pending += run.finished.size();
     if (!run.finished.empty()) runs.push_back(std::move(run));
   }
-  std::unique_lock lock(mutex_);
-  stats_.pending_segments = pending;
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    stats_.pending_segments = pending;
+  }
 
   has_more = false;
   absl::Status first_failure;
   for (const StoredRun& run : runs) {
-    const bool is_cut = run.finished.size() > kSegmentsInATurn;
     const absl::Status status = UploadRun(run);
     first_failure.Update(status);
-    has_more = !absl::IsUnavailable(status) && (has_more || (is_cut && status.ok()));
-    if (absl::IsUnavailable(status)) break;
+    if (absl::IsUnavailable(status)) {
+      has_more = false;
+      break;
+    }
+    if (status.ok() && run.finished.size() > kSegmentsInATurn) has_more = true;
   }
   return first_failure;
 }
 
-// An idle run is not listed.
+// Returns the run's finished segments that the store lacks. To keep idle runs cheap, it lists the
+// directory only if the run's state has changed.
 StoredRun Uploader::FindPending(const std::string& directory) {
   FileSystem& files = *options_.files;
   const RunState state = {files.Stat(JoinPath(directory, kManifestName)).value_or(FileInfo()),
                           files.Stat(directory).value_or(FileInfo()),
                           CheckRunIsUnlocked(files, directory).ok()};
-  std::unique_lock lock(mutex_);
-  const Progress progress = ProgressOf(directory);
-  lock.unlock();
-  if (progress.settled == state) return {};
+  Progress progress;
+  {
+    const MutexLock lock(mutex_);
+    progress = ProgressOf(directory);
+  }
+  if (progress.idle_state == state) return {};
   absl::StatusOr<StoredRun> run = SurveyRun(files, directory, progress.last_name);
   if (!run.ok()) return {};
-  lock.lock();
-  if (run->finished.empty()) ProgressOf(directory).settled = state;
+  const MutexLock lock(mutex_);
+  if (run->finished.empty()) ProgressOf(directory).idle_state = state;
   return *std::move(run);
 }
 
-// Sends the first of the run's segments, as many as a turn has. It never lists the run in the
-// store.
+// Sends the run's oldest segments, up to kSegmentsInATurn of them. It never lists the store.
 absl::Status Uploader::UploadRun(const StoredRun& run) {
   const std::string to = run.directory == logdir_
                              ? options_.destination
@@ -172,7 +189,7 @@ absl::Status Uploader::UploadRun(const StoredRun& run) {
     if (stop_.stop_requested()) return absl::CancelledError("cancelled");
     const std::string name = NameOf(segment.path);
     const auto file = OpenSegment(*options_.files, segment.path);
-    if (absl::IsNotFound(file.status())) continue;  // Retention has said so.
+    if (absl::IsNotFound(file.status())) continue;  // Retention has reported the loss.
     RETURN_IF_ERROR(file.status());
     RETURN_IF_ERROR(UploadSegment(**file, JoinPath(to, name)));
     sent.insert(entries.extract(name));
@@ -184,7 +201,7 @@ absl::Status Uploader::UploadRun(const StoredRun& run) {
   ReplaceFile(*options_.files, JoinPath(run.directory, kProgressName),
               absl::StrCat(options_.destination, "\n", last_name))
       .IgnoreError();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ProgressOf(run.directory).last_name = last_name;
   stats_.pending_segments -= turn.size();
   return absl::OkStatus();
@@ -202,13 +219,13 @@ absl::Status Uploader::UploadSegment(ReadableFile& segment, const std::string& t
     return object->Append(chunk);
   }));
   RETURN_IF_ERROR(object->Sync());
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++stats_.segments;
   stats_.bytes += size;
   return absl::OkStatus();
 }
 
-// Call it under `mutex_`.
+// The first call for a directory loads the progress that was saved there.
 Uploader::Progress& Uploader::ProgressOf(const std::string& directory) {
   const auto [entry, is_new] =
       progress_.try_emplace((std::filesystem::path(directory) / "").lexically_normal());
@@ -222,12 +239,12 @@ Uploader::Progress& Uploader::ProgressOf(const std::string& directory) {
 }
 
 bool Uploader::Has(const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return NameOf(path) <= ProgressOf(std::filesystem::path(path).parent_path()).last_name;
 }
 
 UploadStats Uploader::stats() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return stats_;
 }
 

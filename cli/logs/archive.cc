@@ -1,6 +1,8 @@
 #include "cli/logs/archive.h"
 
 #include <filesystem>
+#include <set>
+#include <vector>
 
 #include "base/status.h"
 #include "base/units.h"
@@ -12,8 +14,6 @@
 #include "program/streams.h"
 #include "proto/archive.h"
 #include "proto/segment_name.h"
-#include "writer/chunks.h"
-#include "writer/retention/inventory.h"
 
 namespace graphtap {
 namespace {
@@ -28,9 +28,9 @@ absl::StatusOr<LogListing> ListSegments(const ArchiveSpec& spec, Reporter& repor
   return listing;
 }
 
-// A writer's cap counts its run and those beside it, and would answer their growth by deleting the
-// oldest segments. Whether it has a cap cannot be seen from here.
-absl::Status CheckNoWriterIsNear(const LogListing& listing) {
+// Fails if a run in the same logdir as one of the archives is being written. That writer may have a
+// cap, which we cannot see from here, and would then delete old segments to make room.
+absl::Status CheckLogdirsHaveNoWriter(const LogListing& listing) {
   std::set<std::string> logdirs;
   for (const LogRun& run : listing.runs) {
     const auto is_archived = [](const LogFile& file) { return !file.archive_path.empty(); };
@@ -42,7 +42,7 @@ absl::Status CheckNoWriterIsNear(const LogListing& listing) {
     }
   }
   for (const std::string& logdir : logdirs) {
-    for (const std::string& directory : RunDirectories(LocalFileSystem(), logdir, {})) {
+    for (const std::string& directory : ListRunDirectories(logdir)) {
       if (!absl::IsUnavailable(RunWriter::CheckUnlocked(directory))) continue;
       return absl::FailedPreconditionError(
           directory +
@@ -53,51 +53,57 @@ absl::Status CheckNoWriterIsNear(const LogListing& listing) {
   return absl::OkStatus();
 }
 
+// Archives or unarchives the segments of one run after another, and keeps the totals.
 class Converter {
  public:
   Converter(const ArchiveSpec& spec, Reporter& reporter) : spec_(spec), reporter_(reporter) {}
 
   absl::Status Convert(const LogRun& run) {
     if (run.files.empty()) return absl::OkStatus();
-    FileSystem& files = LocalFileSystem();
-    ASSIGN_OR_RETURN(const StoredRun stored,
-                     SurveyRun(files, std::filesystem::path(run.files[0].path).parent_path()));
+    ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                     ListFinishedSegments(std::filesystem::path(run.files[0].path).parent_path()));
     std::set<std::string> finished;
-    for (const StoredSegment& segment : stored.finished)
-      finished.insert(std::filesystem::path(segment.path).filename());
+    for (const std::string& path : paths) finished.insert(std::filesystem::path(path).filename());
     for (const LogFile& file : run.files) {
       reporter_.Advance(file.bytes);
-      if (!finished.contains(file.name) || !IsDue(file)) {
+      if (finished.contains(file.name) && NeedsConverting(file)) {
+        ConvertFile(file);
+      } else {
         ++left_alone_;
-        continue;
       }
-      // One bad archive should not keep the rest from their owner.
-      const absl::Status status =
-          spec_.is_undo ? UnarchiveSegment(file.path) : ArchiveSegment(file.path);
-      if (!failure_.ok() && !status.ok()) Warn(status.message());
-      failure_.Update(status);
-      if (!status.ok()) continue;
-      ++converted_;
-      bytes_before_ += file.disk_bytes;
-      bytes_after_ += files.Stat(spec_.is_undo ? file.path : ArchivePathOf(file.path).value())
-                          .value_or(FileInfo())
-                          .size;
     }
     return absl::OkStatus();
   }
 
   absl::Status Finish() {
     failure_.Update(reporter_.Finish());
-    RETURN_IF_ERROR(
-        Say(absl::StrCat(spec_.is_undo ? "unarchived " : "archived ", converted_, " segment(s) of ",
-                         FormatBytes(bytes_before_), " into ", FormatBytes(bytes_after_), "; left ",
-                         left_alone_, " other file(s) alone")));
+    RETURN_IF_ERROR(Say(absl::StrCat(is_unarchiving() ? "unarchived " : "archived ", converted_,
+                                     " segment(s) of ", FormatBytes(bytes_before_), " into ",
+                                     FormatBytes(bytes_after_), "; left ", left_alone_,
+                                     " other file(s) alone")));
     return failure_;
   }
 
  private:
-  bool IsDue(const LogFile& file) const {
-    if (spec_.is_undo) return LocalFileSystem().Stat(ArchivePathOf(file.path).value()).ok();
+  bool is_unarchiving() const { return spec_.direction == ArchiveDirection::kUnarchive; }
+
+  // A failure does not stop the other files. Finish() returns the first, and the rest are printed.
+  void ConvertFile(const LogFile& file) {
+    const absl::Status status =
+        is_unarchiving() ? UnarchiveSegment(file.path) : ArchiveSegment(file.path);
+    if (!status.ok()) {
+      if (!failure_.ok()) Warn(status.message());
+      failure_.Update(status);
+      return;
+    }
+    const std::string result = is_unarchiving() ? file.path : ArchivePathOf(file.path).value();
+    ++converted_;
+    bytes_before_ += file.disk_bytes;
+    bytes_after_ += LocalFileSystem().Stat(result).value_or(FileInfo()).size;
+  }
+
+  bool NeedsConverting(const LogFile& file) const {
+    if (is_unarchiving()) return LocalFileSystem().Stat(ArchivePathOf(file.path).value()).ok();
     const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(file.path);
     return info.ok() && SystemClock().Now() - info->modified >= spec_.min_age;
   }
@@ -114,10 +120,13 @@ class Converter {
 absl::Status CopyFile(const LogFile& file, const std::string& path, Reporter& reporter) {
   ASSIGN_OR_RETURN(const auto from, RecordFile::Open(file.path, LogFiles()));
   ASSIGN_OR_RETURN(const auto to, LocalFileSystem().OpenForWriting(path, WriteMode::kCreate));
-  return ForEachChunk(from->contents(), [&](uint64_t, absl::string_view chunk) {
-    reporter.Advance(chunk.size());
-    return to->Append(chunk);
-  });
+  std::vector<char> buffer(256 * kKiB);
+  for (uint64_t offset = 0;; offset += buffer.size()) {
+    ASSIGN_OR_RETURN(const size_t size, from->contents().Read(offset, buffer));
+    reporter.Advance(size);
+    RETURN_IF_ERROR(to->Append({buffer.data(), size}));
+    if (size < buffer.size()) return absl::OkStatus();
+  }
 }
 
 }  // namespace
@@ -130,7 +139,8 @@ absl::Status ConvertSegments(const ArchiveSpec& spec) {
   }
   Reporter reporter;
   ASSIGN_OR_RETURN(const LogListing listing, ListSegments(spec, reporter));
-  if (spec.is_undo) RETURN_IF_ERROR(CheckNoWriterIsNear(listing));
+  if (spec.direction == ArchiveDirection::kUnarchive)
+    RETURN_IF_ERROR(CheckLogdirsHaveNoWriter(listing));
   Converter converter(spec, reporter);
   for (const LogRun& run : listing.runs) RETURN_IF_ERROR(converter.Convert(run));
   return converter.Finish();

@@ -5,18 +5,20 @@
 
 namespace graphtap {
 
+enum class ArchiveDirection : uint8_t { kArchive, kUnarchive };
+
 struct ArchiveSpec {
-  std::string path;  // It may name an archive.
+  std::string path;  // A segment, an archive, or a directory tree of them.
   ReadOptions read{.files = &LogFiles()};
-  bool is_undo = false;
-  absl::Duration min_age = -absl::InfiniteDuration();  // Of a segment to be archived.
+  ArchiveDirection direction = ArchiveDirection::kArchive;
+  absl::Duration min_age = -absl::InfiniteDuration();  // Younger segments are not archived.
 };
 
-// Archives graphtap's finished segments in place, or brings them back, and prints the totals. One
+// Archives or unarchives graphtap's finished segments in place, and prints the totals. A segment
 // that fails does not stop the rest.
 absl::Status ConvertSegments(const ArchiveSpec& spec);
 
-// Copies every file to the new `directory`, archives as their segments.
+// Copies every file to the new `directory`. An archive is copied as its plain segment.
 absl::Status CopyUnarchived(const ArchiveSpec& spec, const std::string& directory);
 
 }  // namespace graphtap

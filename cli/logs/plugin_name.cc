@@ -22,7 +22,7 @@ absl::string_view PluginOf(Kind kind) {
 
 }  // namespace
 
-bool NamePlugin(Kind kind, proto::Summary::Value& value) {
+bool AddPluginName(Kind kind, proto::Summary::Value& value) {
   if (!value.has_tensor() || !value.metadata().plugin_data().plugin_name().empty() ||
       PluginOf(kind).empty()) {
     return false;

@@ -5,9 +5,9 @@
 
 namespace graphtap {
 
-// TensorBoard shows a tag only if its first value names a plugin, and the value that did may have
-// been left out. This names the plugin of `kind` on a tensor that has none, and says whether it
-// did.
-bool NamePlugin(Kind kind, proto::Summary::Value& value);
+// Sets the plugin name for `kind` on a tensor value that has none, and returns whether it did.
+// TensorBoard shows a tag only if its first value names a plugin, and a copy of a log may have left
+// out the value that did.
+bool AddPluginName(Kind kind, proto::Summary::Value& value);
 
 }  // namespace graphtap

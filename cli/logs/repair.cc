@@ -10,22 +10,25 @@
 #include "cli/logs/new_directory.h"
 #include "cli/logs/plugin_name.h"
 #include "graphtap/proto/event.pb.h"
+#include "graphtap/writer/events.h"
 #include "proto/frame.h"
 #include "proto/segment_name.h"
 #include "proto/wire.h"
-#include "writer/event_encoding.h"
 
 namespace graphtap {
 namespace {
 
-bool IsStranger(const Record& record, const Batch& batch) {
+// Whether the reader has already reported that the record is not an Event.
+bool IsReportedAsNotAnEvent(const Record& record, const Batch& batch) {
   const auto after = std::ranges::upper_bound(batch.notices, record.offset, {}, &Notice::offset);
-  return after != batch.notices.begin() && std::prev(after)->type == Notice::Type::kNotAnEvent &&
-         record.offset < std::prev(after)->offset + std::prev(after)->length;
+  if (after == batch.notices.begin()) return false;
+  const Notice& notice = *std::prev(after);
+  return notice.type == Notice::Type::kNotAnEvent && record.offset < notice.offset + notice.length;
 }
 
-// One tag that is not UTF-8 ends the file for TensorBoard. Returns whether any was.
-bool MendTags(proto::Event& event) {
+// Makes the event's tags valid UTF-8, because TensorBoard stops reading a file at a tag that is
+// not. Returns whether any tag changed.
+bool FixTagEncoding(proto::Event& event) {
   bool has_changed = false;
   for (int i = 0; i < event.summary().value_size(); ++i) {
     std::string& tag = *event.mutable_summary()->mutable_value(i)->mutable_tag();
@@ -36,6 +39,7 @@ bool MendTags(proto::Event& event) {
   return has_changed;
 }
 
+// Writes the repaired copy of each file, from the batches that the reader gives.
 class Repairer {
  public:
   Repairer(std::string directory, Reporter& reporter)
@@ -48,13 +52,16 @@ class Repairer {
     }
     if (batch.records.end) totals.skipped_bytes += batch.records.end->truncated_bytes;
     if (batch.records.records.empty()) return absl::OkStatus();
-    if (std::exchange(run_, batch.run) != batch.run) tags_.clear();
+    if (batch.run != run_) {
+      run_ = batch.run;
+      tags_.clear();
+    }
     if (batch.file != source_) RETURN_IF_ERROR(StartFile(batch.file));
     frames_.clear();
     for (const Record& record : batch.records.records) {
       if (!holds_events_) {
         Keep(record.payload);
-      } else if (!IsStranger(record, batch)) {
+      } else if (!IsReportedAsNotAnEvent(record, batch)) {
         AddEvent(record, batch);
       }
     }
@@ -75,7 +82,8 @@ class Repairer {
       if (whole.extension() == extension) path.replace_extension();
     }
     if (LocalFileSystem().Stat(path).ok()) path = whole;  // Both NAME and NAME.gz were there.
-    holds_events_ = needs_header_ = IsEventFileName(path.filename().native());
+    holds_events_ = IsEventFileName(path.filename().native());
+    is_first_event_ = true;
     RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(path.parent_path()));
     ASSIGN_OR_RETURN(file_, LocalFileSystem().OpenForWriting(path, WriteMode::kCreate));
     ++totals.files;
@@ -90,24 +98,31 @@ class Repairer {
                               absl::StrCat("skipped a malformed Event at offset ", record.offset)});
       return;
     }
-    // With its header lost, TensorBoard would take a step that goes back for a restart.
-    if (std::exchange(needs_header_, false) && record.offset > 0 && !event_.has_file_version()) {
+    // Replace a lost header, or TensorBoard would treat a decreasing step as a restart.
+    if (is_first_event_ && record.offset > 0 && !event_.has_file_version()) {
       std::string header;
       EncodeHeader(event_.wall_time(), header);
       frames_ += Frame(header);
     }
-    const bool has_new_plugins = NameFirstValues(record, batch);
-    MendTags(event_) || has_new_plugins ? Keep(event_.SerializeAsString()) : Keep(record.payload);
+    is_first_event_ = false;
+    const bool has_new_plugins = AddPluginNamesToNewTags(record, batch);
+    const bool has_new_tags = FixTagEncoding(event_);
+    if (has_new_plugins || has_new_tags) {
+      Keep(event_.SerializeAsString());
+    } else {
+      Keep(record.payload);
+    }
   }
 
-  // Returns whether that changed the event.
-  bool NameFirstValues(const Record& record, const Batch& batch) {
+  // Names the plugin of each value in `event_` that is the first of its tag in the run. Returns
+  // whether the event changed.
+  bool AddPluginNamesToNewTags(const Record& record, const Batch& batch) {
     const auto values = std::ranges::equal_range(batch.values, record.offset, {}, &Value::offset);
     if (std::ssize(values) != event_.summary().value_size()) return false;
     bool has_changed = false;
     for (int i = 0; i < event_.summary().value_size(); ++i) {
       if (tags_.emplace(values[i].tag).second)
-        has_changed |= NamePlugin(values[i].kind, *event_.mutable_summary()->mutable_value(i));
+        has_changed |= AddPluginName(values[i].kind, *event_.mutable_summary()->mutable_value(i));
     }
     return has_changed;
   }
@@ -122,11 +137,11 @@ class Repairer {
   const std::string directory_;
   Reporter& reporter_;
   std::string run_;
-  absl::flat_hash_set<std::string> tags_;  // Those that the run has had so far.
-  std::string source_;
+  absl::flat_hash_set<std::string> tags_;  // The tags seen so far in `run_`.
+  std::string source_;                     // The file that `file_` is a copy of.
   std::unique_ptr<WritableFile> file_;
   bool holds_events_ = false;
-  bool needs_header_ = false;
+  bool is_first_event_ = false;
   proto::Event event_;
   std::string frames_;
 };

@@ -1,7 +1,9 @@
 #include "cli/logs/rewrite.h"
 
 #include <map>
+#include <optional>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
 
@@ -9,10 +11,10 @@
 #include "base/text.h"
 #include "cli/logs/new_directory.h"
 #include "cli/logs/plugin_name.h"
+#include "graphtap/writer/events.h"
 #include "graphtap/writer/run_writer.h"
 #include "proto/frame.h"
-#include "writer/event_encoding.h"
-#include "writer/text_mirror.h"
+#include "proto/wire.h"
 
 namespace graphtap {
 namespace {
@@ -34,19 +36,23 @@ class RunRewriter {
     if (is_new) tag.name = ToValidUtf8(spec_.tags.Apply(value.tag));
     const bool may_thin = value.kind == Kind::kPrint ||
                           (!is_typed && value.kind != Kind::kOther && value.kind != Kind::kGraph);
-    if (may_thin && tag.count++ % spec_.every != 0) return absl::OkStatus();
+    if (may_thin) {
+      const bool is_kept = tag.count % spec_.every == 0;
+      ++tag.count;
+      if (!is_kept) return absl::OkStatus();
+    }
 
     ++values_;
     if (writer_ == nullptr) {
       ASSIGN_OR_RETURN(writer_,
                        RunWriter::Open(directory_, {.durability = Durability::kBuffered,
                                                     .write_timeout = absl::InfiniteDuration()}));
+      mirrors_.emplace(writer_.get());
     }
     if (value.encoding == Value::Encoding::kSummaryValue) return AddSummaryValue(value, tag.name);
     if (is_typed && value.kind != Kind::kRequest) {
-      if (value.step != mirror_stamp_.step) RETURN_IF_ERROR(WriteMirror());
-      mirror_stamp_ = {value.wall_time, value.step};
-      mirror_.Add(value.tag, "", value.text, "\n");
+      // The old mirrors are not copied, since they also show the messages that are left out.
+      RETURN_IF_ERROR(mirrors_->Add({value.wall_time, value.step}, value.tag, value.text));
     }
     return writer_->Append(value.record);
   }
@@ -55,15 +61,15 @@ class RunRewriter {
     if (writer_ == nullptr) return absl::OkStatus();
     ++totals.runs;
     totals.values += values_;
-    RETURN_IF_ERROR(WriteMirror());
+    RETURN_IF_ERROR(mirrors_->Flush());
     RETURN_IF_ERROR(writer_->Flush());
     return writer_->Close();
   }
 
  private:
   struct Tag {
-    std::string name;
-    int64_t count = 0;
+    std::string name;   // After renaming.
+    int64_t count = 0;  // How many of its values `every` has been applied to.
   };
 
   absl::Status AddSummaryValue(const Value& value, const std::string& tag) {
@@ -71,31 +77,23 @@ class RunRewriter {
     proto::Summary::Value& message = *summary.add_value();
     if (!ParseMessage(value.encoded, message)) return absl::OkStatus();
     message.set_tag(tag);
-    NamePlugin(value.kind, message);
+    AddPluginName(value.kind, message);
     EncodeSummary({value.wall_time, value.step}, summary.SerializeAsString(), event_);
-    if (proto::Event rest; value.has_graph_step && ParseMessage(value.record, rest)) {
-      // This is all that ties the value to its request and to the step of the run.
-      proto::Event tie;
-      tie.mutable_typed_record()->Swap(rest.mutable_typed_record());
-      tie.AppendToString(&event_);
+    if (proto::Event original; value.has_graph_step && ParseMessage(value.record, original)) {
+      // Only the typed record links the value to its request and to the step of the run.
+      proto::Event link;
+      link.mutable_typed_record()->Swap(original.mutable_typed_record());
+      link.AppendToString(&event_);
     }
-    return writer_->Append(event_);
-  }
-
-  // Readers skip the old mirrors, which would show what was left out.
-  absl::Status WriteMirror() {
-    const absl::string_view summary = mirror_.Take();
-    if (summary.empty()) return absl::OkStatus();
-    EncodeMirror(mirror_stamp_, summary, event_);
     return writer_->Append(event_);
   }
 
   const RewriteSpec& spec_;
   const std::string directory_;
+  // These two are made for the first value that is kept, so that no empty run is written.
   std::unique_ptr<RunWriter> writer_;
+  std::optional<MirrorWriter> mirrors_;
   absl::flat_hash_map<std::string, Tag> tags_;
-  TextMirror mirror_;
-  Stamp mirror_stamp_;
   std::string event_;
   uint64_t values_ = 0;
 };

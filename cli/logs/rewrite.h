@@ -13,10 +13,10 @@ class RE2;
 
 namespace graphtap {
 
-// Rules for new names. The first whose expression matches a whole name applies.
+// Renames runs or tags by rules. The first rule whose expression matches the whole name applies.
 class Renamer {
  public:
-  // "OLD=NEW", where NEW may hold \1 for a group of OLD.
+  // Adds a rule "OLD=NEW". OLD is a regular expression, and NEW may hold \1 for its first group.
   absl::Status AddRule(const std::string& rule);
 
   std::string Apply(absl::string_view name) const;
@@ -44,7 +44,7 @@ struct RewriteTotals {
   uint64_t values = 0;
 };
 
-// Writes new runs. Those that end up with the same name are merged by time.
+// Writes new runs into `spec.directory`. Runs that get the same name are merged by time.
 absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& reporter);
 
 }  // namespace graphtap

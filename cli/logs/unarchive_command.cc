@@ -24,7 +24,7 @@ class Unarchive final : public Command {
   }
 
  private:
-  ArchiveSpec spec_{.is_undo = true};
+  ArchiveSpec spec_{.direction = ArchiveDirection::kUnarchive};
   std::string directory_;
 };
 

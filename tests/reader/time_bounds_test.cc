@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "tests/support/matchers.h"
-#include "tests/support/variables.h"
+#include "tests/support/scoped_environment.h"
 
 namespace graphtap {
 namespace {
@@ -20,7 +20,7 @@ class TimeBoundsTest : public testing::Test {
     return Must(ParseUntil(text, now, since));
   }
 
-  Variables variables;
+  ScopedEnvironment variables;
   absl::Time now = absl::FromUnixSeconds(kMidnight + 12 * kHour);
 };
 

@@ -9,7 +9,7 @@
 
 #include "store/credential_process.h"
 #include "tests/support/logs.h"
-#include "tests/support/variables.h"
+#include "tests/support/scoped_environment.h"
 
 namespace graphtap {
 namespace {
@@ -37,7 +37,7 @@ class StoreSettingsTest : public testing::Test {
   std::string Url(absl::string_view config) { return Must(Load(config)).UrlOf({"s3", "b", "k"}); }
 
   TempDir home;
-  Variables variables;
+  ScopedEnvironment variables;
 };
 
 TEST_F(StoreSettingsTest, TheMostSpecificEndpointWins) {
@@ -103,7 +103,7 @@ TEST_F(StoreSettingsTest, AVariableThatWeWouldNotHonourIsAnErrorThatNamesIt) {
         "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
         "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_USE_FIPS_ENDPOINT", "AWS_USE_DUALSTACK_ENDPOINT",
         "S3_ENDPOINT", "AWS_ACCESS_KEY_ID"}) {
-    Variables one;
+    ScopedEnvironment one;
     one.Set(name, "true");
     EXPECT_THAT(Load(""), FailsWith(name));
   }

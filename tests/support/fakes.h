@@ -7,6 +7,7 @@
 
 namespace graphtap {
 
+// A clock that moves only when a test moves it.
 class FakeClock final : public Clock {
  public:
   absl::Time Now() const override { return absl::FromUnixMicros(now_micros_); }
@@ -17,7 +18,7 @@ class FakeClock final : public Clock {
     elapsed_micros_ += absl::ToInt64Microseconds(by);
   }
 
-  // Moves only the calendar.
+  // Moves Now() but not Elapsed(), as when someone sets the system's clock.
   void Jump(absl::Duration by) { now_micros_ += absl::ToInt64Microseconds(by); }
 
  private:

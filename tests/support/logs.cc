@@ -81,7 +81,7 @@ std::vector<std::string> EventFiles(FileSystem& files, const std::string& direct
 void WaitUntil(const std::function<bool()>& condition) {
   const absl::Duration deadline = SystemClock().Elapsed() + absl::Seconds(60);
   while (!condition()) {
-    if (SystemClock().Elapsed() > deadline) throw std::runtime_error("waited in vain");
+    if (SystemClock().Elapsed() > deadline) throw std::runtime_error("the condition never held");
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
 }

@@ -1,4 +1,4 @@
-// Making and reading small logs.
+// Helpers that make and read small logs.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@
 
 namespace graphtap {
 
-// A real directory that is removed with this.
+// A new directory on the real disk. The destructor removes it.
 class TempDir {
  public:
   TempDir();
@@ -25,17 +25,19 @@ class TempDir {
   std::string path_;
 };
 
-// From an Event in text format.
+// Serializes an Event that is given in protobuf's text format.
 std::string EventBytes(const std::string& text);
 
-// A serialized Event with the scalar "x".
+// Returns a serialized Event with the scalar "x", whose value is the step.
 std::string ScalarEvent(int64_t step);
 
-// A framed ScalarEvent for each step from `first` up to, and not including, `end`.
+// Returns a framed ScalarEvent for each step from `first` up to, and not including, `end`.
 std::string Scalars(int64_t first, int64_t end);
+
+// Returns the numbers from `first` up to, and not including, `end`.
 std::vector<int64_t> Steps(int64_t first, int64_t end);
 
-// Everything that a reader had for now.
+// Everything that a reader returned before it ran out of data.
 struct Seen {
   std::vector<int64_t> steps;
   std::vector<std::string> lines;  // "RUN STEP KIND TAG TEXT", with a scalar for the text.
@@ -45,6 +47,7 @@ struct Seen {
 Seen Drain(LogReader& reader);
 Seen ReadAll(const std::string& path, ReadOptions options = {});
 
+// Returns `options`, set to read from `files` and to use their clock.
 inline ReadOptions In(MemoryFileSystem& files, ReadOptions options = {}) {
   options.use_inotify = false;
   options.files = &files;
@@ -54,10 +57,10 @@ inline ReadOptions In(MemoryFileSystem& files, ReadOptions options = {}) {
 
 inline auto IsNotice(Notice::Type type) { return Field(&Notice::type, type); }
 
-// The event files of one directory, as paths in name order.
+// Returns the paths of the event files in a directory, in name order.
 std::vector<std::string> EventFiles(FileSystem& files, const std::string& directory);
 
-// Throws if `condition` is still false after a long time.
+// Polls until `condition` holds. Throws if it is still false after a minute.
 void WaitUntil(const std::function<bool()>& condition);
 
 }  // namespace graphtap

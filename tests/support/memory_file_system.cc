@@ -19,31 +19,29 @@ absl::Status Missing(const std::string& path) { return absl::NotFoundError("ther
 
 class MemoryFileSystem::Handle final : public OwnedFile {
  public:
-  Handle(MemoryFileSystem& files, std::string path, bool locks)
-      : files_(files), path_(std::move(path)), inode_(files.names_.at(path_)), locks_(locks) {
-    inode_->is_locked |= locks;
-  }
+  Handle(MemoryFileSystem& files, std::string path, std::shared_ptr<Inode> inode, bool locks)
+      : files_(files), path_(std::move(path)), inode_(std::move(inode)), locks_(locks) {}
   ~Handle() override {
-    const std::lock_guard lock(files_.mutex_);
+    const MutexLock lock(files_.mutex_);
     if (locks_) inode_->is_locked = false;
   }
 
   absl::StatusOr<size_t> Read(uint64_t offset, std::span<char> into) override {
-    const std::lock_guard lock(files_.mutex_);
+    const MutexLock lock(files_.mutex_);
     const size_t count = absl::ClippedSubstr(inode_->bytes, offset).copy(into.data(), into.size());
     files_.bytes_read += count;
     return count;
   }
 
   absl::StatusOr<FileInfo> Stat() override {
-    const std::lock_guard lock(files_.mutex_);
+    const MutexLock lock(files_.mutex_);
     return inode_->info;
   }
 
   absl::StatusOr<size_t> AppendSome(absl::string_view data) override {
     Call call{"write", path_, data.size()};
-    RETURN_IF_ERROR(files_.Intercept(call));
-    const std::lock_guard lock(files_.mutex_);
+    RETURN_IF_ERROR(files_.RunHook(call));
+    const MutexLock lock(files_.mutex_);
     inode_->bytes.append(data.data(), call.accepted_bytes);
     files_.Touch(*inode_);
     return call.accepted_bytes;
@@ -52,7 +50,7 @@ class MemoryFileSystem::Handle final : public OwnedFile {
   absl::Status Sync() override { return files_.Sync(path_); }
 
   absl::Status Truncate(uint64_t size) override {
-    const std::lock_guard lock(files_.mutex_);
+    const MutexLock lock(files_.mutex_);
     inode_->bytes.resize(size);
     files_.Touch(*inode_);
     return absl::OkStatus();
@@ -66,20 +64,22 @@ class MemoryFileSystem::Handle final : public OwnedFile {
 };
 
 void MemoryFileSystem::SetHook(Hook hook) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   hook_ = std::move(hook);
 }
 
-absl::Status MemoryFileSystem::Intercept(Call& call) {
-  std::unique_lock lock(mutex_);
-  const Hook hook = hook_;
-  lock.unlock();
+absl::Status MemoryFileSystem::RunHook(Call& call) {
+  Hook hook;
+  {
+    const MutexLock lock(mutex_);
+    hook = hook_;
+  }
   return hook ? hook(call) : absl::OkStatus();
 }
 
-absl::Status MemoryFileSystem::Intercept(absl::string_view name, const std::string& path) {
+absl::Status MemoryFileSystem::RunHook(absl::string_view name, const std::string& path) {
   Call call{name, path};
-  return Intercept(call);
+  return RunHook(call);
 }
 
 void MemoryFileSystem::Touch(Inode& inode) {
@@ -88,7 +88,7 @@ void MemoryFileSystem::Touch(Inode& inode) {
   if (inode.info.identity == 0) inode.info.identity = changes_;
 }
 
-// A null inode removes the name.
+// Makes `path` name `inode`. A null inode removes the name.
 void MemoryFileSystem::Link(const std::string& path, std::shared_ptr<Inode> inode) {
   if (inode == nullptr) {
     names_.erase(path);
@@ -101,10 +101,10 @@ void MemoryFileSystem::Link(const std::string& path, std::shared_ptr<Inode> inod
 }
 
 void MemoryFileSystem::CutPower(MemoryFileSystem& after, uint64_t seed) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::mt19937_64 random(seed);
   for (const auto& [path, inode] : synced_names_) {
-    // A removal may reach the disk without being asked to.
+    // A removal may reach the disk even though its directory was not synced.
     if (inode->info.is_directory || (!names_.contains(path) && random() % 2 == 0)) continue;
     const size_t synced = std::min(inode->synced_bytes, inode->bytes.size());
     after.Put(path, inode->bytes.substr(0, synced + random() % (inode->bytes.size() - synced + 1)));
@@ -113,13 +113,13 @@ void MemoryFileSystem::CutPower(MemoryFileSystem& after, uint64_t seed) const {
 }
 
 void MemoryFileSystem::Put(const std::string& path, absl::string_view contents) {
-  const std::lock_guard lock(mutex_);
-  CreateDirectories(ParentOf(path)).IgnoreError();
+  const MutexLock lock(mutex_);
+  LinkDirectories(ParentOf(path));
   Link(path, std::make_shared<Inode>(Inode{std::string(contents)}));
 }
 
 void MemoryFileSystem::Set(const std::string& path, absl::string_view contents) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   names_.at(path)->bytes = std::string(contents);
   Touch(*names_.at(path));
 }
@@ -129,12 +129,12 @@ void MemoryFileSystem::Append(const std::string& path, absl::string_view more) {
 }
 
 std::string MemoryFileSystem::Get(const std::string& path) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return names_.at(path)->bytes;
 }
 
 void MemoryFileSystem::RemoveTree(const std::string& directory) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(names_,
                 [&](const auto& entry) { return absl::StartsWith(entry.first, directory + "/"); });
   Link(directory, nullptr);
@@ -142,9 +142,9 @@ void MemoryFileSystem::RemoveTree(const std::string& directory) {
 
 absl::StatusOr<std::unique_ptr<ReadableFile>> MemoryFileSystem::OpenForReading(
     const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!names_.contains(path)) return Missing(path);
-  return std::make_unique<Handle>(*this, path, false);
+  return std::make_unique<Handle>(*this, path, names_[path], /*locks=*/false);
 }
 
 absl::StatusOr<std::unique_ptr<WritableFile>> MemoryFileSystem::OpenForWriting(
@@ -158,8 +158,8 @@ absl::StatusOr<std::unique_ptr<OwnedFile>> MemoryFileSystem::CreateOwned(const s
 
 absl::StatusOr<std::unique_ptr<OwnedFile>> MemoryFileSystem::Open(const std::string& path,
                                                                   WriteMode mode) {
-  RETURN_IF_ERROR(Intercept("open", path));
-  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(RunHook("open", path));
+  const MutexLock lock(mutex_);
   if (!names_.contains(ParentOf(path))) return Missing(ParentOf(path));
   if (!names_.contains(path)) {
     Link(path, std::make_shared<Inode>());
@@ -168,20 +168,23 @@ absl::StatusOr<std::unique_ptr<OwnedFile>> MemoryFileSystem::Open(const std::str
   } else if (mode == WriteMode::kLock && names_[path]->is_locked) {
     return absl::UnavailableError(path);
   } else if (mode != WriteMode::kAppend) {
-    Set(path, "");
+    names_[path]->bytes.clear();
     names_[path]->synced_bytes = 0;
+    Touch(*names_[path]);
   }
-  return std::make_unique<Handle>(*this, path, mode == WriteMode::kLock);
+  const bool locks = mode == WriteMode::kLock;
+  if (locks) names_[path]->is_locked = true;
+  return std::make_unique<Handle>(*this, path, names_[path], locks);
 }
 
 absl::StatusOr<FileInfo> MemoryFileSystem::Stat(const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!names_.contains(path)) return Missing(path);
   return names_[path]->info;
 }
 
 absl::StatusOr<std::vector<DirectoryEntry>> MemoryFileSystem::List(const std::string& directory) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!names_.contains(directory)) return Missing(directory);
   std::vector<DirectoryEntry> entries;
   for (const auto& [path, inode] : names_) {
@@ -193,22 +196,26 @@ absl::StatusOr<std::vector<DirectoryEntry>> MemoryFileSystem::List(const std::st
 }
 
 absl::StatusOr<bool> MemoryFileSystem::IsLocked(const std::string& path) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!names_.contains(path)) return Missing(path);
   return names_[path]->is_locked;
 }
 
 absl::Status MemoryFileSystem::CreateDirectories(const std::string& path) {
-  const std::lock_guard lock(mutex_);
-  if (path.empty() || names_.contains(path)) return absl::OkStatus();
-  RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
-  Link(path, std::make_shared<Inode>(Inode{.info = {.is_directory = true}}));
+  const MutexLock lock(mutex_);
+  LinkDirectories(path);
   return absl::OkStatus();
 }
 
+void MemoryFileSystem::LinkDirectories(const std::string& path) {
+  if (path.empty() || names_.contains(path)) return;
+  LinkDirectories(ParentOf(path));
+  Link(path, std::make_shared<Inode>(Inode{.info = {.is_directory = true}}));
+}
+
 absl::Status MemoryFileSystem::Rename(const std::string& from, const std::string& to) {
-  RETURN_IF_ERROR(Intercept("rename", from));
-  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(RunHook("rename", from));
+  const MutexLock lock(mutex_);
   if (!names_.contains(from)) return Missing(from);
   Link(to, names_[from]);
   Link(from, nullptr);
@@ -216,8 +223,8 @@ absl::Status MemoryFileSystem::Rename(const std::string& from, const std::string
 }
 
 absl::Status MemoryFileSystem::Remove(const std::string& path) {
-  RETURN_IF_ERROR(Intercept("remove", path));
-  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(RunHook("remove", path));
+  const MutexLock lock(mutex_);
   if (!names_.contains(path)) return Missing(path);
   Link(path, nullptr);
   return absl::OkStatus();
@@ -225,8 +232,8 @@ absl::Status MemoryFileSystem::Remove(const std::string& path) {
 
 absl::Status MemoryFileSystem::Sync(const std::string& path) {
   Call call{"sync", path};
-  RETURN_IF_ERROR(Intercept(call));
-  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(RunHook(call));
+  const MutexLock lock(mutex_);
   // Directories themselves are never lost here, so there is nothing to do for a parent.
   if (call.is_ignored || absl::EndsWith(path, "..")) return absl::OkStatus();
   if (!names_.contains(path)) return Missing(path);
@@ -239,7 +246,7 @@ absl::Status MemoryFileSystem::Sync(const std::string& path) {
 }
 
 absl::StatusOr<uint64_t> MemoryFileSystem::FreeBytes(const std::string& /*directory*/) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   uint64_t free = capacity;
   for (const auto& [path, inode] : names_) free -= std::min<uint64_t>(free, inode->bytes.size());
   return free;

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <mutex>
 
+#include "graphtap/base/mutex.h"
 #include "tests/support/fakes.h"
 
 namespace graphtap {
@@ -15,19 +15,20 @@ class MemoryFileSystem final : public FileSystem {
   struct Call {
     absl::string_view name;  // "open", "write", "sync", "rename" or "remove".
     const std::string& path;
-    size_t accepted_bytes = 0;  // Of a write. The hook may lower it.
+    size_t accepted_bytes = 0;  // How much a write appends. The hook may lower it.
     bool is_ignored = false;    // The hook may set it, to make a sync do nothing.
   };
   using Hook = std::function<absl::Status(Call&)>;
 
-  // `hook` comes before each call that changes something. Its error is the call's.
+  // `hook` runs, with no lock held, before each call that changes something. If it returns an
+  // error, the call fails with that error.
   void SetHook(Hook hook);
 
   // Makes `after` what a power cut now would leave: the names that were synced, and each file's
   // synced bytes with a torn part of the rest, chosen by `seed`.
   void CutPower(MemoryFileSystem& after, uint64_t seed) const;
 
-  // As a test's shorthand. Put() makes a new file, and Set() changes one in place.
+  // These skip the hook. Put() makes a new file, and Set() changes one in place.
   void Put(const std::string& path, absl::string_view contents);
   void Set(const std::string& path, absl::string_view contents);
   void Append(const std::string& path, absl::string_view more);
@@ -49,10 +50,12 @@ class MemoryFileSystem final : public FileSystem {
 
   FakeClock clock;
   std::atomic<uint64_t> bytes_read = 0;
-  std::atomic<uint64_t> capacity = uint64_t{1} << 40;  // Only FreeBytes() heeds it.
+  std::atomic<uint64_t> capacity = uint64_t{1} << 40;  // Affects only FreeBytes(), not writes.
 
  private:
   class Handle;
+
+  // The fields of every inode are guarded by `mutex_`.
   struct Inode {
     std::string bytes;
     size_t synced_bytes = 0;
@@ -61,17 +64,20 @@ class MemoryFileSystem final : public FileSystem {
   };
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
 
-  absl::StatusOr<std::unique_ptr<OwnedFile>> Open(const std::string& path, WriteMode mode);
-  absl::Status Intercept(Call& call);
-  absl::Status Intercept(absl::string_view name, const std::string& path);
-  void Touch(Inode& inode);
-  void Link(const std::string& path, std::shared_ptr<Inode> inode);
+  absl::StatusOr<std::unique_ptr<OwnedFile>> Open(const std::string& path, WriteMode mode)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status RunHook(Call& call) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status RunHook(absl::string_view name, const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Touch(Inode& inode) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Link(const std::string& path, std::shared_ptr<Inode> inode)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void LinkDirectories(const std::string& path) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::recursive_mutex mutex_;
-  Hook hook_;
-  Names names_;
-  Names synced_names_;
-  uint64_t changes_ = 0;
+  mutable Mutex mutex_;
+  Hook hook_ ABSL_GUARDED_BY(mutex_);
+  Names names_ ABSL_GUARDED_BY(mutex_);
+  Names synced_names_ ABSL_GUARDED_BY(mutex_);  // The names that a power cut would leave.
+  uint64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace graphtap

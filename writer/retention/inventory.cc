@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/status.h"
+#include "graphtap/writer/retention.h"
 #include "proto/manifest.h"
 #include "proto/segment_name.h"
 #include "writer/retention/archiver.h"
@@ -66,6 +67,20 @@ std::set<std::string> RunDirectories(FileSystem& files, const std::string& logdi
     return !info.ok() || !identities.insert(info->identity).second;
   });
   return candidates;
+}
+
+std::vector<std::string> ListRunDirectories(const std::string& logdir, FileSystem& files) {
+  const std::set<std::string> directories = RunDirectories(files, logdir, {});
+  return {directories.begin(), directories.end()};
+}
+
+absl::StatusOr<std::vector<std::string>> ListFinishedSegments(const std::string& directory,
+                                                              FileSystem& files) {
+  ASSIGN_OR_RETURN(const StoredRun run, SurveyRun(files, directory));
+  std::vector<std::string> paths;
+  paths.reserve(run.finished.size());
+  for (const StoredSegment& segment : run.finished) paths.push_back(segment.path);
+  return paths;
 }
 
 }  // namespace graphtap

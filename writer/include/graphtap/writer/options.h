@@ -20,18 +20,20 @@ enum class Durability : uint8_t {
   kSynced,    // Power loss. Concurrent calls share one sync.
 };
 
-// Records that a writer's callers have gone on without, and that its files neither hold nor count.
+// The records that would be lost without trace if the process died now. Their callers have stopped
+// waiting for them, and the files hold neither the records nor a count of them.
 struct UnwrittenRecords {
   uint64_t count = 0;
-  uint64_t last_sequence = 0;
-  absl::Time first;
-  absl::Time last;
+  uint64_t last_sequence = 0;  // The highest sequence number that the writer has used.
+  absl::Time first;            // When the count rose above zero.
+  absl::Time last;             // When the count last rose.
 };
 
 struct WriterOptions {
   Durability durability = Durability::kWritten;
 
-  // A segment ends before it would pass either. A larger record gets a segment to itself.
+  // A segment ends before it would pass either limit. A record that is larger than
+  // `max_segment_bytes` gets a segment to itself.
   uint64_t max_segment_bytes = uint64_t{64} << 20;
   absl::Duration max_segment_age = absl::Hours(1);
 
@@ -40,16 +42,16 @@ struct WriterOptions {
   absl::Duration write_timeout = absl::Milliseconds(100);
   size_t queue_bytes = size_t{8} << 20;
 
-  // For each node of a StepWriter. Further prints are dropped and counted. 0 means no limit.
+  // Limits the prints of each node. Further prints are dropped and counted. 0 means no limit.
   uint64_t max_prints_per_second = 0;
 
   // Called with an error when writing fails, stalls or starts to drop records, and with OK when it
   // works again. It is called on any thread, and must not use the writer.
   std::function<void(const absl::Status&)> on_health_change;
 
-  // Called, like the one above, each time that there are more or fewer unwritten records. A program
-  // that keeps the last such value past its own death gives it to the run's next writer as
-  // `earlier_loss`, which is then recorded.
+  // Called each time the number of unwritten records changes, under the same rules as
+  // `on_health_change`. A program can save the last value where it survives a crash, and pass it to
+  // the run's next writer as `earlier_loss`. That writer then records the loss.
   std::function<void(const UnwrittenRecords&)> on_unwritten;
   UnwrittenRecords earlier_loss;
 
@@ -61,13 +63,13 @@ struct WriterOptions {
 
 // The counts are since the writer was opened.
 struct WriterStats {
-  uint64_t values = 0;   // Queued, of every kind.
-  uint64_t prints = 0;   // Queued.
+  uint64_t values = 0;   // Values of every kind that were queued.
+  uint64_t prints = 0;   // Prints that were queued.
   uint64_t asserts = 0;  // These three count a failure even if its record was dropped.
   uint64_t numerics_failures = 0;
   uint64_t errors = 0;
   uint64_t dropped_records = 0;
-  uint64_t lapses = 0;  // Acknowledgements that could not wait for their records.
+  uint64_t lapses = 0;  // Calls that returned before their records were known to be durable.
   absl::Status health;  // Why the disk is failing or stalled now, if it is.
 };
 

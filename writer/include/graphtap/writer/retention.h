@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "graphtap/base/clock.h"
 #include "graphtap/base/file_system.h"
@@ -17,20 +18,23 @@ struct RetentionOptions {
   std::optional<absl::Duration> archive_after;
   std::optional<absl::Duration> max_age;
 
-  // For all that graphtap wrote in the logdir, live segments included. Other files do not count.
+  // A cap on all that graphtap wrote in the logdir, live segments included, but not on other files.
   std::optional<uint64_t> max_bytes;
+
+  // A floor under the free space on the logdir's disk.
   std::optional<uint64_t> min_free_bytes;
 
-  // When either of those two is about to delete, first archives the oldest segments, until the
-  // plain ones, which TensorBoard sees, take half of the room.
+  // Archives the oldest segments when the cap or the floor is about to delete some. It stops once
+  // the plain segments, which TensorBoard can read, take half of the allowed space.
   bool archive_when_full = false;
 
-  // Told of each deletion, and of failures. Called on any thread; must not use a writer.
+  // Called for each deletion and each failure. They run on any thread, and must not use a writer.
   std::function<void(const std::string& path, absl::string_view reason)> on_delete;
   std::function<void(const absl::Status&)> on_error;
 
   // If given, a segment that is not yet uploaded is deleted only when `max_bytes` or
-  // `min_free_bytes` leaves no other way, and `on_loss` is then told. Called as the two above are.
+  // `min_free_bytes` leaves no other way, and `on_loss` is then called. These two also run on any
+  // thread, and must not use a writer.
   std::function<bool(const std::string& path)> is_uploaded;
   std::function<void(const std::string& path, absl::string_view reason)> on_loss;
 
@@ -40,11 +44,11 @@ struct RetentionOptions {
 };
 
 // Archives and deletes the finished segments of the runs in a logdir: the directory itself, and
-// those directly in it. It touches no other file. Give it to each writer there, in WriterOptions,
-// and they keep to the cap as they write. Thread-safe.
+// those directly in it. It touches no other file. Writers that are given it in their WriterOptions
+// keep to the cap as they write. Thread-safe.
 class Retention {
  public:
-  // Touches nothing before a sweep or a write. It must outlive its writers.
+  // Touches no file until the first sweep or write. The Retention must outlive its writers.
   Retention(std::string logdir, RetentionOptions options);
   ~Retention();
 
@@ -63,8 +67,20 @@ class Retention {
   const std::unique_ptr<Sweeper> sweeper_;
 };
 
-// Both take a segment's path, whichever form it is in, and check the new copy before they remove
-// the old. The segment must be finished.
+// Returns the directories that a Retention of `logdir` looks at: the logdir itself and those
+// directly in it, in name order. Links to directories are left out.
+std::vector<std::string> ListRunDirectories(const std::string& logdir,
+                                            FileSystem& files = LocalFileSystem());
+
+// Returns the paths of the segments in a run's `directory` that graphtap has finished, oldest
+// first. An archived segment is listed under its plain path. The segment that a writer is appending
+// to is left out, and so are the files of other programs.
+absl::StatusOr<std::vector<std::string>> ListFinishedSegments(
+    const std::string& directory, FileSystem& files = LocalFileSystem());
+
+// These replace a finished segment with its archive, and the archive with the segment. For both,
+// `path` is the plain segment's. They check the new copy before they remove the old one, and
+// succeed if the segment is already in the wanted form.
 absl::Status ArchiveSegment(const std::string& path, FileSystem& files = LocalFileSystem());
 absl::Status UnarchiveSegment(const std::string& path, FileSystem& files = LocalFileSystem());
 

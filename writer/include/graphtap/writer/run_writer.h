@@ -19,13 +19,13 @@ class StepOrder;
 class TextMirror;
 class WriteQueue;
 
-// Stands for steps whose records are queued, and not yet acknowledged.
+// Identifies steps whose records are queued but not yet acknowledged. See StepWriter::End().
 class Receipt {
  public:
-  // Makes this stand for the steps of `other` too.
+  // Adds the steps of `other` to this receipt.
   void Merge(const Receipt& other);
 
-  // If so, there is nothing to wait for.
+  // Whether the steps left nothing to wait for and no error to report.
   bool is_empty() const { return status_.ok() && !faults_before_; }
 
  private:
@@ -33,45 +33,46 @@ class Receipt {
   friend class StepWriter;
 
   absl::Status status_;
-  std::optional<uint64_t> faults_before_;  // Nothing if the steps said nothing.
+  std::optional<uint64_t> faults_before_;  // Empty if the steps wrote no record.
 };
 
 // Appends events to a run: a directory of rotating segments that TensorBoard opens. Thread-safe.
 class RunWriter {
  public:
-  // Takes the run's lock and starts a new segment. UNAVAILABLE, naming the holder and with nothing
-  // touched, if another writer has the run.
+  // Takes the run's lock and starts a new segment. If another writer has the run, this changes
+  // nothing and returns UNAVAILABLE with the name of that writer.
   static absl::StatusOr<std::unique_ptr<RunWriter>> Open(const std::string& directory,
                                                          const WriterOptions& options = {});
 
-  // The error that Open would give for the lock, without taking it.
+  // Returns the error that Open() would if another writer has the run. Does not take the lock.
   static absl::Status CheckUnlocked(const std::string& directory,
                                     FileSystem& files = LocalFileSystem());
 
-  // Closes. Call Close() to learn whether that worked.
+  // Closes the run, and ignores errors. Call Close() first to see them.
   ~RunWriter();
 
-  // These acknowledge: they return once the record is as durable as the options say. An error means
-  // that it may not be.
-  absl::Status Append(absl::string_view serialized_event);  // Or any other record.
+  // These calls acknowledge their records: they return once the records are as durable as the
+  // options say. After an error, the records may or may not reach the file.
+  absl::Status Append(absl::string_view serialized_event);  // Takes any bytes, not just an Event.
   absl::Status Write(int64_t step, const Summary& summary);
   absl::Status Scalar(absl::string_view tag, Number value, int64_t step);
   absl::Status WriteGraph(absl::string_view serialized_graph_def);
   absl::Status Acknowledge(const Receipt& receipt);
 
-  // Queues a remark on something outside any step. Readers show it under `tag`.
+  // Queues a message that belongs to no step, without waiting. Readers show it under `tag`.
   absl::Status Note(absl::string_view tag, absl::string_view text,
                     absl::string_view request_id = "");
 
-  // Returns once everything so far survives the process, whatever the durability. An error also
-  // tells of records that were dropped since the last call.
+  // Returns once everything so far survives the process, whatever the durability. It also fails
+  // if records were dropped since the last call.
   absl::Status Flush();
 
   // Writes what is queued, finishes the segment and releases the lock. Every StepWriter must have
   // finished. An error says what could not be written at the end; stats() counts all drops.
   absl::Status Close();
 
-  // One past the highest step in the run when it was opened, or that a StepWriter has begun since.
+  // Returns the number that the next StepWriter::Begin() will take. It starts one past the highest
+  // step that the run had when it was opened.
   int64_t next_step() const;
 
   WriterStats stats() const;
@@ -91,14 +92,15 @@ class RunWriter {
 
 enum class FailureKind : uint8_t { kAssert, kNumerics, kError };
 
-// What else is known of a failure.
+// Optional context for a failure.
 struct FailureDetail {
   absl::string_view source;  // Where the node was defined.
-  absl::string_view trace;   // How the code got there.
+  absl::string_view trace;   // The calls that led to the node, one on each line.
   absl::string_view serialized_numerics;
 };
 
-// Records what the steps of a graph say, one step after another. Use one on each thread.
+// Records the prints, failures and summaries of a graph's steps, one step after another. Not
+// thread-safe: give each thread its own.
 class StepWriter {
  public:
   // `run` must outlive this.
@@ -109,7 +111,8 @@ class StepWriter {
   // of the requests that it serves, which must last until it ends.
   int64_t Begin(std::span<const absl::string_view> request_ids = {});
 
-  // These go to the file at once, so they survive a step that never ends. Any bytes will do.
+  // These queue their records at once, so that the records survive a step that never ends. The text
+  // may hold any bytes.
   void Print(absl::string_view node, absl::string_view stream, absl::string_view text,
              absl::string_view end = "\n");
   void Fail(FailureKind kind, absl::string_view node, absl::string_view text,
@@ -118,16 +121,17 @@ class StepWriter {
                const FailureDetail& detail = {});
   void BlackBox(absl::string_view text, absl::string_view serialized_black_box);
 
-  // For values that the graph numbered itself, as tf.summary does. They too go to the file at once.
+  // Queues values at once, under a step number that the graph chose itself, as tf.summary does.
   void SummaryAt(int64_t graph_step, const Summary& summary);
 
-  // Written by Finish, under the step's own number.
+  // Values that are added here are written when the step ends, under the step's own number.
   Summary& summary() { return summary_; }
 
-  // Acknowledges all of the step's records, as RunWriter::Append does one.
+  // Ends the step, and waits until all its records are as durable as the options say.
   absl::Status Finish();
 
-  // Finish() without the wait. One Acknowledge can then serve many steps, on any thread.
+  // Ends the step without waiting. Pass the receipt to RunWriter::Acknowledge(), on any thread.
+  // With receipts merged, one wait serves many steps.
   Receipt End();
 
  private:
@@ -140,7 +144,7 @@ class StepWriter {
   uint64_t faults_at_begin_ = 0;
   int64_t step_ = 0;
   bool is_open_ = false;
-  bool has_unmirrored_ = false;  // Records that TensorBoard gets no text of.
+  bool has_unmirrored_ = false;  // The step has queued a record that adds nothing to `mirror_`.
 };
 
 }  // namespace graphtap

@@ -13,7 +13,8 @@
 
 namespace graphtap {
 
-// Rows from the top, with 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA) bytes for each pixel.
+// An image's rows from the top down, with 1 (grey), 2 (grey and alpha), 3 (RGB) or 4 (RGBA) bytes
+// for each pixel.
 struct Pixels {
   int width = 0;
   int height = 0;
@@ -21,7 +22,7 @@ struct Pixels {
   std::span<const uint8_t> bytes;
 };
 
-// Samples from -1 to 1, with the channels of each moment side by side.
+// Audio samples from -1 to 1, with the channels interleaved.
 struct Sound {
   int sample_rate = 0;
   int channels = 1;
@@ -42,17 +43,18 @@ class Summary {
   Summary& Histogram(absl::string_view tag, std::span<const double> values);
   Summary& Histogram(absl::string_view tag, std::span<const float> values);
 
-  // TensorBoard renders it as Markdown.
+  // TensorBoard renders the text as Markdown.
   Summary& Text(absl::string_view tag, absl::string_view text);
 
-  // Stored as PNG and as 16-bit WAV.
+  // An image is stored as PNG, and a sound as 16-bit WAV.
   Summary& Image(absl::string_view tag, const Pixels& pixels);
   Summary& Audio(absl::string_view tag, const Sound& sound);
 
-  // A PNG, JPEG or GIF file, as it is.
+  // Stores the contents of a PNG, JPEG or GIF file unchanged.
   Summary& EncodedImage(absl::string_view tag, absl::string_view file, int width, int height);
 
-  // Row-major. TensorBoard has no dashboard for these; `graphtap export --files` makes .npy files.
+  // `values` are in row-major order. TensorBoard has no dashboard for tensors, but
+  // `graphtap export --files` turns them into .npy files.
   Summary& Tensor(absl::string_view tag, std::span<const float> values,
                   std::span<const int64_t> shape);
   Summary& Tensor(absl::string_view tag, std::span<const double> values,
@@ -62,17 +64,18 @@ class Summary {
   Summary& Tensor(absl::string_view tag, std::span<const int64_t> values,
                   std::span<const int64_t> shape);
 
-  // The run's hyperparameters. The HParams tab sets them beside its scalars.
+  // Adds the run's hyperparameters. TensorBoard's HParams tab shows them beside the run's scalars.
   Summary& HParams(const std::map<std::string, HParamValue>& values);
 
   // Adds the values of a serialized TensorFlow Summary. Returns false, and adds nothing, if
   // `serialized` is not one.
   bool Merge(absl::string_view serialized);
 
-  // The first value that was left out because its sizes did not add up. Writing returns it too.
+  // Returns the error for the first value that was left out, such as a tensor whose values do not
+  // fill its shape. Writing the summary returns that error too.
   const absl::Status& status() const { return status_; }
 
-  // As a TensorFlow Summary.
+  // Returns the values as a serialized TensorFlow Summary.
   const std::string& serialized() const { return serialized_; }
 
   void Clear() {
@@ -81,7 +84,7 @@ class Summary {
   }
 
  private:
-  Summary& Note(absl::string_view tag, const absl::Status& status);
+  Summary& KeepError(absl::string_view tag, const absl::Status& status);
 
   std::string serialized_;
   absl::Status status_;

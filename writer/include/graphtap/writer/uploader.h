@@ -1,15 +1,14 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <thread>
-#include <tuple>
 
 #include "graphtap/base/file_system.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
@@ -19,10 +18,11 @@ struct UploadOptions {
   // The run LOGDIR/NAME goes to DESTINATION/NAME. No other uploader may share it.
   std::string destination;
 
-  // How often it looks for finished segments. After a failure it waits ever longer, up to a minute.
+  // How often the uploader looks for finished segments. After each failure it waits twice as long,
+  // up to a minute.
   absl::Duration every = absl::Seconds(5);
 
-  // Called on its thread with each failure, and with OK when it works again.
+  // Called on the uploading thread with each failure, and with OK when uploads work again.
   std::function<void(const absl::Status&)> on_health_change;
 
   // Both must outlive the uploader. A file in `store` must appear whole, at its Sync().
@@ -31,7 +31,7 @@ struct UploadOptions {
 };
 
 struct UploadStats {
-  uint64_t segments = 0;  // Sent since the start.
+  uint64_t segments = 0;  // Segments sent since the uploader was made.
   uint64_t bytes = 0;
   uint64_t failures = 0;
   uint64_t pending_segments = 0;  // Finished, and not yet in the store.
@@ -39,7 +39,7 @@ struct UploadStats {
 };
 
 // Copies the finished segments of a logdir's runs to a store, oldest first, and keeps a manifest
-// beside them. An archived segment goes as the segment that it was. Each run's progress is kept in
+// beside them. An archived segment is sent uncompressed. Each run's progress is kept in
 // its directory, so a new uploader goes on where the last one stopped. Thread-safe.
 class Uploader {
  public:
@@ -49,41 +49,54 @@ class Uploader {
   // Waits for the segment that is being sent.
   ~Uploader();
 
-  // Sends all that is finished, and returns the first failure.
-  absl::Status Upload();
+  // Sends every finished segment, and returns the first failure.
+  absl::Status Upload() ABSL_LOCKS_EXCLUDED(upload_mutex_, mutex_);
 
   // Uploads on a thread of its own from now on. Call it once.
   void Start();
 
   // Whether the store has the segment at `path`. It never waits for the store, so it can serve as
   // RetentionOptions::is_uploaded.
-  bool Has(const std::string& path);
+  bool Has(const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  UploadStats stats() const;
+  UploadStats stats() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  // What changes when a segment is finished: the manifest, or on a full disk only the directory or,
-  // at the writer's end, whether the run is locked.
-  using RunState = std::tuple<FileInfo, FileInfo, bool>;
+  // Changes whenever a segment is finished. Normally the manifest grows. On a full disk only the
+  // directory may change or, when the writer closes, only the lock.
+  struct RunState {
+    FileInfo manifest;
+    FileInfo directory;
+    bool is_unlocked = false;
 
-  struct Progress {
-    std::string last_name;            // Of the last segment that the store has.
-    std::optional<RunState> settled;  // As it was when the run had no more to send.
+    bool operator==(const RunState&) const = default;
   };
 
-  absl::Status UploadRound(bool& has_more);
-  StoredRun FindPending(const std::string& directory);
-  absl::Status UploadRun(const StoredRun& run);
-  absl::Status UploadSegment(ReadableFile& segment, const std::string& to);
-  Progress& ProgressOf(const std::string& directory);
+  struct Progress {
+    std::string last_name;               // The name of the last segment that the store has.
+    std::optional<RunState> idle_state;  // The run's state when it last had nothing to send.
+  };
+
+  absl::Status UploadRound(bool& has_more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  StoredRun FindPending(const std::string& directory) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status UploadRun(const StoredRun& run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status UploadSegment(ReadableFile& segment, const std::string& to)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_) ABSL_LOCKS_EXCLUDED(mutex_);
+  void SetHealth(const absl::Status& health) ABSL_LOCKS_EXCLUDED(mutex_);
+  Progress& ProgressOf(const std::string& directory) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string logdir_;
   const UploadOptions options_;
-  std::mutex uploading_;
 
-  mutable std::mutex mutex_;
-  std::map<std::string, Progress> progress_;  // By directory.
-  UploadStats stats_;
+  // Held for a whole Upload(), so that only one thread at a time writes to the store.
+  Mutex upload_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+
+  // Never held during a call to the store.
+  mutable Mutex mutex_;
+  std::map<std::string, Progress> progress_ ABSL_GUARDED_BY(mutex_);  // By run directory.
+  UploadStats stats_ ABSL_GUARDED_BY(mutex_);
 
   std::stop_source stop_;
   std::thread thread_;

@@ -8,15 +8,16 @@
 
 namespace graphtap {
 
-// Changes environment variables, and puts them back when it goes.
-class Variables {
+// Changes environment variables, and restores them in its destructor.
+class ScopedEnvironment {
  public:
-  Variables() = default;
-  Variables(const Variables&) = delete;
-  ~Variables() {
+  ScopedEnvironment() = default;
+  ScopedEnvironment(const ScopedEnvironment&) = delete;
+  ~ScopedEnvironment() {
     for (const auto& [name, value] : old_) Put(name, value);
   }
 
+  // Sets the variable, or unsets it if there is no `value`.
   void Set(const std::string& name, const std::optional<std::string>& value) {
     const char* const old = std::getenv(name.c_str());
     old_.try_emplace(name, old != nullptr ? std::optional<std::string>(old) : std::nullopt);
@@ -25,7 +26,11 @@ class Variables {
 
  private:
   static void Put(const std::string& name, const std::optional<std::string>& value) {
-    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+    if (value) {
+      setenv(name.c_str(), value->c_str(), /*replace=*/1);
+    } else {
+      unsetenv(name.c_str());
+    }
     tzset();
   }
 
