@@ -21,6 +21,6 @@ graphtap_library(dashboard INTERNAL
           log_counters.cc log_index.cc metrics.cc outline.cc parameters.cc read_rights.cc
           series_query.cc standalone.cc
   PUBLIC graphtap::http graphtap::present
-  PRIVATE graphtap::store absl::flat_hash_map Boost::headers PkgConfig::prometheus)
+  PRIVATE absl::flat_hash_map Boost::headers PkgConfig::prometheus)
 target_include_directories(graphtap_dashboard SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

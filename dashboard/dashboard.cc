@@ -11,7 +11,6 @@
 #include "dashboard/metrics.h"
 #include "dashboard/read_rights.h"
 #include "graphtap/proto/admin.pb.h"
-#include "graphtap/store/object_store.h"
 
 namespace graphtap {
 namespace {
@@ -60,10 +59,9 @@ class Dashboard::Workers {
   Workers(const DashboardOptions& options, const std::atomic<uint64_t>* access_changes)
       : max_metric_scalars_(options.max_metric_scalars),
         access_changes_(*access_changes),
-        files_(MakeStoreFileSystem({absl::Seconds(2), &is_ending_})),
         log_({.path = options.path,
-              .files = files_.get(),
-              .use_inotify = !IsStoreUrl(options.path),
+              .files = options.files,
+              .use_inotify = options.use_inotify,
               .yields = options.describe_daemon != nullptr}) {}
 
   ~Workers() { is_ending_ = true; }
@@ -154,7 +152,6 @@ class Dashboard::Workers {
   const std::atomic<uint64_t>& access_changes_;
   const absl::Duration load_deadline_ = SystemClock().Elapsed() + kLoadPatience;
   std::atomic<bool> is_ending_ = false;
-  const std::unique_ptr<FileSystem> files_;
   LiveLog log_;
   ReadRights rights_{&log_};
   EventStreams streams_{&log_};
@@ -170,7 +167,9 @@ Dashboard::Dashboard(DashboardOptions options) : options_(std::move(options)) {
   if (!options_.describe_daemon) workers_ = std::make_unique<Workers>(options_, &access_changes_);
 }
 
-Dashboard::~Dashboard() = default;
+Dashboard::~Dashboard() {
+  if (options_.cancel_reads != nullptr) *options_.cancel_reads = true;
+}
 
 bool Dashboard::HasRoute(absl::string_view path) {
   return path == "/" || absl::StartsWith(path, "/static/") || absl::StartsWith(path, "/api/") ||
@@ -187,7 +186,7 @@ std::optional<HttpReply> Dashboard::Screen(const AccessRules& access, const Http
   HttpRequest judged = head;
   if (absl::StartsWith(path, "/static/")) judged.origin.clear();
   if (std::optional<HttpReply> refusal =
-          access.Check(judged, came_over_loopback, headers, /*asks_browser=*/true))
+          access.Check(judged, came_over_loopback, headers, /*accepts_basic=*/true))
     return refusal;
   absl::StrAppend(&headers, kPageHeaders);
   if (head.method != "GET" && (head.method != "HEAD" || path == "/api/stream")) {

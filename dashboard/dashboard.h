@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "graphtap/base/file_system.h"
 #include "http/access.h"
 #include "http/server.h"
 
@@ -19,9 +20,16 @@ struct DashboardOptions {
   std::string path;
   size_t max_metric_scalars = kDefaultMaxMetricScalars;
 
-  // Only in a daemon, whose jobs then come first: the log is not read until somebody asks, and then
-  // at a low priority. Called on the event loop.
+  // Fills in the daemon's status, and is called on the event loop. Only a daemon sets this. Its
+  // jobs then come first: the log is not read until somebody asks, and then at a low priority.
   std::function<void(proto::DaemonStatus&)> describe_daemon;
+
+  FileSystem* files = &LocalFileSystem();  // Must outlive the dashboard.
+  bool use_inotify = true;                 // Turn it off if `path` is not local.
+
+  // The dashboard sets this flag, if there is one, before it waits for its threads to end. A slow
+  // file system can then give up the reads that they are waiting for.
+  std::atomic<bool>* cancel_reads = nullptr;
 };
 
 // The page, the JSON API and /metrics of one log. The calls are for the event loop's thread, which

@@ -33,14 +33,15 @@ bool IsKnownHost(absl::string_view host, const std::vector<std::string>& allowed
          absl::EqualsIgnoreCase(name, "localhost") || IsListed(allowed, name);
 }
 
-// With https, a proxy is in front. A page that points its own name at us still lacks the token.
+// An https origin means that a proxy is in front. Where a token is needed any host will do, because
+// a page that points its own name at this server still lacks the token.
 bool IsOwnOrigin(const HttpRequest& request, const AccessRules& rules) {
   return (request.origin == "http://" + request.host ||
           request.origin == "https://" + request.host) &&
          (!rules.token.empty() || IsKnownHost(request.host, rules.hosts));
 }
 
-// Takes the same time wherever the two differ.
+// Compares in constant time, so that the time does not reveal how much of a guess was right.
 bool IsToken(absl::string_view offered, absl::string_view token) {
   size_t difference = offered.size() ^ token.size();
   for (size_t i = 0; i < offered.size(); ++i)
@@ -48,13 +49,13 @@ bool IsToken(absl::string_view offered, absl::string_view token) {
   return difference == 0;
 }
 
-bool Bears(absl::string_view authorization, absl::string_view token) {
+bool HasBearerToken(absl::string_view authorization, absl::string_view token) {
   constexpr absl::string_view kScheme = "Bearer ";
   return absl::StartsWithIgnoreCase(authorization, kScheme) &&
          IsToken(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())), token);
 }
 
-bool HasPassword(absl::string_view authorization, absl::string_view token) {
+bool HasBasicPassword(absl::string_view authorization, absl::string_view token) {
   constexpr absl::string_view kScheme = "Basic ";
   std::string pair;
   return absl::StartsWithIgnoreCase(authorization, kScheme) &&
@@ -74,7 +75,7 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
 }
 
 std::optional<HttpReply> AccessRules::Check(const HttpRequest& request, bool came_over_loopback,
-                                            std::string& headers, bool asks_browser) const {
+                                            std::string& headers, bool accepts_basic) const {
   const bool checks_host = !hosts.empty() || (came_over_loopback && token.empty());
   if (checks_host && !request.host.empty() && !IsKnownHost(request.host, hosts))
     return ErrorReply(403, "The Host '" + request.host + "' is not in http.allowed_hosts.");
@@ -82,7 +83,7 @@ std::optional<HttpReply> AccessRules::Check(const HttpRequest& request, bool cam
   if (IsListed(origins, request.origin)) {
     absl::StrAppend(&headers, "Access-Control-Allow-Origin: ", request.origin,
                     "\r\nAccess-Control-Expose-Headers: X-Request-Id\r\nVary: Origin\r\n");
-    // A browser asks first, without the token.
+    // A browser's preflight request comes without the token.
     if (request.method == "OPTIONS") {
       headers +=
           "Access-Control-Allow-Headers: Authorization, Content-Encoding, Content-Type, "
@@ -93,10 +94,10 @@ std::optional<HttpReply> AccessRules::Check(const HttpRequest& request, bool cam
     return ErrorReply(403, "The Origin '" + request.origin + "' is not in http.allowed_origins.");
   }
 
-  if (token.empty() || Bears(request.authorization, token)) return std::nullopt;
-  if (asks_browser && HasPassword(request.authorization, token)) return std::nullopt;
-  headers += asks_browser ? "WWW-Authenticate: Basic realm=\"graphtap\"\r\n"
-                          : "WWW-Authenticate: Bearer\r\n";
+  if (token.empty() || HasBearerToken(request.authorization, token)) return std::nullopt;
+  if (accepts_basic && HasBasicPassword(request.authorization, token)) return std::nullopt;
+  headers += accepts_basic ? "WWW-Authenticate: Basic realm=\"graphtap\"\r\n"
+                           : "WWW-Authenticate: Bearer\r\n";
   return ErrorReply(401, request.authorization.empty()
                              ? "This route needs the header 'Authorization: Bearer TOKEN'."
                              : "The token is wrong.");

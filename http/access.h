@@ -19,12 +19,13 @@ struct AccessRules {
   std::vector<std::string> origins;
 
   // Returns the refusal, if there is one. Adds the lines that any reply must have to `headers`.
-  // If it `asks_browser` for the token, that may also come as the password of Basic.
+  // With `accepts_basic`, the token may also come as the password of Basic authentication, and a
+  // refusal makes a browser ask for it.
   std::optional<HttpReply> Check(const HttpRequest& request, bool came_over_loopback,
-                                 std::string& headers, bool asks_browser = false) const;
+                                 std::string& headers, bool accepts_basic = false) const;
 };
 
-// No error quotes the file.
+// Reads a token from a file. No error message quotes the file's contents.
 absl::StatusOr<std::string> ReadToken(const std::string& path);
 
 }  // namespace graphtap

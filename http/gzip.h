@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// OUT_OF_RANGE as soon as the result passes `max_bytes`.
+// Decompresses a body. Fails with OUT_OF_RANGE as soon as the result passes `max_bytes`.
 absl::StatusOr<std::string> Gunzip(absl::string_view compressed, uint64_t max_bytes);
 
 }  // namespace graphtap

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include <absl/status/statusor.h>
 
@@ -19,10 +18,10 @@ struct ListenAddress {
 // Reads "ADDRESS:PORT", "localhost:PORT", or ":PORT" for every IPv4 address. It asks no DNS.
 absl::StatusOr<ListenAddress> ParseListenAddress(absl::string_view text);
 
-// With port 0, the system picks one.
+// Opens a listening socket. With port 0, the system picks a port.
 absl::StatusOr<Descriptor> Listen(const ListenAddress& address);
 
-// `socket` must be a bound IP socket.
+// Returns the address of `socket`, which must be a bound IP socket.
 ListenAddress AddressOf(const Descriptor& socket);
 
 }  // namespace graphtap

@@ -4,9 +4,10 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_cat.h>
 #include <boost/beast/http/status.hpp>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
 
 #include "base/text.h"
-#include "http/json_writer.h"
 
 namespace graphtap {
 
@@ -42,9 +43,10 @@ int ToHttpStatus(absl::StatusCode code) {
 }
 
 HttpReply ErrorReply(int status, absl::string_view message) {
-  JsonWriter json;
-  json.Object([&] { json.Key("error").String(ToValidUtf8(message)); });
-  return {status, json.Take()};
+  const std::string text = ToValidUtf8(message);
+  rapidjson::StringBuffer quoted;
+  rapidjson::Writer<rapidjson::StringBuffer>(quoted).String(text.data(), text.size());
+  return {status, absl::StrCat(R"({"error":)", quoted.GetString(), "}")};
 }
 
 HttpReply ErrorReply(const absl::Status& error) {
@@ -59,9 +61,12 @@ void FormatReplyHead(const HttpReply& reply, const HttpRequest& request,
   absl::StrAppend(&out, "HTTP/1.1 ", reply.status, " ",
                   absl::string_view(reason.data(), reason.size()),
                   "\r\nContent-Type: ", reply.content_type);
-  // A stream ends with its connection. nginx would otherwise hold its parts back.
-  reply.is_stream ? absl::StrAppend(&out, "\r\nX-Accel-Buffering: no")
-                  : absl::StrAppend(&out, "\r\nContent-Length: ", reply.body.size());
+  if (reply.is_stream) {
+    // A stream has no length: it ends with its connection. This header stops nginx buffering it.
+    absl::StrAppend(&out, "\r\nX-Accel-Buffering: no");
+  } else {
+    absl::StrAppend(&out, "\r\nContent-Length: ", reply.body.size());
+  }
   absl::StrAppend(&out, "\r\nX-Content-Type-Options: nosniff\r\nX-Request-Id: ", request.id,
                   "\r\nConnection: ", request.keeps_alive ? "keep-alive\r\n" : "close\r\n",
                   more_headers, "\r\n");

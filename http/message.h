@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// What the daemon wants to know of an HTTP request. A header that was not sent is empty.
+// The parts of an HTTP request that handlers use. A header that was not sent is empty.
 struct HttpRequest {
   std::string method;
   std::string target;
@@ -29,7 +29,7 @@ struct HttpReply {
   bool is_stream = false;  // More of the body follows, through Responder::Push().
 };
 
-// A request's target, less its query.
+// Returns a request's target without its query.
 inline absl::string_view PathOf(absl::string_view target) {
   return target.substr(0, target.find('?'));
 }
@@ -37,10 +37,10 @@ inline absl::string_view PathOf(absl::string_view target) {
 // "a%20b" gives "a b". A percent sign that starts no escape stays.
 std::string DecodePercents(absl::string_view text);
 
-// As TensorFlow Serving maps them.
+// Maps an error code to an HTTP status, as TensorFlow Serving does.
 int ToHttpStatus(absl::StatusCode code);
 
-// {"error": MESSAGE}
+// Returns a reply with the body {"error": MESSAGE}.
 HttpReply ErrorReply(int status, absl::string_view message);
 HttpReply ErrorReply(const absl::Status& error);
 

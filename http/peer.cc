@@ -13,7 +13,7 @@
 namespace graphtap {
 namespace {
 
-// Returns the address's family, or AF_UNSPEC.
+// Reads the port and address of one end of a socket. Returns their family, or AF_UNSPEC on failure.
 int ReadEnd(decltype(&getsockname) get, int socket, __be16& port, __be32* address) {
   sockaddr_storage end{};
   socklen_t size = sizeof(end);

@@ -6,7 +6,8 @@
 
 namespace graphtap {
 
-// The user who holds the other end of a TCP connection, if that is on this machine and still open.
+// Returns the user who holds the other end of a TCP connection, if that is on this machine and
+// still open.
 std::optional<uid_t> FindPeerUser(int socket);
 
 }  // namespace graphtap

@@ -37,11 +37,11 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
     const auto is = [&](absl::string_view word) { return absl::EqualsIgnoreCase(value, word); };
     switch (field) {
       case http::field::host:
-        return KeepOnly("Host", value, request_.host, error);
+        return KeepSingle("Host", value, request_.host, error);
       case http::field::origin:
-        return KeepOnly("Origin", value, request_.origin, error);
+        return KeepSingle("Origin", value, request_.origin, error);
       case http::field::authorization:
-        return KeepOnly("Authorization", value, request_.authorization, error);
+        return KeepSingle("Authorization", value, request_.authorization, error);
       case http::field::expect:
         request_.expects_continue = is("100-continue");
         return;
@@ -59,8 +59,8 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
     }
   }
 
-  void KeepOnly(absl::string_view name, absl::string_view value, std::string& kept,
-                error_code& error) {
+  void KeepSingle(absl::string_view name, absl::string_view value, std::string& kept,
+                  error_code& error) {
     if (!kept.empty()) return Refuse(400, absl::StrCat("There are two ", name, " headers."), error);
     kept.assign(value.data(), value.size());
   }

@@ -13,10 +13,10 @@ inline constexpr size_t kMaxRequestIdBytes = 128;
 class RequestParser {
  public:
   enum class Progress : uint8_t {
-    kNeedMore,  // Call again with what was left of the bytes, and more after it.
+    kNeedMore,  // Call again with the bytes that were left, and more after them.
     kHead,      // request() has all but its body. Call again with what is left, even if nothing.
-    kWhole,
-    kRefused,  // refusal() says why. Nothing more can be read from this connection.
+    kWhole,     // request() is complete. Call Reset() before the next one.
+    kRefused,   // refusal() says why. Nothing more can be read from this connection.
   };
 
   explicit RequestParser(uint64_t max_body_bytes);

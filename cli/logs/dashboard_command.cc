@@ -45,6 +45,12 @@ class ShowDashboard final : public Command {
 
     RETURN_IF_ERROR(WriteOutput("http://" + AddressOf(socket).text + "/\n"));
     options_.max_metric_scalars = max_scalars_;
+    std::atomic<bool> is_cancelled = false;
+    const std::unique_ptr<FileSystem> files =
+        MakeStoreFileSystem({absl::Seconds(2), &is_cancelled});
+    options_.files = files.get();
+    options_.use_inotify = !IsStoreUrl(options_.path);
+    options_.cancel_reads = &is_cancelled;
     ServeDashboard(options_, access_, std::move(socket));
     return absl::OkStatus();
   }

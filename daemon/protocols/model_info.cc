@@ -1,31 +1,30 @@
 #include "daemon/protocols/model_info.h"
 
 #include "base/status.h"
-#include "base/text.h"
-#include "http/json_writer.h"
+#include "present/json.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 namespace {
 
-void WriteState(int64_t number, const VersionState& state, JsonWriter& json) {
+void WriteState(int64_t number, const VersionState& state, Json& json) {
   constexpr std::array kPhases = {"LOADING", "AVAILABLE", "END"};
   json.Object([&] {
     json.Key("version").String(absl::StrCat(number));
     json.Key("state").String(kPhases[static_cast<size_t>(state.phase)]);
     json.Key("status").Object([&] {
       json.Key("error_code").String(absl::StatusCodeToString(state.error.code()));
-      json.Key("error_message").String(ToValidUtf8(state.error.message()));
+      json.Key("error_message").String(state.error.message());
     });
   });
 }
 
-void WriteShape(const PartialShape& shape, JsonWriter& json) {
+void WriteShape(const PartialShape& shape, Json& json) {
   const Shape dims = shape.dims.value_or(Shape());
   json.Object([&] {
-    json.Key("dim").Array(std::ssize(dims), [&](int64_t i) {
+    json.Key("dim").Array(dims, [&](int64_t size) {
       json.Object([&] {
-        json.Key("size").String(absl::StrCat(dims[i]));
+        json.Key("size").String(absl::StrCat(size));
         json.Key("name").String("");
       });
     });
@@ -33,28 +32,28 @@ void WriteShape(const PartialShape& shape, JsonWriter& json) {
   });
 }
 
-void WritePorts(const Ports& ports, JsonWriter& json) {
+void WritePorts(const Ports& ports, Json& json) {
   json.Object([&] {
     for (const Port& port : ports) {
-      json.Key(ToValidUtf8(port.key)).Object([&] {
+      json.Key(port.key).Object([&] {
         json.Key("dtype").String(proto::DataType_Name(ToProto(port.dtype)));
         WriteShape(port.shape, json.Key("tensor_shape"));
-        json.Key("name").String(ToValidUtf8(port.tensor));
+        json.Key("name").String(port.tensor);
       });
     }
   });
 }
 
-void WriteSignatures(const Version& version, JsonWriter& json) {
+void WriteSignatures(const Version& version, Json& json) {
   json.Object([&] {
     for (const auto& entry : version.endpoints()) {
       const Endpoint& endpoint = entry.second;
-      json.Key(ToValidUtf8(endpoint.name)).Object([&] {
+      json.Key(endpoint.name).Object([&] {
         Ports inputs = endpoint.inputs;
         std::ranges::copy(endpoint.optional_inputs, std::back_inserter(inputs));
         WritePorts(inputs, json.Key("inputs"));
         WritePorts(endpoint.outputs, json.Key("outputs"));
-        json.Key("method_name").String(ToValidUtf8(endpoint.method));
+        json.Key("method_name").String(endpoint.method);
         json.Key("defaults").Object([] {});
       });
     }
@@ -77,22 +76,24 @@ absl::StatusOr<std::string> DescribeStatus(const Route& route, const VersionSet*
         absl::StrCat("Could not find ", wanted ? absl::StrCat("version ", *wanted) : "any versions",
                      " of model ", route.model));
   }
-  JsonWriter json;
+  std::string body;
+  Json json(&body);
   json.Object([&] {
-    json.Key("model_version_status").Array(std::ssize(states), [&](int64_t i) {
-      WriteState(states[i].first, states[i].second, json);
+    json.Key("model_version_status").Array(states, [&](const auto& entry) {
+      WriteState(entry.first, entry.second, json);
     });
   });
-  return json.Take();
+  return body;
 }
 
 absl::StatusOr<std::string> DescribeMetadata(const Route& route, const VersionSet* versions) {
   if (versions == nullptr) return ServableNotFound(route.model, route.version);
   ASSIGN_OR_RETURN(const std::shared_ptr<Version> version, versions->Find(route));
-  JsonWriter json;
+  std::string body;
+  Json json(&body);
   json.Object([&] {
     json.Key("model_spec").Object([&] {
-      json.Key("name").String(route.model);
+      json.Key("name").Bytes(route.model);
       json.Key("signature_name").String("");
       json.Key("version").String(absl::StrCat(version->number()));
     });
@@ -102,7 +103,7 @@ absl::StatusOr<std::string> DescribeMetadata(const Route& route, const VersionSe
       });
     });
   });
-  return json.Take();
+  return body;
 }
 
 }  // namespace graphtap

@@ -1,2 +1,2 @@
 target_sources(unit_tests PRIVATE
-  config_test.cc jobs_test.cc rest_test.cc stream_test.cc)
+  config_test.cc jobs_test.cc protocols/rest_test.cc stream_test.cc)

@@ -9,7 +9,7 @@
 
 namespace graphtap {
 
-// How a request was put, which is how it is answered.
+// The layout of a request, which is also the layout of its reply.
 enum class Form : uint8_t { kRows, kColumns, kClassify, kRegress };
 
 class RequestBody {
@@ -20,10 +20,10 @@ class RequestBody {
   Form form() const { return form_; }
   absl::string_view signature() const;  // Empty for the default.
 
-  // Those of `optional` that the request gives a value for.
+  // Returns those ports of `optional` that the request gives a value for.
   absl::StatusOr<Ports> FindGiven(const Ports& optional, const Ports& required) const;
 
-  // A tensor for each port.
+  // Returns a tensor for each port.
   absl::StatusOr<std::vector<Tensor>> ReadInputs(const Ports& ports) const;
 
  private:
@@ -33,7 +33,8 @@ class RequestBody {
   Form form_;
 };
 
-// `inputs` are what ReadInputs gave, and there is an output for each port.
+// Returns a reply's body. `inputs` are what ReadInputs() gave, and there is an output for each
+// port.
 absl::StatusOr<std::string> EncodeReply(Form form, std::span<const Tensor> inputs,
                                         const Ports& ports, std::span<const Tensor> outputs);
 

@@ -5,8 +5,8 @@
 
 namespace graphtap {
 
-// A serialized tf.Example for each of the `examples` in a classify or regress request, with the
-// features of its `context` that the example does not set itself.
+// Returns a serialized tf.Example for each of the `examples` in a classify or regress request, with
+// the features of its `context` that the example does not set itself.
 absl::StatusOr<Tensor> ReadExamples(JsonValue body);
 
 }  // namespace graphtap

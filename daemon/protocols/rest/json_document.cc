@@ -18,21 +18,22 @@ namespace {
 
 using Type = JsonValue::Type;
 
-// Null if there is none. The text must go on for 8 bytes past its end.
+// Returns the end of the digits that start at `at`, or null if there are none. It tests 8 bytes at
+// a time, so 8 more must follow the text.
 const char* SkipDigits(const char* at) {
   const char* const start = at;
   for (uint64_t others = 0; others == 0;) {
     uint64_t bytes = 0;
     std::memcpy(&bytes, at, sizeof(bytes));
-    bytes ^=
-        0x3030303030303030;  // A digit is now below 10, and adding 0x76 leaves its top bit clear.
+    // This makes a digit less than 10, so that adding 0x76 leaves its top bit clear.
+    bytes ^= 0x3030303030303030;
     others = (bytes | ((bytes & 0x7f7f7f7f7f7f7f7f) + 0x7676767676767676)) & 0x8080808080808080;
     at += std::countr_zero(others) / 8;
   }
   return at == start ? nullptr : at;
 }
 
-// Null unless a finite number starts there.
+// Returns the end of the finite number that starts at `at`, or null if none does.
 const char* SkipNumber(const char* at) {
   if (*at == '-') ++at;
   at = *at == '0' ? at + 1 : SkipDigits(at);
@@ -48,7 +49,7 @@ const char* SkipSpace(const char* at) {
 
 }  // namespace
 
-// Hears RapidJSON's events. Returning false stops the parse.
+// Turns RapidJSON's events into tokens. Returning false stops the parse.
 class JsonDocument::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
  public:
   Builder(JsonDocument* document, rapidjson::InsituStringStream* stream)

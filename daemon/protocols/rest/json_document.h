@@ -14,7 +14,7 @@ inline constexpr size_t kMaxJsonValues = size_t{1} << 24;
 
 class JsonDocument;
 
-// A place in a document, which must outlive it. It is also its own iterator over the items of a
+// One value of a document, which must outlive it. It is also its own iterator over the items of a
 // list, or over the keys and values of an object in turn.
 class JsonValue {
  public:
@@ -23,16 +23,16 @@ class JsonValue {
   Type type() const;
   bool is(Type other) const { return type() == other; }
 
-  // A string's bytes, or a number as it was written.
+  // Returns a string's bytes, or a number as it was written.
   absl::string_view text() const;
 
-  // The number of a list's items, or of an object's keys.
+  // Returns the number of a list's items, or of an object's keys.
   size_t size() const;
 
-  // Nothing unless this is an object with that key.
+  // Returns nothing unless this is an object with that key.
   std::optional<JsonValue> Find(absl::string_view key) const;
 
-  // For an error: "the string \"abc\"", "a list".
+  // Names the value for an error message: "the string \"abc\"", "a list".
   std::string Describe() const;
 
   JsonValue begin() const { return {document_, index_ + 1}; }

@@ -1,6 +1,10 @@
 #include "daemon/protocols/rest/json_tensor.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
+#include <cmath>
+#include <limits>
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
@@ -16,7 +20,7 @@ using Type = JsonValue::Type;
 constexpr auto kJsonTypes =
     Types<float, double, uint8_t, uint32_t, uint64_t>() + kSignedTypes + kBoolType + kStringType;
 
-// The shape that the first items claim.
+// Returns the shape that `value` has if every list is as long as the first at its depth.
 Shape ClaimedShape(JsonValue value) {
   Shape shape;
   for (; value.is(Type::kList); value = value.begin()) {
@@ -30,7 +34,9 @@ bool HasShape(JsonValue value, std::span<const int64_t> dims) {
   if (dims.empty()) return !value.is(Type::kList);
   if (!value.is(Type::kList) || static_cast<int64_t>(value.size()) != dims[0]) return false;
   for (const JsonValue item : value) {
-    if (dims.size() == 1 ? item.is(Type::kList) : !HasShape(item, dims.subspan(1))) return false;
+    // The innermost lists hold nearly every value, so they are checked without a call for each.
+    const bool fits = dims.size() == 1 ? !item.is(Type::kList) : HasShape(item, dims.subspan(1));
+    if (!fits) return false;
   }
   return true;
 }
@@ -57,29 +63,53 @@ absl::Status ReadElements(JsonValue value, T*& next) {
   return absl::OkStatus();
 }
 
+// Writes a number in TensorFlow Serving's dialect. NaN and Infinity are bare words. Any other
+// number has six digits if they read back exactly, and otherwise all the digits that its type has.
+template <std::floating_point T>
+void WriteServingNumber(T number, Json& json) {
+  if (std::isnan(number)) return json.Raw("NaN");
+  if (std::isinf(number)) return json.Raw(number > 0 ? "Infinity" : "-Infinity");
+  std::array<char, 32> text;
+  const auto format = [&](int digits) {
+    return std::to_chars(text.begin(), text.end(), number, std::chars_format::general, digits).ptr;
+  };
+  char* end = format(6);
+  T read_back = 0;
+  std::from_chars(text.data(), end, read_back);
+  if (read_back != number) end = format(std::numeric_limits<T>::max_digits10);
+  if (std::none_of(text.data(), end, [](char byte) { return byte == '.' || byte == 'e'; }))
+    end = std::copy_n(".0", 2, end);
+  json.Raw(absl::string_view(text.data(), end - text.data()));
+}
+
 template <typename T>
-void WriteElement(const T& element, bool as_base64, JsonWriter& json) {
+void WriteElement(const T& element, bool as_base64, Json& json) {
   if constexpr (std::is_same_v<T, std::string>) {
-    if (!as_base64) return json.String(element);
-    json.Object([&] { json.Key("b64").String(absl::Base64Escape(element)); });
+    if (as_base64) {
+      json.Object([&] { json.Key("b64").Bytes(absl::Base64Escape(element)); });
+    } else {
+      json.Bytes(element);
+    }
   } else if constexpr (std::is_same_v<T, bool>) {
     json.Bool(element);
   } else if constexpr (std::is_floating_point_v<T>) {
-    json.Number(element);
+    WriteServingNumber(element, json);
   } else {
-    json.Number(std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{element});
+    json.Number(element);
   }
 }
 
 void WriteNested(const Tensor& tensor, std::span<const int64_t> dims, int64_t& next, bool as_base64,
-                 JsonWriter& json) {
+                 Json& json) {
   if (dims.empty()) {
     Dispatch(kJsonTypes, tensor.dtype(),
              [&]<typename T>() { WriteElement(tensor.values<T>()[next++], as_base64, json); });
     return;
   }
-  json.Array(dims[0],
-             [&](int64_t) { WriteNested(tensor, dims.subspan(1), next, as_base64, json); });
+  json.Array([&] {
+    for (int64_t i = 0; i < dims[0]; ++i)
+      WriteNested(tensor, dims.subspan(1), next, as_base64, json);
+  });
 }
 
 }  // namespace
@@ -118,7 +148,7 @@ template std::optional<int64_t> ReadNumber(JsonValue value);
 
 absl::StatusOr<Tensor> ReadRows(std::span<const JsonValue> rows, DType dtype) {
   Shape shape = ClaimedShape(rows[0]);
-  // First, so that no memory is set aside for a shape that is only claimed.
+  // Every row is checked first, so that no memory is allocated for a shape that is only claimed.
   for (size_t i = 0; i < rows.size(); ++i) {
     if (HasShape(rows[i], shape)) continue;
     const Shape other = ClaimedShape(rows[i]);
@@ -138,8 +168,10 @@ absl::StatusOr<Tensor> ReadRows(std::span<const JsonValue> rows, DType dtype) {
   return tensor;
 }
 
+void WriteFloat(float number, Json& json) { WriteServingNumber(number, json); }
+
 void WriteElements(const Tensor& tensor, std::span<const int64_t> dims, int64_t first,
-                   bool as_base64, JsonWriter& json) {
+                   bool as_base64, Json& json) {
   WriteNested(tensor, dims, first, as_base64, json);
 }
 

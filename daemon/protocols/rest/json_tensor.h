@@ -4,21 +4,21 @@
 #include <span>
 
 #include "daemon/protocols/rest/json_document.h"
-#include "http/json_writer.h"
+#include "present/json.h"
 #include "recorder/port.h"
 
 namespace graphtap {
 
-// Whether the API has a way to write its values.
+// Returns whether the REST API has a way to write values of this type.
 bool HasJsonForm(DType dtype);
 
-// {"b64": "..."}
+// Returns whether `value` has the form {"b64": "..."}.
 bool IsBase64Object(JsonValue value);
 
-// The bytes of a string or of a base64 object.
+// Returns the bytes of a string or of a base64 object.
 absl::StatusOr<std::string> ReadBytes(JsonValue value);
 
-// Nothing unless `value` is a number that T can hold. An integer type takes no fraction.
+// Returns nothing unless `value` is a number that T can hold. An integer type takes no fraction.
 template <typename T>
 std::optional<T> ReadNumber(JsonValue value);
 
@@ -26,8 +26,11 @@ std::optional<T> ReadNumber(JsonValue value);
 // that of their nesting.
 absl::StatusOr<Tensor> ReadRows(std::span<const JsonValue> rows, DType dtype);
 
+// Writes one number as WriteElements() would.
+void WriteFloat(float number, Json& json);
+
 // Writes the part of `tensor` that has the shape `dims` and starts at element `first`.
 void WriteElements(const Tensor& tensor, std::span<const int64_t> dims, int64_t first,
-                   bool as_base64, JsonWriter& json);
+                   bool as_base64, Json& json);
 
 }  // namespace graphtap

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include <absl/strings/match.h>
 
 #include "base/status.h"
@@ -10,12 +12,12 @@ namespace {
 constexpr int64_t kMaxValuesInAnOutput = int64_t{1} << 28;
 
 // Writes one value for a single output, and an object by key for several.
-void WriteOutputs(const Ports& ports, JsonWriter& json, const auto& write_output) {
+void WriteOutputs(const Ports& ports, Json& json, const auto& write_output) {
   const auto write = [&](size_t i) { write_output(i, absl::EndsWith(ports[i].key, "_bytes")); };
   if (ports.size() == 1) return write(0);
   json.Object([&] {
     for (size_t i = 0; i < ports.size(); ++i) {
-      json.Key(ports[i].key);
+      json.Bytes(ports[i].key);
       write(i);
     }
   });
@@ -43,7 +45,7 @@ absl::Status CheckWritable(const Ports& ports, std::span<const Tensor> outputs) 
   return absl::OkStatus();
 }
 
-absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, JsonWriter& json) {
+absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, Json& json) {
   RETURN_IF_ERROR(CheckWritable(ports, outputs));
   for (size_t i = 0; i < ports.size(); ++i) {
     if (outputs[i].rank() == 0) {
@@ -58,7 +60,7 @@ absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, Json
     }
   }
   const int64_t rows = outputs[0].shape()[0];
-  json.Key("predictions").Array(rows, [&](int64_t row) {
+  json.Key("predictions").Array(std::views::iota(int64_t{0}, rows), [&](int64_t row) {
     WriteOutputs(ports, json, [&](size_t i, bool as_base64) {
       WriteElements(outputs[i], std::span(outputs[i].shape()).subspan(1),
                     row * (outputs[i].size() / rows), as_base64, json);
@@ -67,7 +69,7 @@ absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, Json
   return absl::OkStatus();
 }
 
-absl::Status WriteColumns(const Ports& ports, std::span<const Tensor> outputs, JsonWriter& json) {
+absl::Status WriteColumns(const Ports& ports, std::span<const Tensor> outputs, Json& json) {
   RETURN_IF_ERROR(CheckWritable(ports, outputs));
   WriteOutputs(ports, json.Key("outputs"), [&](size_t i, bool as_base64) {
     WriteElements(outputs[i], outputs[i].shape(), 0, as_base64, json);
@@ -87,7 +89,7 @@ absl::Status Unexpected(absl::string_view key, const Tensor& output, absl::strin
 }
 
 absl::Status WriteRegression(int64_t rows, const Ports& ports, std::span<const Tensor> outputs,
-                             JsonWriter& json) {
+                             Json& json) {
   const Tensor* const values = FindOutput("outputs", ports, outputs);
   if (values == nullptr) return InvalidArgument("No regression outputs found in the signature");
   if (values->dtype() != DType::kFloat ||
@@ -99,7 +101,7 @@ absl::Status WriteRegression(int64_t rows, const Ports& ports, std::span<const T
 }
 
 absl::Status WriteClassification(int64_t rows, const Ports& ports, std::span<const Tensor> outputs,
-                                 JsonWriter& json) {
+                                 Json& json) {
   const Tensor* const classes = FindOutput("classes", ports, outputs);
   const Tensor* const scores = FindOutput("scores", ports, outputs);
   const Tensor* const either = classes != nullptr ? classes : scores;
@@ -109,33 +111,39 @@ absl::Status WriteClassification(int64_t rows, const Ports& ports, std::span<con
     return Unexpected("classes", *classes, "string " + ShapeText(shape));
   if (scores != nullptr && (scores->dtype() != DType::kFloat || scores->shape() != shape))
     return Unexpected("scores", *scores, "float " + ShapeText(shape));
-  json.Key("results").Array(rows, [&](int64_t row) {
-    json.Array(shape[1], [&](int64_t column) {
-      const int64_t at = row * shape[1] + column;
-      json.Array(2, [&](int64_t part) {
-        part == 0 ? json.String(classes != nullptr ? classes->values<std::string>()[at] : "")
-                  : json.Number(scores != nullptr ? scores->values<float>()[at] : 0.0F);
-      });
+  const auto write_pair = [&](int64_t at) {
+    json.Array([&] {
+      json.Bytes(classes != nullptr ? classes->values<std::string>()[at] : "");
+      WriteFloat(scores != nullptr ? scores->values<float>()[at] : 0.0F, json);
+    });
+  };
+  json.Key("results").Array(std::views::iota(int64_t{0}, rows), [&](int64_t row) {
+    json.Array([&] {
+      for (int64_t column = 0; column < shape[1]; ++column) write_pair(row * shape[1] + column);
     });
   });
   return absl::OkStatus();
+}
+
+absl::Status WriteReply(Form form, std::span<const Tensor> inputs, const Ports& ports,
+                        std::span<const Tensor> outputs, Json& json) {
+  if (form == Form::kRows) return WriteRows(ports, outputs, json);
+  if (form == Form::kColumns) return WriteColumns(ports, outputs, json);
+  const int64_t examples = inputs[0].size();
+  if (form == Form::kRegress) return WriteRegression(examples, ports, outputs, json);
+  return WriteClassification(examples, ports, outputs, json);
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> EncodeReply(Form form, std::span<const Tensor> inputs,
                                         const Ports& ports, std::span<const Tensor> outputs) {
-  JsonWriter json;
+  std::string body;
+  Json json(&body);
   absl::Status status;
-  json.Object([&] {
-    if (form == Form::kRows) status = WriteRows(ports, outputs, json);
-    if (form == Form::kColumns) status = WriteColumns(ports, outputs, json);
-    if (form == Form::kRegress) status = WriteRegression(inputs[0].size(), ports, outputs, json);
-    if (form == Form::kClassify)
-      status = WriteClassification(inputs[0].size(), ports, outputs, json);
-  });
+  json.Object([&] { status = WriteReply(form, inputs, ports, outputs, json); });
   RETURN_IF_ERROR(status);
-  return json.Take();
+  return body;
 }
 
 }  // namespace graphtap

@@ -78,10 +78,11 @@ absl::StatusOr<Form> FormOf(Method method, JsonValue body) {
   if (method == Method::kClassify) return Form::kClassify;
   if (method == Method::kRegress) return Form::kRegress;
   const bool has_rows = body.Find("instances").has_value();
-  if (has_rows != body.Find("inputs").has_value()) return has_rows ? Form::kRows : Form::kColumns;
-  return InvalidArgument(has_rows
-                             ? "Not formatted correctly: both 'inputs' and 'instances' keys exist"
-                             : "Missing 'inputs' or 'instances' key");
+  const bool has_columns = body.Find("inputs").has_value();
+  if (has_rows && has_columns)
+    return InvalidArgument("Not formatted correctly: both 'inputs' and 'instances' keys exist");
+  if (!has_rows && !has_columns) return InvalidArgument("Missing 'inputs' or 'instances' key");
+  return has_rows ? Form::kRows : Form::kColumns;
 }
 
 }  // namespace

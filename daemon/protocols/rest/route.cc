@@ -50,16 +50,17 @@ absl::StatusOr<Route> ParseRoute(absl::string_view http_method, absl::string_vie
   Route route;
   absl::string_view rest = path;
   if (Consume(rest, "/v1/models/")) route.model = ConsumeName(rest);
-  bool is_sound = !route.model.empty();
+  bool is_valid = !route.model.empty();
   if (Consume(rest, "/versions/")) {
     const std::string digits = ConsumeName(rest);
-    is_sound &= std::ranges::all_of(digits, absl::ascii_isdigit) &&
+    is_valid &= std::ranges::all_of(digits, absl::ascii_isdigit) &&
                 absl::SimpleAtoi(digits, &route.version.emplace());
   } else if (Consume(rest, "/labels/")) {
-    is_sound &= !route.label.emplace(ConsumeName(rest)).empty();
+    route.label = ConsumeName(rest);
+    is_valid &= !route.label->empty();
   }
   const std::optional<Method> method = ParseMethod(http_method, rest);
-  if (!is_sound || !method) return InvalidArgument("Malformed request: ", http_method, " ", path);
+  if (!is_valid || !method) return InvalidArgument("Malformed request: ", http_method, " ", path);
   route.method = *method;
   return route;
 }

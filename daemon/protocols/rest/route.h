@@ -10,7 +10,7 @@ namespace graphtap {
 
 enum class Method : uint8_t { kStatus, kMetadata, kPredict, kClassify, kRegress };
 
-// "status", "predict" and so on.
+// Returns "status", "predict" and so on.
 absl::string_view MethodName(Method method);
 
 // What a request under /v1/ asks for. With neither version nor label, it is for the latest.
@@ -21,7 +21,7 @@ struct Route {
   std::optional<std::string> label;
 };
 
-// `path` has no query.
+// Parses a path under /v1/, from which any query has been removed.
 absl::StatusOr<Route> ParseRoute(absl::string_view http_method, absl::string_view path);
 
 }  // namespace graphtap

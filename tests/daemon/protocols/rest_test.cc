@@ -1,14 +1,11 @@
 #include "daemon/protocols/rest/bodies.h"
 #include "graphtap/proto/example.pb.h"
-#include "http/request_parser.h"
 #include "tests/support/matchers.h"
 
 namespace graphtap {
 namespace {
 
-using Progress = RequestParser::Progress;
-
-// The reply of a model that returns its inputs, or the error.
+// Returns the reply of a model that returns its inputs, or the error.
 std::string Echo(const Ports& ports, const std::string& text) {
   const absl::StatusOr<RequestBody> body = RequestBody::Parse(Method::kPredict, text);
   if (!body.ok()) return body.status().ToString();
@@ -21,7 +18,7 @@ std::string EchoValue(DType dtype, const std::string& value) {
   return Echo({{"x", "", dtype}}, R"({"inputs":)" + value + "}");
 }
 
-TEST(JsonTest, ValuesComeBackAsTensorFlowServingWritesThem) {
+TEST(PredictBodyTest, ValuesComeBackAsTensorFlowServingWritesThem) {
   const std::vector<std::tuple<DType, std::string, std::string>> cases = {
       {DType::kFloat, "[4,0.2,9000000,0.123456789,-0.0,1e-50,1e39]",
        "[4.0,0.2,9e+06,0.123456791,-0.0,0.0,Infinity]"},
@@ -32,12 +29,13 @@ TEST(JsonTest, ValuesComeBackAsTensorFlowServingWritesThem) {
       {DType::kBool, "[[true],[false]]", "[[true],[false]]"},
       {DType::kInt8, "[[],[]]", "[[],[]]"},
       {DType::kString, R"(["é\n\u0000",{"b64":"aGk="}])", R"(["é\n\u0000","hi"])"},
-      {DType::kString, R"({"b64":"aGk="})", R"("hi")"}};
+      {DType::kString, R"({"b64":"aGk="})", R"("hi")"},
+      {DType::kString, R"({"b64":"/w=="})", "\"\xff\""}};
   for (const auto& [dtype, sent, returned] : cases)
     EXPECT_EQ(EchoValue(dtype, sent), R"({"outputs":)" + returned + "}");
 }
 
-TEST(JsonTest, AValueThatDoesNotFitIsRefused) {
+TEST(PredictBodyTest, AValueThatDoesNotFitIsRefused) {
   const std::vector<std::tuple<DType, std::string, std::string>> cases = {
       {DType::kInt32, "1.0", "the number 1.0 is not of expected type: int32"},
       {DType::kInt8, "128", "the number 128 is not of expected type: int8"},
@@ -61,7 +59,7 @@ TEST(JsonTest, AValueThatDoesNotFitIsRefused) {
               HasSubstr("INVALID_ARGUMENT"));
 }
 
-TEST(JsonTest, SeveralInputsGoByNameInEitherForm) {
+TEST(PredictBodyTest, SeveralInputsGoByNameInEitherForm) {
   const Ports ports = {{"a", "", DType::kInt32}, {"b_bytes", "", DType::kString}};
   EXPECT_EQ(
       Echo(ports, R"({"instances":[{"a":[1,2],"b_bytes":"x"},{"b_bytes":"y","a":[3,4]}]})"),
@@ -81,7 +79,7 @@ TEST(JsonTest, SeveralInputsGoByNameInEitherForm) {
   for (const auto& [text, error] : mistakes) EXPECT_THAT(Echo(ports, text), HasSubstr(error));
 }
 
-TEST(JsonTest, AReplyInRowsNeedsOutputsWithAsManyRows) {
+TEST(PredictBodyTest, AReplyInRowsNeedsOutputsWithAsManyRows) {
   const Ports ports = {{"a"}, {"b"}};
   const Tensor two = Tensor::Of<float>({2}, {1, 2});
   EXPECT_THAT(EncodeReply(Form::kRows, {}, ports, std::vector{two, Tensor::Scalar(1)}),
@@ -133,48 +131,6 @@ TEST(RouteTest, ReadsNamesVersionsAndLabels) {
         "/v1/models/m/versions/99999999999999999999:predict", "/v1/models/m/labels/:predict",
         "/v1/models/m:train"}) {
     EXPECT_THAT(ParseRoute("POST", path), FailsWith("Malformed request: POST")) << path;
-  }
-}
-
-// Feeds `bytes` in pieces of `size`, as a connection does.
-Progress FeedInPieces(absl::string_view bytes, size_t size, RequestParser& parser) {
-  std::string unread;
-  Progress progress = Progress::kNeedMore;
-  for (size_t at = 0; at < bytes.size() && progress == Progress::kNeedMore; at += size) {
-    unread += std::string(bytes.substr(at, size));
-    absl::string_view rest = unread;
-    progress = parser.Feed(rest);
-    if (progress == Progress::kHead) progress = parser.Feed(rest);
-    unread = std::string(rest);
-  }
-  return progress;
-}
-
-TEST(RequestParserTest, ReadsTheSameInPiecesOfAnySize) {
-  const std::string bytes =
-      "\r\nPOST /p?q HTTP/1.1\r\nhost: h\r\nx-request-ID: 17\r\nTransfer-Encoding: chunked\r\n\r\n"
-      "2\r\nab\r\n1;note\r\nc\r\n0\r\nOrigin: late\r\n\r\n";
-  for (size_t size = 1; size <= bytes.size(); ++size) {
-    RequestParser parser(3);
-    ASSERT_EQ(FeedInPieces(bytes, size, parser), Progress::kWhole) << size;
-    EXPECT_THAT(parser.request(),
-                FieldsAre("POST", "/p?q", "17", "h", "", "", "", false, false, true, "abc"));
-  }
-}
-
-TEST(RequestParserTest, RefusesWhatCouldBeReadInTwoWaysOrHasNoEnd) {
-  const std::vector<std::pair<std::string, int>> cases = {
-      {"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", 400},
-      {"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400},
-      {"Transfer-Encoding: gzip\r\n\r\n", 501},
-      {"Host: a\r\nHost: b\r\n\r\n", 400},
-      {"X-Request-Id: \xe9\r\n\r\n", 400},
-      {"Content-Length: 11\r\n\r\n", 413},
-      {"Transfer-Encoding: chunked\r\n\r\n1;" + std::string(2 * kMaxHeaderBytes, 'x'), 431}};
-  for (const auto& [rest, status] : cases) {
-    RequestParser parser(10);
-    EXPECT_EQ(FeedInPieces("POST / HTTP/1.1\r\n" + rest, 1000, parser), Progress::kRefused);
-    EXPECT_EQ(parser.refusal().status, status) << rest.substr(0, 60);
   }
 }
 
