@@ -17,10 +17,9 @@ endforeach()
 file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
 
 graphtap_library(dashboard INTERNAL
-  SOURCES api.cc assets.cc block_reader.cc dashboard.cc event_query.cc event_streams.cc live_log.cc
-          log_counters.cc log_index.cc metrics.cc outline.cc parameters.cc read_rights.cc
-          series_query.cc standalone.cc
+  SOURCES api.cc assets.cc dashboard.cc event_streams.cc live_log.cc log_counters.cc metrics.cc
+          parameters.cc query_pool.cc read_rights.cc standalone.cc
   PUBLIC graphtap::http graphtap::present
-  PRIVATE absl::flat_hash_map Boost::headers PkgConfig::prometheus)
+  PRIVATE Boost::headers PkgConfig::prometheus)
 target_include_directories(graphtap_dashboard SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,13 +4,11 @@
 
 #include "base/status.h"
 #include "base/units.h"
-#include "dashboard/event_query.h"
-#include "dashboard/series_query.h"
 #include "graphtap/reader/contents.h"
+#include "graphtap/reader/matcher.h"
 #include "present/daemon_status.h"
 #include "present/json.h"
 #include "present/json_line.h"
-#include "reader/events/matcher.h"
 
 namespace graphtap {
 namespace {
@@ -31,7 +29,7 @@ void WriteNext(const std::string& cursor, Json& json) {
   json.Key("next").String(cursor);
 }
 
-// A page of things that are in the order of their names.
+// Chooses one page of a list that is in name order.
 class NamePage {
  public:
   explicit NamePage(Parameters& parameters)
@@ -40,13 +38,13 @@ class NamePage {
       parameters.Reject("cursor", "must be a cursor from an earlier reply");
   }
 
-  // Whether the thing of that name belongs on the page.
-  bool Take(const std::string& name) {
+  // Returns whether the item of that name belongs on the page. Call it for each item in turn.
+  bool Take(absl::string_view name) {
     if (name <= last_) return false;
     is_full_ = room_ == 0;
     if (is_full_) return false;
     --room_;
-    last_ = name;
+    last_ = std::string(name);
     return true;
   }
 
@@ -59,61 +57,55 @@ class NamePage {
   bool is_full_ = false;
 };
 
-void WriteExtent(const std::array<Interval, 2>& extent, Json& json) {
-  if (extent[0].is_empty()) return;
-  json.Key("min_step").Number(extent[0].first);
-  json.Key("max_step").Number(extent[0].last);
-  json.Key("min_wall_time").Number(static_cast<double>(extent[1].first) / 1e6);
-  json.Key("max_wall_time").Number(static_cast<double>(extent[1].last) / 1e6);
+void WriteExtent(const AxisRanges& extent, Json& json) {
+  if (extent.steps.is_empty()) return;
+  json.Key("min_step").Number(extent.steps.first);
+  json.Key("max_step").Number(extent.steps.last);
+  json.Key("min_wall_time").Number(static_cast<double>(extent.micros.first) / 1e6);
+  json.Key("max_wall_time").Number(static_cast<double>(extent.micros.last) / 1e6);
 }
 
-void WriteRun(const std::string& name, const RunIndex& run, Json& json) {
-  uint64_t requests = 0;
-  for (const auto& [status, count] : run.total.requests) requests += count;
+void WriteRun(const RunSummary& run, Json& json) {
   json.Object([&] {
-    json.Key("run").String(name);
+    json.Key("run").String(run.name);
     WriteExtent(run.extent, json);
-    json.Key("tags").Number(run.series.entries().size());
-    json.Key("values").Number(run.total.values);
-    json.Key("prints").Number(run.total.prints);
-    json.Key("requests").Number(requests);
-    json.Key("failures").Number(run.failures.count);
-    json.Key("dropped").Number(run.total.dropped);
+    json.Key("tags").Number(run.tags);
+    json.Key("values").Number(run.values);
+    json.Key("prints").Number(run.prints);
+    json.Key("requests").Number(run.requests);
+    json.Key("failures").Number(run.failures);
+    json.Key("dropped").Number(run.dropped);
     json.Key("damaged_bytes").Number(run.damaged_bytes);
     json.Key("files").Number(run.files);
     json.Key("disk_bytes").Number(run.disk_bytes);
   });
 }
 
-void WriteScalar(Number number, bool is_float32, Json& json) {
-  json.Number(is_float32 ? Number(static_cast<float>(number.nearest)) : number);
-}
-
-void WriteTrace(const Trace& trace, const std::string& tag, Json& json) {
-  const auto write_place = [&](const Cell& cell) {
-    json.Key("step").Number(cell.step);
-    json.Key("wall_time").Number(cell.wall_time);
+void WriteSeries(const ChartSeries& series, const std::string& tag, Json& json) {
+  const auto write_position = [&](const ChartPoint& point) {
+    json.Key("step").Number(point.step);
+    json.Key("wall_time").Number(point.wall_time);
   };
-  const auto write_point = [&](const Cell& cell) {
-    write_place(cell);
-    if (!trace.is_scalar) return;
-    WriteScalar(cell.value(), trace.is_float32, json.Key("value"));
-    if (cell.count == 1) return;
-    json.Key("count").Number(cell.count);
-    if (cell.nonfinite > 0) json.Key("nonfinite").Number(cell.nonfinite);
-    if (cell.nonfinite == cell.count) return;
-    WriteScalar(cell.least(), trace.is_float32, json.Key("min"));
-    WriteScalar(cell.greatest(), trace.is_float32, json.Key("max"));
+  const auto write_point = [&](const ChartPoint& point) {
+    write_position(point);
+    if (!series.is_scalar) return;
+    json.Key("value").Number(point.mean);
+    if (point.count == 1) return;
+    json.Key("count").Number(point.count);
+    if (point.nonfinite > 0) json.Key("nonfinite").Number(point.nonfinite);
+    if (point.nonfinite == point.count) return;
+    json.Key("min").Number(point.min);
+    json.Key("max").Number(point.max);
   };
-  json.Key("run").String(trace.run);
+  json.Key("run").String(series.run);
   json.Key("tag").String(tag);
-  json.Key("exact").Bool(trace.is_exact);
-  json.Key("points").Array(trace.cells,
-                           [&](const Cell& cell) { json.Object([&] { write_point(cell); }); });
-  json.Key("failures").Array(trace.failures, [&](const Cell& cell) {
+  json.Key("exact").Bool(series.is_exact);
+  json.Key("points").Array(
+      series.points, [&](const ChartPoint& point) { json.Object([&] { write_point(point); }); });
+  json.Key("failures").Array(series.failures, [&](const ChartPoint& point) {
     json.Object([&] {
-      write_place(cell);
-      json.Key("count").Number(cell.count);
+      write_position(point);
+      json.Key("count").Number(point.count);
     });
   });
 }
@@ -129,27 +121,32 @@ std::string Required(Parameters& parameters, const std::string& name) {
   return text.value_or("");
 }
 
-Interval ReadTimeRange(Parameters& parameters) {
+AxisRange ReadStepRange(Parameters& parameters) {
+  return {parameters.Integer("from").value_or(INT64_MIN),
+          parameters.Integer("to").value_or(INT64_MAX)};
+}
+
+AxisRange ReadTimeRange(Parameters& parameters) {
   const auto [from, to] = parameters.Times("from", "to");
-  Interval range = kEverywhere;
+  AxisRange range = AxisRange::All();
   if (std::isfinite(from)) range.first = ToMicros(from);
   // The last moment of a day must not be rounded up to the next day's first.
   if (std::isfinite(to)) range.last = std::min(ToMicros(to), ToMicros(std::floor(to)) + 999'999);
   return range;
 }
 
-// The last value that was written under a tag at a step.
+// Finds the last value that was written under a tag at a step.
 absl::StatusOr<EventPage> FindAtStep(LiveLog& log, const std::string& run, const std::string& tag,
                                      int64_t step) {
-  return QueryEvents(log, {.filter = {.runs = {EscapePattern(run)},
-                                      .tags = {EscapePattern(tag)},
-                                      .min_step = step,
-                                      .max_step = step},
-                           .is_newest_first = true,
-                           .limit = 1});
+  return log.QueryEvents({.filter = {.runs = {EscapePattern(run)},
+                                     .tags = {EscapePattern(tag)},
+                                     .min_step = step,
+                                     .max_step = step},
+                          .is_newest_first = true,
+                          .limit = 1});
 }
 
-// Never a type that a browser would run.
+// Never returns a type that a browser would run, since the bytes come from the log.
 absl::string_view MediaTypeOf(absl::string_view extension) {
   if (extension == "png") return "image/png";
   if (extension == "jpg") return "image/jpeg";
@@ -166,20 +163,20 @@ void WriteEvent(const Batch& batch, const Value& value, Json& json) {
     AddValue(batch.run, batch.file, shown, json);
     if (shown.text.size() < value.text.size()) json.Key("text_bytes").Number(value.text.size());
     if (IsFailure(value)) json.Key("failure").Bool(true);
-    json.Key("cursor").String(EventPlace::Of(batch.file, value).ToCursor());
+    json.Key("cursor").String(EventPosition::Of(batch.file, value).ToCursor());
   });
 }
 
-void WriteTag(const std::string& run, const std::string& tag, const Series& series, Json& json) {
+void WriteTag(const TagSummary& tag, Json& json) {
   json.Object([&] {
-    json.Key("run").String(run);
-    json.Key("tag").String(tag);
-    json.Key("kind").String(KindName(series.kind));
-    json.Key("count").Number(series.count);
-    WriteExtent(series.extent, json);
-    json.Key("last_step").Number(series.last_step);
-    json.Key("last_wall_time").Number(series.last_wall_time);
-    if (series.kind == Kind::kScalar) json.Key("last_value").Number(series.last_value);
+    json.Key("run").String(tag.run);
+    json.Key("tag").String(tag.tag);
+    json.Key("kind").String(KindName(tag.kind));
+    json.Key("count").Number(tag.count);
+    WriteExtent(tag.extent, json);
+    json.Key("last_step").Number(tag.last_step);
+    json.Key("last_wall_time").Number(tag.last_wall_time);
+    if (tag.kind == Kind::kScalar) json.Key("last_value").Number(tag.last_value);
   });
 }
 
@@ -189,9 +186,8 @@ absl::StatusOr<HttpReply> AnswerRuns(LiveLog& log, Parameters& parameters) {
   RETURN_IF_ERROR(parameters.Finish());
   return log.View([&](const LiveLog::State& state) {
     return JsonReply([&](Json& json) {
-      json.Key("runs").Array(state.index.runs, [&](const auto& entry) {
-        if (matcher.WantsRun(entry.first) && page.Take(entry.first))
-          WriteRun(entry.first, entry.second, json);
+      json.Key("runs").Array(state.index.ListRuns(), [&](const RunSummary& run) {
+        if (matcher.WantsRun(run.name) && page.Take(run.name)) WriteRun(run, json);
       });
       WriteNext(page.next(), json);
     });
@@ -204,56 +200,56 @@ absl::StatusOr<HttpReply> AnswerTags(LiveLog& log, Parameters& parameters) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(filter));
   NamePage page(parameters);
   RETURN_IF_ERROR(parameters.Finish());
-  const auto write_run = [&](const std::string& name, const RunIndex& run, Json& json) {
-    if (page.is_full() || !matcher.WantsRun(name)) return;
-    std::vector<Value> tags;
-    for (const auto& [tag, series] : run.series.entries())
-      tags.push_back({.kind = series.kind, .tag = tag});
-    matcher.Apply(tags);
-    std::ranges::sort(tags, {}, &Value::tag);
-    for (const Value& probe : tags) {
-      const auto& [tag, series] = run.series.entries()[run.series.IndexOf(probe.tag).value()];
-      if (page.Take(name + '\0' + tag)) WriteTag(name, tag, series, json);
+  const auto write_run = [&](const LogIndex& index, absl::string_view run, Json& json) {
+    if (page.is_full() || !matcher.WantsRun(run)) return;
+    std::vector<TagSummary> tags = index.ListTags(run);
+    std::erase_if(tags, [&](const TagSummary& tag) {
+      return !matcher.Wants({.kind = tag.kind, .tag = tag.tag});
+    });
+    std::ranges::sort(tags, {}, &TagSummary::tag);
+    const std::string prefix = std::string(run) + '\0';
+    for (const TagSummary& tag : tags) {
+      if (page.Take(absl::StrCat(prefix, tag.tag))) WriteTag(tag, json);
     }
   };
   return log.View([&](const LiveLog::State& state) {
     return JsonReply([&](Json& json) {
-      json.Key("tags").Array(
-          state.index.runs, [&](const auto& entry) { write_run(entry.first, entry.second, json); });
+      json.Key("tags").Array(state.index.ListRuns(), [&](const RunSummary& run) {
+        write_run(state.index, run.name, json);
+      });
       WriteNext(page.next(), json);
     });
   });
 }
 
 absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters) {
-  SeriesQuery query{Required(parameters, "tag"), parameters.All("run"),
-                    static_cast<Axis>(parameters.Choice("axis", {"step", "time"}).value_or(0))};
-  const bool is_time = query.axis == Axis::kTime;
-  query.range = is_time ? ReadTimeRange(parameters)
-                        : Interval{parameters.Integer("from").value_or(INT64_MIN),
-                                   parameters.Integer("to").value_or(INT64_MAX)};
+  ChartQuery query{.tag = Required(parameters, "tag"), .runs = parameters.All("run")};
+  const bool is_time = parameters.Choice("axis", {"step", "time"}) == 1;
+  query.axis = is_time ? Axis::kTime : Axis::kStep;
+  query.range = is_time ? ReadTimeRange(parameters) : ReadStepRange(parameters);
   if (query.range.is_empty()) parameters.Reject("to", "must not be less than from");
-  query.width = parameters.Integer("width", 1, kMaxWidth).value_or(query.width);
+  query.width = parameters.Integer("width", 1, kMaxChartWidth).value_or(query.width);
   RETURN_IF_ERROR(parameters.Finish());
 
-  ASSIGN_OR_RETURN(const Chart chart, QuerySeries(log, query));
+  ASSIGN_OR_RETURN(const Chart chart, log.QueryChart(query));
   return JsonReply([&](Json& json) {
-    json.Key("bucket").Number(std::ldexp(is_time ? 1e-6 : 1, chart.shift));
-    json.Key("series").Array(chart.traces, [&](const Trace& trace) {
-      json.Object([&] { WriteTrace(trace, query.tag, json); });
+    json.Key("bucket").Number(static_cast<double>(chart.bucket_width) * (is_time ? 1e-6 : 1));
+    json.Key("series").Array(chart.series, [&](const ChartSeries& series) {
+      json.Object([&] { WriteSeries(series, query.tag, json); });
     });
   });
 }
 
 absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters) {
-  EventQuery query{parameters.ReadFilter(), parameters.Choice("failures", {"all", "only"}) == 1,
-                   parameters.Choice("order", {"oldest", "newest"}) == 1};
+  EventQuery query{.filter = parameters.ReadFilter(),
+                   .only_failures = parameters.Choice("failures", {"all", "only"}) == 1,
+                   .is_newest_first = parameters.Choice("order", {"oldest", "newest"}) == 1};
   query.limit = parameters.Integer("limit", 1, kMaxEventsInAPage).value_or(query.limit);
   if (const std::optional<std::string> cursor = parameters.Text("cursor")) {
-    ASSIGN_OR_RETURN(query.after, Within("cursor", EventPlace::Parse(*cursor)));
+    ASSIGN_OR_RETURN(query.after, Within("cursor", EventPosition::Parse(*cursor)));
   }
   RETURN_IF_ERROR(parameters.Finish());
-  ASSIGN_OR_RETURN(const EventPage page, QueryEvents(log, query));
+  ASSIGN_OR_RETURN(const EventPage page, log.QueryEvents(query));
   return JsonReply([&](Json& json) {
     WriteEvents(page.events, json);
     WriteNext(page.next ? page.next->ToCursor() : "", json);
@@ -265,20 +261,8 @@ absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters) {
   const std::string tag = Required(parameters, "tag");
   const int64_t count = parameters.Integer("count", 2, kMaxSamples).value_or(30);
   RETURN_IF_ERROR(parameters.Finish());
-  const std::vector<int64_t> steps = log.View([&](const LiveLog::State& state) {
-    std::vector<int64_t> chosen;
-    const auto found = state.index.runs.find(run);
-    const auto index =
-        found == state.index.runs.end() ? std::nullopt : found->second.series.IndexOf(tag);
-    if (!index) return chosen;
-    const Series& series = found->second.series.entries()[*index].value;
-    const std::span<const Cell> cells = series.outlines[0].cells();
-    for (int64_t i = 0; i < count - 1 && !cells.empty(); ++i)
-      chosen.push_back(cells[i * cells.size() / (count - 1)].step);
-    chosen.push_back(series.extent[0].last);
-    chosen.erase(std::ranges::unique(chosen).begin(), chosen.end());
-    return chosen;
-  });
+  const std::vector<int64_t> steps = log.View(
+      [&](const LiveLog::State& state) { return state.index.SampleSteps(run, tag, count); });
   HttpReply reply;
   Json json(&reply.body);
   absl::Status status;
@@ -310,15 +294,15 @@ absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters) {
 
 HttpReply AnswerStatus(LiveLog& log, const proto::DaemonStatus* daemon) {
   const auto write = [&](const LiveLog::State& state, Json& json) {
-    const absl::Duration now = SystemClock().Elapsed();
+    const IndexStatus& index = state.index.status();
     json.Key("path").String(log.options().path);
     json.Key("loading").Bool(state.is_loading);
-    json.Key("read_bytes").Number(state.index.read_bytes);
-    json.Key("listed_bytes").Number(state.index.listed_bytes);
-    json.Key("lag_seconds").Number(absl::ToDoubleSeconds(now - state.behind_since.value_or(now)));
-    json.Key("values_left_out").Number(state.index.values_left_out);
+    json.Key("read_bytes").Number(index.read_bytes);
+    json.Key("listed_bytes").Number(index.listed_bytes);
+    json.Key("lag_seconds").Number(absl::ToDoubleSeconds(state.Lag()));
+    json.Key("values_left_out").Number(index.values_left_out);
     if (!state.error.ok()) json.Key("error").String(state.error.message());
-    json.Key("notices").Array(state.index.notices,
+    json.Key("notices").Array(index.notices,
                               [&](const Notice& notice) { json.String(notice.ToString()); });
     if (daemon != nullptr) WriteDaemonStatus(*daemon, json.Key("daemon"));
   };

@@ -11,6 +11,8 @@ class DaemonStatus;
 }
 class Json;
 
+inline constexpr int64_t kMaxEventsInAPage = 10'000;
+
 absl::StatusOr<HttpReply> AnswerRuns(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerTags(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters);
@@ -18,11 +20,11 @@ absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters);
 
-// `daemon` is null outside one.
+// `daemon` is null outside a daemon.
 HttpReply AnswerStatus(LiveLog& log, const proto::DaemonStatus* daemon);
 
-// The objects that the routes and the event stream share.
+// These write the objects that the routes and the event stream share.
 void WriteEvent(const Batch& batch, const Value& value, Json& json);
-void WriteTag(const std::string& run, const std::string& tag, const Series& series, Json& json);
+void WriteTag(const TagSummary& tag, Json& json);
 
 }  // namespace graphtap

@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// The page at "/", and its files under "/static/". They are built into the program.
+// Returns the page for "/", or one of its files under "/static/". They are built into the program.
 std::optional<HttpReply> FindAsset(absl::string_view path);
 
 }  // namespace graphtap

@@ -2,33 +2,33 @@
 
 #include <absl/strings/match.h>
 
-#include "base/background_thread.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "dashboard/api.h"
 #include "dashboard/assets.h"
 #include "dashboard/event_streams.h"
 #include "dashboard/metrics.h"
+#include "dashboard/query_pool.h"
 #include "dashboard/read_rights.h"
 #include "graphtap/proto/admin.pb.h"
 
 namespace graphtap {
 namespace {
 
-// More than a browser's six connections, so that one user's searches hold up no scrape.
+// This is more than a browser's six connections, so that one user's searches hold up no scrape.
 constexpr size_t kQueryThreads = 8;
 constexpr size_t kMaxWaitingQueries = 64;
 
-// A question that comes as the log is first read waits this long for a whole answer.
-constexpr absl::Duration kLoadPatience = absl::Seconds(2);
+// For this long after the log is opened, a query waits until all of it has been read.
+constexpr absl::Duration kMaxWaitForLoad = absl::Seconds(2);
 
-// Were recorded text ever to be taken for markup, it could still run and fetch nothing.
+// With these, recorded text could run no script and fetch nothing even if it were taken for markup.
 constexpr absl::string_view kPageHeaders =
     "Content-Security-Policy: default-src 'self'; object-src 'none'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'\r\n"
     "Cache-Control: no-store\r\nReferrer-Policy: no-referrer\r\n";
 
-// The second is where TensorFlow Serving has them.
+// The second path is where TensorFlow Serving has its metrics.
 bool IsMetrics(absl::string_view path) {
   return path == "/metrics" || path == "/monitoring/prometheus/metrics";
 }
@@ -37,7 +37,7 @@ struct Query {
   std::string target;
   std::string last_event_id;
   std::shared_ptr<Responder> responder;
-  std::unique_ptr<proto::DaemonStatus> daemon;
+  std::shared_ptr<proto::DaemonStatus> daemon;
 
   // Who asks, and under which rules.
   bool has_token = false;
@@ -54,50 +54,26 @@ absl::Status MayNotRead() {
 
 }  // namespace
 
-class Dashboard::Workers {
+// The part of the dashboard that takes threads and memory. A daemon makes it on the first request.
+class Dashboard::Backend {
  public:
-  Workers(const DashboardOptions& options, const std::atomic<uint64_t>* access_changes)
+  Backend(const DashboardOptions& options, const std::atomic<uint64_t>* access_changes)
       : max_metric_scalars_(options.max_metric_scalars),
         access_changes_(*access_changes),
         log_({.path = options.path,
               .files = options.files,
               .use_inotify = options.use_inotify,
-              .yields = options.describe_daemon != nullptr}) {}
+              .has_low_priority = options.describe_daemon != nullptr}) {}
 
-  ~Workers() { is_ending_ = true; }
-
+  // Responds to the query later, unless it returns an error.
   absl::Status Submit(Query query) {
-    const std::lock_guard lock(mutex_);
-    if (waiting_.size() >= kMaxWaitingQueries)
-      return absl::ResourceExhaustedError("The dashboard has too many queries waiting.");
-    if (waiting_.size() >= idle_threads_ && threads_.size() < kQueryThreads) {
-      std::jthread thread;
-      absl::Status started = StartThread(thread, std::bind_front(&Workers::Work, this));
-      if (started.ok()) threads_.push_back(std::move(thread));
-      if (threads_.empty()) return started;
-    }
-    waiting_.push_back(std::move(query));
-    arrived_.notify_one();
-    return absl::OkStatus();
+    return pool_.Submit([this, query = std::move(query)] {
+      const absl::Status status = CatchShortage([&] { return Serve(query); });
+      if (!status.ok()) query.responder->Respond(ErrorReply(status));
+    });
   }
 
  private:
-  void Work(const std::stop_token& stop) {
-    if (log_.options().yields) LowerThisThreadsPriority();
-    while (true) {
-      std::unique_lock lock(mutex_);
-      ++idle_threads_;
-      arrived_.wait(lock, stop, [&] { return !waiting_.empty(); });
-      --idle_threads_;
-      if (is_ending_) return;
-      const Query query = std::move(waiting_.front());
-      waiting_.pop_front();
-      lock.unlock();
-      if (const absl::Status status = CatchShortage([&] { return Serve(query); }); !status.ok())
-        query.responder->Respond(ErrorReply(status));
-    }
-  }
-
   bool MayRead(bool has_token, std::optional<uid_t> user) {
     return has_token || (user && rights_.Allow(*user));
   }
@@ -150,21 +126,15 @@ class Dashboard::Workers {
 
   const size_t max_metric_scalars_;
   const std::atomic<uint64_t>& access_changes_;
-  const absl::Duration load_deadline_ = SystemClock().Elapsed() + kLoadPatience;
-  std::atomic<bool> is_ending_ = false;
+  const absl::Duration load_deadline_ = SystemClock().Elapsed() + kMaxWaitForLoad;
   LiveLog log_;
   ReadRights rights_{&log_};
   EventStreams streams_{&log_};
-
-  std::mutex mutex_;
-  std::condition_variable_any arrived_;
-  std::deque<Query> waiting_;
-  size_t idle_threads_ = 0;
-  std::vector<std::jthread> threads_;
+  QueryPool pool_{{kQueryThreads, kMaxWaitingQueries, log_.options().has_low_priority}};
 };
 
 Dashboard::Dashboard(DashboardOptions options) : options_(std::move(options)) {
-  if (!options_.describe_daemon) workers_ = std::make_unique<Workers>(options_, &access_changes_);
+  if (!options_.describe_daemon) backend_ = std::make_unique<Backend>(options_, &access_changes_);
 }
 
 Dashboard::~Dashboard() {
@@ -183,10 +153,10 @@ std::optional<HttpReply> Dashboard::Screen(const AccessRules& access, const Http
   const absl::string_view path = PathOf(head.target);
   // A browser sends an Origin for the page's own modules, and behind a proxy that may be any. They
   // are the same for everyone, so no other site learns from them.
-  HttpRequest judged = head;
-  if (absl::StartsWith(path, "/static/")) judged.origin.clear();
+  HttpRequest checked = head;
+  if (absl::StartsWith(path, "/static/")) checked.origin.clear();
   if (std::optional<HttpReply> refusal =
-          access.Check(judged, came_over_loopback, headers, /*accepts_basic=*/true))
+          access.Check(checked, came_over_loopback, headers, /*accepts_basic=*/true))
     return refusal;
   absl::StrAppend(&headers, kPageHeaders);
   if (head.method != "GET" && (head.method != "HEAD" || path == "/api/stream")) {
@@ -207,12 +177,12 @@ void Dashboard::Handle(const AccessRules& access, const HttpRequest& request,
               .access_changes = access_changes_};
   if (const absl::string_view path = PathOf(request.target);
       options_.describe_daemon && (path == "/api/status" || IsMetrics(path))) {
-    query.daemon = std::make_unique<proto::DaemonStatus>();
+    query.daemon = std::make_shared<proto::DaemonStatus>();
     options_.describe_daemon(*query.daemon);
   }
   const absl::Status status = CatchRefusedThread([&] {
-    if (workers_ == nullptr) workers_ = std::make_unique<Workers>(options_, &access_changes_);
-    return workers_->Submit(std::move(query));
+    if (backend_ == nullptr) backend_ = std::make_unique<Backend>(options_, &access_changes_);
+    return backend_->Submit(std::move(query));
   });
   if (!status.ok()) responder->Respond(ErrorReply(status));
 }

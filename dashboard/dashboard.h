@@ -41,24 +41,25 @@ class Dashboard {
 
   static bool HasRoute(absl::string_view path);
 
-  // As HttpHandler's. Without a token, only loopback is let in.
+  // Does the work of HttpHandler::Screen(). Without a token, only loopback is let in.
   static std::optional<HttpReply> Screen(const AccessRules& access, const HttpRequest& head,
                                          bool came_over_loopback, std::string& headers);
 
-  // For a request that has passed Screen(). Unless that asked for a token, the records are shown
-  // only to a user who could read their files.
+  // Answers a request that has passed Screen(). Unless that asked for a token, the records are
+  // shown only to a user who could read their files.
   void Handle(const AccessRules& access, const HttpRequest& request,
               const std::shared_ptr<Responder>& responder);
 
-  // For when the rules have changed. A client that they still let in connects again.
+  // Ends every event stream. Call it when the rules of access change: a client that they still let
+  // in connects again.
   void EndStreams() { ++access_changes_; }
 
  private:
-  class Workers;
+  class Backend;
 
   const DashboardOptions options_;
   std::atomic<uint64_t> access_changes_ = 0;
-  std::unique_ptr<Workers> workers_;
+  std::unique_ptr<Backend> backend_;
 };
 
 }  // namespace graphtap

@@ -8,9 +8,8 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "dashboard/api.h"
-#include "dashboard/event_query.h"
+#include "graphtap/reader/matcher.h"
 #include "present/json.h"
-#include "reader/events/matcher.h"
 
 namespace graphtap {
 namespace {
@@ -18,55 +17,52 @@ namespace {
 constexpr size_t kMaxStreams = 64;
 constexpr size_t kMaxTagsInAnUpdate = 500;
 constexpr absl::Duration kBetweenUpdates = absl::Milliseconds(20);
+constexpr absl::Duration kLongestWait = absl::Milliseconds(200);
 constexpr absl::Duration kHeartbeat = absl::Seconds(10);
 
-struct TagNews {
-  std::string json;  // A list.
+struct ChangedTags {
+  std::string json = "[]";
   bool is_whole = true;
 };
 
-TagNews ListChangedTags(const LogIndex& index, uint64_t since) {
-  TagNews news;
-  Json json(&news.json);
-  size_t count = 0;
-  json.Array(index.runs, [&](const auto& entry) {
-    if (entry.second.version <= since) return;
-    for (const auto& [tag, series] : entry.second.series.entries()) {
-      if (series.version > since && ++count <= kMaxTagsInAnUpdate)
-        WriteTag(entry.first, tag, series, json);
-    }
-  });
-  news.is_whole = count <= kMaxTagsInAnUpdate;
-  return news;
+// The tags are written at once, because their names last only while the index stands still.
+ChangedTags WriteChangedTags(const LogIndex& index, uint64_t since) {
+  std::vector<TagSummary> tags = index.ListTagsChangedSince(since);
+  ChangedTags changed{.json = "", .is_whole = tags.size() <= kMaxTagsInAnUpdate};
+  if (!changed.is_whole) tags.resize(kMaxTagsInAnUpdate);
+  Json json(&changed.json);
+  json.Array(tags, [&](const TagSummary& tag) { WriteTag(tag, json); });
+  return changed;
 }
 
 struct Update {
   bool is_reset = false;  // What the client has may be out of date in any way.
   bool is_loading = false;
   bool has_gap = false;
-  std::vector<LiveLog::News> messages;
-  TagNews tags = {"[]"};
+  std::vector<LiveLog::Messages> messages;
+  ChangedTags tags;
 };
 
 }  // namespace
 
 struct EventStreams::Client {
-  // Moves on to the state as it is. Nothing if there is no news.
+  // Returns what has changed since the last call, or nothing if the client is up to date.
   std::optional<Update> CatchUp(const LiveLog::State& state) {
-    const uint64_t now = state.index.version;
+    const uint64_t now = state.index.status().version;
     Update update{.is_reset = epoch != state.epoch || version > now || was_loading,
                   .is_loading = state.is_loading};
-    if (is_greeted && epoch == state.epoch && was_loading == state.is_loading &&
-        (version == now || was_loading))
-      return std::nullopt;
+    // While the log is loading, a client is told only when that ends.
+    const bool is_up_to_date =
+        epoch == state.epoch && was_loading == state.is_loading && (version == now || was_loading);
+    if (has_had_update && is_up_to_date) return std::nullopt;
     if (!update.is_reset) {
-      update.has_gap = version < state.news_after;
+      update.has_gap = version < state.recent_after;
       update.messages.assign(
-          std::ranges::upper_bound(state.news, version, {}, &LiveLog::News::version),
-          state.news.end());
-      update.tags = ListChangedTags(state.index, version);
+          std::ranges::upper_bound(state.recent, version, {}, &LiveLog::Messages::version),
+          state.recent.end());
+      update.tags = WriteChangedTags(state.index, version);
     }
-    is_greeted = true;
+    has_had_update = true;
     epoch = state.epoch;
     version = now;
     was_loading = state.is_loading;
@@ -74,18 +70,21 @@ struct EventStreams::Client {
   }
 
   std::string Format(Update update) {
-    // From the newest back, so that under a flood no more are looked at than are sent.
+    // This starts from the newest message, so that under a flood no more are looked at than are
+    // sent.
     std::deque<std::pair<const Batch*, Value>> events;
-    for (auto news = update.messages.rbegin();
-         news != update.messages.rend() && events.size() <= limit; ++news) {
-      if (!matcher.WantsRun(news->batch->run)) continue;
-      std::vector<Value> values = news->batch->values;
+    for (auto messages = update.messages.rbegin();
+         messages != update.messages.rend() && events.size() <= limit; ++messages) {
+      if (!matcher.WantsRun(messages->batch->run)) continue;
+      std::vector<Value> values = messages->batch->values;
       matcher.Apply(values);
       for (auto value = values.rbegin(); value != values.rend(); ++value) {
-        if (!only_failures || IsFailure(*value)) events.emplace_front(news->batch.get(), *value);
+        if (!only_failures || IsFailure(*value))
+          events.emplace_front(messages->batch.get(), *value);
       }
     }
-    for (; events.size() > limit; events.pop_front()) update.has_gap = true;
+    if (events.size() > limit) update.has_gap = true;
+    while (events.size() > limit) events.pop_front();
 
     std::string text = absl::StrCat("id: ", epoch, "-", version,
                                     "\nevent: ", update.is_reset ? "reset" : "update", "\ndata: ");
@@ -110,7 +109,7 @@ struct EventStreams::Client {
   uint64_t epoch = 0;
   uint64_t version = 0;
   bool was_loading = false;
-  bool is_greeted = false;
+  bool has_had_update = false;
   absl::Duration last_sent = SystemClock().Elapsed();
 };
 
@@ -123,10 +122,9 @@ absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_
                                 std::shared_ptr<Responder> responder,
                                 std::function<bool()> is_allowed) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(parameters.ReadFilter()));
-  Client client{std::move(responder), std::move(is_allowed), std::move(matcher),
-                parameters.Choice("failures", {"all", "only"}) == 1,
-                static_cast<size_t>(
-                    parameters.Integer("limit", 0, kMaxEventsInAPage).value_or(kMaxEventsInAPage))};
+  Client client{std::move(responder), std::move(is_allowed), std::move(matcher)};
+  client.only_failures = parameters.Choice("failures", {"all", "only"}) == 1;
+  client.limit = parameters.Integer("limit", 0, kMaxEventsInAPage).value_or(kMaxEventsInAPage);
   const std::string given = parameters.Text("cursor").value_or("");
   const std::string& cursor = last_event_id.empty() ? given : last_event_id;
   const std::pair<std::string, std::string> parts = absl::StrSplit(cursor, absl::MaxSplits('-', 1));
@@ -135,7 +133,7 @@ absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_
     parameters.Reject("cursor", "must be the id of an event of this stream");
   RETURN_IF_ERROR(parameters.Finish());
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (clients_.size() >= kMaxStreams)
     return absl::ResourceExhaustedError(
         absl::StrCat("The limit is ", kMaxStreams, " event streams."));
@@ -148,38 +146,44 @@ absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_
 }
 
 void EventStreams::Work(const std::stop_token& stop) {
-  if (log_.options().yields) LowerThisThreadsPriority();
-  bool is_anyone_owed = false;
-  for (uint64_t seen = 0; !stop.stop_requested();) {
-    seen = log_.AwaitChange(seen, is_anyone_owed ? kBetweenUpdates : absl::Milliseconds(200));
-    std::unique_lock lock(mutex_);
-    clients_.remove_if(
-        [](const Client& client) { return client.responder->flow() == Responder::Flow::kClosed; });
-    is_anyone_owed = false;
-    bool has_sent = false;
-    for (Client& client : clients_) {
-      const bool is_ready = client.responder->flow() == Responder::Flow::kReady;
-      is_anyone_owed |= !is_ready;
-      const absl::StatusOr<bool> sent =
-          CatchShortage([&]() -> absl::StatusOr<bool> { return is_ready && Serve(client); });
-      has_sent |= sent.value_or(false);
-      if (!sent.ok() || !client.is_allowed()) client.responder->EndStream();
-    }
-    const bool rests = has_sent || clients_.empty();
-    lock.unlock();
-    if (rests) absl::SleepFor(kBetweenUpdates);
+  if (log_.options().has_low_priority) LowerThisThreadsPriority();
+  uint64_t seen = 0;
+  Round round;
+  while (!stop.stop_requested()) {
+    seen = log_.AwaitChange(seen, round.has_skipped ? kBetweenUpdates : kLongestWait);
+    round = UpdateClients();
+    // The pause lets changes gather, and keeps a busy log from waking this thread for each batch.
+    if (round.has_sent || !round.has_clients) absl::SleepFor(kBetweenUpdates);
   }
 }
 
-// Returns whether it sent anything.
-bool EventStreams::Serve(Client& client) {
+EventStreams::Round EventStreams::UpdateClients() {
+  const MutexLock lock(mutex_);
+  clients_.remove_if(
+      [](const Client& client) { return client.responder->flow() == Responder::Flow::kClosed; });
+  Round round{.has_clients = !clients_.empty()};
+  for (Client& client : clients_) {
+    absl::StatusOr<bool> has_sent = false;
+    if (client.responder->flow() == Responder::Flow::kReady) {
+      has_sent = CatchShortage([&]() -> absl::StatusOr<bool> { return SendUpdate(client); });
+    } else {
+      round.has_skipped = true;
+    }
+    round.has_sent |= has_sent.value_or(false);
+    if (!has_sent.ok() || !client.is_allowed()) client.responder->EndStream();
+  }
+  return round;
+}
+
+// Sends the client what it lacks, or a heartbeat if one is due. Returns whether it sent anything.
+bool EventStreams::SendUpdate(Client& client) {
   std::optional<Update> update =
       log_.View([&](const LiveLog::State& state) { return client.CatchUp(state); });
   const absl::Duration now = SystemClock().Elapsed();
   if (!update && now < client.last_sent + kHeartbeat) return false;
-  if (!client.is_allowed()) return false;  // Asked only now, so that it covers all of the update.
+  if (!client.is_allowed()) return false;  // Checked last, to cover every file in the update.
   client.last_sent = now;
-  // The comment keeps a proxy from taking the stream for dead.
+  // The heartbeat is a comment, which keeps a proxy from taking the stream for dead.
   client.responder->Push(update ? client.Format(*std::move(update)) : ":\n\n");
   return true;
 }

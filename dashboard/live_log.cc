@@ -8,72 +8,113 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "base/units.h"
-#include "reader/events/event_decoder.h"
 
 namespace graphtap {
 namespace {
 
-constexpr size_t kMaxNewsBytes = 8 * kMiB;
+constexpr size_t kMaxRecentBytes = 8 * kMiB;
 
-// Under a stream of small writes, this long a rest lets them gather into batches.
-constexpr absl::Duration kRest = absl::Milliseconds(5);
+// The follower pauses for this long when it has caught up, so that small writes gather into
+// batches.
+constexpr absl::Duration kPauseWhenCaughtUp = absl::Milliseconds(5);
+constexpr absl::Duration kPauseAfterError = absl::Seconds(5);
 constexpr int kStopCheckMilliseconds = 100;
 
 // The files are listed this often while somebody looks, and never for over a twentieth of the time.
-constexpr absl::Duration kSurveyPeriod = absl::Seconds(1);
-constexpr absl::Duration kUnwatchedSurveyPeriod = absl::Minutes(1);
-constexpr int kPeriodPerSurveyTime = 20;
+constexpr absl::Duration kListingPeriod = absl::Seconds(1);
+constexpr absl::Duration kUnwatchedListingPeriod = absl::Minutes(1);
+constexpr int kPeriodPerListingTime = 20;
 
-LiveLog::News CopyMessages(const Batch& batch) {
+// The result has no batch if there is no message.
+LiveLog::Messages CopyMessages(const Batch& batch) {
   constexpr size_t kBytesOfAValue = 2 * sizeof(Value);
   const auto copy = std::make_shared<Batch>();
   copy->run = batch.run;
   copy->file = batch.file;
-  LiveLog::News news{.batch = copy, .bytes = sizeof(Batch)};
+  LiveLog::Messages messages{.batch = copy, .bytes = sizeof(Batch)};
   for (const Value& value : batch.values) {
     if (!IsMessage(value.kind)) continue;
-    news.bytes += kBytesOfAValue + value.record.size();
-    if (news.bytes <= kMaxNewsBytes) CopyValue(value, *copy);
+    messages.bytes += kBytesOfAValue + value.record.size();
+    if (messages.bytes <= kMaxRecentBytes) CopyValue(value, *copy);
   }
-  if (news.bytes == sizeof(Batch)) return {};
-  return news;
+  if (messages.bytes == sizeof(Batch)) return {};
+  return messages;
+}
+
+void AddRecent(LiveLog::Messages messages, LiveLog::State& state) {
+  messages.version = state.index.status().version;
+  state.recent_bytes += messages.bytes;
+  state.recent.push_back(std::move(messages));
+  while (state.recent_bytes > kMaxRecentBytes) {
+    state.recent_bytes -= state.recent.front().bytes;
+    state.recent_after = state.recent.front().version;
+    state.recent.pop_front();
+  }
 }
 
 }  // namespace
 
-LiveLog::LiveLog(LiveLogOptions options) : options_(std::move(options)) {
-  state_.behind_since = SystemClock().Elapsed();
-  thread_ = std::jthread(std::bind_front(&LiveLog::Work, this));
+absl::Duration LiveLog::State::Lag() const {
+  return behind_since ? SystemClock().Elapsed() - *behind_since : absl::ZeroDuration();
 }
 
-LiveLog::~LiveLog() = default;
+LiveLog::LiveLog(LiveLogOptions options)
+    : options_(std::move(options)),
+      state_{.behind_since = SystemClock().Elapsed()},
+      thread_(std::bind_front(&LiveLog::Work, this)) {}
 
-void LiveLog::Change(const auto& change) {
-  std::unique_lock lock(mutex_);
-  change();
-  ++changes_;
-  lock.unlock();
-  changed_.notify_all();
+absl::StatusOr<Chart> LiveLog::QueryChart(const ChartQuery& query) {
+  const auto prepared = View([&](const State& state) { return state.index.PrepareChart(query); });
+  return prepared->Run(options_.path, *options_.files);
+}
+
+absl::StatusOr<EventPage> LiveLog::QueryEvents(const EventQuery& query) {
+  const auto prepared = View([&](const State& state) { return state.index.PrepareEvents(query); });
+  return prepared->Run(options_.path, *options_.files);
+}
+
+void LiveLog::AwaitLoaded(absl::Duration timeout) {
+  const absl::Duration deadline = SystemClock().Elapsed() + timeout;
+  const MutexLock lock(mutex_);
+  while (state_.is_loading) {
+    if (!changed_.WaitFor(mutex_, deadline - SystemClock().Elapsed())) return;
+  }
+}
+
+uint64_t LiveLog::AwaitChange(uint64_t seen, absl::Duration timeout) {
+  const absl::Duration deadline = SystemClock().Elapsed() + timeout;
+  const MutexLock lock(mutex_);
+  while (changes_ == seen) {
+    if (!changed_.WaitFor(mutex_, deadline - SystemClock().Elapsed())) break;
+  }
+  return changes_;
 }
 
 void LiveLog::Work(const std::stop_token& stop) {
-  if (options_.yields) LowerThisThreadsPriority();
+  if (options_.has_low_priority) LowerThisThreadsPriority();
   while (!stop.stop_requested()) {
-    Change([&] {
-      state_ = {.counters = std::move(state_.counters),
-                .epoch = static_cast<uint64_t>(absl::ToUnixNanos(SystemClock().Now())),
-                .behind_since = SystemClock().Elapsed()};
-      news_bytes_ = 0;
-    });
+    BeginEpoch();
     const absl::Status status = CatchShortage([&] { return Follow(stop); });
     if (status.ok()) continue;
-    Change([&] {
-      state_.index = {};  // A shortage may have left it half changed.
+    {
+      const MutexLock lock(mutex_);
+      state_.index = LogIndex();  // A shortage of memory may have left it half changed.
       state_.error = status;
       state_.is_loading = false;
-    });
-    SleepUnlessStopped(stop, absl::Seconds(5));
+      AnnounceChange();
+    }
+    SleepUnlessStopped(stop, kPauseAfterError);
   }
+}
+
+// Forgets everything but the counters, so that the log can be read from its start.
+void LiveLog::BeginEpoch() {
+  listed_at_ = -absl::InfiniteDuration();
+  const MutexLock lock(mutex_);
+  state_ = {.counters = std::move(state_.counters),
+            .epoch = static_cast<uint64_t>(absl::ToUnixNanos(SystemClock().Now())),
+            .behind_since = SystemClock().Elapsed()};
+  AnnounceChange();
 }
 
 // Returns OK when the index no longer fits the files, or it is time to stop.
@@ -82,81 +123,74 @@ absl::Status LiveLog::Follow(const std::stop_token& stop) {
                    LogReader::Open(options_.path, {.follow = true,
                                                    .use_inotify = options_.use_inotify,
                                                    .files = options_.files}));
-  surveyed_at_ = -absl::InfiniteDuration();
-  for (Batch batch; !stop.stop_requested() && Survey();) {
+  bool has_loaded = false;
+  Batch batch;
+  while (!stop.stop_requested()) {
+    if (IsListingDue() && !ReconcileWithFiles()) break;
     if (reader->Next(batch)) {
-      if (std::ranges::count(batch.notices, Notice::Type::kReplaced, &Notice::type) > 0) {
-        Change([&] { state_.counters.Add(batch); });
-        break;
-      }
-      Take(batch);
+      if (!AddBatch(batch, /*keeps_messages=*/has_loaded)) break;
       continue;
     }
-    // Only this thread changes the state, so it may read without the lock.
-    if (state_.behind_since) {
-      Change([&] {
-        state_.behind_since.reset();
-        if (std::exchange(state_.is_loading, false)) state_.news_after = state_.index.version;
-      });
-      absl::SleepFor(kRest);
-    }
+    has_loaded = true;
+    if (MarkCaughtUp()) absl::SleepFor(kPauseWhenCaughtUp);
     pollfd source{reader->descriptor(), POLLIN};
     poll(&source, 1, kStopCheckMilliseconds);
   }
   return absl::OkStatus();
 }
 
-// Lists the files if that is due. Returns false if the index must be made anew.
-bool LiveLog::Survey() {
+bool LiveLog::IsListingDue() {
+  const absl::Duration now = SystemClock().Elapsed();
+  const MutexLock lock(mutex_);
+  const bool is_watched = now - last_viewed_ < 2 * kUnwatchedListingPeriod;
+  const absl::Duration period = is_watched ? kListingPeriod : kUnwatchedListingPeriod;
+  return now >= listed_at_ + std::max(period, kPeriodPerListingTime * listing_time_);
+}
+
+// Lists the files. Returns false if the index no longer fits them.
+bool LiveLog::ReconcileWithFiles() {
   const absl::Duration start = SystemClock().Elapsed();
-  std::unique_lock lock(mutex_);
-  const bool is_watched = start - last_viewed_ < 2 * kUnwatchedSurveyPeriod;
-  lock.unlock();
-  if (start < surveyed_at_ + std::max(is_watched ? kSurveyPeriod : kUnwatchedSurveyPeriod,
-                                      kPeriodPerSurveyTime * survey_time_))
-    return true;
-
   absl::StatusOr<LogListing> listing = ListLog(options_.path, {.files = options_.files});
-  surveyed_at_ = SystemClock().Elapsed();
-  survey_time_ = std::min(surveyed_at_ - start, absl::Seconds(3));
+  listed_at_ = SystemClock().Elapsed();
+  listing_time_ = std::min(listed_at_ - start, absl::Seconds(3));
   if (absl::IsNotFound(listing.status())) listing = LogListing();
-  bool fits = true;
-  Change([&] {
-    state_.error = listing.status();
-    if (!listing.ok()) return;
-    fits = state_.index.Reconcile(*listing);
-    state_.counters.Reconcile(*listing);
-  });
-  return fits;
+
+  const MutexLock lock(mutex_);
+  AnnounceChange();
+  state_.error = listing.status();
+  if (!listing.ok()) return true;
+  state_.counters.Reconcile(*listing);
+  return state_.index.Reconcile(*listing);
 }
 
-void LiveLog::Take(const Batch& batch) {
-  News news = state_.is_loading ? News() : CopyMessages(batch);
-  Change([&] {
-    if (!state_.behind_since) state_.behind_since = SystemClock().Elapsed();
-    state_.index.Add(batch);
-    state_.counters.Add(batch);
-    if (news.batch == nullptr) return;
-    news.version = state_.index.version;
-    news_bytes_ += news.bytes;
-    state_.news.push_back(std::move(news));
-    for (; news_bytes_ > kMaxNewsBytes; state_.news.pop_front()) {
-      news_bytes_ -= state_.news.front().bytes;
-      state_.news_after = state_.news.front().version;
-    }
-  });
+// Returns false if a file was replaced, so that the index no longer fits the files.
+bool LiveLog::AddBatch(const Batch& batch, bool keeps_messages) {
+  Messages messages = keeps_messages ? CopyMessages(batch) : Messages();
+  const MutexLock lock(mutex_);
+  AnnounceChange();
+  state_.counters.Add(batch);
+  if (std::ranges::count(batch.notices, Notice::Type::kReplaced, &Notice::type) > 0) return false;
+  if (!state_.behind_since) state_.behind_since = SystemClock().Elapsed();
+  state_.index.Add(batch);
+  if (messages.batch != nullptr) AddRecent(std::move(messages), state_);
+  return true;
 }
 
-bool LiveLog::AwaitLoaded(absl::Duration timeout) {
-  std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, absl::ToChronoNanoseconds(timeout),
-                           [&] { return !state_.is_loading; });
+// Returns whether the follower had been behind.
+bool LiveLog::MarkCaughtUp() {
+  const MutexLock lock(mutex_);
+  if (!state_.behind_since) return false;
+  state_.behind_since.reset();
+  if (state_.is_loading) state_.recent_after = state_.index.status().version;
+  state_.is_loading = false;
+  AnnounceChange();
+  return true;
 }
 
-uint64_t LiveLog::AwaitChange(uint64_t seen, absl::Duration timeout) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, absl::ToChronoNanoseconds(timeout), [&] { return changes_ != seen; });
-  return changes_;
+// Waiters see the state only once the mutex is released, so this may come before the change.
+void LiveLog::AnnounceChange() {
+  ++changes_;
+  changed_.SignalAll();
 }
 
 }  // namespace graphtap

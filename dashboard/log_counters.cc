@@ -2,9 +2,26 @@
 
 #include <set>
 
+#include "graphtap/reader/contents.h"
 #include "proto/frame.h"
 
 namespace graphtap {
+
+void RecordCounts::Add(const Value& value) {
+  ++values;
+  if (value.encoding != Value::Encoding::kTypedRecord) return;
+  if (value.kind == Kind::kPrint) ++prints;
+  if (value.kind == Kind::kAssert) ++asserts;
+  if (value.kind == Kind::kNumerics) ++numerics;
+  if (value.kind == Kind::kOther && value.tag == "error") ++errors;
+  dropped += value.dropped;
+  if (value.kind != Kind::kRequest) return;
+  const RequestOutcome request = DecodeRequestOutcome(value).value_or(RequestOutcome());
+  ++requests[request.http_status];
+  if (request.run_seconds == 0) return;  // The request was refused before it ran.
+  queue_times.Add(request.queue_seconds);
+  run_times.Add(request.run_seconds);
+}
 
 void LogCounters::Add(const Batch& batch) {
   if (batch.file.empty()) return;

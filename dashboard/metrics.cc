@@ -28,9 +28,9 @@ class Metrics {
     ClientMetric::Histogram& histogram = Add(name, help, MetricType::Histogram, labels).histogram;
     histogram.sample_sum = times.sum;
     for (size_t i = 0; i < times.counts.size(); ++i) {
-      histogram.bucket.push_back(
-          {histogram.sample_count += times.counts[i],
-           i < Latencies::kBounds.size() ? Latencies::kBounds[i] : HUGE_VAL});
+      histogram.sample_count += times.counts[i];
+      const double bound = i < Latencies::kBounds.size() ? Latencies::kBounds[i] : HUGE_VAL;
+      histogram.bucket.push_back({histogram.sample_count, bound});
     }
   }
 
@@ -57,7 +57,7 @@ class Metrics {
   std::map<absl::string_view, prometheus::MetricFamily> families_;
 };
 
-// A daemon counts these as it goes. Anything else has only the log to count them in.
+// A daemon keeps these counts as its jobs run. `graphtap dashboard` takes them from the log.
 void AddCounters(const std::string& name, double steps, const RecordCounts& counts,
                  Metrics& metrics) {
   const Labels labels = {{"run", name}};
@@ -82,43 +82,39 @@ void AddCounters(const std::string& name, double steps, const RecordCounts& coun
                     counts.run_times);
 }
 
-void AddRunGauges(const std::string& name, const RunIndex& run, Metrics& metrics) {
-  const Labels labels = {{"run", name}};
+// Adds the gauges of a run, and appends its scalars to `scalars`.
+void AddRunGauges(const LogIndex& index, const RunSummary& run, std::vector<TagSummary>& scalars,
+                  Metrics& metrics) {
+  const Labels labels = {{"run", std::string(run.name)}};
   metrics.Gauge("log_bytes", "The size of the run's files.", labels, run.disk_bytes);
   metrics.Gauge("log_files", "The number of the run's files.", labels, run.files);
-  metrics.Gauge("nan_scalars", "Scalars whose latest value is NaN.", labels,
-                std::ranges::count_if(run.series.entries(), [](const auto& entry) {
-                  return entry.value.kind == Kind::kScalar &&
-                         std::isnan(entry.value.last_value.nearest);
-                }));
-  if (run.extent[1].is_empty()) return;
+  size_t nan_scalars = 0;
+  for (const TagSummary& tag : index.ListTags(run.name)) {
+    if (tag.kind != Kind::kScalar) continue;
+    scalars.push_back(tag);
+    if (std::isnan(tag.last_value.nearest)) ++nan_scalars;
+  }
+  metrics.Gauge("nan_scalars", "Scalars whose latest value is NaN.", labels, nan_scalars);
+  if (run.extent.micros.is_empty()) return;
   metrics.Gauge("last_record_timestamp_seconds", "The time of the run's newest value.", labels,
-                static_cast<double>(run.extent[1].last) / 1e6);
+                static_cast<double>(run.extent.micros.last) / 1e6);
 }
 
-// Past the cap, those that have been quiet the longest are left out.
-void AddScalars(const LogIndex& index, size_t max_scalars, Metrics& metrics) {
-  struct Scalar {
-    const std::string* run;
-    const NameTable<Series>::Entry* entry;
-  };
-  std::vector<Scalar> all;
-  for (const auto& [name, run] : index.runs) {
-    for (const auto& entry : run.series.entries()) {
-      if (entry.value.kind == Kind::kScalar) all.push_back({&name, &entry});
-    }
-  }
-  const size_t kept = std::min(all.size(), max_scalars);
-  // By the hour, or series that are all live would take each other's places at every scrape.
+// Past the cap, the scalars that have been quiet the longest are left out.
+void AddScalars(std::vector<TagSummary> scalars, size_t max_scalars, Metrics& metrics) {
+  const size_t kept = std::min(scalars.size(), max_scalars);
+  // Times are compared by the hour. Otherwise series that are all live would take each other's
+  // places at every scrape.
   constexpr int64_t kMicrosInAnHour = 3'600'000'000;
-  std::ranges::stable_sort(all, std::greater(), [](const Scalar& scalar) {
-    return scalar.entry->value.extent[1].last / kMicrosInAnHour;
+  std::ranges::stable_sort(scalars, std::greater(), [](const TagSummary& scalar) {
+    return scalar.extent.micros.last / kMicrosInAnHour;
   });
-  for (const auto& [run, entry] : std::span(all).first(kept))
-    AppendScalarSample("scalar", "The latest value of a scalar.", *run, entry->name,
-                       entry->value.last_value, metrics.scalars);
+  for (const TagSummary& scalar : std::span(scalars).first(kept)) {
+    AppendScalarSample("scalar", "The latest value of a scalar.", scalar.run, scalar.tag,
+                       scalar.last_value, metrics.scalars);
+  }
   metrics.Gauge("scalars_left_out", "Scalars past the cap, or not shown to this caller.", {},
-                all.size() - kept);
+                scalars.size() - kept);
 }
 
 Latencies ToLatencies(const proto::Durations& message) {
@@ -165,9 +161,8 @@ void AddUploadMetrics(const proto::UploadStatus& upload, Metrics& metrics) {
 
 void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_scalars,
                    Metrics& metrics) {
-  const absl::Duration now = SystemClock().Elapsed();
   metrics.Gauge("follower_lag_seconds", "For how long the follower has had records left to read.",
-                {}, absl::ToDoubleSeconds(now - state.behind_since.value_or(now)));
+                {}, absl::ToDoubleSeconds(state.Lag()));
   metrics.Gauge("follower_ready",
                 "1 once the log has been read to its end, while it can be listed.", {},
                 !state.is_loading && state.error.ok());
@@ -175,17 +170,19 @@ void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_
                   state.counters.read_bytes());
   // Counts that are still being added up would look like a burst of activity.
   if (state.is_loading) return;
-  for (const auto& [name, run] : state.index.runs) {
-    AddRunGauges(name, run, metrics);
+  std::vector<TagSummary> scalars;
+  for (const RunSummary& run : state.index.ListRuns()) {
+    const std::string name(run.name);
+    AddRunGauges(state.index, run, scalars, metrics);
     const auto found = state.counters.runs().find(name);
     const LogCounters::Run counted =
         found != state.counters.runs().end() ? found->second : LogCounters::Run();
     metrics.Counter("damaged_bytes_total", "Bytes that a reader had to skip.", {{"run", name}},
                     counted.damaged_bytes);
-    const double steps = std::max(static_cast<double>(run.extent[0].last) + 1, 0.0);
+    const double steps = std::max(static_cast<double>(run.extent.steps.last) + 1, 0.0);
     if (counts_records) AddCounters(name, steps, counted.records, metrics);
   }
-  AddScalars(state.index, max_scalars, metrics);
+  AddScalars(std::move(scalars), max_scalars, metrics);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace proto {
 class DaemonStatus;
 }
 
-// In Prometheus's text format. `daemon` is null outside one.
+// Returns the body of /metrics, in Prometheus's text format. `daemon` is null outside a daemon.
 std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars);
 
 }  // namespace graphtap

@@ -11,7 +11,6 @@
 #include "base/status.h"
 #include "graphtap/base/clock.h"
 #include "http/message.h"
-#include "reader/events/time_bounds.h"
 
 namespace graphtap {
 

@@ -11,8 +11,8 @@
 
 namespace graphtap {
 
-// The query of an address. One that is absent, empty or wrong gives nothing, so a caller reads all
-// that it knows and then asks Finish() about mistakes.
+// The query parameters of a URL. A parameter that is absent, empty or wrong reads as nothing. So a
+// caller reads all the parameters that it knows, and then asks Finish() about mistakes.
 class Parameters {
  public:
   explicit Parameters(absl::string_view target);
@@ -24,18 +24,18 @@ class Parameters {
   std::optional<size_t> Choice(const std::string& name,
                                const std::vector<absl::string_view>& choices);
 
-  // Two wall times, in the forms of --since and --until. An end that is left out is infinite.
+  // Reads two wall times, in the forms of --since and --until. An end that is left out is infinite.
   std::pair<double, double> Times(const std::string& since, const std::string& until);
 
-  // `kind`, which may be a list with commas.
+  // Reads `kind`, which may be a list with commas.
   std::vector<Kind> Kinds();
 
-  // run, tag, kind, node, request, grep, step, min_step, max_step, since and until.
+  // Reads run, tag, kind, node, request, grep, step, min_step, max_step, since and until.
   Filter ReadFilter();
 
   void Reject(absl::string_view name, absl::string_view reason);
 
-  // A parameter that nobody asked for, or else the first mistake.
+  // Returns an error for a parameter that was never read, or else for the first that was rejected.
   absl::Status Finish() const;
 
  private:

@@ -14,7 +14,7 @@
 namespace graphtap {
 namespace {
 
-constexpr absl::Duration kVerdictLifetime = absl::Seconds(1);
+constexpr absl::Duration kAnswerLifetime = absl::Seconds(1);
 
 std::vector<gid_t> GroupsOf(uid_t user) {
   std::vector<char> strings(64 * kKiB);
@@ -24,21 +24,23 @@ std::vector<gid_t> GroupsOf(uid_t user) {
   if (found == nullptr) return {};
   std::vector<gid_t> groups(NGROUPS_MAX);
   int count = NGROUPS_MAX;
-  groups.resize(getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0 ? 0 : count);
+  if (getgrouplist(entry.pw_name, entry.pw_gid, groups.data(), &count) < 0) return {};
+  groups.resize(count);
   return groups;
 }
 
 // Works out what the kernel would let one user do.
-class Reader {
+class UserAccess {
  public:
-  explicit Reader(uid_t user) : user_(user), groups_(GroupsOf(user)) {}
+  explicit UserAccess(uid_t user) : user_(user), groups_(GroupsOf(user)) {}
 
   // A directory must be one that the user could list and enter.
   bool CanRead(const std::string& path) {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
-    if (error || !Has(real, std::filesystem::is_directory(real, error) ? R_OK | X_OK : R_OK))
-      return false;
+    if (error) return false;
+    const mode_t needed = std::filesystem::is_directory(real, error) ? R_OK | X_OK : R_OK;
+    if (!Has(real, needed)) return false;
     for (auto above = real; above.has_relative_path();) {
       above = above.parent_path();
       if (searched_.insert(above).second && !Has(above, X_OK)) return false;
@@ -63,17 +65,17 @@ class Reader {
 };
 
 bool CanReadLog(uid_t user, const std::string& path) {
-  Reader reader(user);
-  if (!reader.CanRead(path)) return false;
+  UserAccess access(user);
+  if (!access.CanRead(path)) return false;
   const absl::StatusOr<LogListing> listing = ListLog(path);
   if (!listing.ok() || !listing->notices.empty()) return false;
   for (const LogRun& run : listing->runs) {
     if (run.files.empty()) continue;  // Its only segment has just gone, or is a link to nothing.
     const auto directory = std::filesystem::absolute(run.files[0].path).parent_path();
-    if (!reader.CanRead(directory)) return false;
+    if (!access.CanRead(directory)) return false;
     for (const LogFile& file : run.files) {
       const std::filesystem::path archive = file.archive_path;
-      if (!reader.CanRead(archive.empty() ? file.path : (directory / archive.filename()).string()))
+      if (!access.CanRead(archive.empty() ? file.path : (directory / archive.filename()).string()))
         return false;
     }
   }
@@ -86,14 +88,14 @@ bool ReadRights::Allow(uid_t user) {
   if (user == 0 || user == geteuid()) return true;
   const uint64_t file_count =
       log_.View([](const LiveLog::State& state) { return state.counters.file_count(); });
-  const std::lock_guard lock(mutex_);
-  Verdict& verdict = verdicts_[user];
-  if (SystemClock().Elapsed() >= verdict.expires_at ||
-      (verdict.is_allowed && verdict.file_count != file_count)) {
-    verdict = {CanReadLog(user, log_.options().path), SystemClock().Elapsed() + kVerdictLifetime,
-               file_count};
+  const MutexLock lock(mutex_);
+  CachedAnswer& answer = answers_[user];
+  if (SystemClock().Elapsed() >= answer.expires_at ||
+      (answer.is_allowed && answer.file_count != file_count)) {
+    answer = {CanReadLog(user, log_.options().path), SystemClock().Elapsed() + kAnswerLifetime,
+              file_count};
   }
-  return verdict.is_allowed;
+  return answer.is_allowed;
 }
 
 }  // namespace graphtap

@@ -3,9 +3,9 @@
 #include <sys/types.h>
 
 #include <map>
-#include <mutex>
 
 #include "dashboard/live_log.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
@@ -15,20 +15,21 @@ class ReadRights {
   // `log` must outlive this.
   explicit ReadRights(LiveLog* log) : log_(*log) {}
 
-  // True for root and this process's user. Anyone else must be let into every file by its mode and
-  // those of its directories, given their groups in the user database. It may wait for the disk.
-  bool Allow(uid_t user);
+  // Returns true for root and this process's user. Anyone else must be let into every file by its
+  // mode and those of its directories, given their groups in the user database. It may wait for the
+  // disk.
+  bool Allow(uid_t user) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  struct Verdict {
+  struct CachedAnswer {
     bool is_allowed = false;
     absl::Duration expires_at = -absl::InfiniteDuration();
-    uint64_t file_count = 0;  // It does not hold for files that the log has met since.
+    uint64_t file_count = 0;  // The answer does not cover files that have appeared since.
   };
 
   LiveLog& log_;
-  std::mutex mutex_;
-  std::map<uid_t, Verdict> verdicts_;
+  Mutex mutex_;
+  std::map<uid_t, CachedAnswer> answers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

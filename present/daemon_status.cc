@@ -12,7 +12,8 @@ void AddTextOrNull(const std::string& text, Json& json) {
 
 void AddJob(const proto::JobStatus& job, Json& json) {
   const auto add_age = [&](absl::string_view key, bool is_known, double seconds) {
-    is_known ? json.Key(key).Number(seconds) : json.Key(key).Null();
+    if (!is_known) return json.Key(key).Null();
+    json.Key(key).Number(seconds);
   };
   json.Object([&] {
     json.Key("name").String(job.name());

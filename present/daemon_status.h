@@ -9,10 +9,10 @@ namespace graphtap {
 
 class Json;
 
-// Why the daemon is unhealthy. Empty if it is not.
+// Returns the reasons why the daemon is unhealthy. There are none if it is healthy.
 std::vector<std::string> ListTroubles(const proto::DaemonStatus& status);
 
-// As one object.
+// Writes the status as one object.
 void WriteDaemonStatus(const proto::DaemonStatus& status, Json& json);
 
 }  // namespace graphtap

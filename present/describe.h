@@ -6,10 +6,11 @@
 
 namespace graphtap {
 
-// What a value holds, for people: a number, a print's text, "1 png, 12 KiB". Not yet escaped.
+// Returns what a value holds, for people: a number, a print's text, "png of 12 KiB". Control
+// characters are not escaped.
 std::string Describe(const Value& value);
 
-// A small tensor's elements in the layout of tf.print, and the edges of a larger one.
+// Returns a small tensor's elements in the layout of tf.print, and the edges of a larger one.
 std::string PreviewElements(const TensorInfo& info);
 
 }  // namespace graphtap

@@ -9,15 +9,15 @@
 
 namespace graphtap {
 
-// Of a black_box record, or of a request whose payload was kept. With its tensors in either case,
-// if they are all there.
+// Returns the black box of a black_box record, or of a request whose payload was kept. In either
+// case it has its tensors, if they are all there.
 std::optional<proto::BlackBox> DecodeBlackBox(const Value& value);
 
 // Each adds keys to an open object, if the value has such a part.
 void AddNumerics(const Value& value, Json& json);
 void AddBlackBox(const Value& value, Json& json);
 
-// "min -1, max 2, mean 0.5, std 1.5, 3 not finite"
+// Returns text such as "min -1, max 2, mean 0.5, std 1.5, 3 not finite"
 std::string DescribeStatistics(const proto::Statistics& statistics);
 
 }  // namespace graphtap

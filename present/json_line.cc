@@ -106,10 +106,9 @@ void AddContents(const Value& value, Json& json) {
       return AddHistogram(DecodeHistogram(value).value_or(Histogram()), json);
     case Kind::kText: {
       const std::vector<absl::string_view> texts = DecodeTexts(value);
-      texts.size() > 1 ? AddText(absl::StrJoin(texts, "\n"), json) : AddText(value.text, json);
-      if (texts.size() > 1)
-        json.Key("texts").Array(texts, [&](absl::string_view text) { json.String(text); });
-      return;
+      if (texts.size() <= 1) return AddText(value.text, json);
+      AddText(absl::StrJoin(texts, "\n"), json);
+      return json.Key("texts").Array(texts, [&](absl::string_view text) { json.String(text); });
     }
     case Kind::kImage:
     case Kind::kAudio:

@@ -3,17 +3,18 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "proto/wire.h"
-#include "reader/events/tensor_numbers.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 
 absl::StatusOr<Tensor> LoadStoredTensor(const TensorInfo& info) {
-  // A short list of values repeats its last, which is fair for a tensor of moderate size.
+  // A TensorProto may list fewer values than its shape has, and the last is then repeated. The
+  // limit keeps a tiny record from claiming gigabytes.
   constexpr uint64_t kMaxRepeatedBytes = kMiB;
   proto::TensorProto message;
-  if (!ParseMessage(info.serialized, message)) return InvalidArgument("the tensor is malformed");
-  NormalizeValueLists(message);
+  const std::optional<std::string> reencoded = ReencodeTensor(info);
+  if (!ParseMessage(reencoded ? absl::string_view(*reencoded) : info.serialized, message))
+    return InvalidArgument("the tensor is malformed");
   ASSIGN_OR_RETURN(const int64_t count, CountElements(Shape(info.shape.begin(), info.shape.end())));
   const size_t element_bytes =
       std::max<size_t>(ElementBytes(DTypeFromProto(message.dtype())), 1) +

@@ -5,7 +5,8 @@
 
 namespace graphtap {
 
-// A tensor from a log. Its shape is only a claim, so one far larger than its record is refused.
+// Loads a tensor from a log. Its shape is only a claim, so one far larger than its record is
+// refused.
 absl::StatusOr<Tensor> LoadStoredTensor(const TensorInfo& info);
 
 }  // namespace graphtap

@@ -17,7 +17,7 @@ constexpr absl::string_view kDim = "2";
 constexpr absl::string_view kRed = "1;31";
 
 absl::string_view ColorOf(const Value& value) {
-  if (IsTrouble(value) || value.stream == "log(error)") return kRed;
+  if (IsFailure(value) || value.stream == "log(error)") return kRed;
   if (value.stream == "log(warning)") return "33";
   return value.kind == Kind::kPrint ? "32" : "36";
 }
@@ -33,12 +33,6 @@ std::string Shorten(absl::string_view node) {
 }
 
 }  // namespace
-
-bool IsTrouble(const Value& value) {
-  return value.kind == Kind::kAssert || value.kind == Kind::kNumerics ||
-         (value.kind == Kind::kRequest && !value.text.empty()) ||
-         (value.kind == Kind::kOther && value.encoding == Value::Encoding::kTypedRecord);
-}
 
 size_t DisplayWidth(absl::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -84,7 +78,8 @@ void TextLines::Append(const Batch& batch, const Value& value, std::string& out)
   const std::string text = EscapeControls(Describe(value), "\n");
   size_t margin = 2;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    out.append(std::exchange(margin, indent), ' ');
+    out.append(margin, ' ');
+    margin = indent;
     Paint(color == kRed ? kRed : "", line, out);
     out += '\n';
   }

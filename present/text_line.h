@@ -7,14 +7,14 @@
 
 namespace graphtap {
 
-// Lines for people: time, run, step, kind, tag and contents, with control characters escaped.
-// Columns widen as they must and stay wide, so that lines keep in line.
+// Formats values as lines for people: time, run, step, kind, tag and contents, with control
+// characters escaped. Columns widen as they must and stay wide, so that lines stay aligned.
 class TextLines {
  public:
   // In a terminal, a very long node name loses its first parts.
   TextLines(bool is_terminal, bool has_color) : is_terminal_(is_terminal), has_color_(has_color) {}
 
-  // Makes room for a batch that is yet to be appended.
+  // Widens the columns for a batch that is yet to be appended.
   void Measure(const Batch& batch);
 
   void Append(const Batch& batch, const Value& value, std::string& out);
@@ -31,10 +31,7 @@ class TextLines {
   std::array<size_t, kColumns> widths_{0, 3, 6, 12};
 };
 
-// An assert, a NaN, a request that failed, or a note of an error, a black box or a loss.
-bool IsTrouble(const Value& value);
-
-// The columns that text takes, counting one for each code point.
+// Returns the number of columns that text takes, counting one for each code point.
 size_t DisplayWidth(absl::string_view text);
 
 }  // namespace graphtap

@@ -45,7 +45,7 @@ class Cat final : public Command {
 
  private:
   bool Wants(const Batch& batch, const Value& value) const {
-    return story_.Holds(batch, value) && (!only_failures_ || IsTrouble(value));
+    return story_.Holds(batch, value) && (!only_failures_ || IsFailure(value));
   }
 
   absl::Status PrintMerged(const LogListing& listing) {

@@ -7,9 +7,8 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
+#include "graphtap/reader/matcher.h"
 #include "program/streams.h"
-#include "reader/events/matcher.h"
-#include "reader/events/time_bounds.h"
 
 namespace graphtap {
 namespace {

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMaxBuckets = 1'000'000;
 constexpr int64_t kMaxRepeats = 300;  // A shape is only a claim, unless the record's size backs it.
 
-// An empty message if the value is encoded in another way.
+// Returns an empty message if the value is encoded in another way.
 template <typename Message>
 Message Parse(const Value& value, Value::Encoding encoding) {
   Message message;
@@ -42,7 +42,8 @@ Histogram FromLimits(const proto::HistogramProto& old, uint64_t nonfinite) {
   return histogram;
 }
 
-// Every such field, as far as the message is well formed. Media can be large, so nothing is copied.
+// Returns every field with that number, as far as the message is well formed. Media can be large,
+// so nothing is copied.
 std::vector<absl::string_view> AllBytes(absl::string_view message, int number) {
   std::vector<absl::string_view> all;
   try {
@@ -61,7 +62,7 @@ absl::string_view LastBytes(absl::string_view message, int number) {
   return all.empty() ? "" : all.back();
 }
 
-// Fields of one field of a summary value.
+// Returns the fields `inner` of a summary value's field `outer`.
 std::vector<absl::string_view> InnerBytes(const Value& value, int outer, int inner) {
   const std::vector<absl::string_view> found = AllBytes(value.encoded, outer);
   return found.empty() ? found : AllBytes(found.back(), inner);
@@ -129,8 +130,9 @@ std::vector<Media> DecodeMedia(const Value& value) {
   // Images follow their width and height. Each clip is followed by its label.
   const std::vector<absl::string_view> strings = TensorStrings(value);
   std::vector<Media> all;
-  for (size_t i = is_image ? 2 : 0; i < strings.size(); i += is_image ? 1 : 2)
-    all.push_back(Sniff(strings[i]));
+  const size_t first = is_image ? 2 : 0;
+  const size_t stride = is_image ? 1 : 2;
+  for (size_t i = first; i < strings.size(); i += stride) all.push_back(Sniff(strings[i]));
   return all;
 }
 
@@ -147,6 +149,43 @@ std::vector<TensorInfo> DecodeTensors(const Value& value) {
   for (const absl::string_view tensor : AllBytes(value.encoded, field))
     all.push_back(Describe(tensor));
   return all;
+}
+
+std::optional<std::string> ReencodeTensor(const TensorInfo& tensor) {
+  if (tensor.dtype != "half" && tensor.dtype != "bfloat16" && tensor.dtype != "uint8")
+    return std::nullopt;
+  if (!LastBytes(tensor.serialized, proto::TensorProto::kTensorContentFieldNumber).empty())
+    return std::nullopt;
+  proto::TensorProto message;
+  if (!ParseMessage(tensor.serialized, message)) return std::nullopt;
+  NormalizeValueLists(message);
+  return message.SerializeAsString();
+}
+
+std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value) try {
+  using proto::Request;
+  constexpr uint32_t kMaxHttpStatus = 999;
+  if (value.kind != Kind::kRequest) return std::nullopt;
+  RequestOutcome outcome;
+  WireReader request = ReadWire(FindBytes(value.encoded, proto::TypedRecord::kRequestFieldNumber));
+  while (request.next()) {
+    switch (request.tag_and_type()) {
+      case VarintField(Request::kHttpStatusFieldNumber):
+        outcome.http_status = static_cast<int>(std::min(request.get_uint32(), kMaxHttpStatus));
+        break;
+      case VarintField(Request::kQueueNanosecondsFieldNumber):
+        outcome.queue_seconds = static_cast<double>(request.get_int64()) / 1e9;
+        break;
+      case VarintField(Request::kRunNanosecondsFieldNumber):
+        outcome.run_seconds = static_cast<double>(request.get_int64()) / 1e9;
+        break;
+      default:
+        request.skip();
+    }
+  }
+  return outcome;
+} catch (const protozero::exception&) {
+  return std::nullopt;
 }
 
 std::optional<RequestInfo> DecodeRequest(const Value& value) {

@@ -74,12 +74,10 @@ class EventDecoder {
       is_event = true;
     }
     const int kind = typed ? DecodeTyped(record, *typed) : 0;
-    if (typed) {
-      if (kind == TypedRecord::MIRROR) return true;  // It only repeats other records.
-      if (kind == TypedRecord::VALUES) {
-        what = Event::kSummaryFieldNumber;
-        contents = FindBytes(*typed, TypedRecord::kSummaryFieldNumber);
-      }
+    if (kind == TypedRecord::MIRROR) return true;  // A mirror only repeats other records.
+    if (kind == TypedRecord::VALUES) {
+      what = Event::kSummaryFieldNumber;
+      contents = FindBytes(*typed, TypedRecord::kSummaryFieldNumber);
     }
     if (what == Event::kSummaryFieldNumber) {
       WireReader summary = ReadWire(contents);
@@ -98,7 +96,7 @@ class EventDecoder {
     return is_event;
   }
 
-  // Returns its kind.
+  // Adds the value of a typed record, if it has one, and returns its TypedRecord::Kind.
   [[gnu::noinline]] int DecodeTyped(const Record& record, absl::string_view encoded) {
     Value& value = Add(record, Value::Encoding::kTypedRecord, encoded);
     int kind = 0;
@@ -213,8 +211,8 @@ Notice DescribeDamage(const Damage& damage, const std::string& file) {
           absl::StrCat("skipped ", damage.length, " damaged bytes at offset ", damage.offset)};
 }
 
-// Neighbours share a notice.
-[[gnu::noinline]] void NoteStranger(const Record& record, Batch& batch) {
+// Reports a record that holds no Event. Adjacent records share one notice.
+[[gnu::noinline]] void ReportNonEvent(const Record& record, Batch& batch) {
   if (batch.notices.empty() || batch.notices.back().type != Notice::Type::kNotAnEvent ||
       batch.notices.back().offset + batch.notices.back().length != record.offset) {
     batch.notices.push_back({Notice::Type::kNotAnEvent, batch.file, record.offset});
@@ -227,32 +225,15 @@ Notice DescribeDamage(const Damage& damage, const std::string& file) {
 
 }  // namespace
 
-// Flattened, it runs as one loop with no calls into protozero.
+// The attribute makes this one loop, with no calls into protozero.
 [[gnu::flatten]] void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
   if (batch.records.damage)
     batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));
   summaries.has_unread_past |= batch.records.damage.has_value();
   EventDecoder decoder(summaries, batch);
   for (const Record& record : batch.records.records) {
-    if (!decoder.Decode(record)) NoteStranger(record, batch);
+    if (!decoder.Decode(record)) ReportNonEvent(record, batch);
   }
-}
-
-void CopyValue(const Value& value, Batch& batch) {
-  const absl::string_view record = batch.strings.emplace_front(value.record);
-  Value& copy = batch.values.emplace_back(value);
-  for (absl::string_view* const view :
-       {&copy.tag, &copy.text, &copy.node, &copy.stream, &copy.request_id, &copy.encoded}) {
-    const bool is_inside = std::less_equal()(value.record.begin(), view->begin()) &&
-                           std::less_equal()(view->end(), value.record.end());
-    if (view->empty()) {
-      *view = {};
-    } else {
-      *view = is_inside ? record.substr(view->data() - value.record.data(), view->size())
-                        : batch.strings.emplace_front(*view);
-    }
-  }
-  copy.record = record;
 }
 
 }  // namespace graphtap

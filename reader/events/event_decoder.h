@@ -9,7 +9,4 @@ namespace graphtap {
 // tf.Example unless the file's name says that it holds events.
 void DecodeRecords(SummaryDecoder& summaries, Batch& batch);
 
-// Makes `value` point into `batch` rather than into the batch that it came from.
-void CopyValue(const Value& value, Batch& batch);
-
 }  // namespace graphtap

@@ -1,7 +1,8 @@
-#include "reader/events/matcher.h"
+#include "graphtap/reader/matcher.h"
 
 #include <fnmatch.h>
 
+#include <absl/strings/str_replace.h>
 #include <re2/re2.h>
 
 #include "base/status.h"
@@ -18,21 +19,25 @@ bool MatchesAny(const std::vector<std::string>& patterns, const std::string& nam
 }
 
 bool MatchesAny(const std::vector<std::string>& patterns, absl::string_view name,
-                absl::flat_hash_map<std::string, bool>& verdicts) {
-  constexpr size_t kMaxVerdicts = 65536;
-  if (verdicts.size() > kMaxVerdicts) verdicts.clear();
-  const auto [verdict, is_new] = verdicts.try_emplace(name);
-  if (is_new) verdict->second = !name.empty() && MatchesAny(patterns, verdict->first);
-  return verdict->second;
+                absl::flat_hash_map<std::string, bool>& cache) {
+  constexpr size_t kMaxCachedNames = 65536;
+  if (cache.size() > kMaxCachedNames) cache.clear();
+  const auto [entry, is_new] = cache.try_emplace(name);
+  if (is_new) entry->second = !name.empty() && MatchesAny(patterns, entry->first);
+  return entry->second;
 }
 
-bool ServesAny(const std::vector<std::string>& ids, const Value& value) {
+bool BelongsToAny(const std::vector<std::string>& ids, const Value& value) {
   const auto is_wanted = [&](absl::string_view id) { return std::ranges::count(ids, id) > 0; };
   return !value.request_id.empty() &&
          (is_wanted(value.request_id) || std::ranges::any_of(DecodeBatch(value), is_wanted));
 }
 
 }  // namespace
+
+std::string EscapePattern(absl::string_view name) {
+  return absl::StrReplaceAll(name, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+}
 
 absl::StatusOr<Matcher> Matcher::Create(const Filter& filter) {
   Matcher matcher(filter);
@@ -48,14 +53,6 @@ bool Matcher::WantsRun(absl::string_view run) const {
   return MatchesAny(filter_.runs, std::string(run));
 }
 
-bool Matcher::WantsSegment(const proto::FinishedSegment& segment) const {
-  const auto& range = segment.range();
-  return !segment.has_range() ||
-         (range.max_step() >= filter_.min_step && range.min_step() <= filter_.max_step &&
-          range.max_wall_time() >= filter_.min_wall_time &&
-          range.min_wall_time() <= filter_.max_wall_time);
-}
-
 void Matcher::Apply(std::vector<Value>& values) {
   if (filter_ == Filter()) return;
   std::erase_if(values, [&](const Value& value) { return !Wants(value); });
@@ -68,13 +65,13 @@ bool Matcher::Wants(const Value& value) {
   }
   return (filter_.kinds.empty() ||
           std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
-         (filter_.tags.empty() || MatchesAny(filter_.tags, value.tag, tag_verdicts_)) &&
-         (filter_.nodes.empty() || MatchesAny(filter_.nodes, value.node, node_verdicts_)) &&
-         (filter_.requests.empty() || ServesAny(filter_.requests, value)) &&
-         (grep_ == nullptr || Greps(value));
+         (filter_.tags.empty() || MatchesAny(filter_.tags, value.tag, tag_matches_)) &&
+         (filter_.nodes.empty() || MatchesAny(filter_.nodes, value.node, node_matches_)) &&
+         (filter_.requests.empty() || BelongsToAny(filter_.requests, value)) &&
+         (grep_ == nullptr || MatchesGrep(value));
 }
 
-bool Matcher::Greps(const Value& value) const {
+bool Matcher::MatchesGrep(const Value& value) const {
   const auto matches = [&](absl::string_view text) {
     return RE2::PartialMatch({text.data(), text.size()}, *grep_);
   };

@@ -33,7 +33,7 @@ Kind GuessKind(absl::string_view serialized) {
   return has_buckets ? Kind::kHistogram : Kind::kTensor;
 }
 
-// What TensorFlow 2 writes, and so most tensors in most logs: one float and an empty shape.
+// The fast path for one float with an empty shape, which is how TensorFlow 2 writes a scalar.
 bool ReadPlainFloat(absl::string_view tensor, Value& value) {
   constexpr absl::string_view kAsContent("\x08\x01\x12\x00\x22\x04", 6);
   constexpr absl::string_view kAsList("\x08\x01\x12\x00\x2a\x04", 6);
@@ -42,7 +42,8 @@ bool ReadPlainFloat(absl::string_view tensor, Value& value) {
     return false;
   }
   value.scalar = Load<float>(&tensor[kAsContent.size()]);
-  return value.is_float32 = true;
+  value.is_float32 = true;
+  return true;
 }
 
 bool ReadScalar(absl::string_view serialized, Value& value) {

@@ -15,8 +15,8 @@ struct SummaryDecoder {
 
   NameTable<Kind> kinds;
 
-  // First values may have been skipped. A tensor with no plugin then gets its tag's kind from
-  // `find_first_kind`, or failing that, is judged by its type and shape.
+  // Whether the first values of the run may have been skipped. A tensor with no plugin then gets
+  // its tag's kind from `find_first_kind`, or failing that, is judged by its type and shape.
   bool has_unread_past = false;
   std::function<std::optional<Kind>(absl::string_view tag)> find_first_kind;
 };

@@ -12,8 +12,8 @@ namespace graphtap {
 // puts them as TensorFlow has them.
 void NormalizeValueLists(proto::TensorProto& tensor);
 
-// The elements of a tensor of real numbers or bools. Nothing for another dtype, for a malformed
-// tensor, or for one of more than `max_count` elements.
+// Returns the elements of a tensor of real numbers or bools. Returns nothing for another dtype, for
+// a malformed tensor, or for one of more than `max_count` elements.
 std::optional<std::vector<Number>> TensorNumbers(proto::TensorProto tensor, int64_t max_count);
 
 }  // namespace graphtap

@@ -1,4 +1,4 @@
-#include "reader/events/time_bounds.h"
+// ParseSince() and ParseUntil() of filter.h.
 
 #include <cmath>
 #include <cstdlib>
@@ -12,11 +12,13 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "graphtap/base/clock.h"
+#include "graphtap/reader/filter.h"
 
 namespace graphtap {
 namespace {
 
-// What a text leaves open is settled so that the range is the widest.
+// The end of the range that is being parsed. An ambiguous time is resolved so as to widen the
+// range.
 enum class End : uint8_t { kSince, kUntil };
 
 absl::Status NotATime(absl::string_view text) {
@@ -85,7 +87,7 @@ struct TimeOfDay {
     return ToWallTime((end == End::kSince ? first : last) + fraction);
   }
 
-  // The last one that has passed, or else the first that is not before `earliest`.
+  // Returns the last time that the clock showed this, or the next if that was before `earliest`.
   double Near(absl::Time now, double earliest, End end) const {
     absl::CivilDay day =
         absl::ToCivilDay(now + offset.value_or(LocalOffset(now)), absl::UTCTimeZone());

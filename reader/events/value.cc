@@ -4,6 +4,8 @@
 
 #include <absl/strings/match.h>
 
+#include "graphtap/reader/contents.h"
+
 namespace graphtap {
 
 std::span<const absl::string_view> KindNames() {
@@ -18,6 +20,28 @@ std::optional<Kind> ParseKind(absl::string_view name) {
     if (absl::EqualsIgnoreCase(name, KindNames()[i])) return static_cast<Kind>(i);
   }
   return std::nullopt;
+}
+
+bool IsFailure(const Value& value) {
+  if (value.encoding != Value::Encoding::kTypedRecord) return false;
+  switch (value.kind) {
+    case Kind::kAssert:
+    case Kind::kNumerics:
+      return true;
+    case Kind::kRequest:
+      return !value.text.empty() ||
+             DecodeRequestOutcome(value).value_or(RequestOutcome()).http_status >= 400;
+    case Kind::kOther:
+      if (value.tag == "dropped") return value.node.empty();  // Only the rate limit names a node.
+      return value.tag != "black_box";
+    default:
+      return false;
+  }
+}
+
+bool IsMessage(Kind kind) {
+  return kind == Kind::kPrint || kind == Kind::kAssert || kind == Kind::kNumerics ||
+         kind == Kind::kRequest || kind == Kind::kText || kind == Kind::kOther;
 }
 
 }  // namespace graphtap

@@ -15,14 +15,16 @@
 namespace graphtap {
 namespace {
 
-// rsync, rclone, the AWS CLI and gsutil build the next version of NAME beside it. macOS keeps
-// attributes in "._NAME".
-bool IsCompanion(const std::string& name, const std::vector<std::string>& sorted_names) {
+// Returns whether another tool keeps this file beside a record file. rsync, rclone, the AWS CLI and
+// gsutil build the next version of NAME under a similar name, and macOS keeps attributes in
+// "._NAME".
+bool IsSidecar(const std::string& name, const std::vector<std::string>& sorted_names) {
   static const std::array<RE2, 3> kTemporaryNames = {
       RE2(R"(\.(.+)\.\w{6})"), RE2(R"((.+)\.\w{8}\.partial)"),
       RE2(R"((.+)(?:\.[[:xdigit:]]{8}|_\.gstmp|\.part(?:ial)?|\.tmp))")};
   if (absl::StartsWith(name, "._")) return true;
-  if (absl::EndsWith(name, ".graphtap") || absl::EndsWith(name, ".v2")) return false;  // Most do.
+  // Most files end in one of these, and so need no regular expression.
+  if (absl::EndsWith(name, ".graphtap") || absl::EndsWith(name, ".v2")) return false;
   return std::ranges::any_of(kTemporaryNames, [&](const RE2& pattern) {
     std::string original;
     return RE2::FullMatch(name, pattern, &original) &&
@@ -32,23 +34,25 @@ bool IsCompanion(const std::string& name, const std::vector<std::string>& sorted
 
 }  // namespace
 
-RunPlace RunPlace::Root(const std::string& path, FileSystem& files) {
+RunLocation RunLocation::Root(const std::string& path, FileSystem& files) {
   const std::filesystem::path whole(path);
   const absl::StatusOr<FileInfo> info = files.Stat(path);
-  if (info.ok() ? info->is_directory : !IsEventFileName(whole.filename().native())) return {path};
+  const bool is_directory =
+      info.ok() ? info->is_directory : !IsEventFileName(whole.filename().native());
+  if (is_directory) return {path};
   return {whole.has_parent_path() ? whole.parent_path() : ".", "", whole.filename()};
 }
 
-RunPlace RunPlace::Of(const LogRun& run, FileSystem& files) {
-  const RunPlace root = Root(run.root, files);
+RunLocation RunLocation::Of(const LogRun& run, FileSystem& files) {
+  const RunLocation root = Root(run.root, files);
   return run.name == "." ? root : root.Child(run.name);
 }
 
-RunPlace RunPlace::Child(const std::string& subdirectory) const {
+RunLocation RunLocation::Child(const std::string& subdirectory) const {
   return {PathOf(subdirectory), JoinPath(relative, subdirectory)};
 }
 
-bool RunPlace::IsLoop(FileSystem& files) const {
+bool RunLocation::IsLoop(FileSystem& files) const {
   if (relative.empty()) return false;
   const absl::StatusOr<FileInfo> own = files.Stat(directory);
   std::string parent = directory;
@@ -59,7 +63,7 @@ bool RunPlace::IsLoop(FileSystem& files) const {
   return false;
 }
 
-absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& files) {
+absl::StatusOr<DirectoryListing> ListRun(const RunLocation& place, FileSystem& files) {
   DirectoryListing listing;
   if (!place.only_file.empty()) {
     if (StatSegment(files, place.PathOf(place.only_file)).ok())
@@ -78,8 +82,16 @@ absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& file
     }
   }
   std::ranges::copy_if(names, std::back_inserter(listing.event_files),
-                       [&](const std::string& name) { return !IsCompanion(name, names); });
+                       [&](const std::string& name) { return !IsSidecar(name, names); });
   return listing;
+}
+
+bool MayPassFilter(const proto::FinishedSegment& segment, const Filter& filter) {
+  const auto& range = segment.range();
+  return !segment.has_range() ||
+         (range.max_step() >= filter.min_step && range.min_step() <= filter.max_step &&
+          range.max_wall_time() >= filter.min_wall_time &&
+          range.min_wall_time() <= filter.max_wall_time);
 }
 
 Notice Unreadable(std::string relative_path, const absl::Status& status) {

@@ -5,36 +5,41 @@
 #include <vector>
 
 #include "graphtap/base/file_system.h"
+#include "graphtap/proto/manifest.pb.h"
 #include "graphtap/reader/queries.h"
 
 namespace graphtap {
 
 // The directory of one run.
-struct RunPlace {
-  // The root of `path`. If that is a file, the run is its directory with only that file in it.
-  static RunPlace Root(const std::string& path, FileSystem& files);
-  static RunPlace Of(const LogRun& run, FileSystem& files);
-  RunPlace Child(const std::string& subdirectory) const;
+struct RunLocation {
+  // Returns the run at `path`. If that is a file, the run is its directory with only that file in
+  // it.
+  static RunLocation Root(const std::string& path, FileSystem& files);
+  static RunLocation Of(const LogRun& run, FileSystem& files);
+  RunLocation Child(const std::string& subdirectory) const;
 
-  // Whether it is a link back to a directory that it lies under, and so must not be read.
+  // Returns whether the directory is a link to one of its own parents, and so must not be read.
   bool IsLoop(FileSystem& files) const;
 
   std::string name() const { return relative.empty() ? "." : relative; }
   std::string PathOf(absl::string_view file) const { return JoinPath(directory, file); }
 
   std::string directory;
-  std::string relative;  // Empty for the root.
-  std::string only_file;
+  std::string relative;   // Empty for the root.
+  std::string only_file;  // If not empty, the other files of the directory are ignored.
 };
 
-// All in name order.
+// The entries of a directory that matter to a reader. Each list is in name order.
 struct DirectoryListing {
   std::vector<std::string> event_files;
   std::vector<std::string> older_manifests;
   std::vector<std::string> subdirectories;
 };
 
-absl::StatusOr<DirectoryListing> ListRun(const RunPlace& place, FileSystem& files);
+absl::StatusOr<DirectoryListing> ListRun(const RunLocation& place, FileSystem& files);
+
+// Returns false if the manifest's ranges show that nothing in the segment can pass the filter.
+bool MayPassFilter(const proto::FinishedSegment& segment, const Filter& filter);
 
 Notice Unreadable(std::string relative_path, const absl::Status& status);
 

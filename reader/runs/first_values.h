@@ -13,7 +13,7 @@ namespace graphtap {
 class FirstValues {
  public:
   // `files` must outlive it.
-  FirstValues(RunPlace place, FileSystem* files) : place_(std::move(place)), files_(files) {}
+  FirstValues(RunLocation place, FileSystem* files) : place_(std::move(place)), files_(files) {}
 
   // Nothing if the files cannot be read, or no longer have the tag.
   std::optional<Kind> operator()(absl::string_view tag);
@@ -21,7 +21,7 @@ class FirstValues {
  private:
   absl::Status ReadUntil(absl::string_view tag, const std::string& name);
 
-  RunPlace place_;
+  RunLocation place_;
   FileSystem* files_;
   SummaryDecoder summaries_;
   std::map<std::string, uint64_t> offsets_;  // By file.

@@ -1,9 +1,9 @@
 #include "base/status.h"
+#include "graphtap/reader/matcher.h"
 #include "graphtap/reader/queries.h"
 #include "proto/archive.h"
 #include "proto/manifest.h"
 #include "proto/segment_name.h"
-#include "reader/events/matcher.h"
 #include "reader/runs/directory.h"
 
 namespace graphtap {
@@ -11,9 +11,10 @@ namespace {
 
 class Lister {
  public:
-  Lister(FileSystem& files, Matcher matcher) : files_(files), matcher_(std::move(matcher)) {}
+  Lister(const ReadOptions& options, Matcher matcher)
+      : files_(*options.files), filter_(options.filter), matcher_(std::move(matcher)) {}
 
-  void Walk(const RunPlace& place) {
+  void Walk(const RunLocation& place) {
     if (place.IsLoop(files_)) return;
     const absl::StatusOr<DirectoryListing> names = ListRun(place, files_);
     if (!names.ok()) return listing.notices.push_back(Unreadable(place.name(), names.status()));
@@ -26,7 +27,7 @@ class Lister {
   bool has_files = false;
 
  private:
-  void AddRun(const RunPlace& place, const DirectoryListing& directory) {
+  void AddRun(const RunLocation& place, const DirectoryListing& directory) {
     const std::vector<std::string>& names = directory.event_files;
     Manifest manifest = LoadManifest(files_, place.directory).value_or(ManifestPart()).segments;
     for (const std::string& name : directory.older_manifests)
@@ -35,7 +36,8 @@ class Lister {
     for (const std::string& name : names) {
       LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};
       const absl::StatusOr<FileInfo> info = StatSegment(files_, file.path);
-      if (absl::IsNotFound(info.status()) && SegmentName::Parse(name)) continue;  // Retention.
+      // Retention may delete a segment at any time.
+      if (absl::IsNotFound(info.status()) && SegmentName::Parse(name)) continue;
       if (!info.ok()) {
         listing.notices.push_back(Unreadable(file.relative_path, info.status()));
         continue;
@@ -49,13 +51,14 @@ class Lister {
       if (const auto entry = manifest.find(name); entry != manifest.end()) {
         file.finalized_bytes = entry->second.bytes();
         file.is_wanted =
-            file.bytes != entry->second.bytes() || matcher_.WantsSegment(entry->second);
+            file.bytes != entry->second.bytes() || MayPassFilter(entry->second, filter_);
       }
       run.files.push_back(std::move(file));
     }
   }
 
   FileSystem& files_;
+  const Filter& filter_;
   const Matcher matcher_;
 };
 
@@ -70,8 +73,8 @@ absl::Status NoEventFiles(const std::string& path) {
 absl::StatusOr<LogListing> ListLog(const std::string& path, const ReadOptions& options) {
   ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(options.filter));
   RETURN_IF_ERROR(StatSegment(*options.files, path).status());
-  Lister lister(*options.files, std::move(matcher));
-  lister.Walk(RunPlace::Root(path, *options.files));
+  Lister lister(options, std::move(matcher));
+  lister.Walk(RunLocation::Root(path, *options.files));
   if (!lister.has_files && lister.listing.notices.empty()) return NoEventFiles(path);
   std::ranges::sort(lister.listing.runs, {},
                     [](const LogRun& run) { return run.name == "." ? "" : run.name; });

@@ -27,7 +27,7 @@ constexpr absl::Duration kMissingRunMemory = absl::Hours(1);
 // Finds the runs under a path, and gives each a pass when it is due.
 class TreeReader final : public LogReader {
  public:
-  TreeReader(const RunPlace& root, ReadContext context, std::optional<Watcher> watcher,
+  TreeReader(const RunLocation& root, ReadContext context, std::optional<Watcher> watcher,
              const proto::Cursor& cursor)
       : context_(std::move(context)), watcher_(std::move(watcher)) {
     for (const proto::Cursor::Run& saved : cursor.runs()) {
@@ -79,7 +79,7 @@ class TreeReader final : public LogReader {
 
  private:
   struct Run {
-    Run(RunPlace place, ReadContext* context) : tail(std::move(place), context) {}
+    Run(RunLocation place, ReadContext* context) : tail(std::move(place), context) {}
     const std::string& key() const { return tail.place().relative; }
 
     RunTail tail;
@@ -98,7 +98,7 @@ class TreeReader final : public LogReader {
                     kIntervalPerFile * static_cast<int64_t>(runs_.size() + file_count_));
   }
 
-  Run& AddRun(const RunPlace& place) {
+  Run& AddRun(const RunLocation& place) {
     const auto [entry, is_new] = runs_.try_emplace(place.relative, place, &context_);
     Run& run = entry->second;
     if (is_new) run.last_present = run.last_full_pass = Elapsed();
@@ -150,7 +150,7 @@ class TreeReader final : public LogReader {
   // Watches the directory before it is listed, so that nothing falls between the two. Returns false
   // for a link back to one of its own parents.
   bool Attach(Run& run) {
-    const RunPlace& place = run.tail.place();
+    const RunLocation& place = run.tail.place();
     const uint64_t identity =
         context_.options.files->Stat(place.directory).value_or(FileInfo()).identity;
     if (identity == 0 || identity == run.identity) return true;
@@ -214,7 +214,7 @@ absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& pa
   if (options.follow) {
     ASSIGN_OR_RETURN(watcher, Watcher::Create(options.use_inotify));
   }
-  const RunPlace root = RunPlace::Root(path, *options.files);
+  const RunLocation root = RunLocation::Root(path, *options.files);
   return std::make_unique<TreeReader>(root, ReadContext{std::move(options), std::move(matcher)},
                                       std::move(watcher), cursor);
 }

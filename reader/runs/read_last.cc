@@ -4,10 +4,10 @@
 
 #include "base/status.h"
 #include "base/units.h"
+#include "graphtap/reader/matcher.h"
 #include "graphtap/reader/queries.h"
 #include "proto/segment_name.h"
 #include "reader/events/event_decoder.h"
-#include "reader/events/matcher.h"
 #include "reader/runs/cursor.h"
 #include "reader/runs/directory.h"
 #include "reader/runs/first_values.h"
@@ -36,7 +36,7 @@ class LastReader {
     proto::Cursor::Run& saved = *cursor_.add_runs();
     saved.set_name(run.name == "." ? "" : run.name);
     saved.set_has_unread_past(true);
-    first_values_.emplace(RunPlace::Of(run, *options_.files), options_.files);
+    first_values_.emplace(RunLocation::Of(run, *options_.files), options_.files);
     // Our own segments are one stream. Any other file may have had a writer to itself.
     std::deque<std::deque<Batch>> streams;
     std::deque<Batch> segments;

@@ -16,7 +16,7 @@ constexpr size_t kTotalBatchBytes = 4 * kMiB;
 constexpr size_t kMaxOpenFiles = 64;
 
 struct Stream {
-  Stream(RunPlace place, ReadContext* context) : tail(std::move(place), context) {}
+  Stream(RunLocation place, ReadContext* context) : tail(std::move(place), context) {}
 
   RunTail tail;
   Batch batch;
@@ -35,7 +35,7 @@ absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
 absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
                      absl::FunctionRef<absl::Status(const Batch&)> visit) {
   ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
-  RunTail tail(RunPlace::Of(run, *options.files), &context);
+  RunTail tail(RunLocation::Of(run, *options.files), &context);
   Batch batch;
   tail.BeginPass(batch);
   for (bool has_more = true; has_more; batch.Clear()) {
@@ -68,7 +68,7 @@ absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options
   };
 
   for (const LogRun& run : runs) {
-    Stream& stream = streams.emplace_back(RunPlace::Of(run, *options.files), &context);
+    Stream& stream = streams.emplace_back(RunLocation::Of(run, *options.files), &context);
     stream.tail.BeginPass(stream.batch);
     std::ranges::for_each(stream.batch.notices, notify);
     take_turn(streams.size() - 1);

@@ -23,7 +23,7 @@ size_t HashOf(const proto::Cursor::File& entry) {
 
 }  // namespace
 
-RunTail::RunTail(RunPlace place, ReadContext* context)
+RunTail::RunTail(RunLocation place, ReadContext* context)
     : place_(std::move(place)),
       context_(*context),
       is_wanted_(context->matcher.WantsRun(place_.name())),
@@ -266,7 +266,7 @@ void RunTail::ApplyManifest(const std::string& manifest, const absl::StatusOr<Ma
     tail.Finalize(segment.bytes());
     unsaved_.insert(name);
     if (!entry->second.is_gone) marked_.insert(name);
-    if (!tail.is_untouched() || context_.matcher.WantsSegment(segment)) continue;
+    if (!tail.is_untouched() || MayPassFilter(segment, context_.options.filter)) continue;
     if (const auto now = StatSegment(*context_.options.files, place_.PathOf(name));
         now.ok() && now->size == segment.bytes()) {
       tail.SkipAll(*now);

@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 
+#include "graphtap/reader/matcher.h"
 #include "proto/manifest.h"
-#include "reader/events/matcher.h"
 #include "reader/events/summary_decoder.h"
 #include "reader/runs/directory.h"
 #include "reader/runs/file_tail.h"
@@ -30,7 +30,7 @@ class RunTail {
     kEverything,
   };
 
-  RunTail(RunPlace place, ReadContext* context);
+  RunTail(RunLocation place, ReadContext* context);
   void Restore(const proto::Cursor::Run& saved);
   void Save(proto::Cursor::Run& saved) const;
 
@@ -53,7 +53,7 @@ class RunTail {
   // Gives up the descriptor until the next batch, where that is cheap.
   void Pause();
 
-  const RunPlace& place() const { return place_; }
+  const RunLocation& place() const { return place_; }
   size_t file_count() const { return files_.size(); }
   bool is_missing() const { return is_missing_; }
   bool needs_another_pass() const { return scope_ != Scope::kNamedFiles; }
@@ -84,7 +84,7 @@ class RunTail {
   absl::Status ReadFile(Files::value_type& entry, Batch& batch, bool& has_read);
   std::string Relative(const std::string& name) const { return JoinPath(place_.relative, name); }
 
-  const RunPlace place_;
+  const RunLocation place_;
   ReadContext& context_;
   const bool is_wanted_;
   Files files_;

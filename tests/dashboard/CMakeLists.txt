@@ -1,1 +1,1 @@
-target_sources(unit_tests PRIVATE dashboard_test.cc)
+target_sources(unit_tests PRIVATE query_pool_test.cc)

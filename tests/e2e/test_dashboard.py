@@ -174,7 +174,10 @@ class DaemonDashboardTest(DashboardCase):
         wait_until(lambda: [run["requests"] for run in self.pages("runs")] == [2])
         story = self.pages("events", request="bad")
         self.assertEqual([event["kind"] for event in story], ["print", "assert", "request"])
-        self.assertEqual(self.pages("events", failures="only"), [story[1]])
+        self.assertEqual(self.pages("events", failures="only"), story[1:])
+        self.assertEqual([row["kind"] for row in self.cat("logs", "--failures")],
+                         ["assert", "request"])
+        self.assertEqual([run["failures"] for run in self.pages("runs")], [2])
         number, line = next((number, line) for number, line in enumerate(
             line_graph().splitlines(), 1) if 'name: "check"' in line)
         self.assertEqual([event["source"] for event in story[1:]],

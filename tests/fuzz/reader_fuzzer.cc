@@ -18,7 +18,8 @@ void DecodeEverything(const Value& value) {
   DecodeHistogram(value);
   DecodeMedia(value);
   DecodeTexts(value);
-  DecodeTensors(value);
+  for (const TensorInfo& tensor : DecodeTensors(value)) ReencodeTensor(tensor);
+  DecodeRequestOutcome(value);
   DecodeHParams(value);
   DecodeFeatures(value);
 }

@@ -1,7 +1,6 @@
-#include "reader/events/time_bounds.h"
-
 #include <cmath>
 
+#include "graphtap/reader/filter.h"
 #include "tests/support/matchers.h"
 #include "tests/support/scoped_environment.h"
 

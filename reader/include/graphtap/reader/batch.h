@@ -9,10 +9,10 @@
 
 namespace graphtap {
 
-// Something about the files that a user should hear. Reading goes on.
+// Something about the files that a user should be told. Reading goes on.
 struct Notice {
   enum class Type : uint8_t {
-    kDamage,      // The bytes are no records, and were skipped.
+    kDamage,      // The bytes are not records, and were skipped.
     kNotAnEvent,  // The records are intact, but hold something else.
     kTooLarge,    // The record is over kMaxRecordBytes.
     kNewerFormat,
@@ -22,7 +22,7 @@ struct Notice {
     kUnreadable,  // A follower tries again.
   };
 
-  // "FILE: message".
+  // Returns "FILE: message".
   std::string ToString() const;
 
   Type type;
@@ -32,9 +32,11 @@ struct Notice {
   std::string message;
 };
 
-// A stretch of one file. Reuse it, and its memory is reused. Its notices come before its values.
+// What was read from one part of one file. Reusing a batch reuses its memory. Report its notices
+// before its values.
 struct Batch {
-  Batch() = default;  // A copy would point into the original.
+  // A batch cannot be copied, because the values of the copy would point into the original.
+  Batch() = default;
   Batch(Batch&&) = default;
   Batch& operator=(Batch&&) = default;
 
@@ -49,5 +51,8 @@ struct Batch {
   RecordBatch records;
   std::forward_list<std::string> strings;
 };
+
+// Appends a copy of `value` to `batch`. The copy stays valid after its own batch has been reused.
+void CopyValue(const Value& value, Batch& batch);
 
 }  // namespace graphtap

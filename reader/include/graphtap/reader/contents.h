@@ -71,25 +71,41 @@ struct RequestInfo {
 
 std::optional<RequestInfo> DecodeRequest(const Value& value);
 
-// The requests, other than Value::request_id, that shared the step of a print.
+// The part of a RequestInfo that a count needs.
+struct RequestOutcome {
+  int http_status = 0;
+  double queue_seconds = 0;
+  double run_seconds = 0;  // Zero if the request was refused before it ran.
+};
+
+// Much quicker than DecodeRequest(), because it skips the payload.
+std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value);
+
+// Returns the requests, other than Value::request_id, that shared the step of a print.
 std::vector<absl::string_view> DecodeBatch(const Value& value);
 
-// Where the node that failed was defined: "FILE:LINE", and then its code on a line of its own.
+// Returns where the node that failed was defined: "FILE:LINE", and then its code on a line of its
+// own.
 absl::string_view DecodeSource(const Value& value);
 
-// Lines that say how the code got there, or with no debug info, what the op was given.
+// Returns lines that say how the code got there, or with no debug info, what the op was given.
 absl::string_view DecodeTrace(const Value& value);
 
 std::optional<Histogram> DecodeHistogram(const Value& value);
 std::vector<Media> DecodeMedia(const Value& value);
 
-// Every string of a text value, in row-major order.
+// Returns every string of a text value, in row-major order.
 std::vector<absl::string_view> DecodeTexts(const Value& value);
 
-// The tensor of a summary value, or an assert's data.
+// Returns the tensor of a summary value, or an assert's data.
 std::vector<TensorInfo> DecodeTensors(const Value& value);
 
-// Both in name order. The features are those of a tf.Example.
+// PyTorch lists the elements of some types in other ways than TensorFlow does. For a tensor that
+// may be one of those, returns its TensorProto as TensorFlow would have written it. Returns nothing
+// if `tensor.serialized` can be used as it is.
+std::optional<std::string> ReencodeTensor(const TensorInfo& tensor);
+
+// Both return their entries in name order. The features are those of a tf.Example.
 std::vector<HParam> DecodeHParams(const Value& value);
 std::vector<Feature> DecodeFeatures(const Value& value);
 

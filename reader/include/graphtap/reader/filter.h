@@ -5,6 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <absl/status/statusor.h>
+#include <absl/time/time.h>
+
 #include "graphtap/reader/value.h"
 
 namespace graphtap {
@@ -33,5 +36,15 @@ struct Filter {
 
   bool operator==(const Filter&) const = default;
 };
+
+// Returns a pattern for Filter that matches nothing but `name`.
+std::string EscapePattern(absl::string_view name);
+
+// These parse the two ends of a range of wall times, in the forms of --since and --until, and
+// return seconds since 1970. A form that could mean two things is refused. A time of day means the
+// last one before `now`, except that ParseUntil() takes the next one if that was before `since`.
+// For ParseUntil(), a date means the end of that day.
+absl::StatusOr<double> ParseSince(absl::string_view text, absl::Time now);
+absl::StatusOr<double> ParseUntil(absl::string_view text, absl::Time now, double since);
 
 }  // namespace graphtap

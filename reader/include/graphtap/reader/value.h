@@ -25,7 +25,7 @@ enum class Kind : uint8_t {
   kOther,
 };
 
-// "print", "assert" and so on, in the order of the enum.
+// Returns "print", "assert" and so on, in the order of the enum.
 std::span<const absl::string_view> KindNames();
 inline absl::string_view KindName(Kind kind) { return KindNames()[static_cast<size_t>(kind)]; }
 std::optional<Kind> ParseKind(absl::string_view name);
@@ -43,7 +43,7 @@ struct Value {
     kExample
   };
 
-  // The scalar, with the digits of an integer that no double holds.
+  // Returns the scalar, with the digits of an integer that no double holds.
   Number number() const { return {scalar, remainder, is_float32}; }
 
   uint64_t offset = 0;  // Of the record in its file.
@@ -71,5 +71,17 @@ struct Value {
   absl::string_view encoded;
   absl::string_view record;  // The whole payload.
 };
+
+// Returns whether the value says that something went wrong. This is the one definition of a failure
+// in a log, which `cat --failures` and the dashboard share. A failure is
+// - a failed assertion or numerics check, or any other error of a step;
+// - a request that was answered with an error, whether the caller or the server was at fault;
+// - a note of a bad row, a crash, a fault on a GPU, or a segment that was lost;
+// - a loss of records, unless `max_prints_per_second` asked for it.
+// A black box is not a failure: it goes with one, which has a record of its own.
+bool IsFailure(const Value& value);
+
+// Returns whether values of this kind are read as lines of text, rather than charted by step.
+bool IsMessage(Kind kind);
 
 }  // namespace graphtap

@@ -1,7 +1,6 @@
-#include "dashboard/outline.h"
+#include "reader/index/outline.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace graphtap {
 
@@ -11,12 +10,14 @@ int64_t ToMicros(double wall_time) {
   return static_cast<int64_t>(std::clamp(wall_time * 1e6 + 0.5, -kFarthest, kFarthest));
 }
 
-Cell Cell::Of(int64_t place, int64_t step, double wall_time, Number value) {
+Cell Cell::Of(int64_t position, int64_t step, double wall_time, Number value) {
   Cell cell{
-      .index = place, .step = step, .wall_time = wall_time, .mean = value.nearest, .count = 1};
+      .index = position, .step = step, .wall_time = wall_time, .mean = value.nearest, .count = 1};
   if (std::isfinite(value.nearest)) {
-    cell.min = cell.max = value.nearest;
-    cell.min_remainder = cell.max_remainder = value.remainder;
+    cell.min = value.nearest;
+    cell.max = value.nearest;
+    cell.min_remainder = value.remainder;
+    cell.max_remainder = value.remainder;
   } else {
     cell.nonfinite = 1;
   }
@@ -24,10 +25,14 @@ Cell Cell::Of(int64_t place, int64_t step, double wall_time, Number value) {
 }
 
 void Cell::Merge(const Cell& other) {
-  if (other.least() < least())
-    std::tie(min, min_remainder) = std::tie(other.min, other.min_remainder);
-  if (other.greatest() > greatest())
-    std::tie(max, max_remainder) = std::tie(other.max, other.max_remainder);
+  if (other.least() < least()) {
+    min = other.min;
+    min_remainder = other.min_remainder;
+  }
+  if (other.greatest() > greatest()) {
+    max = other.max;
+    max_remainder = other.max_remainder;
+  }
   if (count == nonfinite) {
     mean = other.mean;
   } else if (const auto more = static_cast<double>(other.count - other.nonfinite); more > 0) {
@@ -37,6 +42,15 @@ void Cell::Merge(const Cell& other) {
   }
   count += other.count;
   nonfinite = std::min<uint64_t>(uint64_t{nonfinite} + other.nonfinite, UINT32_MAX);
+}
+
+ChartPoint Cell::ToPoint(bool is_float32) const {
+  const auto round = [&](Number number) {
+    return is_float32 ? Number(static_cast<float>(number.nearest)) : number;
+  };
+  // If the values are all the same, least() has digits of a large integer that `mean` lacks.
+  const Number exact_mean = least() == greatest() ? least() : Number(mean);
+  return {step, wall_time, count, nonfinite, round(exact_mean), round(least()), round(greatest())};
 }
 
 bool Outline::Add(Cell point) {
@@ -74,12 +88,13 @@ void Outline::Widen(int shift) {
   hint_ = 0;
 }
 
-void Outline::DropBefore(int64_t place) {
-  cells_.erase(cells_.begin(), std::ranges::lower_bound(cells_, place >> shift_, {}, &Cell::index));
+void Outline::DropBefore(int64_t position) {
+  cells_.erase(cells_.begin(),
+               std::ranges::lower_bound(cells_, position >> shift_, {}, &Cell::index));
   hint_ = 0;
 }
 
-Outline Outline::Part(const Interval& range) const {
+Outline Outline::Part(const AxisRange& range) const {
   Outline part(shift_);
   if (range.is_empty()) return part;
   part.cells_.assign(std::ranges::lower_bound(cells_, range.first >> shift_, {}, &Cell::index),

@@ -1,4 +1,4 @@
-#include "dashboard/block_reader.h"
+#include "reader/index/block_reader.h"
 
 #include "base/status.h"
 #include "reader/events/event_decoder.h"
@@ -6,8 +6,8 @@
 
 namespace graphtap {
 
-BlockReader::BlockReader(const LiveLogOptions& log)
-    : files_(*log.files), root_(RunPlace::Root(log.path, files_).directory) {}
+BlockReader::BlockReader(const std::string& path, FileSystem& files)
+    : files_(files), root_(RunLocation::Root(path, files).directory) {}
 
 absl::Status BlockReader::Read(const Block& block,
                                absl::FunctionRef<void(std::vector<Value>&)> visit) {

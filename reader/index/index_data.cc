@@ -1,0 +1,216 @@
+#include "reader/index/index_data.h"
+
+#include <set>
+
+#include "proto/frame.h"
+#include "proto/segment_name.h"
+
+namespace graphtap {
+namespace {
+
+// These allow 24 MiB of cells and 8 MiB of blocks. Past a limit, all cells or all blocks get
+// coarser.
+constexpr size_t kMaxCells = 384'000;
+constexpr size_t kMaxBlocks = 100'000;
+constexpr size_t kMaxSeries = 100'000;
+constexpr size_t kFewestCells = 2;
+constexpr size_t kMaxNotices = 100;
+constexpr size_t kMaxTagBytes = 1024;
+
+bool TryToJoin(Block& block, const Block& next, uint64_t max_bytes) {
+  if (block.file != next.file || next.begin < block.end || next.end - block.begin > max_bytes)
+    return false;
+  block.end = next.end;
+  block.contents |= next.contents;
+  block.extent.Include(next.extent);
+  return true;
+}
+
+void JoinBlocks(std::vector<Block>& blocks, uint64_t max_bytes) {
+  std::vector<Block> joined;
+  for (Block& block : blocks) {
+    if (joined.empty() || !TryToJoin(joined.back(), block, max_bytes))
+      joined.push_back(std::move(block));
+  }
+  blocks = std::move(joined);
+}
+
+void ForEachSeries(RunIndex& run, const auto& visit) {
+  visit(run.failures);
+  for (auto& entry : run.series.entries()) visit(entry.value);
+}
+
+// Removes what came from files that are not `present`. That is possible only for the first segments
+// of a run that graphtap wrote. For any other file it returns false, because an outline cannot tell
+// that file's points from the rest.
+bool ForgetFiles(RunIndex& run, const std::set<absl::string_view>& present) {
+  const auto is_gone = [&](const Block& block) { return !present.contains(*block.file); };
+  const auto is_segment = [](const Block& block) {
+    return SegmentName::Parse(block.file->substr(block.file->rfind('/') + 1)).has_value();
+  };
+  const auto kept = std::ranges::find_if_not(run.blocks, is_gone);
+  if (std::any_of(kept, run.blocks.end(), is_gone)) return false;
+  if (kept == run.blocks.begin()) return true;
+  if (kept == run.blocks.end() || !std::all_of(run.blocks.begin(), kept, is_segment)) return false;
+
+  AxisRanges extent;
+  for (const Block& block : std::span(kept, run.blocks.end())) {
+    extent.Include(block.extent);
+  }
+  // Steps that start over are another run's, in the same directory.
+  if (extent.steps.first < std::prev(kept)->extent.steps.first) return false;
+  run.blocks.erase(run.blocks.begin(), kept);
+  run.summary.extent = extent;
+  ForEachSeries(run, [&](Series& series) {
+    for (const Axis axis : kAxes) {
+      series.outline(axis).DropBefore(extent[axis].first);
+      series.summary.extent[axis] = series.summary.extent[axis].Intersect(extent[axis]);
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
+void IndexData::Add(const Batch& batch) {
+  for (const Notice& notice : batch.notices) AddNotice(notice, batch.run);
+  const std::vector<Record>& records = batch.records.records;
+  if (records.empty()) return;
+  Block block{.begin = records.front().offset,
+              .end = records.back().offset + records.back().payload.size() + kFrameOverheadBytes};
+  status.read_bytes += block.end - block.begin;
+  RunIndex& run = runs[batch.run];
+  run.version = ++status.version;
+  if (batch.values.empty()) return;
+  for (const Value& value : batch.values) AddValue(value, run, block);
+  AddBlock(std::move(block), batch.file, run);
+  if (cell_count_ > kMaxCells || new_blocks_ > kMaxBlocks / 10) KeepWithinBudget();
+}
+
+void IndexData::AddValue(const Value& value, RunIndex& run, Block& block) {
+  const int64_t micros = ToMicros(value.wall_time);
+  block.extent.Include({{value.step, value.step}, {micros, micros}});
+  block.contents |= BitOfKind(value.kind);
+  ++run.summary.values;
+  if (value.encoding == Value::Encoding::kTypedRecord) {
+    if (value.kind == Kind::kPrint) ++run.summary.prints;
+    if (value.kind == Kind::kRequest) ++run.summary.requests;
+    run.summary.dropped += value.dropped;
+    if (IsFailure(value)) {
+      block.contents |= kFailureBit;
+      AddPoint(value, micros, /*is_charted=*/true, run.failures);
+    }
+  }
+
+  if (value.tag.size() > kMaxTagBytes ||
+      (series_count_ >= kMaxSeries && !run.series.IndexOf(value.tag))) {
+    ++status.values_left_out;
+    return;
+  }
+  const size_t index = run.series.Find(value.tag);
+  Series& series = run.series.entries()[index].value;
+  if (series.summary.count == 0) {
+    series.summary.kind = value.kind;
+    ++series_count_;
+  }
+  block.contents |= BitOfTag(index);
+  // As in TensorBoard, a tag's first value says what it is.
+  if (value.kind == series.summary.kind) AddPoint(value, micros, !IsMessage(value.kind), series);
+}
+
+void IndexData::AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series) {
+  ++series.summary.count;
+  series.is_float32 &= value.is_float32;
+  // An older file can be read after a newer one, if it was repaired or a second writer has it.
+  if (value.step >= series.summary.last_step ||
+      !(value.wall_time < series.summary.last_wall_time)) {
+    series.summary.last_step = value.step;
+    series.summary.last_wall_time = value.wall_time;
+    series.summary.last_value = value.number();
+  }
+  series.version = status.version;
+  for (const Axis axis : kAxes) {
+    const int64_t position = axis == Axis::kStep ? value.step : micros;
+    series.summary.extent[axis].Include({position, position});
+    Outline& outline = series.outline(axis);
+    if (!is_charted ||
+        !outline.Add(Cell::Of(position, value.step, value.wall_time, value.number())))
+      continue;
+    ++cell_count_;
+    // Shrinking at this size keeps the outline's vector from doubling once more.
+    if (const size_t size = outline.cells().size(); size >= max_cells_in_an_outline_) {
+      outline.Shrink(std::max(max_cells_in_an_outline_ - 1, kFewestCells));
+      cell_count_ -= size - outline.cells().size();
+    }
+  }
+}
+
+void IndexData::AddBlock(Block block, const std::string& file, RunIndex& run) {
+  run.summary.extent.Include(block.extent);
+  const bool is_same_file = !run.blocks.empty() && *run.blocks.back().file == file;
+  block.file = is_same_file ? run.blocks.back().file : std::make_shared<std::string>(file);
+  if (is_same_file && TryToJoin(run.blocks.back(), block, max_block_bytes_)) return;
+  run.blocks.push_back(std::move(block));
+  ++new_blocks_;
+}
+
+void IndexData::AddNotice(const Notice& notice, const std::string& run) {
+  ++status.version;
+  if (notice.type == Notice::Type::kDamage || notice.type == Notice::Type::kTooLarge)
+    runs[run].summary.damaged_bytes += notice.length;
+  status.notices.push_back(notice);
+  if (status.notices.size() > kMaxNotices) status.notices.pop_front();
+}
+
+void IndexData::KeepWithinBudget() {
+  // What is counted here is the cells in use, and a vector may have room for twice as many.
+  while (cell_count_ > kMaxCells && max_cells_in_an_outline_ > kFewestCells) {
+    max_cells_in_an_outline_ /= 2;
+    cell_count_ = 0;
+    for (auto& [name, run] : runs) {
+      ForEachSeries(run, [&](Series& series) {
+        for (Outline& outline : series.outlines) {
+          outline.Shrink(std::max(max_cells_in_an_outline_ - 1, kFewestCells));
+          cell_count_ += outline.cells().size();
+        }
+      });
+    }
+  }
+  new_blocks_ = 0;
+  size_t blocks = 0;
+  for (const auto& [name, run] : runs) blocks += run.blocks.size();
+  if (blocks <= kMaxBlocks || max_block_bytes_ >= kMaxRecordBytes) return;
+  max_block_bytes_ *= 2;
+  for (auto& [name, run] : runs) JoinBlocks(run.blocks, max_block_bytes_);
+}
+
+bool IndexData::Reconcile(const LogListing& listing) {
+  std::set<absl::string_view> present;
+  std::set<absl::string_view> present_runs;
+  status.listed_bytes = 0;
+  for (const LogRun& listed : listing.runs) {
+    present_runs.insert(listed.name);
+    const auto [entry, is_new] = runs.try_emplace(listed.name);
+    RunIndex& run = entry->second;
+    if (is_new) run.version = ++status.version;
+    run.summary.files = listed.files.size();
+    run.summary.disk_bytes = 0;
+    for (const LogFile& file : listed.files) {
+      present.insert(file.relative_path);
+      run.summary.disk_bytes += file.disk_bytes;
+      status.listed_bytes += file.bytes;
+    }
+  }
+  if (!listing.notices.empty()) return true;  // What could not be listed may still be there.
+
+  cell_count_ = 0;
+  for (auto& [name, run] : runs) {
+    if (!present_runs.contains(name) || !ForgetFiles(run, present)) return false;
+    ForEachSeries(run, [&](const Series& series) {
+      cell_count_ += series.outlines[0].cells().size() + series.outlines[1].cells().size();
+    });
+  }
+  return true;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,72 @@
+// What a LogIndex holds, and how it is kept up to date.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/name_table.h"
+#include "graphtap/reader/log_index.h"
+#include "reader/index/outline.h"
+
+namespace graphtap {
+
+inline constexpr std::array kAxes = {Axis::kStep, Axis::kTime};
+
+// The bits of Block::contents. Kinds have the lowest, and tags share the highest 48.
+inline constexpr uint64_t kFailureBit = uint64_t{1} << 15;
+inline uint64_t BitOfKind(Kind kind) { return uint64_t{1} << static_cast<int>(kind); }
+inline uint64_t BitOfTag(size_t series_index) { return kFailureBit << (1 + series_index % 48); }
+
+// Adjacent records of one file.
+struct Block {
+  std::shared_ptr<const std::string> file;  // As Batch::file.
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  AxisRanges extent;
+  uint64_t contents = 0;  // The block has no value whose bit is clear here.
+};
+
+// The values of one tag in one run, or the run's failures.
+struct Series {
+  Outline& outline(Axis axis) { return outlines[static_cast<size_t>(axis)]; }
+  const Outline& outline(Axis axis) const { return outlines[static_cast<size_t>(axis)]; }
+
+  TagSummary summary;  // Without its names.
+  bool is_float32 = true;
+  std::array<Outline, 2> outlines;  // Empty for messages, which are not charted.
+  uint64_t version = 0;             // The index's version when the series last changed.
+};
+
+struct RunIndex {
+  RunSummary summary;  // Without its name, and the counts of tags and failures.
+  NameTable<Series> series;
+  Series failures;
+  std::vector<Block> blocks;  // In the order in which they were read.
+  uint64_t version = 0;       // The index's version when the run last changed.
+};
+
+struct IndexData {
+  // These do the work of LogIndex's functions of the same names.
+  void Add(const Batch& batch);
+  bool Reconcile(const LogListing& listing);
+
+  std::map<std::string, RunIndex> runs;
+  IndexStatus status;
+
+ private:
+  void AddValue(const Value& value, RunIndex& run, Block& block);
+  void AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series);
+  void AddBlock(Block block, const std::string& file, RunIndex& run);
+  void AddNotice(const Notice& notice, const std::string& run);
+  void KeepWithinBudget();
+
+  size_t series_count_ = 0;
+  size_t cell_count_ = 0;
+  size_t max_cells_in_an_outline_ = 2048;
+  size_t new_blocks_ = 0;  // Since KeepWithinBudget() last counted them all.
+  uint64_t max_block_bytes_ = uint64_t{128} << 10;
+};
+
+}  // namespace graphtap
