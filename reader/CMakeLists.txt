@@ -10,9 +10,10 @@ graphtap_library(reader
           events/value.cc
           index/block_reader.cc index/chart_query.cc index/event_query.cc index/index_data.cc
           index/log_index.cc index/outline.cc
-          runs/cursor.cc runs/cursor_file.cc runs/directory.cc runs/file_tail.cc
-          runs/first_values.cc runs/list_log.cc runs/log_reader.cc runs/read_runs.cc
-          runs/read_history.cc runs/read_last.cc runs/run_tail.cc runs/watcher.cc
+          runs/cursor.cc runs/cursor_file.cc runs/damage_tracker.cc runs/directory.cc
+          runs/file_tail.cc runs/final_size.cc runs/first_values.cc runs/list_log.cc
+          runs/log_reader.cc runs/read_runs.cc runs/read_history.cc runs/read_last.cc
+          runs/run_tail.cc runs/watcher.cc
   PUBLIC graphtap::proto absl::flat_hash_map
   PRIVATE absl::flat_hash_set $<BUILD_INTERFACE:Eigen3::Eigen>
           PkgConfig::re2 PkgConfig::zstd ZLIB::ZLIB)

@@ -25,15 +25,15 @@ bool IsZlibHeader(const char* start) {
 }  // namespace
 
 // One trip through the file, with a window on what it decoded last.
-class CompressedFile::Pass {
+class CompressedFile::Scan {
  public:
-  explicit Pass(CompressedFile* owner)
+  explicit Scan(CompressedFile* owner)
       : owner_(*owner), decoder_(Decompressor::Create(owner->compression_)) {}
 
   uint64_t start() const { return start_; }
   uint64_t end() const { return start_ + window_.size(); }
 
-  // What it has from `offset` on. Empty only at the end of the file.
+  // Returns the decoded bytes from `offset` on, which are empty only at the end of the file.
   absl::StatusOr<absl::string_view> At(uint64_t offset) {
     while (offset >= end() && !is_done_) RETURN_IF_ERROR(Advance());
     return absl::ClippedSubstr(window_, offset - start_);
@@ -51,9 +51,9 @@ class CompressedFile::Pass {
     window_.resize(old_size + kChunkBytes);
     std::span<char> output(&window_[old_size], kChunkBytes);
     const uint64_t position = input_end_ - input_.size();
-    const bool is_sound = decoder_->Decode(input_, output);
+    const bool is_valid = decoder_->Decode(input_, output);
     window_.resize(window_.size() - output.size());
-    if (!is_sound) return SkipToNextStream(position);
+    if (!is_valid) return SkipToNextStream(position);
     is_done_ = !had_input && window_.size() == old_size;
     if (is_done_) owner_.size_ = end();
     return absl::OkStatus();
@@ -82,7 +82,9 @@ class CompressedFile::Pass {
 
     std::vector<Damage>& all = owner_.damage_;
     const uint64_t length = std::max<uint64_t>(input_end_ - input_.size() - failed, 1);
-    if (failures_++ == all.size() && all.size() < kMaxDamageKept) all.push_back({end(), length});
+    // Another scan may have been here already.
+    if (failures_ == all.size() && all.size() < kMaxDamageKept) all.push_back({end(), length});
+    ++failures_;
     return absl::OkStatus();
   }
 
@@ -114,8 +116,9 @@ absl::StatusOr<std::unique_ptr<CompressedFile>> CompressedFile::Detect(ReadableF
   auto zlib = std::make_unique<CompressedFile>(file, Compression::kZlib);
   const bool may_be_empty = absl::StrContains(bytes, kEmptyStreamEnd);
   ASSIGN_OR_RETURN(const size_t got, zlib->Read(0, start));
-  if (got == 0 ? may_be_empty && zlib->damage().empty() : CheckedLength(start.data()).has_value())
-    return zlib;
+  const bool is_empty_stream = got == 0 && may_be_empty && zlib->damage().empty();
+  const bool starts_with_record = got > 0 && CheckedLength(start.data()).has_value();
+  if (is_empty_stream || starts_with_record) return zlib;
   return nullptr;
 }
 
@@ -124,21 +127,21 @@ CompressedFile::CompressedFile(ReadableFile* file, Compression compression)
 
 CompressedFile::~CompressedFile() = default;
 
-// The pass that is nearest behind `offset`. With none, one starts again.
-CompressedFile::Pass& CompressedFile::PassFor(uint64_t offset) {
-  auto& [ahead, behind] = passes_;
+// Returns the scan that is nearest behind `offset`. If there is none, one starts again.
+CompressedFile::Scan& CompressedFile::ScanFor(uint64_t offset) {
+  auto& [ahead, behind] = scans_;
   if (behind != nullptr && behind->start() > ahead->start()) std::swap(ahead, behind);
-  if (ahead == nullptr) ahead = std::make_unique<Pass>(this);
+  if (ahead == nullptr) ahead = std::make_unique<Scan>(this);
   if (ahead->start() <= offset) return *ahead;
-  if (behind == nullptr || behind->start() > offset) behind = std::make_unique<Pass>(this);
+  if (behind == nullptr || behind->start() > offset) behind = std::make_unique<Scan>(this);
   return *behind;
 }
 
 absl::StatusOr<size_t> CompressedFile::Read(uint64_t offset, std::span<char> into) {
-  Pass& pass = PassFor(offset);
+  Scan& scan = ScanFor(offset);
   size_t done = 0;
   while (done < into.size()) {
-    ASSIGN_OR_RETURN(const absl::string_view bytes, pass.At(offset + done));
+    ASSIGN_OR_RETURN(const absl::string_view bytes, scan.At(offset + done));
     if (bytes.empty()) break;
     done += bytes.copy(&into[done], into.size() - done);
   }
@@ -147,7 +150,7 @@ absl::StatusOr<size_t> CompressedFile::Read(uint64_t offset, std::span<char> int
 
 absl::StatusOr<FileInfo> CompressedFile::Stat() {
   ASSIGN_OR_RETURN(FileInfo info, file_->Stat());
-  if (!size_) RETURN_IF_ERROR(Pass(this).At(std::numeric_limits<uint64_t>::max()).status());
+  if (!size_) RETURN_IF_ERROR(Scan(this).At(std::numeric_limits<uint64_t>::max()).status());
   info.size = size_.value_or(0);
   return info;
 }

@@ -14,7 +14,7 @@ namespace graphtap {
 // if each long record is read twice. After a corrupt stream it goes on at the next one.
 class CompressedFile final : public ReadableFile {
  public:
-  // Null if `file` is not compressed. It must outlive the result.
+  // Returns null if `file` is not compressed. `file` must outlive the result.
   static absl::StatusOr<std::unique_ptr<CompressedFile>> Detect(ReadableFile* file);
 
   CompressedFile(ReadableFile* file, Compression compression);
@@ -25,17 +25,17 @@ class CompressedFile final : public ReadableFile {
   // The first call may have to decode the whole file.
   absl::StatusOr<FileInfo> Stat() override;
 
-  // What was found so far. Each has an uncompressed offset and a compressed length.
+  // Returns the damage found so far. Each part has an uncompressed offset and a compressed length.
   const std::vector<Damage>& damage() const { return damage_; }
 
  private:
-  class Pass;
+  class Scan;
 
-  Pass& PassFor(uint64_t offset);
+  Scan& ScanFor(uint64_t offset);
 
   ReadableFile* const file_;
   const Compression compression_;
-  std::array<std::unique_ptr<Pass>, 2> passes_;
+  std::array<std::unique_ptr<Scan>, 2> scans_;
   std::optional<uint64_t> size_;
   std::vector<Damage> damage_;
 };

@@ -23,7 +23,7 @@ bool ConsumeRecord(absl::string_view& bytes, proto::Cursor& record) {
   return record.format_version() != 0;
 }
 
-// The sum of a cursor's records.
+// The position that a cursor's records add up to.
 class Position {
  public:
   void Apply(proto::Cursor& record) {
@@ -40,7 +40,8 @@ class Position {
   proto::Cursor Take() {
     proto::Cursor cursor;
     for (auto& [name, run] : runs_) {
-      proto::Cursor::Run& whole = *cursor.add_runs() = std::move(run.rest);
+      proto::Cursor::Run& whole = *cursor.add_runs();
+      whole = std::move(run.rest);
       whole.set_name(name);
       for (auto& [file_name, file] : run.files) *whole.add_files() = std::move(file);
     }

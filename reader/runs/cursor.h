@@ -11,7 +11,7 @@ namespace graphtap {
 
 std::string EncodeCursor(proto::Cursor cursor);
 
-// Applies the updates, up to one that a crash cut off. No bytes are the start of the log.
+// Applies the updates, up to one that a crash cut off. An empty cursor is the start of the log.
 absl::StatusOr<proto::Cursor> DecodeCursor(absl::string_view bytes);
 
 }  // namespace graphtap

@@ -63,14 +63,15 @@ bool RunLocation::IsLoop(FileSystem& files) const {
   return false;
 }
 
-absl::StatusOr<DirectoryListing> ListRun(const RunLocation& place, FileSystem& files) {
+absl::StatusOr<DirectoryListing> ListRun(const RunLocation& location, FileSystem& files) {
   DirectoryListing listing;
-  if (!place.only_file.empty()) {
-    if (StatSegment(files, place.PathOf(place.only_file)).ok())
-      listing.event_files = {place.only_file};
+  if (!location.only_file.empty()) {
+    if (StatSegment(files, location.PathOf(location.only_file)).ok())
+      listing.event_files = {location.only_file};
     return listing;
   }
-  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, ListWithArchives(files, place.directory));
+  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries,
+                   ListWithArchives(files, location.directory));
   std::vector<std::string> names;
   for (auto& [name, is_directory, is_link] : entries) {
     if (is_directory) {

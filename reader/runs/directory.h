@@ -36,7 +36,7 @@ struct DirectoryListing {
   std::vector<std::string> subdirectories;
 };
 
-absl::StatusOr<DirectoryListing> ListRun(const RunLocation& place, FileSystem& files);
+absl::StatusOr<DirectoryListing> ListRun(const RunLocation& location, FileSystem& files);
 
 // Returns false if the manifest's ranges show that nothing in the segment can pass the filter.
 bool MayPassFilter(const proto::FinishedSegment& segment, const Filter& filter);

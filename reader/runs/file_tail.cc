@@ -6,206 +6,202 @@
 namespace graphtap {
 namespace {
 
-// A file this old is at rest, even if its server's clock is somewhat off. For as long, a tail that
-// is no record is read again: NFS fills in zeros without a change of size or time.
-constexpr absl::Duration kRestingAge = absl::Minutes(5);
-constexpr absl::Duration kPausePerByte = absl::Microseconds(1);
+// A file this old is taken to be idle, even if its server's clock is somewhat off.
+constexpr absl::Duration kIdleAge = absl::Minutes(5);
+
+// Searching truncated bytes for a record takes time, so the more there are the less often it is
+// done.
+constexpr absl::Duration kPausePerTruncatedByte = absl::Microseconds(1);
 
 }  // namespace
 
 FileTail::FileTail(const proto::Cursor::File& saved)
-    : offset_(saved.offset()),
+    : state_(saved.is_cut_short() ? State::kCutShort : State::kBehind),
+      offset_(saved.offset()),
+      truncated_bytes_(saved.truncated_bytes()),
       history_(saved),
       info_{saved.size(), absl::FromUnixNanos(saved.modified_unix_nanos()), saved.identity()},
-      has_info_(true),
-      is_cut_short_(saved.is_cut_short()),
-      truncated_bytes_(saved.truncated_bytes()),
-      change_was_reported_(saved.change_was_reported()) {
-  if (saved.has_finalized_bytes()) finalized_bytes_ = saved.finalized_bytes();
-}
+      final_size_(saved) {}
 
 void FileTail::Save(proto::Cursor::File& saved) const {
   saved.set_offset(offset_);
-  history_.Save(saved);
-  saved.set_is_cut_short(is_cut_short_);
+  saved.set_is_cut_short(state_ == State::kCutShort);
   saved.set_truncated_bytes(truncated_bytes_);
   saved.set_identity(info_.identity);
   saved.set_size(info_.size);
   saved.set_modified_unix_nanos(absl::ToUnixNanos(info_.modified));
-  if (finalized_bytes_) saved.set_finalized_bytes(*finalized_bytes_);
-  saved.set_change_was_reported(change_was_reported_);
+  history_.Save(saved);
+  final_size_.Save(saved);
 }
 
-absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options, Batch& batch) {
+absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options,
+                             size_t batch_bytes, Batch& batch) {
   ASSIGN_OR_RETURN(const FileInfo now, StatSegment(*options.files, path));
-  CheckFinalizedSize(now, batch);
-  if (!MayHaveNews(now, options)) {
-    ShrinkHistoryAtRest(options);
+  final_size_.Check(now.size, batch);
+  if (!NeedsVisit(now, options)) {
+    ShrinkHistoryIfIdle(options);
     return absl::OkStatus();
   }
 
   ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, RecordFile::Open(path, *options.files));
+  bool is_cut_short = state_ == State::kCutShort;
   if (file->info() != info_) {
-    RETURN_IF_ERROR(CheckHistory(*file, batch));
-    // Damage at the end may have been mended, or have ended in the first bytes of a record.
-    if (offset_ > history_.end())
-      settled_bytes_ = reported_until_ = std::exchange(offset_, history_.end());
+    ASSIGN_OR_RETURN(const ReadHistory::Match match, CheckHistory(*file, batch));
+    is_cut_short = match == ReadHistory::Match::kPrefix;
+    // Damage at the end is read again. It may have been repaired, or have ended in the first bytes
+    // of a record that is whole now.
+    if (offset_ > history_.end()) {
+      damage_.MarkReported(offset_);
+      offset_ = history_.end();
+    }
+    info_ = file->info();
     changed_at_ = options.clock->Elapsed();
   }
-  info_ = file->info();
-  has_info_ = true;
-  is_caught_up_ = is_cut_short_;
-  if (is_cut_short_) {
+  if (is_cut_short) {
+    state_ = State::kCutShort;
     truncated_bytes_ = 0;
-    doubt_.reset();
+    damage_.StopWaiting();
     return absl::OkStatus();
   }
-  must_seek_ = true;
+  file->Seek(offset_, batch_bytes);
   file_ = std::move(file);
+  state_ = State::kReading;
   return absl::OkStatus();
 }
 
-bool FileTail::MayHaveNews(const FileInfo& info, const ReadOptions& options) const {
-  if (info != info_ || doubt_) return true;
-  if (!is_caught_up_) return true;
-  return truncated_bytes_ > 0 && options.clock->Elapsed() >= next_look_ &&
-         absl::AbsDuration(options.clock->Now() - info.modified) < kRestingAge;
+bool FileTail::NeedsVisit(const FileInfo& info, const ReadOptions& options) const {
+  if (state_ == State::kUnseen || state_ == State::kBehind) return true;
+  if (info != info_ || damage_.is_waiting()) return true;
+  // Truncated bytes are read again until the file is idle, because NFS can replace zeros with data
+  // without a change of size or time.
+  return truncated_bytes_ > 0 && options.clock->Elapsed() >= reread_at_ &&
+         absl::AbsDuration(options.clock->Now() - info.modified) < kIdleAge;
 }
 
-// Once for each file: with two writers in a run, every append would be such a change.
-void FileTail::CheckFinalizedSize(const FileInfo& info, Batch& batch) {
-  if (!finalized_bytes_ || info.size == *finalized_bytes_ ||
-      std::exchange(change_was_reported_, true))
-    return;
-  const auto [low, high] = std::minmax(info.size, *finalized_bytes_);
-  batch.notices.push_back(
-      {Notice::Type::kChanged, batch.file, low, high - low,
-       absl::StrCat("was finalized at ", *finalized_bytes_, " bytes, and now has ", info.size)});
-}
-
-absl::Status FileTail::CheckHistory(RecordFile& file, Batch& batch) {
-  using enum ReadHistory::Comparison::Verdict;
-  if (offset_ == 0) return absl::OkStatus();
+// Finds out whether a file that has changed still holds what was read. If it holds something else,
+// this moves the position back to where the two differ.
+absl::StatusOr<ReadHistory::Match> FileTail::CheckHistory(RecordFile& file, Batch& batch) {
+  using enum ReadHistory::Match;
+  if (offset_ == 0) return kAll;
+  const bool was_cut_short = state_ == State::kCutShort;
   const FileInfo& now = file.info();
   // Bytes after the last record may also have been filled in where they were.
   const bool may_have_grown =
       now.size > info_.size || (now.size == info_.size && now.size > history_.end());
-  if (now.identity == info_.identity && may_have_grown && !is_cut_short_) {
+  if (now.identity == info_.identity && may_have_grown && !was_cut_short) {
     ASSIGN_OR_RETURN(const bool has_only_grown, history_.LastRecordIsThere(file));
-    if (has_only_grown) return absl::OkStatus();
+    if (has_only_grown) return kAll;
   }
+
   ASSIGN_OR_RETURN(ReadHistory::Comparison found, history_.Compare(file));
   const uint64_t end = found.common.end();
-  const bool was_cut_short = std::exchange(is_cut_short_, found.verdict == kHoldsAStart);
-  if (found.verdict != kHoldsAll && !was_cut_short) {
+  if (found.match != kAll && !was_cut_short) {
     batch.notices.push_back(
         {Notice::Type::kReplaced, batch.file, end, offset_ - std::min(offset_, end),
          absl::StrCat("was cut short or replaced; it differs from offset ", end, " on")});
   }
-  // The history is kept, in case the rest comes back.
-  if (is_cut_short_) return absl::OkStatus();
-  history_ = std::move(found.common);
-  if (found.verdict == kDiffers) {
+  if (found.match != kPrefix) history_ = std::move(found.common);
+  if (found.match == kDiffers) {
     offset_ = end;
-    settled_bytes_ = reported_until_ = 0;
-    doubt_.reset();
+    damage_ = DamageTracker();
   }
-  return absl::OkStatus();
+  return found.match;
 }
 
-OnDoubt FileTail::ChoosePatience(const ReadOptions& options) {
-  if (!options.follow) return OnDoubt::kDecide;
-  const absl::Duration now = options.clock->Elapsed();
-  if (doubt_ && now - doubt_->since >= options.patience) settled_bytes_ = doubt_->size;
-  if (now - changed_at_ >= options.patience ||
-      options.clock->Now() - info_.modified > kRestingAge) {
-    // The file may have grown since this visit began, and those bytes have had no time.
-    const absl::StatusOr<FileInfo> current = file_->contents().Stat();
-    if (current.ok() && current->modified == info_.modified) return OnDoubt::kDecide;
-  }
-  return offset_ < settled_bytes_ ? OnDoubt::kSkipDamage : OnDoubt::kWait;
-}
-
-absl::Status FileTail::Read(const ReadOptions& options, size_t batch_bytes, Batch& batch) {
-  if (std::exchange(must_seek_, false)) file_->Seek(offset_, batch_bytes);
+absl::Status FileTail::Read(const ReadOptions& options, Batch& batch) {
   RecordBatch& records = batch.records;
-  if (absl::Status status = file_->Read(records, ChoosePatience(options)); !status.ok()) {
+  if (absl::Status status = file_->Read(records, ChooseOnDoubt(options)); !status.ok()) {
     records.records.clear();
-    file_.reset();
+    Close(State::kBehind);
     return status;
   }
   history_.Add(records.records);
-  if (records.damage && records.damage->offset < reported_until_) {
-    const uint64_t end = records.damage->offset + records.damage->length;
-    records.damage = {reported_until_, end - reported_until_};
-    if (end <= reported_until_) records.damage.reset();
-  }
-  if (file_->offset() != offset_) doubt_.reset();
+  damage_.DropReported(records.damage);
+  if (file_->offset() != offset_) damage_.StopWaiting();
   offset_ = file_->offset();
 
-  // A writer that is faster than we are must not keep us from the other files.
-  if (!records.end && (file_->is_compressed() || offset_ < info_.size)) return absl::OkStatus();
-  is_caught_up_ = true;
-  truncated_bytes_ = records.end ? records.end->truncated_bytes : 0;
-  // Searching a long tail again costs time, so it is done that much less often.
-  next_look_ = options.clock->Elapsed() + kPausePerByte * static_cast<int64_t>(truncated_bytes_);
-  if (!records.end || !records.end->in_doubt) {
-    doubt_.reset();
-  } else if (!doubt_) {
-    doubt_ = {options.clock->Elapsed(), offset_ + truncated_bytes_};
-  }
-  ShrinkHistoryAtRest(options);
-  file_.reset();
+  // The visit stops at the size that it began with, or a writer that is faster than the reader
+  // would keep it from the other files.
+  const bool has_reached_size = !file_->is_compressed() && offset_ >= info_.size;
+  if (records.end || has_reached_size) FinishVisit(records.end.value_or(EndOfData()), options);
   return absl::OkStatus();
 }
 
-void FileTail::ShrinkHistoryAtRest(const ReadOptions& options) {
-  if (!options.follow || (is_finalized() && options.clock->Now() - info_.modified > kRestingAge))
-    history_.Shrink();
+// Decides what the next read does if it meets bad bytes.
+OnDoubt FileTail::ChooseOnDoubt(const ReadOptions& options) {
+  if (!options.follow) return OnDoubt::kDecide;
+  const absl::Duration now = options.clock->Elapsed();
+  damage_.Expire(now, options.patience);
+  if (now - changed_at_ >= options.patience || options.clock->Now() - info_.modified > kIdleAge) {
+    // The file may have grown since this visit began, and the new bytes must be waited for.
+    const absl::StatusOr<FileInfo> current = file_->contents().Stat();
+    if (current.ok() && current->modified == info_.modified) return OnDoubt::kDecide;
+  }
+  return damage_.MaySkip(offset_) ? OnDoubt::kSkipDamage : OnDoubt::kWait;
+}
+
+void FileTail::FinishVisit(const EndOfData& end, const ReadOptions& options) {
+  const absl::Duration now = options.clock->Elapsed();
+  truncated_bytes_ = end.truncated_bytes;
+  reread_at_ = now + kPausePerTruncatedByte * static_cast<int64_t>(truncated_bytes_);
+  if (end.in_doubt) {
+    damage_.StartWaiting(offset_ + truncated_bytes_, now);
+  } else {
+    damage_.StopWaiting();
+  }
+  ShrinkHistoryIfIdle(options);
+  Close(State::kCaughtUp);
 }
 
 void FileTail::Pause() {
-  if (file_ != nullptr && !file_->is_compressed()) file_.reset();
+  if (is_visiting() && !file_->is_compressed()) Close(State::kBehind);
+}
+
+void FileTail::Close(State next) {
+  file_.reset();
+  state_ = next;
+}
+
+// A log can have a million files, so only those that may still change keep a detailed history.
+void FileTail::ShrinkHistoryIfIdle(const ReadOptions& options) {
+  if (!options.follow || (is_finalized() && options.clock->Now() - info_.modified > kIdleAge))
+    history_.Shrink();
 }
 
 void FileTail::SkipAll(const FileInfo& info) {
-  offset_ = info.size;
-  history_ = ReadHistory(info.size);
-  info_ = info;
-  has_info_ = is_caught_up_ = true;
+  Adopt(ReadHistory(info.size), info, State::kCaughtUp);
 }
 
 void FileTail::AdoptIfRenamed(const FileTail& gone, const std::string& path, FileSystem& files) {
   const auto file = RecordFile::Open(path, files);
   if (!file.ok() || (*file)->info().identity != gone.identity()) return;
-  // A new file often gets the inode of one that was just deleted.
+  // A new file often gets the inode of one that was just deleted, so the records must match too.
   auto found = gone.history_.Compare(**file);
-  if (!found.ok() || found->verdict != ReadHistory::Comparison::Verdict::kHoldsAll ||
-      found->common.records() == 0)
+  if (!found.ok() || found->match != ReadHistory::Match::kAll || found->common.records() == 0)
     return;
-  history_ = std::move(found->common);
-  offset_ = history_.end();
-  info_ = (*file)->info();
-  has_info_ = true;
+  Adopt(std::move(found->common), (*file)->info(), State::kBehind);
 }
 
 void FileTail::AdoptIfCopied(const FileTail& original, const std::string& path, FileSystem& files) {
-  using enum ReadHistory::Comparison::Verdict;
   const auto file = RecordFile::Open(path, files);
   if (!file.ok() || original.history_.records() == 0) return;
   const auto found = original.history_.Compare(**file);
-  if (!found.ok() || found->verdict == kDiffers) return;
-  is_cut_short_ = found->verdict == kHoldsAStart;
-  history_ = original.history_;
-  offset_ = history_.end();
-  info_ = (*file)->info();
-  has_info_ = true;
+  if (!found.ok() || found->match == ReadHistory::Match::kDiffers) return;
+  const bool is_unfinished = found->match == ReadHistory::Match::kPrefix;
+  Adopt(original.history_, (*file)->info(), is_unfinished ? State::kCutShort : State::kBehind);
 }
 
-void FileTail::Finalize(uint64_t bytes) { finalized_bytes_ = bytes; }
+// Goes on from the end of `history`, as if this tail had read those records itself.
+void FileTail::Adopt(ReadHistory history, const FileInfo& info, State state) {
+  history_ = std::move(history);
+  offset_ = history_.end();
+  info_ = info;
+  state_ = state;
+}
 
 uint64_t FileTail::UnreadBytes() const {
-  const uint64_t size = std::max(finalized_bytes_.value_or(0), is_caught_up_ ? 0 : info_.size);
+  const bool is_read_to_end = state_ == State::kCaughtUp || state_ == State::kCutShort;
+  const uint64_t size = std::max(final_size_.bytes().value_or(0), is_read_to_end ? 0 : info_.size);
   return size - std::min(size, offset_ + truncated_bytes_);
 }
 

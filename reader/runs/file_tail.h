@@ -1,17 +1,26 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "graphtap/reader/log_reader.h"
 #include "graphtap/reader/record_file.h"
+#include "reader/runs/damage_tracker.h"
+#include "reader/runs/final_size.h"
 #include "reader/runs/read_history.h"
 
 namespace graphtap {
 
-// How far one file has been read. A visit opens it, reads what is new and closes it again, so an
-// idle file costs no descriptor and no buffer.
+// How far one file has been read. A visit opens the file, reads what is new and closes it again, so
+// an idle file costs no descriptor and no buffer.
+//
+// Invariants:
+// - The file is open in state kReading, and in no other.
+// - Every byte before `offset_` has been delivered, skipped as damage, or left out on purpose.
+// - `history_` sums up the records that were delivered, and ends at or before `offset_`. Whatever
+//   lies between the two is damage that has been reported.
+// - Except in state kUnseen, `info_` is what the file was like when it was last known to fit
+//   `history_`. While it is still like that, no record is read again to be checked.
 class FileTail {
  public:
   FileTail() = default;
@@ -19,68 +28,74 @@ class FileTail {
   void Save(proto::Cursor::File& saved) const;
 
   // Starts a visit if the file may have something new. Notices go to `batch`, which names the file.
-  absl::Status Visit(const std::string& path, const ReadOptions& options, Batch& batch);
-  bool is_visiting() const { return file_ != nullptr; }
+  absl::Status Visit(const std::string& path, const ReadOptions& options, size_t batch_bytes,
+                     Batch& batch);
+  bool is_visiting() const { return state_ == State::kReading; }
 
-  // Fills `batch.records`. The visit ends with the data that was there when it began.
-  absl::Status Read(const ReadOptions& options, size_t batch_bytes, Batch& batch);
+  // Fills `batch.records` during a visit. The visit ends at an error, or with the data that was
+  // there when it began.
+  absl::Status Read(const ReadOptions& options, Batch& batch);
 
-  // Closes a plain file now. The next visit goes on from here.
+  // Ends a visit early, and the next goes on from here. A compressed file stays open, because it
+  // would have to be decoded from its start again.
   void Pause();
 
-  // Takes the file, as `info` has it, for read without reading it.
+  // Skips to the end of the file, as if all of it had been read.
   void SkipAll(const FileInfo& info);
 
   // Takes over the position of a file that went away, if this is that file under a new name.
   void AdoptIfRenamed(const FileTail& gone, const std::string& path, FileSystem& files);
 
-  // The same if this is a copy of that file, even one that is still being made.
+  // Takes over the position of another file, if this is a copy of it, even an unfinished one.
   void AdoptIfCopied(const FileTail& original, const std::string& path, FileSystem& files);
 
-  // The file should keep this size for good.
-  void Finalize(uint64_t bytes);
-  bool is_finalized() const { return finalized_bytes_.has_value(); }
+  // Notes the size that the file should keep for good.
+  void Finalize(uint64_t bytes) { final_size_.Set(bytes); }
+  bool is_finalized() const { return final_size_.bytes().has_value(); }
 
-  // Has bytes that are no record yet and no damage yet.
-  bool is_in_doubt() const { return doubt_.has_value(); }
+  // Whether reading has stopped at bad bytes, which may yet turn into records.
+  bool is_in_doubt() const { return damage_.is_waiting(); }
 
-  bool is_untouched() const { return !has_info_; }
+  bool is_unseen() const { return state_ == State::kUnseen; }
   uint64_t offset() const { return offset_; }
   uint64_t identity() const { return info_.identity; }
 
-  // What it is known to have held past offset(), a cut-off record aside.
+  // Returns how many bytes the file is known to have held past offset(). A cut-off record at its
+  // end does not count.
   uint64_t UnreadBytes() const;
 
  private:
-  struct Doubt {
-    absl::Duration since;
-    uint64_t size;
+  // A visit that finds the file changed leads from any state to kReading or kCutShort.
+  enum class State : uint8_t {
+    kUnseen,   // Only the file's name is known.
+    kBehind,   // There may be more to read: a visit ended early, or the position came from a cursor
+               // or another file. The next visit opens the file.
+    kReading,  // A visit is under way. It ends in kCaughtUp, or early in kBehind.
+    kCaughtUp,  // The last visit reached the end of the file, or bad bytes that are in doubt.
+    kCutShort,  // The file holds only the start of what was read, as it does while it is copied
+                // over. The position is kept, in case the rest comes back.
   };
 
-  bool MayHaveNews(const FileInfo& info, const ReadOptions& options) const;
-  void CheckFinalizedSize(const FileInfo& info, Batch& batch);
-  absl::Status CheckHistory(RecordFile& file, Batch& batch);
-  OnDoubt ChoosePatience(const ReadOptions& options);
-  void ShrinkHistoryAtRest(const ReadOptions& options);
+  bool NeedsVisit(const FileInfo& info, const ReadOptions& options) const;
+  absl::StatusOr<ReadHistory::Match> CheckHistory(RecordFile& file, Batch& batch);
+  OnDoubt ChooseOnDoubt(const ReadOptions& options);
+  void FinishVisit(const EndOfData& end, const ReadOptions& options);
+  void Close(State next);
+  void Adopt(ReadHistory history, const FileInfo& info, State state);
+  void ShrinkHistoryIfIdle(const ReadOptions& options);
 
-  uint64_t offset_ = 0;
-  ReadHistory history_;
-  FileInfo info_;  // At the last visit.
-  bool has_info_ = false;
-  bool is_cut_short_ = false;  // It holds only the start of what was read, so it has no news.
-  bool is_caught_up_ = false;
-  uint64_t truncated_bytes_ = 0;
-  std::optional<uint64_t> finalized_bytes_;
-  bool change_was_reported_ = false;
-
-  absl::Duration changed_at_;   // When a visit last found the file different.
-  uint64_t settled_bytes_ = 0;  // The bytes before this have had their time to turn good.
-  std::optional<Doubt> doubt_;
-  absl::Duration next_look_;     // At an unchanged tail that is no record.
-  uint64_t reported_until_ = 0;  // Damage before this has had its notice.
-
+  State state_ = State::kUnseen;
   std::unique_ptr<RecordFile> file_;
-  bool must_seek_ = false;
+  uint64_t offset_ = 0;
+  uint64_t truncated_bytes_ = 0;  // What followed `offset_` when a visit last reached the end.
+  ReadHistory history_;
+  FileInfo info_;
+  FinalSize final_size_;
+  DamageTracker damage_;
+
+  // Both times are on Clock::Elapsed().
+  absl::Duration changed_at_;  // When a visit last found the file changed.
+  absl::Duration reread_at_;   // When truncated bytes may be read again in an unchanged file.
 };
 
 }  // namespace graphtap

@@ -13,21 +13,22 @@ std::optional<Kind> FirstValues::operator()(absl::string_view tag) {
     return index ? std::optional(summaries_.kinds.entries()[*index].value) : std::nullopt;
   };
   if (find()) return find();
-  const DirectoryListing listing = ListRun(place_, *files_).value_or(DirectoryListing());
+  const DirectoryListing listing = ListRun(location_, *files_).value_or(DirectoryListing());
   bool has_segments = false;
   for (const std::string& name : listing.event_files) {
     // graphtap names the plugin on every value, so months of segments need not be read.
     if (SegmentName::Parse(name)) {
       has_segments = true;
-    } else if (!ReadUntil(tag, name).ok() || find()) {
-      return find();
+      continue;
     }
+    const absl::Status status = ReadUntil(tag, name);
+    if (!status.ok() || find()) return find();
   }
   return has_segments ? std::optional(Kind::kTensor) : std::nullopt;
 }
 
 absl::Status FirstValues::ReadUntil(absl::string_view tag, const std::string& name) {
-  ASSIGN_OR_RETURN(const auto file, RecordFile::Open(place_.PathOf(name), *files_));
+  ASSIGN_OR_RETURN(const auto file, RecordFile::Open(location_.PathOf(name), *files_));
   uint64_t& offset = offsets_[name];
   file->Seek(offset);
   Batch batch;

@@ -13,15 +13,16 @@ namespace graphtap {
 class FirstValues {
  public:
   // `files` must outlive it.
-  FirstValues(RunLocation place, FileSystem* files) : place_(std::move(place)), files_(files) {}
+  FirstValues(RunLocation location, FileSystem* files)
+      : location_(std::move(location)), files_(files) {}
 
-  // Nothing if the files cannot be read, or no longer have the tag.
+  // Returns nothing if the files cannot be read, or no longer have the tag.
   std::optional<Kind> operator()(absl::string_view tag);
 
  private:
   absl::Status ReadUntil(absl::string_view tag, const std::string& name);
 
-  RunLocation place_;
+  RunLocation location_;
   FileSystem* files_;
   SummaryDecoder summaries_;
   std::map<std::string, uint64_t> offsets_;  // By file.

@@ -14,27 +14,28 @@ class Lister {
   Lister(const ReadOptions& options, Matcher matcher)
       : files_(*options.files), filter_(options.filter), matcher_(std::move(matcher)) {}
 
-  void Walk(const RunLocation& place) {
-    if (place.IsLoop(files_)) return;
-    const absl::StatusOr<DirectoryListing> names = ListRun(place, files_);
-    if (!names.ok()) return listing.notices.push_back(Unreadable(place.name(), names.status()));
+  void Walk(const RunLocation& location) {
+    if (location.IsLoop(files_)) return;
+    const absl::StatusOr<DirectoryListing> names = ListRun(location, files_);
+    if (!names.ok()) return listing.notices.push_back(Unreadable(location.name(), names.status()));
     has_files |= !names->event_files.empty();
-    if (!names->event_files.empty() && matcher_.WantsRun(place.name())) AddRun(place, *names);
-    for (const std::string& name : names->subdirectories) Walk(place.Child(name));
+    if (!names->event_files.empty() && matcher_.WantsRun(location.name())) AddRun(location, *names);
+    for (const std::string& name : names->subdirectories) Walk(location.Child(name));
   }
 
   LogListing listing;
   bool has_files = false;
 
  private:
-  void AddRun(const RunLocation& place, const DirectoryListing& directory) {
+  void AddRun(const RunLocation& location, const DirectoryListing& directory) {
     const std::vector<std::string>& names = directory.event_files;
-    Manifest manifest = LoadManifest(files_, place.directory).value_or(ManifestPart()).segments;
+    Manifest manifest = LoadManifest(files_, location.directory).value_or(ManifestPart()).segments;
     for (const std::string& name : directory.older_manifests)
-      manifest.merge(LoadManifest(files_, place.directory, name).value_or(ManifestPart()).segments);
-    LogRun& run = listing.runs.emplace_back(LogRun{place.name()});
+      manifest.merge(
+          LoadManifest(files_, location.directory, name).value_or(ManifestPart()).segments);
+    LogRun& run = listing.runs.emplace_back(LogRun{location.name()});
     for (const std::string& name : names) {
-      LogFile file{name, JoinPath(place.relative, name), place.PathOf(name)};
+      LogFile file{name, JoinPath(location.relative, name), location.PathOf(name)};
       const absl::StatusOr<FileInfo> info = StatSegment(files_, file.path);
       // Retention may delete a segment at any time.
       if (absl::IsNotFound(info.status()) && SegmentName::Parse(name)) continue;
@@ -44,7 +45,7 @@ class Lister {
       }
       file.bytes = file.disk_bytes = info->size;
       if (const auto archive = ArchivePathOf(file.path); archive && !files_.Stat(file.path).ok()) {
-        file.archive_path = JoinPath(place.relative, archive->substr(archive->rfind('/') + 1));
+        file.archive_path = JoinPath(location.relative, archive->substr(archive->rfind('/') + 1));
         file.disk_bytes = files_.Stat(*archive).value_or(FileInfo()).size;
       }
       if (name != names.back()) file.finalized_bytes = file.bytes;

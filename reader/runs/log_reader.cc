@@ -14,7 +14,7 @@ namespace {
 
 using Scope = RunTail::Scope;
 
-// A run that has just had news is polled this often, and half as often after each quiet poll.
+// A run that has just had new data is polled this often, and half as often after each quiet poll.
 constexpr absl::Duration kTick = absl::Milliseconds(50);
 
 // The slowest pace is at least this, and otherwise what keeps an idle follower under 1% of a core.
@@ -41,7 +41,8 @@ class TreeReader final : public LogReader {
     bool has_looked = false;
     while (batch.notices.empty()) {
       if (current_ == nullptr) {
-        if (watcher_ && !std::exchange(has_looked, true)) FindDueRuns();
+        if (watcher_ && !has_looked) FindDueRuns();
+        has_looked = true;
         if (due_.empty()) break;
         BeginPass(batch);
       } else if (current_->tail.Next(batch)) {
@@ -73,14 +74,18 @@ class TreeReader final : public LogReader {
       if (!run->tail.SaveChanges(*update.add_runs())) update.mutable_runs()->RemoveLast();
     }
     if (current_ != nullptr) unsaved_.insert(current_);
-    if (std::exchange(has_forgotten_a_run_, false)) return Cursor();
+    if (has_forgotten_a_run_) {
+      // An update cannot remove a run, so a whole cursor takes its place.
+      has_forgotten_a_run_ = false;
+      return Cursor();
+    }
     return update.runs().empty() ? "" : EncodeCursor(std::move(update));
   }
 
  private:
   struct Run {
-    Run(RunLocation place, ReadContext* context) : tail(std::move(place), context) {}
-    const std::string& key() const { return tail.place().relative; }
+    Run(RunLocation location, ReadContext* context) : tail(std::move(location), context) {}
+    const std::string& key() const { return tail.location().relative; }
 
     RunTail tail;
     uint64_t identity = 0;  // Of the directory that is being watched.
@@ -98,16 +103,19 @@ class TreeReader final : public LogReader {
                     kIntervalPerFile * static_cast<int64_t>(runs_.size() + file_count_));
   }
 
-  Run& AddRun(const RunLocation& place) {
-    const auto [entry, is_new] = runs_.try_emplace(place.relative, place, &context_);
+  Run& AddRun(const RunLocation& location) {
+    const auto [entry, is_new] = runs_.try_emplace(location.relative, location, &context_);
     Run& run = entry->second;
-    if (is_new) run.last_present = run.last_full_pass = Elapsed();
+    if (is_new) {
+      run.last_present = Elapsed();
+      run.last_full_pass = run.last_present;
+    }
     if (is_new || run.tail.is_missing()) MarkDue(run, Scope::kEverything);
     return run;
   }
 
   void MarkDue(Run& run, Scope scope) {
-    run.tail.Mark(scope);
+    run.tail.WidenScope(scope);
     due_.insert(run.key());
   }
 
@@ -117,8 +125,8 @@ class TreeReader final : public LogReader {
       if (run == runs_.end()) return;
       // The directory itself went, and its successor may get the same inode.
       if (change.name.empty()) run->second.identity = 0;
-      run->second.tail.MarkFile(std::string(change.name));
-      MarkDue(run->second, change.is_content ? Scope::kNamedFiles : Scope::kLiveFiles);
+      run->second.tail.ScheduleFile(std::string(change.name));
+      MarkDue(run->second, change.is_content ? Scope::kScheduledFiles : Scope::kLiveFiles);
     });
     if (!is_complete) {
       for (auto& [key, run] : runs_) MarkDue(run, Scope::kEverything);
@@ -135,34 +143,37 @@ class TreeReader final : public LogReader {
 
   // Runs take turns in name order, so that a busy one cannot starve the rest.
   void BeginPass(Batch& batch) {
-    const auto next = due_.lower_bound(turn_);
-    current_ = &runs_.at(due_.extract(next != due_.end() ? next : due_.begin()).value());
+    auto next = due_.lower_bound(turn_);
+    if (next == due_.end()) next = due_.begin();
+    current_ = &runs_.at(*next);
+    due_.erase(next);
     turn_ = current_->key() + '\0';
     unsaved_.insert(current_);
     if (current_->tail.needs_another_pass() && !Attach(*current_)) {
-      current_->tail.Ignore();
+      current_->tail.SkipPass();
       return;
     }
     for (const std::string& name : current_->tail.BeginPass(batch))
-      AddRun(current_->tail.place().Child(name));
+      AddRun(current_->tail.location().Child(name));
   }
 
   // Watches the directory before it is listed, so that nothing falls between the two. Returns false
   // for a link back to one of its own parents.
   bool Attach(Run& run) {
-    const RunLocation& place = run.tail.place();
+    const RunLocation& location = run.tail.location();
     const uint64_t identity =
-        context_.options.files->Stat(place.directory).value_or(FileInfo()).identity;
+        context_.options.files->Stat(location.directory).value_or(FileInfo()).identity;
     if (identity == 0 || identity == run.identity) return true;
-    if (place.IsLoop(*context_.options.files)) return false;
-    if (watcher_) watcher_->Watch(place.directory, run.key());
+    if (location.IsLoop(*context_.options.files)) return false;
+    if (watcher_) watcher_->Watch(location.directory, run.key());
     run.identity = identity;
     return true;
   }
 
   void EndPass() {
     Run& run = *std::exchange(current_, nullptr);
-    file_count_ += run.tail.file_count() - std::exchange(run.counted_files, run.tail.file_count());
+    file_count_ = file_count_ - run.counted_files + run.tail.file_count();
+    run.counted_files = run.tail.file_count();
     if (run.tail.needs_another_pass()) due_.insert(run.key());
     if (!watcher_) return;
 
@@ -181,7 +192,7 @@ class TreeReader final : public LogReader {
       return;
     }
     run.interval = std::min(run.interval, run.tail.is_in_doubt() ? 4 * kTick : SlowestInterval());
-    // On a common grid, so that many runs share one wake-up.
+    // Polls fall on a common grid, so that many runs share one wake-up.
     const absl::Duration next =
         absl::Floor(now + run.interval, std::min(run.interval, kQuietInterval));
     run.next_poll = was_queued ? std::min(run.next_poll, next) : next;
@@ -193,11 +204,11 @@ class TreeReader final : public LogReader {
   std::map<std::string, Run> runs_;
   size_t file_count_ = 0;
   std::set<std::string> due_;
-  std::string turn_;
+  std::string turn_;  // The next pass goes to the first due run from this name on.
   Run* current_ = nullptr;
   std::set<std::pair<absl::Duration, Run*>> polls_;
 
-  // Both since the last update of the cursor.
+  // These two say what has happened since the last update of the cursor.
   std::set<Run*> unsaved_;
   bool has_forgotten_a_run_ = false;
 };

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMaxMarks = 512;
 constexpr size_t kFewMarks = 8;
 
-// Every writer puts it first. NaN if it is not there.
+// Returns an event's wall time, which every writer puts first, or NaN if it is not there.
 double PeekWallTime(absl::string_view event) {
   constexpr char kWallTimeKey = 0x09;
   return event.size() > sizeof(double) && event[0] == kWallTimeKey ? Load<double>(&event[1]) : NAN;
@@ -63,7 +63,7 @@ inline void ReadHistory::Count(const Record& record) {
   stride_ *= 2;
 }
 
-// They are spread evenly over the records, and the last is for all of them.
+// Returns marks that are spread evenly over the records. The last is for all of them.
 std::vector<ReadHistory::Mark> ReadHistory::FewMarks() const {
   std::vector<Mark> few;
   for (const Mark& mark : marks_) {
@@ -86,7 +86,7 @@ absl::StatusOr<bool> ReadHistory::LastRecordIsThere(RecordFile& file) const {
   return got == footer.size() && Load<uint32_t>(footer.data()) == last_footer_;
 }
 
-// The history of up to `count` records of `file`. `on_record` returns false to stop.
+// Returns the history of up to `count` records of `file`. `on_record` returns false to stop.
 absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file, uint64_t count,
                                                 const auto& on_record) const {
   ReadHistory again(start_);
@@ -103,30 +103,36 @@ absl::StatusOr<ReadHistory> ReadHistory::Replay(RecordFile& file, uint64_t count
 }
 
 absl::StatusOr<ReadHistory::Comparison> ReadHistory::Compare(RecordFile& file) const {
-  using enum Comparison::Verdict;
+  using enum Match;
+  // The first `proven` records match a mark. The first `likely` add to those the records after them
+  // that are no newer than what was read.
   uint64_t proven = 0;
-  uint64_t likely = 0;  // Past the last mark that held, but no newer than what was read.
-  bool has_parted = false;
+  uint64_t likely = 0;
+  bool has_differed = false;
   auto mark = marks_.begin();
   const auto check = [&](const ReadHistory& again) {
     if (mark != marks_.end() && again.records_ == mark->records) {
-      has_parted = again.checksum_ != (mark++)->checksum;
-      if (!has_parted) likely = proven = again.records_;
+      has_differed = again.checksum_ != mark->checksum;
+      ++mark;
+      if (!has_differed) {
+        proven = again.records_;
+        likely = proven;
+      }
     } else if (proven > 0 && likely + 1 == again.records_ &&
                again.last_wall_time_ <= last_wall_time_) {
       ++likely;
     }
-    return !has_parted;
+    return !has_differed;
   };
   ASSIGN_OR_RETURN(ReadHistory read, Replay(file, records_, check));
   const bool reaches_start = file.is_compressed() || file.info().size >= start_;
   if (read.records_ == records_ && read.checksum_ == checksum_ && reaches_start)
-    return Comparison{kHoldsAll, std::move(read)};
+    return Comparison{kAll, std::move(read)};
 
-  // Only a file that ends early gets the benefit of the doubt.
-  const bool ends_early = !has_parted && read.records_ < records_;
+  // The likely records count as matching only if the file ends before a mark could check them.
+  const bool ends_early = !has_differed && read.records_ < records_;
   if (ends_early && likely == read.records_ && (likely > 0 || start_ == 0))
-    return Comparison{kHoldsAStart, std::move(read)};
+    return Comparison{kPrefix, std::move(read)};
   if (proven == 0) return Comparison{kDiffers, ReadHistory()};
   ASSIGN_OR_RETURN(
       read, Replay(file, ends_early ? likely : proven, [](const ReadHistory&) { return true; }));

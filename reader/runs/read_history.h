@@ -9,9 +9,15 @@
 namespace graphtap {
 
 // A summary, of bounded size, of the records that were read from a file. It tells a file that grew
-// from one that was replaced, and finds where the two part.
+// from one that was replaced, and finds where the two differ.
 class ReadHistory {
  public:
+  // How a file compares with what was read.
+  enum class Match : uint8_t {
+    kAll,      // It holds all of it, and maybe more.
+    kPrefix,   // It holds a start of it and nothing else, like a copy that is still being made.
+    kDiffers,  // It holds something else.
+  };
   struct Comparison;
 
   // Nothing before `start` is known.
@@ -24,10 +30,10 @@ class ReadHistory {
   // Keeps only a few marks, for a file that is not expected to change.
   void Shrink();
 
-  // Whether the last record still ends as it did. Reads four bytes.
+  // Returns whether the last record still ends as it did. This reads only four bytes.
   absl::StatusOr<bool> LastRecordIsThere(RecordFile& file) const;
 
-  // Reads the records again.
+  // Compares the file with the history, by reading the records again.
   absl::StatusOr<Comparison> Compare(RecordFile& file) const;
 
   uint64_t end() const { return end_; }
@@ -56,14 +62,8 @@ class ReadHistory {
 };
 
 struct ReadHistory::Comparison {
-  enum class Verdict : uint8_t {
-    kHoldsAll,
-    kHoldsAStart,  // And nothing else. A copy that is still being made looks like this.
-    kDiffers,
-  };
-
-  Verdict verdict;
-  ReadHistory common;
+  Match match;
+  ReadHistory common;  // The records that the file and the history share.
 };
 
 }  // namespace graphtap

@@ -73,7 +73,7 @@ class LastReader {
   }
 
  private:
-  // Also notes in `saved` where a follower should go on.
+  // Reads the last `wanted` values of a file, and notes in `saved` where a follower should go on.
   absl::StatusOr<FileEnd> ReadEnd(const LogRun& run, const LogFile& listed, size_t wanted,
                                   proto::Cursor::Run& saved) {
     ASSIGN_OR_RETURN(const std::unique_ptr<RecordFile> file,
@@ -107,17 +107,18 @@ class LastReader {
   absl::StatusOr<FileEnd> ReadFrom(RecordFile& file, uint64_t start, uint64_t size, size_t wanted) {
     FileEnd end;
     SummaryDecoder summaries{.has_unread_past = true, .find_first_kind = std::ref(*first_values_)};
-    // Bad bytes in a file that has only just changed are left for the follower to judge.
+    // Bad bytes in a file that has only just changed are left for the follower to wait for.
     const bool is_live =
         options_.follow && options_.clock->Now() - file.info().modified < options_.patience;
     file.Seek(start);
-    for (bool is_first = true;
-         is_first || (!batch_.records.end && (file.is_compressed() || file.offset() < size));
-         is_first = false) {
+    // A start other than the file's is probably inside a record, whose rest is not damage.
+    bool is_inside_record = start > 0;
+    do {
       batch_.Clear();
-      RETURN_IF_ERROR(file.Read(
-          batch_.records, is_live && !(is_first && start > 0) ? OnDoubt::kWait : OnDoubt::kDecide));
-      if (is_first && start > 0) {
+      const OnDoubt on_doubt = is_live && !is_inside_record ? OnDoubt::kWait : OnDoubt::kDecide;
+      RETURN_IF_ERROR(file.Read(batch_.records, on_doubt));
+      if (is_inside_record) {
+        is_inside_record = false;
         end.history = ReadHistory(batch_.records.records.empty() ? file.offset() : start);
         batch_.records.damage.reset();
       }
@@ -128,7 +129,7 @@ class LastReader {
       matcher_.Apply(batch_.values);
       if (end.values_since_damage) *end.values_since_damage += batch_.values.size();
       Keep(wanted, end);
-    }
+    } while (!batch_.records.end && (file.is_compressed() || file.offset() < size));
     return end;
   }
 

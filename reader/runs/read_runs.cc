@@ -16,7 +16,7 @@ constexpr size_t kTotalBatchBytes = 4 * kMiB;
 constexpr size_t kMaxOpenFiles = 64;
 
 struct Stream {
-  Stream(RunLocation place, ReadContext* context) : tail(std::move(place), context) {}
+  Stream(RunLocation location, ReadContext* context) : tail(std::move(location), context) {}
 
   RunTail tail;
   Batch batch;
@@ -38,9 +38,11 @@ absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
   RunTail tail(RunLocation::Of(run, *options.files), &context);
   Batch batch;
   tail.BeginPass(batch);
-  for (bool has_more = true; has_more; batch.Clear()) {
+  bool has_more = true;
+  while (has_more) {
     has_more = tail.Next(batch);
     RETURN_IF_ERROR(visit(batch));
+    batch.Clear();
   }
   return absl::OkStatus();
 }
@@ -54,10 +56,13 @@ absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options
   std::deque<Stream> streams;
   using Turn = std::pair<double, size_t>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  const auto take_turn = [&](size_t index) {
+  // Queues the next value of a stream, if it has one.
+  const auto queue_next = [&](size_t index) {
     auto& [tail, batch, next] = streams[index];
-    for (bool has_more = true; next == batch.values.size(); next = 0) {
+    bool has_more = true;
+    while (next == batch.values.size()) {
       if (!has_more) return;
+      next = 0;
       batch.Clear();
       has_more = tail.Next(batch);
       std::ranges::for_each(batch.notices, notify);
@@ -71,14 +76,14 @@ absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options
     Stream& stream = streams.emplace_back(RunLocation::Of(run, *options.files), &context);
     stream.tail.BeginPass(stream.batch);
     std::ranges::for_each(stream.batch.notices, notify);
-    take_turn(streams.size() - 1);
+    queue_next(streams.size() - 1);
   }
   while (!turns.empty()) {
     const size_t index = turns.top().second;
     turns.pop();
     Stream& stream = streams[index];
     if (!visit(stream.batch, stream.batch.values[stream.next++])) break;
-    take_turn(index);
+    queue_next(index);
   }
   return absl::OkStatus();
 }

@@ -23,11 +23,11 @@ size_t HashOf(const proto::Cursor::File& entry) {
 
 }  // namespace
 
-RunTail::RunTail(RunLocation place, ReadContext* context)
-    : place_(std::move(place)),
+RunTail::RunTail(RunLocation location, ReadContext* context)
+    : location_(std::move(location)),
       context_(*context),
-      is_wanted_(context->matcher.WantsRun(place_.name())),
-      summaries_{.find_first_kind = FirstValues(place_, context->options.files)} {}
+      is_wanted_(context->matcher.WantsRun(location_.name())),
+      summaries_{.find_first_kind = FirstValues(location_, context->options.files)} {}
 
 void RunTail::Restore(const proto::Cursor::Run& saved) {
   for (const auto& file : saved.files())
@@ -35,33 +35,43 @@ void RunTail::Restore(const proto::Cursor::Run& saved) {
   for (const auto& tag : saved.tags())
     summaries_.kinds[tag.tag()] = ParseKind(tag.kind()).value_or(Kind::kOther);
   saved_tags_ = summaries_.kinds.entries().size();
-  saved_has_unread_past_ = summaries_.has_unread_past = saved.has_unread_past();
+  summaries_.has_unread_past = saved.has_unread_past();
+  saved_has_unread_past_ = saved.has_unread_past();
 }
 
 void RunTail::Save(proto::Cursor::Run& saved) const {
-  saved.set_name(place_.relative);
+  saved.set_name(location_.relative);
   saved.set_has_unread_past(summaries_.has_unread_past);
   for (const Files::value_type& file : files_) SaveFile(file, saved);
   SaveTags(0, saved);
 }
 
 bool RunTail::SaveChanges(proto::Cursor::Run& update) {
-  update.set_name(place_.relative);
+  update.set_name(location_.relative);
   update.set_has_unread_past(summaries_.has_unread_past);
-  for (const std::string& name : std::exchange(unsaved_, {})) {
-    const auto file = files_.find(name);
-    if (file != files_.end() && SaveFile(*file, update)) {
-      const size_t hash = HashOf(*update.files().rbegin());
-      if (std::exchange(file->second.saved_hash, hash) == hash)
-        update.mutable_files()->RemoveLast();
-    } else if (file == files_.end() || std::exchange(file->second.saved_hash, 0) != 0) {
-      update.add_forgotten_files(name);
-    }
+  for (const std::string& name : unsaved_) SaveFileIfChanged(name, update);
+  SaveTags(saved_tags_, update);
+  const bool has_changed = saved_has_unread_past_ != summaries_.has_unread_past ||
+                           !update.files().empty() || !update.forgotten_files().empty() ||
+                           !update.tags().empty();
+  unsaved_.clear();
+  saved_tags_ = summaries_.kinds.entries().size();
+  saved_has_unread_past_ = summaries_.has_unread_past;
+  return has_changed;
+}
+
+void RunTail::SaveFileIfChanged(const std::string& name, proto::Cursor::Run& update) {
+  const auto file = files_.find(name);
+  if (file == files_.end()) return update.add_forgotten_files(name);
+  size_t& saved_hash = file->second.saved_hash;
+  if (SaveFile(*file, update)) {
+    const size_t hash = HashOf(*update.files().rbegin());
+    if (hash == saved_hash) update.mutable_files()->RemoveLast();
+    saved_hash = hash;
+  } else if (saved_hash != 0) {
+    update.add_forgotten_files(name);
+    saved_hash = 0;
   }
-  SaveTags(std::exchange(saved_tags_, summaries_.kinds.entries().size()), update);
-  return std::exchange(saved_has_unread_past_, update.has_unread_past()) !=
-             update.has_unread_past() ||
-         !update.files().empty() || !update.forgotten_files().empty() || !update.tags().empty();
 }
 
 // Returns false for a file that needs no entry.
@@ -69,7 +79,7 @@ bool RunTail::SaveFile(const Files::value_type& file, proto::Cursor::Run& saved)
   const FileTail& tail = file.second.tail;
   // A gap is reported once, but the last name stays, to show one between it and the next.
   const bool is_reported = file.second.is_gone && tail.UnreadBytes() > 0;
-  if (tail.is_untouched() || (is_reported && file.first != files_.rbegin()->first)) return false;
+  if (tail.is_unseen() || (is_reported && file.first != files_.rbegin()->first)) return false;
   proto::Cursor::File& entry = *saved.add_files();
   entry.set_name(file.first);
   tail.Save(entry);
@@ -94,65 +104,68 @@ void RunTail::Forget(const std::string& name) {
   }
 }
 
-void RunTail::MarkFile(const std::string& name) {
+void RunTail::ScheduleFile(const std::string& name) {
   const auto file = files_.find(name);
   if (file != files_.end() && !file->second.is_gone) {
-    marked_.insert(name);
+    scheduled_.insert(name);
   } else if (is_wanted_ && (name == kManifestName || IsEventFileName(name))) {
-    Mark(Scope::kLiveFiles);
+    WidenScope(Scope::kLiveFiles);
   }
 }
 
 std::vector<std::string> RunTail::BeginPass(Batch& batch) {
   // A file in doubt may hold back later ones, which no event will name again.
-  if (std::exchange(is_in_doubt_, false)) Mark(Scope::kEverything);
-  const Scope scope = std::exchange(scope_, Scope::kNamedFiles);
+  if (is_in_doubt_) WidenScope(Scope::kEverything);
+  is_in_doubt_ = false;
+  const Scope scope = std::exchange(scope_, Scope::kScheduledFiles);
   absl::StatusOr<std::vector<std::string>> subdirectories = std::vector<std::string>();
-  if (scope != Scope::kNamedFiles) {
+  if (scope != Scope::kScheduledFiles) {
     subdirectories = Refresh(batch);
     is_missing_ = absl::IsNotFound(subdirectories.status());
     const bool is_unreadable = !subdirectories.ok() && !is_missing_;
     if (is_unreadable && !is_unreadable_)
-      batch.notices.push_back(Unreadable(place_.name(), subdirectories.status()));
+      batch.notices.push_back(Unreadable(location_.name(), subdirectories.status()));
     is_unreadable_ = is_unreadable;
     if (is_missing_) MarkGone({});
     for (const auto& [name, file] : files_) {
       if (!file.is_gone && (scope == Scope::kEverything || !file.tail.is_finalized()))
-        marked_.insert(name);
+        scheduled_.insert(name);
     }
     ReadManifests(batch);
     FinalizeOlderFiles();
     ReportGone(batch);
   }
-  due_.assign(marked_.begin(), marked_.end());
-  unsaved_.merge(marked_);
-  marked_.clear();
+  due_.assign(scheduled_.begin(), scheduled_.end());
+  unsaved_.merge(scheduled_);
+  scheduled_.clear();
   return std::move(subdirectories).value_or(std::vector<std::string>());
 }
 
 absl::StatusOr<std::vector<std::string>> RunTail::Refresh(Batch& batch) {
   FileSystem& files = *context_.options.files;
-  ASSIGN_OR_RETURN(const FileInfo info, files.Stat(place_.directory));
+  ASSIGN_OR_RETURN(const FileInfo info, files.Stat(location_.directory));
   if (info == listed_) return std::vector<std::string>();
   const bool is_settled =
       absl::AbsDuration(context_.options.clock->Now() - info.modified) > kTimeResolution;
-  ASSIGN_OR_RETURN(DirectoryListing listing, ListRun(place_, files));
+  ASSIGN_OR_RETURN(DirectoryListing listing, ListRun(location_, files));
   std::vector<std::string>& names = listing.event_files;
   const auto is_new = [&](const std::string& name) { return !files_.contains(name); };
   if (!is_settled && std::ranges::any_of(names, is_new)) {
     // A listing can hold a new file and miss the one made just before it. A second one has that.
     const std::string last = names.back();
-    ASSIGN_OR_RETURN(listing, ListRun(place_, files));
-    if (std::erase_if(names, [&](const std::string& name) { return name > last; }) > 0)
-      Mark(Scope::kLiveFiles);
+    ASSIGN_OR_RETURN(listing, ListRun(location_, files));
+    const size_t too_new =
+        std::erase_if(names, [&](const std::string& name) { return name > last; });
+    if (too_new > 0) WidenScope(Scope::kLiveFiles);
   }
   listed_ = is_settled ? info : FileInfo();
   if (is_wanted_) {
     MarkGone(names);
     for (const std::string& name : names) AddFile(name, batch);
     for (std::string& name : listing.older_manifests) {
-      if (name > last_older_manifest_)
-        older_manifests_.push_back(last_older_manifest_ = std::move(name));
+      if (name <= last_older_manifest_) continue;
+      last_older_manifest_ = name;
+      older_manifests_.push_back(std::move(name));
     }
   }
   return std::move(listing.subdirectories);
@@ -168,19 +181,22 @@ void RunTail::MarkGone(const std::vector<std::string>& present) {
   }
 }
 
-// After the manifest was read, which knows how long a deleted segment was.
+// Call this after the manifest has been read, because that knows how long a deleted segment was.
 void RunTail::ReportGone(Batch& batch) {
   for (const std::string& name : std::exchange(newly_gone_, {}))
     ReportIfUnread(*files_.find(name), batch);
   // A run that went as a whole may come back as a whole.
   if (is_missing_ || gone_.size() == files_.size()) return;
-  for (; gone_.size() > kMaxGoneFiles; gone_.pop_front()) Forget(gone_.front());
+  while (gone_.size() > kMaxGoneFiles) {
+    Forget(gone_.front());
+    gone_.pop_front();
+  }
 }
 
 void RunTail::ReportIfUnread(const Files::value_type& gone, Batch& batch) const {
   const FileTail& tail = gone.second.tail;
   const uint64_t unread = tail.UnreadBytes();
-  if (unread == 0 && !(tail.is_untouched() && SegmentName::Parse(gone.first))) return;
+  if (unread == 0 && !(tail.is_unseen() && SegmentName::Parse(gone.first))) return;
   batch.notices.push_back(
       {Notice::Type::kGap, Relative(gone.first), tail.offset(), unread,
        absl::StrCat("was deleted with ", unread > 0 ? absl::StrCat(unread) : "all its",
@@ -189,25 +205,27 @@ void RunTail::ReportIfUnread(const Files::value_type& gone, Batch& batch) const 
 
 void RunTail::AddFile(const std::string& name, Batch& batch) {
   const auto [entry, is_new] = files_.try_emplace(name);
-  if (std::exchange(entry->second.is_gone, false)) {
+  if (entry->second.is_gone) {
+    entry->second.is_gone = false;
     std::erase(gone_, name);
-    marked_.insert(name);
+    scheduled_.insert(name);
   }
   if (!is_new) return;
-  marked_.insert(name);
+  scheduled_.insert(name);
   FileTail& tail = entry->second.tail;
   if (!gone_.empty()) {
     const uint64_t identity =
-        context_.options.files->Stat(place_.PathOf(name)).value_or(FileInfo()).identity;
+        context_.options.files->Stat(location_.PathOf(name)).value_or(FileInfo()).identity;
     for (const std::string& old_name : gone_) {
       const FileTail& old = files_[old_name].tail;
       if (old.identity() == identity)
-        tail.AdoptIfRenamed(old, place_.PathOf(name), *context_.options.files);
+        tail.AdoptIfRenamed(old, location_.PathOf(name), *context_.options.files);
     }
   }
-  if (tail.is_untouched()) AdoptIfRotated(*entry);
+  if (tail.is_unseen()) AdoptIfRotated(*entry);
   if (entry == files_.begin()) return;
-  unsaved_.insert(std::prev(entry)->first);  // It may have had its entry only for being the last.
+  // The file before this one may have had an entry in the cursor only because it was the last.
+  unsaved_.insert(std::prev(entry)->first);
   const auto segment = SegmentName::Parse(name);
   const auto previous = SegmentName::Parse(std::prev(entry)->first);
   if (segment && previous && segment->index > previous->index + 1) {
@@ -225,16 +243,16 @@ void RunTail::AdoptIfRotated(Files::value_type& added) {
   if (!RE2::FullMatch(added.first, kRotated, &stem) || !files_.contains(stem)) return;
   FileTail& tail = added.second.tail;
   for (auto other = files_.find(stem);
-       other != files_.end() && other->first.starts_with(stem) && tail.is_untouched(); ++other)
-    tail.AdoptIfCopied(other->second.tail, place_.PathOf(added.first), *context_.options.files);
+       other != files_.end() && other->first.starts_with(stem) && tail.is_unseen(); ++other)
+    tail.AdoptIfCopied(other->second.tail, location_.PathOf(added.first), *context_.options.files);
 }
 
 void RunTail::ReadManifests(Batch& batch) {
   if (files_.empty()) return;
   FileSystem& files = *context_.options.files;
   for (const std::string& name : std::exchange(older_manifests_, {}))
-    ApplyManifest(name, LoadManifest(files, place_.directory, name), batch);
-  const std::string path = place_.PathOf(kManifestName);
+    ApplyManifest(name, LoadManifest(files, location_.directory, name), batch);
+  const std::string path = location_.PathOf(kManifestName);
   const absl::StatusOr<FileInfo> info = files.Stat(path);
   if (!info.ok() || *info == manifest_info_) return;
   if (info->identity != manifest_info_.identity || info->size < manifest_info_.size)
@@ -265,9 +283,9 @@ void RunTail::ApplyManifest(const std::string& manifest, const absl::StatusOr<Ma
     FileTail& tail = entry->second.tail;
     tail.Finalize(segment.bytes());
     unsaved_.insert(name);
-    if (!entry->second.is_gone) marked_.insert(name);
-    if (!tail.is_untouched() || MayPassFilter(segment, context_.options.filter)) continue;
-    if (const auto now = StatSegment(*context_.options.files, place_.PathOf(name));
+    if (!entry->second.is_gone) scheduled_.insert(name);
+    if (!tail.is_unseen() || MayPassFilter(segment, context_.options.filter)) continue;
+    if (const auto now = StatSegment(*context_.options.files, location_.PathOf(name));
         now.ok() && now->size == segment.bytes()) {
       tail.SkipAll(*now);
     }
@@ -282,7 +300,7 @@ void RunTail::FinalizeOlderFiles() {
       entry.second.tail.Finalize(listed.mapped());
     if (entry.second.is_gone) continue;
     if (previous != nullptr && !previous->second.tail.is_finalized()) {
-      const auto info = StatSegment(*context_.options.files, place_.PathOf(previous->first));
+      const auto info = StatSegment(*context_.options.files, location_.PathOf(previous->first));
       if (info.ok()) files_[previous->first].tail.Finalize(info->size);
     }
     previous = &entry;
@@ -291,7 +309,7 @@ void RunTail::FinalizeOlderFiles() {
 }
 
 bool RunTail::Next(Batch& batch) {
-  batch.run = place_.name();
+  batch.run = location_.name();
   while (!due_.empty()) {
     const auto entry = files_.find(due_.front());
     if (entry == files_.end() || entry->second.is_gone) {
@@ -329,9 +347,10 @@ absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has
   batch.file = Relative(entry.first);
   unsaved_.insert(entry.first);
   if (!tail.is_visiting())
-    RETURN_IF_ERROR(tail.Visit(place_.PathOf(entry.first), context_.options, batch));
+    RETURN_IF_ERROR(
+        tail.Visit(location_.PathOf(entry.first), context_.options, context_.batch_bytes, batch));
   if (!tail.is_visiting()) return absl::OkStatus();
-  RETURN_IF_ERROR(tail.Read(context_.options, context_.batch_bytes, batch));
+  RETURN_IF_ERROR(tail.Read(context_.options, batch));
   has_read = !batch.records.records.empty() || batch.records.damage || tail.is_visiting();
   DecodeRecords(summaries_, batch);
   context_.matcher.Apply(batch.values);

@@ -25,38 +25,39 @@ struct ReadContext {
 class RunTail {
  public:
   enum class Scope : uint8_t {
-    kNamedFiles,  // Those given to MarkFile().
-    kLiveFiles,   // Also new files, and those that are not finalized.
+    kScheduledFiles,  // Those given to ScheduleFile().
+    kLiveFiles,       // Also new files, and those that are not finalized.
     kEverything,
   };
 
-  RunTail(RunLocation place, ReadContext* context);
+  RunTail(RunLocation location, ReadContext* context);
   void Restore(const proto::Cursor::Run& saved);
   void Save(proto::Cursor::Run& saved) const;
 
   // Saves what changed since the last call, or since Restore(). Returns false if nothing did.
   bool SaveChanges(proto::Cursor::Run& update);
 
-  // Both widen the next pass.
-  void Mark(Scope scope) { scope_ = std::max(scope_, scope); }
-  void MarkFile(const std::string& name);
+  // These two add to what the next pass reads.
+  void WidenScope(Scope scope) { scope_ = std::max(scope_, scope); }
+  void ScheduleFile(const std::string& name);
 
   // Looks at the directory. Returns its subdirectories if it listed them.
   std::vector<std::string> BeginPass(Batch& batch);
 
-  // In place of a pass, for a directory that must not be read.
-  void Ignore() { scope_ = Scope::kNamedFiles; }
+  // Takes the place of BeginPass() for a directory that must not be read.
+  void SkipPass() { scope_ = Scope::kScheduledFiles; }
 
-  // Returns false, with nothing added to the batch but notices, once the pass is over.
+  // Reads the next batch of the pass. Returns false, with nothing added to the batch but notices,
+  // once the pass is over.
   bool Next(Batch& batch);
 
   // Gives up the descriptor until the next batch, where that is cheap.
   void Pause();
 
-  const RunLocation& place() const { return place_; }
+  const RunLocation& location() const { return location_; }
   size_t file_count() const { return files_.size(); }
   bool is_missing() const { return is_missing_; }
-  bool needs_another_pass() const { return scope_ != Scope::kNamedFiles; }
+  bool needs_another_pass() const { return scope_ != Scope::kScheduledFiles; }
   bool is_in_doubt() const { return is_in_doubt_; }
 
  private:
@@ -64,11 +65,12 @@ class RunTail {
     FileTail tail;
     bool is_gone = false;
     bool is_unreadable = false;
-    size_t saved_hash = 0;  // Of its entry in the cursor, or 0 if it has none.
+    size_t saved_hash = 0;  // The hash of the file's entry in the cursor, or 0 if it has none.
   };
   using Files = std::map<std::string, File>;
 
   bool SaveFile(const Files::value_type& file, proto::Cursor::Run& saved) const;
+  void SaveFileIfChanged(const std::string& name, proto::Cursor::Run& update);
   void SaveTags(size_t first, proto::Cursor::Run& saved) const;
   void Forget(const std::string& name);
   absl::StatusOr<std::vector<std::string>> Refresh(Batch& batch);
@@ -82,19 +84,19 @@ class RunTail {
                      Batch& batch);
   void FinalizeOlderFiles();
   absl::Status ReadFile(Files::value_type& entry, Batch& batch, bool& has_read);
-  std::string Relative(const std::string& name) const { return JoinPath(place_.relative, name); }
+  std::string Relative(const std::string& name) const { return JoinPath(location_.relative, name); }
 
-  const RunLocation place_;
+  const RunLocation location_;
   ReadContext& context_;
   const bool is_wanted_;
   Files files_;
   SummaryDecoder summaries_;
 
   Scope scope_ = Scope::kEverything;
-  std::set<std::string> marked_;
-  std::deque<std::string> due_;  // In this pass.
-  std::deque<std::string> gone_;
-  std::vector<std::string> newly_gone_;
+  std::set<std::string> scheduled_;  // The files that the next pass will read.
+  std::deque<std::string> due_;      // The files that this pass has yet to read.
+  std::deque<std::string> gone_;     // Deleted files whose positions are still kept, oldest first.
+  std::vector<std::string> newly_gone_;  // Those of them that ReportGone() has yet to look at.
 
   // What the next update of the cursor must look at, and what the last one left.
   std::set<std::string> unsaved_;

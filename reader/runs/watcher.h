@@ -20,7 +20,7 @@ class Watcher {
     bool is_content = false;  // A write to the file, rather than a change to the directory.
   };
 
-  // Where inotify is not to be had, only the alarm works.
+  // Where inotify is not available, only the alarm works.
   static absl::StatusOr<Watcher> Create(bool use_inotify);
 
   // Does nothing once the system's limit on watches is reached.

@@ -161,6 +161,17 @@ TEST_F(FollowerTest, AFileThatIsCopiedOverInPlaceRepeatsNothing) {
   Expect({5000});
 }
 
+TEST_F(FollowerTest, ACursorRemembersThatAFileIsCutShort) {
+  files.Put(kA, Scalars(0, 5));
+  Expect(Steps(0, 5));
+  files.Set(kA, Scalars(0, 2));
+  Expect({}, {Type::kReplaced});
+  Restart(reader->Cursor());
+  Expect({});
+  files.Append(kA, Scalars(2, 6));
+  Expect({5});
+}
+
 TEST_F(FollowerTest, TruncationAfterACursorRepeatsNothing) {
   files.Put(kA, Scalars(0, 5000));
   Poll();
@@ -300,7 +311,7 @@ TEST_F(FollowerTest, ALongCutOffRecordIsNotSearchedAtEveryPoll) {
   EXPECT_EQ(files.bytes_read, 0);
 }
 
-TEST_F(FollowerTest, ASegmentThatWasReadLiveTakesLittleMemoryOnceItRests) {
+TEST_F(FollowerTest, ASegmentThatWasReadLiveTakesLittleMemoryOnceItIsIdle) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "A sanitizer has a heap of its own.";
 #endif

@@ -14,11 +14,11 @@ class CursorFile {
   explicit CursorFile(std::string path, FileSystem& files = LocalFileSystem())
       : path_(std::move(path)), files_(files) {}
 
-  // For ReadOptions::cursor. Empty if there is no file yet.
+  // Returns the position, for ReadOptions::cursor. It is empty if there is no file yet.
   absl::StatusOr<std::string> Load() const;
 
-  // Call it once a batch has been delivered. The position then survives kill -9. After power loss
-  // it may be an earlier one.
+  // Saves the position. Call it once a batch has been delivered. The position then survives kill
+  // -9. After power loss it may be an earlier one.
   absl::Status Save(LogReader& reader);
 
  private:
@@ -26,7 +26,7 @@ class CursorFile {
 
   const std::string path_;
   FileSystem& files_;
-  FileInfo saved_;          // As this left it.
+  FileInfo saved_;          // What the file was like after the last save.
   uint64_t max_bytes_ = 0;  // Past this size it is written anew.
 };
 

@@ -37,7 +37,7 @@ struct ReadOptions {
 // open. Not thread-safe.
 class LogReader {
  public:
-  // Unless it follows, NOT_FOUND if the path is missing.
+  // Fails with NOT_FOUND if the path is missing, unless the reader follows.
   static absl::StatusOr<std::unique_ptr<LogReader>> Open(const std::string& path,
                                                          ReadOptions options = {});
   virtual ~LogReader() = default;
@@ -49,12 +49,12 @@ class LogReader {
   // For a follower: once Next() has returned false, wait until this is readable.
   virtual int descriptor() const = 0;
 
-  // The position after the last batch. It has an entry for every file, so to save it after each
-  // batch, use a CursorFile.
+  // Returns the position after the last batch. It has an entry for every file, so to save it after
+  // each batch, use a CursorFile.
   virtual std::string Cursor() const = 0;
 
-  // What changed since the last call. Appended to the Cursor() of that moment, it brings that up to
-  // date. Empty if nothing changed.
+  // Returns what changed since the last call. Appended to the Cursor() of that moment, it brings
+  // that up to date. Empty if nothing changed.
   virtual std::string TakeCursorUpdate() = 0;
 };
 

@@ -15,14 +15,15 @@ namespace graphtap {
 struct LogFile {
   std::string name;
   std::string relative_path;  // As Batch::file.
-  std::string path;           // To open.
+  std::string path;           // The path to open it by.
   uint64_t bytes = 0;
 
   // An archived segment keeps its name, paths and size above.
   std::string archive_path;  // Relative; empty if it is not archived.
   uint64_t disk_bytes = 0;
 
-  // From the manifest; without an entry there, the size of a file that has a successor.
+  // The size that the manifest gives the file. If it has no entry there but has a successor, this
+  // is its present size.
   std::optional<uint64_t> finalized_bytes;
 
   bool is_wanted = true;  // False if the manifest shows that nothing in it passes the filter.
@@ -50,8 +51,8 @@ struct LastValues {
 
 inline constexpr size_t kMaxLastValues = 1'000'000;
 
-// The last `count` values that pass the filter, by wall time across runs. Reads each run backwards,
-// and only as far as it must.
+// Returns the last `count` values that pass the filter, by wall time across runs. Reads each run
+// backwards, and only as far as it must.
 absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count,
                                     const ReadOptions& options = {});
 

@@ -25,17 +25,17 @@ class RecordFile {
   // For a reader that only counts: see RecordReaderOptions::load_large_payloads.
   void SkipLargePayloads();
 
-  // As RecordReader::Read. Damage to the compression itself comes last, and its length counts
-  // compressed bytes.
+  // Reads as RecordReader::Read() does. Damage to the compression itself comes last, and its length
+  // counts compressed bytes.
   absl::Status Read(RecordBatch& batch, OnDoubt on_doubt = OnDoubt::kDecide);
 
   uint64_t offset() const { return reader_->offset(); }
   bool is_compressed() const { return compressed_ != nullptr; }
 
-  // The file on the disk, when it was opened.
+  // Describes the file on the disk, as it was when it was opened.
   const FileInfo& info() const { return info_; }
 
-  // Its uncompressed bytes.
+  // Returns the file's uncompressed bytes.
   ReadableFile& contents();
 
  private:
