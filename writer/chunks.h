@@ -12,7 +12,8 @@ namespace graphtap {
 
 inline constexpr size_t kChunkBytes = 256 * kKiB;
 
-// Visits the whole file, with each chunk's offset. The last chunk is short, and may be empty.
+// Reads the whole file, and calls `visit` with the offset and the bytes of each chunk. The last
+// chunk is short, and may be empty.
 inline absl::Status ForEachChunk(
     ReadableFile& file, absl::FunctionRef<absl::Status(uint64_t, absl::string_view)> visit) {
   std::vector<char> buffer(kChunkBytes);

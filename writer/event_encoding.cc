@@ -19,7 +19,7 @@ constexpr size_t kKindBytes = 2;
 constexpr size_t kKindOnlyRecordBytes =
     FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, kKindBytes);
 
-// `rest` is the size of the fields that will follow the stamp.
+// Starts an event in `out`, with room for `rest` more bytes after its time and step.
 FieldWriter BeginEvent(EventStamp stamp, size_t rest, std::string& out) {
   out.clear();
   FieldWriter event(out, 1 + sizeof(double) + 1 + FieldWriter::VarintSize(stamp.step) + rest);
@@ -28,6 +28,7 @@ FieldWriter BeginEvent(EventStamp stamp, size_t rest, std::string& out) {
   return event;
 }
 
+// Starts an event whose first field after the step holds `bytes`, with room for `rest` more.
 FieldWriter BeginEvent(EventStamp stamp, int field, absl::string_view bytes, size_t rest,
                        std::string& out) {
   FieldWriter event = BeginEvent(stamp, FieldWriter::BytesSize(field, bytes.size()) + rest, out);
@@ -40,13 +41,16 @@ void AddKindOnlyRecord(FieldWriter event, TypedRecord::Kind kind) {
   event.Varint(TypedRecord::kKindFieldNumber, kind);
 }
 
+// Calls `visit` with a field number and each id. The first id has a field of its own.
 void ForEachRequestId(std::span<const absl::string_view> ids, const auto& visit) {
   int field = TypedRecord::kRequestIdFieldNumber;
-  for (const absl::string_view id : ids)
-    visit(std::exchange(field, TypedRecord::kBatchFieldNumber), id);
+  for (const absl::string_view id : ids) {
+    visit(field, id);
+    field = TypedRecord::kBatchFieldNumber;
+  }
 }
 
-// One value of a Summary.
+// Encodes a scalar as one value of a Summary.
 class ScalarValue {
  public:
   ScalarValue(absl::string_view tag, Number number)
@@ -54,12 +58,13 @@ class ScalarValue {
         number_(number),
         is_simple_(IsSimple(number)),
         remainder_(protozero::encode_zigzag32(number.remainder)),
-        size_(FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) + 1 + sizeof(float) +
-              (is_simple_ ? 0
-                          : FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double)) +
-              (remainder_ == 0 ? 0
-                               : FieldWriter::KeySize(Value::kRemainderFieldNumber) +
-                                     FieldWriter::VarintSize(remainder_))) {}
+        size_(FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) + 1 + sizeof(float)) {
+    if (!is_simple_) size_ += FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double);
+    if (remainder_ != 0) {
+      size_ +=
+          FieldWriter::KeySize(Value::kRemainderFieldNumber) + FieldWriter::VarintSize(remainder_);
+    }
+  }
 
   size_t field_size() const { return FieldWriter::BytesSize(kValueField, size_); }
 
@@ -72,7 +77,8 @@ class ScalarValue {
   }
 
  private:
-  // A double that a float32 happens to hold would still be printed with a float32's few digits.
+  // Whether the float32 alone gives the number back. It is not enough that a float32 holds a double
+  // exactly, since a reader would print it with only a float32's few digits.
   static bool IsSimple(Number number) {
     const auto narrow = static_cast<float>(number.nearest);
     return number.is_float32 || !std::isfinite(number.nearest) ||
@@ -83,10 +89,10 @@ class ScalarValue {
   const Number number_;
   const bool is_simple_;
   const uint32_t remainder_;
-  const size_t size_;
+  size_t size_;
 };
 
-// All of a text value but its tag and the string itself.
+// The serialized parts that all text values share.
 struct TextTemplate {
   TextTemplate() {
     Value value;
@@ -107,7 +113,7 @@ struct TextTemplate {
 void EncodeHeader(double wall_time, std::string& out) {
   Event event;
   event.set_wall_time(wall_time);
-  event.set_file_version("brain.Event:2");  // With any other, TensorBoard purges points.
+  event.set_file_version("brain.Event:2");  // With any other, TensorBoard drops points.
   event.mutable_typed_record()->set_kind(TypedRecord::HEADER);
   event.mutable_typed_record()->set_format_version(kSegmentFormatVersion);
   event.SerializeToString(&out);
@@ -165,7 +171,7 @@ void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run
   ForEachRequestId(request_ids, [&](int field, absl::string_view id) { event.Bytes(field, id); });
 }
 
-void EncodeMessage(EventStamp stamp, const Message& message, std::string& out) {
+void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& out) {
   const auto for_each_string = [&](const auto& visit) {
     if (!message.node.empty()) visit(TypedRecord::kNodeFieldNumber, message.node);
     if (!message.stream.empty()) visit(TypedRecord::kStreamFieldNumber, message.stream);
@@ -180,9 +186,9 @@ void EncodeMessage(EventStamp stamp, const Message& message, std::string& out) {
     if (!message.numerics.empty()) visit(TypedRecord::kNumericsFieldNumber, message.numerics);
     if (!message.black_box.empty()) visit(TypedRecord::kBlackBoxFieldNumber, message.black_box);
   };
-  size_t size = kKindBytes +
-                (message.dropped > 0 ? 1 + FieldWriter::VarintSize(message.dropped) : 0) + 1 +
-                sizeof(uint64_t);
+  constexpr size_t kSequenceBytes = 1 + sizeof(uint64_t);
+  size_t size = kKindBytes + kSequenceBytes;
+  if (message.dropped > 0) size += 1 + FieldWriter::VarintSize(message.dropped);
   for_each_string([&](int field, absl::string_view bytes) {
     size += FieldWriter::BytesSize(field, bytes.size());
   });

@@ -1,5 +1,5 @@
-// The bytes of the Events that the writer makes. Each Encode function replaces the contents of
-// `out`.
+// Serializes the Events that the writer makes, other than those in the public events.h. Each Encode
+// function replaces the contents of `out`, and a `summary` is a serialized Summary.
 #pragma once
 
 #include <span>
@@ -12,40 +12,51 @@
 
 namespace graphtap {
 
-struct Message {
+// A message is a typed record with a sequence number: a print, a failure, a request, a note and so
+// on. event.proto describes its fields.
+struct MessageFields {
   proto::TypedRecord::Kind kind;
   absl::string_view node;
   absl::string_view stream;
   absl::string_view text;
   absl::string_view end = "\n";
-  std::span<const std::string> tensors;
+  std::span<const std::string> tensors;  // Each is serialized.
   uint64_t dropped = 0;
   std::span<const absl::string_view> request_ids;
-  absl::string_view request;  // A serialized proto::Request.
+  absl::string_view request;  // Serialized.
   absl::string_view source;
   absl::string_view trace;
-  absl::string_view numerics;  // Both are serialized.
-  absl::string_view black_box;
+  absl::string_view numerics;   // Serialized.
+  absl::string_view black_box;  // Serialized.
 };
 
+// Encodes the record with which a closing writer saves the number of its last step.
 void EncodeEnd(EventStamp stamp, std::string& out);
+
 void EncodeScalar(EventStamp stamp, absl::string_view tag, Number number, std::string& out);
 void EncodeGraph(double wall_time, absl::string_view graph_def, std::string& out);
+
+// Encodes values that only graphtap's reader sees. TensorBoard gets them later, in a mirror.
 void EncodeValues(EventStamp stamp, absl::string_view summary, std::string& out);
+
+// Encodes values that only TensorBoard sees, because they repeat other records.
 void EncodeMirror(EventStamp stamp, absl::string_view summary, std::string& out);
+
+// Encodes values whose step, in `stamp`, the graph chose itself. `run_step` is the writer's own.
 void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run_step,
                         std::span<const absl::string_view> request_ids, std::string& out);
 
-// The event ends with its sequence number, which SetSequence fills in once the order is known.
-void EncodeMessage(EventStamp stamp, const Message& message, std::string& out);
+// The event ends with its sequence number, which SetSequence() fills in once the order is known.
+void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& out);
 void SetSequence(uint64_t sequence, std::string& event);
 
-// Of a serialized Summary.
 uint64_t CountValues(absl::string_view summary);
 
-// Both append a value to a serialized Summary. A scalar's tag is mended if it is not UTF-8, since
-// one such tag stops TensorBoard; a text and its tag must be so already.
+// Appends a scalar to `summary`. A tag that is not valid UTF-8 is made so, because TensorBoard
+// stops reading a file at such a tag.
 void AppendScalarValue(absl::string_view tag, Number number, std::string& summary);
+
+// Appends a text to `summary`. The tag and the text must be valid UTF-8 already.
 void AppendTextValue(absl::string_view tag, absl::string_view text, std::string& summary);
 
 }  // namespace graphtap

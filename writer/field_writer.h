@@ -25,20 +25,20 @@ class FieldWriter {
   }
 
   void Varint(int number, uint64_t value) {
-    Put(number << 3);
-    Put(value);
+    PutVarint(number << 3);
+    PutVarint(value);
   }
 
   template <typename T>
   void Fixed(int number, T value) {
-    Put(number << 3 | (sizeof(value) == 8 ? 1 : 5));
+    PutVarint(number << 3 | (sizeof(value) == 8 ? kFixed64 : kFixed32));
     Raw({reinterpret_cast<const char*>(&value), sizeof(value)});
   }
 
-  // The next `size` bytes are the field's.
+  // Starts a length-delimited field. The following calls must write its `size` bytes.
   void Begin(int number, size_t size) {
-    Put(number << 3 | 2);
-    Put(size);
+    PutVarint(number << 3 | kLengthDelimited);
+    PutVarint(size);
   }
 
   void Bytes(int number, absl::string_view bytes) {
@@ -52,7 +52,12 @@ class FieldWriter {
   }
 
  private:
-  void Put(uint64_t value) {
+  // Wire types. That of a varint is 0.
+  static constexpr int kFixed64 = 1;
+  static constexpr int kLengthDelimited = 2;
+  static constexpr int kFixed32 = 5;
+
+  void PutVarint(uint64_t value) {
     char* at = at_;
     for (; value >= 0x80; value >>= 7) *at++ = static_cast<char>(value | 0x80);
     *at++ = static_cast<char>(value);

@@ -5,8 +5,11 @@
 namespace graphtap {
 namespace {
 
+// A node's drops are reported again only after it has had none for this long.
 constexpr absl::Duration kNewFloodAfter = absl::Minutes(1);
-constexpr size_t kMaxNodes = 100'000;  // Further ones share one allowance.
+
+// Any further nodes share one bucket.
+constexpr size_t kMaxNodes = 100'000;
 
 }  // namespace
 
@@ -17,7 +20,7 @@ PrintLimiter::PrintLimiter(WriteQueue* queue, const WriterOptions& options)
       on_health_change_(options.on_health_change) {}
 
 bool PrintLimiter::TakeToken(absl::string_view name, int64_t step) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Duration now = clock_.Elapsed();
   if (nodes_.size() >= kMaxNodes && !nodes_.contains(name)) name = "";
   Node& node = nodes_.try_emplace(name, Node{rate_, now}).first->second;
@@ -28,7 +31,9 @@ bool PrintLimiter::TakeToken(absl::string_view name, int64_t step) {
     node.tokens -= 1;
     return true;
   }
-  if (now - std::exchange(node.last_refused_at, now) > kNewFloodAfter && on_health_change_) {
+  const bool is_new_flood = now - node.last_refused_at > kNewFloodAfter;
+  node.last_refused_at = now;
+  if (is_new_flood && on_health_change_) {
     on_health_change_(absl::ResourceExhaustedError(absl::StrCat(
         "dropping prints: node '", name, "' is over max_prints_per_second (", rate_, ")")));
   }

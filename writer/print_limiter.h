@@ -1,22 +1,25 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/writer/options.h"
-#include "writer/write_queue.h"
+#include "writer/queue/write_queue.h"
 
 namespace graphtap {
 
-// Holds each node to a rate of prints, with a second's worth as its burst, and has the queue count
-// the rest. Thread-safe.
+// Limits each node to `max_prints_per_second`, with a token bucket that holds one second's worth.
+// Thread-safe.
 class PrintLimiter {
  public:
   PrintLimiter(WriteQueue* queue, const WriterOptions& options);
 
-  bool Allows(absl::string_view node, int64_t step) { return rate_ == 0 || TakeToken(node, step); }
+  // Whether the node may print now. If not, the queue counts the print as dropped.
+  bool Allows(absl::string_view node, int64_t step) ABSL_LOCKS_EXCLUDED(mutex_) {
+    return rate_ == 0 || TakeToken(node, step);
+  }
 
  private:
   struct Node {
@@ -25,15 +28,15 @@ class PrintLimiter {
     absl::Duration last_refused_at = -absl::InfiniteDuration();
   };
 
-  bool TakeToken(absl::string_view name, int64_t step);
+  bool TakeToken(absl::string_view name, int64_t step) ABSL_LOCKS_EXCLUDED(mutex_);
 
   WriteQueue& queue_;
   const double rate_;
   const Clock& clock_;
   const std::function<void(const absl::Status&)> on_health_change_;
 
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, Node> nodes_;
+  Mutex mutex_;  // Held during calls to the queue.
+  absl::flat_hash_map<std::string, Node> nodes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

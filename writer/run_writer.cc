@@ -61,7 +61,7 @@ absl::Status RunWriter::Write(int64_t step, const Summary& summary) {
 }
 
 absl::Status RunWriter::Scalar(absl::string_view tag, Number value, int64_t step) {
-  // The busiest call by far, so it allocates nothing.
+  // This is the most frequent call by far, so it reuses its memory.
   thread_local std::string event;
   EncodeScalar({ToWallTime(clock_.Now()), step}, tag, value, event);
   return Append(event);
@@ -95,13 +95,12 @@ absl::Status RunWriter::Flush() {
   RETURN_IF_ERROR(queue_->Await(queue_->faults()));
   const uint64_t drops = queue_->stats().dropped_records;
   const uint64_t before = drops_at_last_flush_.exchange(drops);
-  return drops <= before
-             ? absl::OkStatus()
-             : absl::DataLossError(absl::StrCat("dropped ", drops - before, " record(s)"));
+  if (drops <= before) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("dropped ", drops - before, " record(s)"));
 }
 
 absl::Status RunWriter::Close() {
-  // Steps that said nothing left no record, and the next writer should not reuse their numbers.
+  // The last steps may have left no record, and the next writer must not reuse their numbers.
   if (const std::optional<int64_t> step = order_->last_begun()) {
     std::string event;
     EncodeEnd({ToWallTime(clock_.Now()), *step}, event);

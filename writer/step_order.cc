@@ -1,20 +1,26 @@
 #include "writer/step_order.h"
 
+#include <absl/strings/str_cat.h>
+
 namespace graphtap {
 
 int64_t StepOrder::Begin() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return next_step_++;
 }
 
 absl::Status StepOrder::Finish(EventStamp stamp, absl::string_view mirror,
                                absl::string_view summary) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const bool is_due = stamp.step == due_step_;
   absl::Status status;
   if (!summary.empty()) {
-    // Out of turn, the values still go to the file at once, but where TensorBoard does not look.
-    (is_due ? EncodeSummary : EncodeValues)(stamp, summary, scratch_);
+    if (is_due) {
+      EncodeSummary(stamp, summary, scratch_);
+    } else {
+      // The values of a step that is out of order go where TensorBoard does not look.
+      EncodeValues(stamp, summary, scratch_);
+    }
     status = queue_.Push(scratch_, CountValues(summary));
   }
   if (is_due) {
@@ -41,7 +47,7 @@ void StepOrder::WriteMirror(EventStamp stamp, absl::string_view mirror) {
 }
 
 int64_t StepOrder::next_step() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return next_step_;
 }
 

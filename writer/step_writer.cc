@@ -10,12 +10,13 @@ StepWriter::StepWriter(RunWriter* run) : run_(*run), mirror_(std::make_unique<Te
 StepWriter::~StepWriter() { Finish().IgnoreError(); }
 
 int64_t StepWriter::Begin(std::span<const absl::string_view> request_ids) {
-  Finish().IgnoreError();  // Later steps would wait for one that was left open.
+  Finish().IgnoreError();  // If a step were left open, all later ones would wait for it.
   is_open_ = true;
   has_unmirrored_ = false;
   request_ids_ = request_ids;
   faults_at_begin_ = run_.queue_->faults();
-  return step_ = run_.order_->Begin();
+  step_ = run_.order_->Begin();
+  return step_;
 }
 
 void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::string_view text,
@@ -71,7 +72,7 @@ void StepWriter::Request(absl::string_view id, absl::string_view error,
 }
 
 void StepWriter::BlackBox(absl::string_view text, absl::string_view serialized_black_box) {
-  std::string record;  // Too large to keep as scratch.
+  std::string record;  // Not `scratch_`, which would keep the memory of so large a record.
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
                 {.kind = proto::TypedRecord::BLACK_BOX,
                  .text = text,
@@ -85,7 +86,7 @@ void StepWriter::BlackBox(absl::string_view text, absl::string_view serialized_b
 void StepWriter::SummaryAt(int64_t graph_step, const Summary& summary) {
   status_.Update(summary.status());
   if (summary.serialized().empty()) return;
-  std::string record;  // It may hold images.
+  std::string record;  // Not `scratch_`, since images can make the record large.
   EncodeGraphSummary({ToWallTime(run_.clock_.Now()), graph_step}, summary.serialized(), step_,
                      request_ids_, record);
   status_.Update(run_.queue_->Push(record, CountValues(summary.serialized())));
@@ -96,12 +97,13 @@ absl::Status StepWriter::Finish() { return is_open_ ? run_.Acknowledge(End()) : 
 
 Receipt StepWriter::End() {
   Receipt receipt;
-  if (!std::exchange(is_open_, false)) return receipt;
+  if (!is_open_) return receipt;
+  is_open_ = false;
   status_.Update(summary_.status());
   const absl::string_view mirror = mirror_->Take();
   status_.Update(
       run_.order_->Finish({ToWallTime(run_.clock_.Now()), step_}, mirror, summary_.serialized()));
-  // A step that said nothing does not wait for the records of others.
+  // A step that wrote no record does not wait for the records of others.
   if (has_unmirrored_ || !mirror.empty() || !summary_.serialized().empty())
     receipt.faults_before_ = faults_at_begin_;
   summary_.Clear();

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kMaxKeptEntries = 65536;
 constexpr size_t kMaxKeptTextBytes = 1024;
 
-// Markdown shows indented lines verbatim. It takes a lone CR for a line break too.
+// Markdown shows indented lines verbatim. It treats a lone CR as a line break too.
 void Indent(absl::string_view text, std::string& out) {
   constexpr absl::string_view kIndent = "    ";
   out.assign(kIndent.data(), kIndent.size());
@@ -44,7 +44,8 @@ TextMirror::Entry& TextMirror::Find(absl::string_view kind, absl::string_view no
   const size_t index = entries_.Find(scratch_);
   Entry& entry = entries_.entries()[index].value;
   if (entry.valid_tag.empty()) entry.valid_tag = ToValidUtf8(scratch_);
-  if (!std::exchange(entry.is_used, true)) used_.push_back(index);
+  if (!entry.is_used) used_.push_back(index);
+  entry.is_used = true;
   return entry;
 }
 
@@ -58,7 +59,8 @@ absl::string_view TextMirror::Take() {
     AppendTextValue(entry.valid_tag, scratch_, summary_);
     entry.text.clear();
     if (entry.text.capacity() > kMaxKeptTextBytes) entry.text.shrink_to_fit();
-    entry.is_used = entry.is_cut = false;
+    entry.is_used = false;
+    entry.is_cut = false;
   }
   used_.clear();
   bytes_ = 0;

@@ -168,7 +168,7 @@ StoredRun Uploader::FindPending(const std::string& directory) {
     progress = ProgressOf(directory);
   }
   if (progress.idle_state == state) return {};
-  absl::StatusOr<StoredRun> run = SurveyRun(files, directory, progress.last_name);
+  absl::StatusOr<StoredRun> run = ScanRun(files, directory, progress.last_name);
   if (!run.ok()) return {};
   const MutexLock lock(mutex_);
   if (run->finished.empty()) ProgressOf(directory).idle_state = state;

@@ -33,8 +33,8 @@ Found ReadBytes(const std::string& bytes, const RecordReaderOptions& options = {
   return ReadToEnd(reader, on_doubt);
 }
 
-// A header with a good checksum, and nothing behind it.
-std::string Claim(uint64_t length) {
+// Returns a frame's header with a good checksum, and no payload.
+std::string HeaderClaiming(uint64_t length) {
   std::string header(reinterpret_cast<const char*>(&length), sizeof(length));
   const uint32_t crc = MaskCrc(Crc32c(header));
   return header.append(reinterpret_cast<const char*>(&crc), sizeof(crc));
@@ -92,7 +92,7 @@ TEST(RecordReaderTest, AnyFlippedBitCostsExactlyItsRecord) {
 }
 
 TEST(RecordReaderTest, SearchesInsideATornRecordOnlyWhenAllowed) {
-  const std::string bytes = Frame("before") + Claim(1000) + Frame("inside");
+  const std::string bytes = Frame("before") + HeaderClaiming(1000) + Frame("inside");
   EXPECT_THAT(ReadBytes(bytes).payloads, ElementsAre("before", "inside"));
   EXPECT_THAT(ReadBytes(bytes, {.trust_lengths = true}).payloads, ElementsAre("before"));
   const Found patient = ReadBytes(bytes, {}, OnDoubt::kSkipDamage);
@@ -106,9 +106,9 @@ TEST(RecordReaderTest, ZerosAtTheEndAreNotYetDamage) {
   EXPECT_EQ(found.end.truncated_bytes, 100);
 }
 
-TEST(RecordReaderTest, SetsNoMemoryAsideForAClaim) {
+TEST(RecordReaderTest, AllocatesNothingForAClaimedLength) {
   for (const uint64_t length : {kMaxRecordBytes, ~uint64_t{0}, ~uint64_t{0} - 15}) {
-    FakeFile file(Claim(length) + std::string(100, 'x'));
+    FakeFile file(HeaderClaiming(length) + std::string(100, 'x'));
     RecordReader reader(&file);
     RecordBatch batch;
     Must(reader.Read(batch));
@@ -117,10 +117,10 @@ TEST(RecordReaderTest, SetsNoMemoryAsideForAClaim) {
   }
 }
 
-TEST(RecordReaderTest, OverlappingClaimsCostLinearReading) {
+TEST(RecordReaderTest, OverlappingFramesCostLinearReading) {
   const auto cost = [](size_t claims) {
     std::string bytes;
-    for (size_t i = 0; i < claims; ++i) bytes += Claim(6 * claims);
+    for (size_t i = 0; i < claims; ++i) bytes += HeaderClaiming(6 * claims);
     FakeFile file(bytes + Frame("found"));
     RecordReader reader(&file);
     EXPECT_THAT(ReadToEnd(reader).payloads, ElementsAre("found"));
@@ -143,7 +143,7 @@ TEST(SegmentNameTest, SortsInOrderAndParsesOnlyOurOwn) {
   EXPECT_FALSE(SegmentName::Parse("events.out.tfevents.1800000000.host.7.v2"));
 }
 
-TEST(ManifestTest, ANewerVersionIsNamed) {
+TEST(ManifestTest, ANewerVersionIsReportedAsSuch) {
   proto::ManifestRecord header;
   header.set_format_version(99);
   FakeFile file(Frame(header.SerializeAsString()));

@@ -14,7 +14,7 @@ class UploaderTest : public WriterFixture {
     options.max_segment_bytes = 1;
   }
 
-  // Each step has a segment, and each call a new uploader.
+  // Writes a segment for each step, and sends them with a new uploader.
   absl::Status Upload(int64_t first, int64_t end) {
     const auto run = Open();
     for (int64_t step = first; step < end; ++step) Must(run->Append(ScalarEvent(step)));

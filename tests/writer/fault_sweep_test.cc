@@ -1,10 +1,11 @@
-// One story of writing, rotating, archiving and trimming, told again with a fault at each of its
-// calls to the file system.
+// One scenario of writing, rotating, archiving and trimming is run again and again, with a fault at
+// each of its calls to the file system in turn.
 
 #include <set>
 
 #include <absl/strings/match.h>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/writer/retention.h"
 #include "proto/segment_name.h"
 #include "tests/writer/writer_fixture.h"
@@ -14,12 +15,12 @@ namespace {
 
 using Call = MemoryFileSystem::Call;
 
-class Story {
+class FaultScenario {
  public:
-  explicit Story(Durability durability) : durability_(durability) {}
+  explicit FaultScenario(Durability durability) : durability_(durability) {}
 
   // `hook` is given the number of each call.
-  void Tell(const std::function<absl::Status(int, Call&)>& hook) {
+  void Run(const std::function<absl::Status(int, Call&)>& hook) {
     files.SetHook([&](Call& call) {
       NoteDeletion(call);
       return hook(calls++, call);
@@ -28,7 +29,7 @@ class Story {
                                  .max_bytes = 1800,
                                  .files = &files,
                                  .clock = &files.clock});
-    for (int life = 0; life < 2; ++life) {
+    for (int restart = 0; restart < 2; ++restart) {
       const auto run = RunWriter::Open("logs/run", {.durability = durability_,
                                                     .max_segment_bytes = 200,
                                                     .write_timeout = absl::Seconds(60),
@@ -42,13 +43,13 @@ class Story {
         if (i % 8 == 7) retention.Sweep();
       }
     }
-    UnarchiveSegment(last_archive_, files).IgnoreError();
+    UnarchiveSegment(LastArchive(), files).IgnoreError();
     files.SetHook(nullptr);
   }
 
-  // What is wrong with a disk that the story has left, or "".
-  std::string Judge(MemoryFileSystem& disk) {
-    const std::lock_guard lock(mutex_);
+  // Returns what is wrong with a disk that the scenario has left, or "" if nothing is.
+  std::string FindProblem(MemoryFileSystem& disk) ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
     if (!disk.Stat("logs/run").ok()) return acknowledged_.empty() ? "" : "the run is gone";
     // A new writer must cope with what it finds.
     const int64_t next_step =
@@ -64,29 +65,35 @@ class Story {
       if (step > deleted_up_to_ && !std::ranges::binary_search(seen.steps, step))
         return absl::StrCat("lost step ", step);
     }
-    return seen.steps.empty() || next_step > seen.steps.back()
-               ? ""
-               : "a step number would be used twice";
+    if (!seen.steps.empty() && next_step <= seen.steps.back())
+      return "a step number would be used twice";
+    return "";
   }
 
   MemoryFileSystem files;
   std::atomic<int> calls = 0;
-  int archives = 0;
-  int deletions = 0;
+  std::atomic<int> archives = 0;
+  std::atomic<int> deletions = 0;
 
  private:
-  void Acknowledge(int64_t step) {
-    const std::lock_guard lock(mutex_);
+  std::string LastArchive() ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
+    return last_archive_;
+  }
+
+  void Acknowledge(int64_t step) ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
     acknowledged_.push_back(step);
   }
 
-  // Retention may take the oldest segment. Removing one copy of two is no deletion.
-  void NoteDeletion(const Call& call) {
+  // Notes the steps that retention deletes, which do not count as lost. Removing one of a segment's
+  // two copies is part of archiving, and deletes nothing.
+  void NoteDeletion(const Call& call) ABSL_LOCKS_EXCLUDED(mutex_) {
     const std::string name = call.path.substr(call.path.rfind('/') + 1);
     const auto segment =
         SegmentName::Parse(name) ? SegmentName::Parse(name) : SegmentName::ParseArchive(name);
     if (call.name != "remove" || !segment || !files.Stat(call.path).ok()) return;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::string path = "logs/run/" + segment->ToString();
     if (files.Stat(path).ok() && files.Stat("logs/run/" + segment->ToArchiveString()).ok()) {
       ++archives;
@@ -101,68 +108,74 @@ class Story {
   }
 
   const Durability durability_;
-  std::mutex mutex_;
   int64_t next_step_ = 0;
-  std::vector<int64_t> acknowledged_;
-  int64_t deleted_up_to_ = -1;
-  std::string last_archive_;
+
+  Mutex mutex_;
+  std::vector<int64_t> acknowledged_ ABSL_GUARDED_BY(mutex_);
+  int64_t deleted_up_to_ ABSL_GUARDED_BY(mutex_) = -1;
+  std::string last_archive_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Cuts the power before every call. A sync of a path for which `is_removed` holds does nothing.
-std::set<std::string> PowerCutVerdicts(const std::function<bool(const std::string&)>& is_removed) {
-  Story story(Durability::kSynced);
-  std::set<std::string> verdicts;
-  story.Tell([&](int number, Call& call) {
+std::set<std::string> ProblemsAfterPowerCuts(
+    const std::function<bool(const std::string&)>& is_removed) {
+  FaultScenario scenario(Durability::kSynced);
+  std::set<std::string> problems;
+  scenario.Run([&](int number, Call& call) {
     for (int tear = 0; tear < 2; ++tear) {
       MemoryFileSystem after;
-      story.files.CutPower(after, 2 * number + tear);
-      verdicts.insert(story.Judge(after));
+      scenario.files.CutPower(after, 2 * number + tear);
+      problems.insert(scenario.FindProblem(after));
     }
     call.is_ignored = call.name == "sync" && is_removed(call.path);
     return absl::OkStatus();
   });
-  EXPECT_GT(story.archives, 0);
-  EXPECT_GT(story.deletions, 0);
-  return verdicts;
+  EXPECT_GT(scenario.archives, 0);
+  EXPECT_GT(scenario.deletions, 0);
+  return problems;
 }
 
 TEST(FaultSweepTest, APowerCutAtAnyCallLosesNothingAcknowledged) {
-  EXPECT_THAT(PowerCutVerdicts([](const std::string&) { return false; }), ElementsAre(""));
+  EXPECT_THAT(ProblemsAfterPowerCuts([](const std::string&) { return false; }), ElementsAre(""));
 }
 
 TEST(FaultSweepTest, ThatTestFailsWhenASyncIsRemoved) {
   for (const char* const ending : {".graphtap", "logs/run", "archiving.tmp"}) {
-    EXPECT_THAT(
-        PowerCutVerdicts([&](const std::string& path) { return absl::EndsWith(path, ending); }),
-        Contains(testing::AnyOf(HasSubstr("lost step"), "the run is gone")))
+    EXPECT_THAT(ProblemsAfterPowerCuts(
+                    [&](const std::string& path) { return absl::EndsWith(path, ending); }),
+                Contains(testing::AnyOf(HasSubstr("lost step"), "the run is gone")))
         << "without the syncs of " << ending;
   }
 }
 
 enum class Fault : uint8_t { kNoSpace, kIoError, kShortWrite, kTornWrite, kNoSpaceForGood };
 
+// `since` is how many calls after the first faulty one this call comes, and is negative before it.
 absl::Status Inject(Fault fault, int since, Call& call) {
   if (since == 0 && (fault == Fault::kShortWrite || fault == Fault::kTornWrite)) {
     call.accepted_bytes = (call.accepted_bytes + 1) / 2;
     return absl::OkStatus();
   }
-  const bool fails =
-      fault == Fault::kNoSpaceForGood ? since >= 0 : since == (fault == Fault::kTornWrite ? 1 : 0);
-  return fails ? absl::ErrnoToStatus(fault == Fault::kIoError ? EIO : ENOSPC, "injected")
-               : absl::OkStatus();
+  bool fails = since == 0;
+  if (fault == Fault::kTornWrite) fails = since == 1;
+  if (fault == Fault::kNoSpaceForGood) fails = since >= 0;
+  if (!fails) return absl::OkStatus();
+  return absl::ErrnoToStatus(fault == Fault::kIoError ? EIO : ENOSPC, "injected");
 }
 
 class FailureSweepTest : public testing::TestWithParam<Fault> {};
 
 TEST_P(FailureSweepTest, AFailureOfAnyCallLosesNothingAcknowledged) {
   for (int failing = 0, calls = 1; failing < calls; ++failing) {
-    Story story(Durability::kSynced);
-    story.Tell([&](int number, Call& call) { return Inject(GetParam(), number - failing, call); });
-    calls = std::max<int>(story.calls, failing == 0 ? 100 : 0);
+    FaultScenario scenario(Durability::kSynced);
+    scenario.Run(
+        [&](int number, Call& call) { return Inject(GetParam(), number - failing, call); });
+    calls = std::max<int>(scenario.calls, failing == 0 ? 100 : 0);
     MemoryFileSystem after;
-    story.files.CutPower(after, failing);
-    ASSERT_EQ(story.Judge(after), "") << "after a power cut, with call " << failing << " failing";
-    ASSERT_EQ(story.Judge(story.files), "") << "with call " << failing << " failing";
+    scenario.files.CutPower(after, failing);
+    ASSERT_EQ(scenario.FindProblem(after), "")
+        << "after a power cut, with call " << failing << " failing";
+    ASSERT_EQ(scenario.FindProblem(scenario.files), "") << "with call " << failing << " failing";
   }
 }
 

@@ -1,4 +1,4 @@
-// Just past each of the writer's limits in docs/limits.md.
+// Each test goes just past one of the writer's limits in docs/limits.md.
 
 #include "base/units.h"
 #include "tests/writer/writer_fixture.h"
@@ -10,7 +10,7 @@ using testing::EndsWith;
 
 class WriterLimitsTest : public WriterFixture {
  protected:
-  // What TensorBoard shows, as one text for each step that has any.
+  // Returns what TensorBoard shows, as one text for each step that has any.
   std::vector<std::string> Shown() {
     std::vector<std::string> texts;
     for (const proto::Event& event : Events()) {
@@ -19,7 +19,7 @@ class WriterLimitsTest : public WriterFixture {
     return texts;
   }
 
-  static void Say(StepWriter& step, const std::string& text) {
+  static void PrintAndFinish(StepWriter& step, const std::string& text) {
     step.Print("n", "stdout", text, "");
     Must(step.Finish());
   }
@@ -50,7 +50,7 @@ TEST_F(WriterLimitsTest, TensorBoardGetsAMebibyteOfAStepsText) {
   StepWriter step(run.get());
   for (const size_t bytes : {kMiB, kMiB + 1}) {
     step.Begin();
-    Say(step, std::string(bytes, 'x'));
+    PrintAndFinish(step, std::string(bytes, 'x'));
   }
   EXPECT_THAT(Shown(), ElementsAre(EndsWith("x"), EndsWith("graphtap cat shows all of it]")));
   EXPECT_THAT(Read().lines.back(), EndsWith(std::string(kMiB + 1, 'x')));
@@ -64,9 +64,9 @@ TEST_F(WriterLimitsTest, StepsWaitForASlowOneUpTo8MiB) {
   for (int i = 0; i < 8; ++i) {
     EXPECT_THAT(Shown(), IsEmpty());
     fast.Begin();
-    Say(fast, std::string(kMiB, 'x'));
+    PrintAndFinish(fast, std::string(kMiB, 'x'));
   }
-  Say(slow, "late");
+  PrintAndFinish(slow, "late");
   EXPECT_THAT(Shown(), SizeIs(8));
   EXPECT_EQ(Read().lines.back(), ". 0 print print/n late");
 }

@@ -30,7 +30,7 @@ class RemovalTest : public WriterFixture {
   std::string live;
 };
 
-TEST_F(RemovalTest, ADeletedRunIsMadeAndLockedAgainAndSaysWhatWent) {
+TEST_F(RemovalTest, ADeletedRunIsMadeAndLockedAgainAndRecordsWhatWasLost) {
   files.RemoveTree("logs");
   Write(3, 5);
   EXPECT_EQ(ScalarSteps(), Steps(3, 5));

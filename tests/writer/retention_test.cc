@@ -9,10 +9,11 @@ namespace {
 
 class RetentionTest : public WriterFixture {
  protected:
-  Retention& Keep(RetentionOptions rules) {
+  Retention& MakeRetention(RetentionOptions rules) {
     rules.files = &files;
     rules.clock = &files.clock;
-    return *(options.retention = &retention_.emplace("logs", std::move(rules)));
+    options.retention = &retention_.emplace("logs", std::move(rules));
+    return *options.retention;
   }
 
   static void Write(RunWriter& run, int64_t first, int64_t end) {
@@ -29,8 +30,8 @@ class RetentionTest : public WriterFixture {
     return bytes;
   }
 
-  // One segment, and its archive's path.
-  std::string Archived(int64_t steps) {
+  // Writes and archives one segment, and returns the archive's path.
+  std::string WriteArchive(int64_t steps) {
     options.durability = Durability::kBuffered;
     Write(*Open(), 0, steps);
     const std::string segment = Segments().at(0);
@@ -43,7 +44,8 @@ class RetentionTest : public WriterFixture {
 };
 
 TEST_F(RetentionTest, ArchivesAndThenDeletesByAgeButNeverALiveSegment) {
-  Retention& retention = Keep({.archive_after = absl::Minutes(10), .max_age = absl::Minutes(30)});
+  Retention& retention =
+      MakeRetention({.archive_after = absl::Minutes(10), .max_age = absl::Minutes(30)});
   options.max_segment_bytes = 200;
   const auto run = Open();
   Write(*run, 0, 10);
@@ -63,7 +65,7 @@ TEST_F(RetentionTest, ArchivesAndThenDeletesByAgeButNeverALiveSegment) {
 
 TEST_F(RetentionTest, TheCapHoldsAtEveryWriteAndAFloodEvictsOnlyItself) {
   constexpr uint64_t kCap = 200'000;
-  Keep({.max_bytes = kCap});
+  MakeRetention({.max_bytes = kCap});
   options.durability = Durability::kBuffered;
   const std::string theirs = Scalars(0, 10);
   files.Put("logs/run/events.out.tfevents.1.host", theirs);
@@ -90,7 +92,8 @@ TEST_F(RetentionTest, RoomIsMadeBeforeAWriterNeedsIt) {
   constexpr uint64_t kCap = 4'000'000;
   options.max_segment_bytes = 100'000;
   const auto deletions = std::make_shared<std::atomic<int>>(0);
-  Keep({.max_bytes = kCap, .on_delete = [deletions](auto&&...) { ++*deletions; }}).StartSweeping();
+  MakeRetention({.max_bytes = kCap, .on_delete = [deletions](auto&&...) { ++*deletions; }})
+      .StartSweeping();
   const auto run = Open();
   for (int round = 1; round <= 3; ++round) {
     while (*deletions < round && BytesIn("logs") < kCap * 995 / 1000)
@@ -102,7 +105,7 @@ TEST_F(RetentionTest, RoomIsMadeBeforeAWriterNeedsIt) {
 
 TEST_F(RetentionTest, HistoryIsArchivedOnlyForRoomAndTheNewestHalfStaysPlain) {
   constexpr uint64_t kCap = 200'000;
-  Retention& retention = Keep({.max_bytes = kCap, .archive_when_full = true});
+  Retention& retention = MakeRetention({.max_bytes = kCap, .archive_when_full = true});
   options.max_segment_bytes = 5000;
   options.durability = Durability::kBuffered;
   const auto run = Open();
@@ -130,7 +133,7 @@ TEST_F(RetentionTest, HistoryIsArchivedOnlyForRoomAndTheNewestHalfStaysPlain) {
 }
 
 TEST_F(RetentionTest, AnIdleLiveSegmentIsRotatedWhenOthersNeedItsRoom) {
-  Keep({.max_bytes = 20'000});
+  MakeRetention({.max_bytes = 20'000});
   const auto first = Open();
   Write(*first, 0, 200);
   const auto second = Must(RunWriter::Open("logs/second", options));
@@ -140,7 +143,7 @@ TEST_F(RetentionTest, AnIdleLiveSegmentIsRotatedWhenOthersNeedItsRoom) {
 }
 
 TEST_F(RetentionTest, OneHugeRecordDoesNotEvictEverything) {
-  Keep({.max_bytes = 100'000});
+  MakeRetention({.max_bytes = 100'000});
   Write(*Must(RunWriter::Open("logs/quiet", options)), 0, 10);
   EXPECT_THAT(Open()->Append(std::string(200'000, 'x')), FailsWith("over the limit"));
   EXPECT_EQ(ReadAll("logs/quiet", In(files)).steps, Steps(0, 10));
@@ -151,23 +154,23 @@ TEST_F(RetentionTest, KeepsAFloorOfFreeSpace) {
   options.durability = Durability::kBuffered;
   Write(*Open(), 0, 5000);
   files.capacity = BytesIn("logs") + 1000;
-  Keep({.min_free_bytes = 50'000}).Sweep();
+  MakeRetention({.min_free_bytes = 50'000}).Sweep();
   EXPECT_THAT(Must(files.FreeBytes("logs")), AllOf(testing::Ge(50'000), testing::Lt(90'000)));
   EXPECT_EQ(Read().steps.back(), 4999);
 }
 
-TEST_F(RetentionTest, CountsGoOnAndTheManifestStaysSmallThoughAllIsDeleted) {
+TEST_F(RetentionTest, StepsContinueAndTheManifestStaysSmallThoughAllIsDeleted) {
   options.max_segment_bytes = 100;
   Write(*Open(), 0, 300);
   files.clock.Advance(absl::Hours(2));
-  Keep({.max_age = absl::Hours(1)}).Sweep();
+  MakeRetention({.max_age = absl::Hours(1)}).Sweep();
   EXPECT_THAT(Segments(), IsEmpty());
   EXPECT_EQ(Open()->next_step(), 300);
   EXPECT_LT(files.Get("logs/run/graphtap.manifest").size(), 3000);
   EXPECT_EQ(Open()->next_step(), 300);
 }
 
-TEST_F(RetentionTest, AFollowerNoticesNothingAtAnyMomentOfTheSwitch) {
+TEST_F(RetentionTest, AFollowerNoticesNothingAtAnyMomentOfArchiving) {
   options.max_segment_bytes = 200;
   Write(*Open(), 0, 10);
   const auto follower = Must(LogReader::Open("logs", In(files, {.follow = true})));
@@ -205,22 +208,22 @@ TEST_F(RetentionTest, AReaderThatIsOvertakenReportsTheGap) {
 }
 
 TEST_F(RetentionTest, TheEndOfAnArchiveIsReadWithoutTheRest) {
-  const std::string archive = Archived(200'000);
+  const std::string archive = WriteArchive(200'000);
   files.bytes_read = 0;
   EXPECT_EQ(Must(ReadLast("logs", 1, In(files))).batches.at(0).values.at(0).step, 199'999);
   EXPECT_LT(files.bytes_read, files.Get(archive).size() / 3);
 }
 
 TEST_F(RetentionTest, DamageToAnArchiveCostsOneFrameAndIsNotUnarchived) {
-  const std::string archive = Archived(80'000);
+  const std::string archive = WriteArchive(80'000);
   const std::string whole = files.Get(archive);
   std::string bytes = whole;
   bytes[bytes.size() / 2] ^= 1;
   files.Set(archive, bytes);
   Seen seen = Read();
   EXPECT_THAT(seen.notices, AllOf(Not(IsEmpty()), Each(IsNotice(Notice::Type::kDamage))));
-  EXPECT_NEAR(static_cast<double>(80'000 - seen.steps.size()), (1 << 20) / 41.0,
-              2);  // Bytes in a record.
+  constexpr double kRecordBytes = 41;
+  EXPECT_NEAR(static_cast<double>(80'000 - seen.steps.size()), (1 << 20) / kRecordBytes, 2);
   EXPECT_EQ(seen.steps.back(), 79'999);
   EXPECT_THAT(UnarchiveSegment(Must(ListLog("logs", In(files))).runs[0].files[0].path, files),
               FailsWith("is damaged"));
@@ -230,8 +233,28 @@ TEST_F(RetentionTest, DamageToAnArchiveCostsOneFrameAndIsNotUnarchived) {
   EXPECT_EQ(Read().steps, Steps(0, 80'000));
 }
 
-TEST_F(RetentionTest, ANewerArchiveIsNamed) {
-  const std::string archive = Archived(1);
+TEST_F(RetentionTest, FinishedSegmentsIncludeArchivesButNotTheLiveOneOrOthersFiles) {
+  options.max_segment_bytes = 1;
+  const auto run = Open();
+  Write(*run, 0, 3);
+  const std::vector<std::string> segments = Segments();
+  Must(ArchiveSegment(segments.at(0), files));
+  files.Put("logs/run/events.out.tfevents.1.host", "");
+  EXPECT_THAT(Must(ListFinishedSegments(kRun, files)), ElementsAre(segments.at(0), segments.at(1)));
+  Must(run->Close());
+  EXPECT_EQ(Must(ListFinishedSegments(kRun, files)), segments);
+  EXPECT_THAT(ListFinishedSegments("logs/none", files), FailsWith("NOT_FOUND"));
+}
+
+TEST_F(RetentionTest, TheRunsOfALogdirAreItselfAndTheDirectoriesDirectlyInIt) {
+  files.Put("logs/a/deeper/file", "");
+  files.Put("logs/b/file", "");
+  files.Put("logs/file", "");
+  EXPECT_THAT(ListRunDirectories("logs", files), ElementsAre("logs", "logs/a", "logs/b"));
+}
+
+TEST_F(RetentionTest, AnArchiveOfANewerFormatIsReportedAsSuch) {
+  const std::string archive = WriteArchive(1);
   std::string bytes = files.Get(archive);
   bytes[8] = 7;
   files.Set(archive, bytes);

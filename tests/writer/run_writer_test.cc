@@ -39,7 +39,7 @@ TEST_F(RunWriterTest, OneAcknowledgementServesManyStepsAndABatchsPrintBelongsToE
                           ". 0 other remark about b"));
 }
 
-TEST_F(RunWriterTest, BufferedRecordsShareWritesAndArriveUnasked) {
+TEST_F(RunWriterTest, BufferedRecordsShareWritesAndArriveWithoutAFlush) {
   options.durability = Durability::kBuffered;
   const auto run = Open();
   std::atomic<int> writes = 0;
@@ -107,7 +107,7 @@ TEST_F(RunWriterTest, ASecondWriterIsToldTheHolderAndTouchesNothing) {
   EXPECT_THAT(run->Append("late"), FailsWith("closed"));
 }
 
-TEST_F(RunWriterTest, AfterACrashItLeavesTheTornSegmentAndCountsOn) {
+TEST_F(RunWriterTest, AfterACrashItLeavesTheTornSegmentAndContinuesTheNumbers) {
   const auto say = [&](const char* text) {
     const auto run = Open();
     StepWriter step(run.get());

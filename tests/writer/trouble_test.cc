@@ -1,9 +1,11 @@
-// A disk that is full, stalled or slow to sync, and a graph that floods.
+// The writer with a disk that is full, stalled or slow to sync, and with a graph that prints too
+// much.
 
 #include <sys/mman.h>
 
 #include <thread>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/writer/uploader.h"
 #include "tests/writer/writer_fixture.h"
 
@@ -16,8 +18,8 @@ class TroubleTest : public WriterFixture {
  protected:
   TroubleTest() {
     options.on_health_change = [this](const absl::Status& health) {
-      const std::lock_guard lock(mutex_);
-      told_.push_back(health.ToString());
+      const MutexLock lock(mutex_);
+      reports_.push_back(health.ToString());
     };
   }
 
@@ -31,6 +33,7 @@ class TroubleTest : public WriterFixture {
     });
   }
 
+  // Calls of that name fail as on a full disk, until `is_troubled` is false.
   void Fail(absl::string_view name) {
     files.SetHook([this, name](Call& call) {
       return is_troubled && call.name == name ? absl::ErrnoToStatus(ENOSPC, "injected")
@@ -38,9 +41,9 @@ class TroubleTest : public WriterFixture {
     });
   }
 
-  std::vector<std::string> Told() {
-    const std::lock_guard lock(mutex_);
-    return told_;
+  std::vector<std::string> HealthReports() ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
+    return reports_;
   }
 
   // Prints until well past a full queue, fails an assertion, and lets the disk recover.
@@ -55,7 +58,7 @@ class TroubleTest : public WriterFixture {
     step.Begin();
     step.Fail(FailureKind::kAssert, "check", "kept");
     step.Finish().IgnoreError();
-    EXPECT_THAT(Told(), Contains(HasSubstr("dropping records")));
+    EXPECT_THAT(HealthReports(), Contains(HasSubstr("dropping records")));
     is_troubled = false;
     WaitUntil([&] {
       return !Read().lines.empty() && Read().lines.back().find("dropped") != std::string::npos;
@@ -69,7 +72,7 @@ class TroubleTest : public WriterFixture {
     EXPECT_THAT(seen.lines.back(),
                 HasSubstr(absl::StrCat("dropped ", dropped,
                                        " record(s) from 2027-01-15T08:00:00.000Z to ")));
-    EXPECT_EQ(Told().back(), "OK");
+    EXPECT_EQ(HealthReports().back(), "OK");
     EXPECT_THAT(run.Flush(), FailsWith(absl::StrCat("dropped ", dropped, " record(s)")));
     EXPECT_TRUE(run.Append(ScalarEvent(1)).ok());
   }
@@ -78,8 +81,8 @@ class TroubleTest : public WriterFixture {
   std::atomic<int> stalled_calls = 0;
 
  private:
-  std::mutex mutex_;
-  std::vector<std::string> told_;
+  Mutex mutex_;
+  std::vector<std::string> reports_ ABSL_GUARDED_BY(mutex_);
 };
 
 TEST_F(TroubleTest, OnAFullDiskItDropsCountsAndKeepsAsserts) {
@@ -90,7 +93,7 @@ TEST_F(TroubleTest, OnAFullDiskItDropsCountsAndKeepsAsserts) {
   EXPECT_THAT(Segments(), SizeIs(1));
 }
 
-TEST_F(TroubleTest, OnAStalledDiskItDoesTheSame) {
+TEST_F(TroubleTest, OnAStalledDiskItDropsCountsAndKeepsAsserts) {
   options.queue_bytes = 4096;
   options.write_timeout = absl::Milliseconds(500);
   const auto run = Open();
@@ -120,7 +123,7 @@ TEST_F(TroubleTest, CloseCountsWhatAReaderWouldHaveSeenAndNoMirror) {
   EXPECT_EQ(run->stats().dropped_records, 5);
 }
 
-TEST_F(TroubleTest, ARunWithNoRoomForItsLockGoesOnWhereItWas) {
+TEST_F(TroubleTest, ARunWithNoRoomForItsLockContinuesItsSteps) {
   Must(Open()->Append(ScalarEvent(6)));
   Fail("open");
   const auto run = Open();
@@ -193,20 +196,17 @@ TEST_F(TroubleTest, ConcurrentCallersShareASync) {
   Must(run->Append(ScalarEvent(0)));
   std::atomic<int> syncs = 0;
   files.SetHook([&](Call& call) {
-    // As a real disk would be, so that callers pile up.
-    if (call.name == "sync" && ++syncs > 0)
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    if (call.name != "sync") return absl::OkStatus();
+    ++syncs;
+    WaitUntil([&] { return run->stats().values == 1 + kThreads; });  // All the callers have come.
     return absl::OkStatus();
   });
   std::vector<std::jthread> threads(kThreads);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (int i = 0; i < 20; ++i) Must(run->Append(ScalarEvent(1)));
-    });
-  }
+  for (std::jthread& thread : threads)
+    thread = std::jthread([&] { Must(run->Append(ScalarEvent(1))); });
   threads.clear();
   Must(run->Close());
-  EXPECT_LT(syncs, kThreads * 20 / 2);
+  EXPECT_LE(syncs, 2);
 }
 
 TEST_F(TroubleTest, AFailedAssertionStartsASyncThatNoStepWaitsFor) {
@@ -244,7 +244,7 @@ TEST_F(TroubleTest, AFloodingNodeIsLimitedAndCounted) {
   EXPECT_THAT(lines, Contains(HasSubstr("print/loud")).Times(6));
   EXPECT_THAT(lines, Contains(HasSubstr("print/quiet")).Times(2));
   EXPECT_THAT(lines, Contains(HasSubstr("dropped 7 record(s)")).Times(2));
-  EXPECT_THAT(Told(), ElementsAre(HasSubstr("node 'loud' is over max_prints_per_second")));
+  EXPECT_THAT(HealthReports(), ElementsAre(HasSubstr("node 'loud' is over max_prints_per_second")));
   EXPECT_EQ(run->stats().dropped_records, 14);
 }
 
@@ -259,14 +259,17 @@ TEST_F(TroubleTest, AFloodIsCountedWithNoLaterStep) {
   EXPECT_THAT(Read().lines.back(), HasSubstr("dropped 7 record(s)"));
 }
 
-TEST_F(TroubleTest, TheNextWriterRecordsWhatTheLastOneOwed) {
-  std::atomic<uint64_t> owed = 0;
+TEST_F(TroubleTest, TheNextWriterRecordsWhatTheLastOneLeftUnwritten) {
+  std::atomic<uint64_t> unwritten = 0;
   UnwrittenRecords last;
   options.queue_bytes = 4096;
-  options.on_unwritten = [&](const UnwrittenRecords& records) { owed = (last = records).count; };
+  options.on_unwritten = [&](const UnwrittenRecords& records) {
+    last = records;
+    unwritten = records.count;
+  };
   auto run = Open();
   Must(run->Append(ScalarEvent(0)));
-  EXPECT_EQ(owed, 0);
+  EXPECT_EQ(unwritten, 0);
   Fail("write");
   {
     StepWriter step(run.get());
@@ -274,16 +277,16 @@ TEST_F(TroubleTest, TheNextWriterRecordsWhatTheLastOneOwed) {
       step.Begin();
       step.Print("n", "stdout", "hello");
       step.Finish().IgnoreError();
-      ASSERT_EQ(owed, count);  // Queued or dropped, it is counted before its caller goes on.
+      ASSERT_EQ(unwritten, count);  // Queued or dropped, it is counted before its caller goes on.
     }
   }
   run.reset();
-  EXPECT_EQ(owed, 200);
+  EXPECT_EQ(unwritten, 200);
 
   is_troubled = false;
   options.earlier_loss = last;
   run = Open();
-  WaitUntil([&] { return owed == 0; });
+  WaitUntil([&] { return unwritten == 0; });
   const Seen seen = Read();
   EXPECT_THAT(seen.lines, ElementsAre(HasSubstr("scalar"), HasSubstr("dropped 200 record(s)")));
   EXPECT_GT(seen.sequences.back(), 200);

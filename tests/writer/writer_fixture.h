@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// A run, "logs/run", in memory.
+// Gives a test the run "logs/run", on a file system in memory.
 class WriterFixture : public testing::Test {
  protected:
   static constexpr const char* kRun = "logs/run";
@@ -17,7 +17,7 @@ class WriterFixture : public testing::Test {
   Seen Read() { return ReadAll(kRun, In(files)); }
   std::vector<std::string> Segments() { return EventFiles(files, kRun); }
 
-  // As TensorBoard sees them.
+  // Returns every event of the run, even the headers and mirrors that graphtap's reader skips.
   std::vector<proto::Event> Events() {
     std::vector<proto::Event> events;
     for (const std::string& path : Segments()) {

@@ -39,7 +39,7 @@ class Conversion {
     ASSIGN_OR_RETURN(const auto lock, files_.OpenForWriting(JoinPath(directory_, kScratchLockName),
                                                             WriteMode::kLock));
     const std::string scratch = JoinPath(directory_, kScratchName);
-    const absl::Status status = [&]() -> absl::Status {
+    const auto build_and_rename = [&]() -> absl::Status {
       // A crash here leaves the old copy, and a scratch file that the next try overwrites.
       ASSIGN_OR_RETURN(const auto file, files_.OpenForWriting(scratch, WriteMode::kOverwrite));
       RETURN_IF_ERROR(files_.CopyPermissions(from_, scratch));
@@ -47,13 +47,15 @@ class Conversion {
       RETURN_IF_ERROR(file->Sync());
       ASSIGN_OR_RETURN(std::unique_ptr<ReadableFile> copy, files_.OpenForReading(scratch));
       RETURN_IF_ERROR(check(std::move(copy)));
-      // From here a crash can leave both, and readers then take the segment, so it must be whole.
-      // This also fails if retention has deleted it meanwhile.
+      // After the rename a crash can leave both copies. Readers then use the plain one, so the old
+      // copy must be whole too. This sync also fails if retention has deleted it meanwhile.
       RETURN_IF_ERROR(files_.Sync(from_));
       return files_.Rename(scratch, to_);
-    }();
-    if (!status.ok()) files_.Remove(scratch).IgnoreError();
-    RETURN_IF_ERROR(status);
+    };
+    if (absl::Status status = build_and_rename(); !status.ok()) {
+      files_.Remove(scratch).IgnoreError();
+      return status;
+    }
     RETURN_IF_ERROR(files_.Sync(directory_));
     return files_.Remove(from_);
   }
@@ -103,7 +105,8 @@ absl::Status UnarchiveSegment(const std::string& path, FileSystem& files) {
   ASSIGN_OR_RETURN(
       const auto segment,
       Within(archive_path, DecodeArchive(*std::move(archive), OnDamagedArchive::kFail)));
-  // After a crash both can be there. One that differs is somebody's work, and stays.
+  // After a crash both copies can exist. A plain file that differs was changed by someone, and
+  // stays.
   if (const auto existing = files.OpenForReading(path); existing.ok()) {
     RETURN_IF_ERROR(Within(path, CheckAreEqual(*segment, **existing)));
   }

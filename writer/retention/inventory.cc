@@ -12,8 +12,9 @@
 namespace graphtap {
 namespace {
 
-// A writer enters a segment there when it finishes it.
-bool EndsManifest(FileSystem& files, const std::string& directory, const std::string& name) {
+// Whether one of the manifest's last entries is for `name`, which means that the segment is
+// finished.
+bool IsAtEndOfManifest(FileSystem& files, const std::string& directory, const std::string& name) {
   constexpr uint64_t kTailBytes = 1024;
   const auto file = files.OpenForReading(JoinPath(directory, kManifestName));
   if (!file.ok()) return false;
@@ -25,8 +26,8 @@ bool EndsManifest(FileSystem& files, const std::string& directory, const std::st
 
 }  // namespace
 
-absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory,
-                                    absl::string_view after) {
+absl::StatusOr<StoredRun> ScanRun(FileSystem& files, const std::string& directory,
+                                  absl::string_view after) {
   ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> entries, files.List(directory));
   StoredRun run{directory};
   std::map<std::string, StoredSegment> segments;
@@ -44,9 +45,10 @@ absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& direct
     stored.disk_bytes += bytes;
     stored.is_plain |= plain.has_value();
   }
-  // The lock is looked at after the listing: a writer that comes later starts a segment of its own.
+  // The last segment is live if the run is locked. The lock is checked after the listing, because a
+  // writer that starts later appends only to a new segment.
   if (!segments.empty() && !CheckRunIsUnlocked(files, directory).ok() &&
-      !EndsManifest(files, directory, segments.rbegin()->first)) {
+      !IsAtEndOfManifest(files, directory, segments.rbegin()->first)) {
     segments.erase(std::prev(segments.end()));
   }
   for (auto& [name, segment] : segments) run.finished.push_back(std::move(segment));
@@ -76,7 +78,7 @@ std::vector<std::string> ListRunDirectories(const std::string& logdir, FileSyste
 
 absl::StatusOr<std::vector<std::string>> ListFinishedSegments(const std::string& directory,
                                                               FileSystem& files) {
-  ASSIGN_OR_RETURN(const StoredRun run, SurveyRun(files, directory));
+  ASSIGN_OR_RETURN(const StoredRun run, ScanRun(files, directory));
   std::vector<std::string> paths;
   paths.reserve(run.finished.size());
   for (const StoredSegment& segment : run.finished) paths.push_back(segment.path);

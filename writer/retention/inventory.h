@@ -1,4 +1,4 @@
-// What graphtap has written in a logdir.
+// Finds the files that graphtap has written in a logdir.
 #pragma once
 
 #include <set>
@@ -10,23 +10,24 @@
 namespace graphtap {
 
 struct StoredSegment {
-  std::string path;  // The segment's, even if only its archive is there.
+  std::string path;  // The plain segment's path, even if only its archive exists.
   uint64_t disk_bytes = 0;
-  bool is_plain = false;  // After a crash, the archive can be there as well.
+  bool is_plain = false;  // The plain file exists. After a crash, the archive may too.
 };
 
 struct StoredRun {
   std::string directory;
-  uint64_t disk_bytes = 0;              // With the live segment, the manifest and so on.
+  uint64_t disk_bytes = 0;              // Includes the live segment and the manifest.
   std::vector<StoredSegment> finished;  // Oldest first.
 };
 
-// It leaves out the segments up to the one named `after`.
-absl::StatusOr<StoredRun> SurveyRun(FileSystem& files, const std::string& directory,
-                                    absl::string_view after = "");
+// Lists and measures a run's files. Segments up to and including the one named `after` are left
+// out.
+absl::StatusOr<StoredRun> ScanRun(FileSystem& files, const std::string& directory,
+                                  absl::string_view after = "");
 
-// The logdir, the directories in it, and `more`. A link may lead to someone's only copy of a log,
-// so links are not followed.
+// Returns the logdir, the directories in it, and `more`. Links in the logdir are not followed,
+// because one may lead to someone's only copy of a log.
 std::set<std::string> RunDirectories(FileSystem& files, const std::string& logdir,
                                      const std::set<std::string>& more);
 

@@ -11,61 +11,64 @@
 namespace graphtap {
 namespace {
 
-// Archiving for room starts with a tenth of it left, since the copy needs some and takes time. It
-// is looked at again each time that the writers have used up half of that.
-constexpr uint64_t kHeadroomShare = 10;
+// `archive_when_full` starts when a tenth of the allowed space is left, since archiving needs some
+// space and takes time. It is checked each time that the writers have written half that much.
+constexpr uint64_t kHeadroomDivisor = 10;
 
 uint64_t CountPlainBytes(const StoredRun& run) {
   uint64_t bytes = run.disk_bytes;
-  for (const StoredSegment& segment : run.finished)
-    bytes -= segment.is_plain ? 0 : segment.disk_bytes;
+  for (const StoredSegment& segment : run.finished) {
+    if (!segment.is_plain) bytes -= segment.disk_bytes;
+  }
   return bytes;
 }
 
 }  // namespace
 
-// Archives, applies the rules that go by age, and has the threads.
+// Does the archiving, applies the rules that go by age, and owns retention's threads.
 class Retention::Sweeper {
  public:
   explicit Sweeper(DiskBudget* budget) : budget_(*budget), options_(budget->options()) {}
 
   void Start() {
-    thread_ = std::jthread([this](const std::stop_token& stop) {
+    sweep_thread_ = std::jthread([this](const std::stop_token& stop) {
       BlockSignalsOnThisThread();
       while (!stop.stop_requested()) {
         Sweep(stop);
-        budget_.AwaitWrites(
-            options_.archive_when_full ? budget_.allowed_bytes() / kHeadroomShare / 2 : UINT64_MAX,
-            Interval(), stop);
+        const uint64_t bytes_until_sweep = options_.archive_when_full
+                                               ? budget_.allowed_bytes() / kHeadroomDivisor / 2
+                                               : UINT64_MAX;
+        budget_.AwaitWrites(bytes_until_sweep, Interval(), stop);
       }
     });
-    // Apart, since a sweep may be archiving for minutes.
+    // Trimming has a thread of its own, since a sweep may be archiving for minutes.
     if (!options_.max_bytes && !options_.min_free_bytes) return;
-    trimmer_ = std::jthread([this](const std::stop_token& stop) {
+    trim_thread_ = std::jthread([this](const std::stop_token& stop) {
       BlockSignalsOnThisThread();
       budget_.TrimAhead(stop);
     });
   }
 
-  void Sweep(const std::stop_token& stop) {
-    const std::lock_guard lock(sweeping_);
+  void Sweep(const std::stop_token& stop) ABSL_LOCKS_EXCLUDED(sweep_mutex_) {
+    const MutexLock lock(sweep_mutex_);
     budget_.Trim();
     if (options_.archive_when_full) ArchiveForRoom(stop);
     if (!options_.max_age && !options_.archive_after) return;
-    for (const StoredRun& run : budget_.Survey()) {
+    for (const StoredRun& run : budget_.ScanRuns()) {
       for (const StoredSegment& segment : run.finished) {
         if (stop.stop_requested()) return;
         if (!segment.is_plain && !options_.max_age) continue;
         const absl::StatusOr<FileInfo> info = StatSegment(*options_.files, segment.path);
         budget_.Report(info.status());
-        if (info.ok())
-          Handle(segment, std::max(options_.clock->Now() - info->modified, absl::ZeroDuration()),
-                 stop);
+        if (!info.ok()) continue;
+        const absl::Duration age = options_.clock->Now() - info->modified;
+        ApplyAgeRules(segment, std::max(age, absl::ZeroDuration()), stop);
       }
     }
   }
 
  private:
+  // Returns the longest time between two sweeps.
   absl::Duration Interval() const {
     constexpr absl::Duration kShortest = absl::Milliseconds(250);
     const absl::Duration longest = absl::Seconds(options_.min_free_bytes ? 10 : 60);
@@ -74,43 +77,46 @@ class Retention::Sweeper {
     return std::clamp(age / 4, kShortest, longest);
   }
 
-  void Handle(const StoredSegment& segment, absl::Duration age, const std::stop_token& stop) {
-    if (options_.max_age && age >= *options_.max_age && !budget_.IsHeld(segment)) {
+  void ApplyAgeRules(const StoredSegment& segment, absl::Duration age, const std::stop_token& stop)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(sweep_mutex_) {
+    if (options_.max_age && age >= *options_.max_age && !budget_.AwaitsUpload(segment)) {
       budget_.Delete(segment, "max_age");
     } else if (segment.is_plain && options_.archive_after && age >= *options_.archive_after) {
       Archive(segment, stop);
     }
   }
 
-  // Takes the oldest plain segment of the run that has the most plain bytes, again and again.
-  void ArchiveForRoom(const std::stop_token& stop) {
-    const std::vector<StoredRun> runs = budget_.Survey();
+  // Archives the oldest plain segment of the run that has the most plain bytes, again and again.
+  void ArchiveForRoom(const std::stop_token& stop) ABSL_EXCLUSIVE_LOCKS_REQUIRED(sweep_mutex_) {
+    const std::vector<StoredRun> runs = budget_.ScanRuns();
     const uint64_t allowed = budget_.allowed_bytes();
     uint64_t used = 0;
     uint64_t plain = 0;
+    // For each run: its plain bytes, its index, and the index of its next segment.
     std::priority_queue<std::tuple<uint64_t, size_t, size_t>> largest;
     for (size_t i = 0; i < runs.size(); ++i) {
       used += runs[i].disk_bytes;
       plain += CountPlainBytes(runs[i]);
       largest.emplace(CountPlainBytes(runs[i]), i, 0);
     }
-    while (used > allowed - allowed / kHeadroomShare && plain > allowed / 2 && !largest.empty() &&
+    while (used > allowed - allowed / kHeadroomDivisor && plain > allowed / 2 && !largest.empty() &&
            !stop.stop_requested()) {
       const auto [bytes, run, next] = largest.top();
       largest.pop();
       if (next == runs[run].finished.size()) continue;
       const StoredSegment& segment = runs[run].finished[next];
-      const uint64_t gone = segment.is_plain ? segment.disk_bytes : 0;
-      largest.emplace(bytes - gone, run, next + 1);
+      const uint64_t plain_bytes = segment.is_plain ? segment.disk_bytes : 0;
+      largest.emplace(bytes - plain_bytes, run, next + 1);
       if (!segment.is_plain || !Archive(segment, stop)) continue;
-      plain -= gone;
-      used -= gone;
+      plain -= plain_bytes;
+      used -= plain_bytes;
       used += options_.files->Stat(ArchivePathOf(segment.path).value()).value_or(FileInfo()).size;
     }
   }
 
-  // Returns whether it worked.
-  bool Archive(const StoredSegment& segment, const std::stop_token& stop) {
+  // Archives a segment within the budget, and returns whether that worked.
+  bool Archive(const StoredSegment& segment, const std::stop_token& stop)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(sweep_mutex_) {
     const auto append = [&](WritableFile& file, absl::string_view bytes) {
       if (stop.stop_requested()) return absl::CancelledError();
       budget_.Reserve(bytes.size());
@@ -125,9 +131,9 @@ class Retention::Sweeper {
 
   DiskBudget& budget_;
   const RetentionOptions& options_;
-  std::mutex sweeping_;
-  std::jthread thread_;
-  std::jthread trimmer_;
+  Mutex sweep_mutex_;  // Held for a whole sweep, so that only one thread at a time archives.
+  std::jthread sweep_thread_;
+  std::jthread trim_thread_;
 };
 
 Retention::Retention(std::string logdir, RetentionOptions options)

@@ -6,7 +6,7 @@
 namespace graphtap {
 namespace {
 
-bool Holds(ReadableFile& file, uint64_t offset, absl::string_view bytes) {
+bool HasBytesAt(ReadableFile& file, uint64_t offset, absl::string_view bytes) {
   std::string found(bytes.size(), '\0');
   return file.Read(offset, found).value_or(0) == bytes.size() && found == bytes;
 }
@@ -33,32 +33,32 @@ absl::Status LiveSegment::Append(absl::string_view bytes, size_t& written) {
 
 bool LiveSegment::IsInPlace() const {
   const absl::StatusOr<FileInfo> info = files_.Stat(path_);
-  // In a directory that we may no longer search, no new segment could do better.
+  // If we may no longer search the directory, a new segment would be no better than this one.
   if (!info.ok()) return absl::IsPermissionDenied(info.status());
   return info->identity == identity_ && info->size == size_;
 }
 
-void LiveSegment::TakeBack(absl::string_view bytes) {
+void LiveSegment::UndoAppend(absl::string_view bytes) {
   size_ -= bytes.size();
   const uint64_t size = file_->Stat().value_or(FileInfo()).size;
-  if (!bytes.empty() && size >= bytes.size() && Holds(*file_, size - bytes.size(), bytes))
-    file_->Truncate(size - bytes.size()).IgnoreError();  // At worst they are in both.
+  if (!bytes.empty() && size >= bytes.size() && HasBytesAt(*file_, size - bytes.size(), bytes))
+    file_->Truncate(size - bytes.size()).IgnoreError();  // If not, two files have the bytes.
 }
 
 bool LiveSegment::CompleteCopy() {
   return AppendToCopy().ok() && files_.Stat(path_).value_or(FileInfo()).size == size_;
 }
 
+// Fails unless the file that now has the segment's name is a prefix of the segment.
 absl::Status LiveSegment::AppendToCopy() {
   ASSIGN_OR_RETURN(const auto copy, files_.OpenForReading(path_));
   uint64_t copied = 0;
-  bool is_copy = true;
   RETURN_IF_ERROR(ForEachChunk(*copy, [&](uint64_t offset, absl::string_view chunk) {
-    is_copy = is_copy && Holds(*file_, offset, chunk);
+    if (!HasBytesAt(*file_, offset, chunk)) return absl::AbortedError("it is another file");
     copied += chunk.size();
-    return is_copy ? absl::OkStatus() : absl::AbortedError("it is another file");
+    return absl::OkStatus();
   }));
-  // An empty file is logrotate's, which has moved the records and not lost them.
+  // logrotate leaves an empty file. It has moved the records, so filling that would repeat them.
   if (copied == 0) return absl::AbortedError("it is a new file");
   if (copied >= size_) return absl::OkStatus();
 

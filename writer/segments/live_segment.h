@@ -14,17 +14,17 @@ class LiveSegment {
   // `files` must outlive the segment.
   static absl::StatusOr<std::unique_ptr<LiveSegment>> Create(FileSystem* files, std::string path);
 
-  // Appends as much as it can, and adds that to `written`.
+  // Appends as much of `bytes` as it can, and adds that number to `written`.
   absl::Status Append(absl::string_view bytes, size_t& written);
 
-  // Whether its name still leads to this file, with just what was appended.
+  // Whether the segment's name still leads to this file, and the file holds only what was appended.
   bool IsInPlace() const;
 
-  // The rest is for a segment that is not in place.
+  // The next two are for a segment that is not in place.
 
   // Removes the bytes that were last appended, so that a file which was only moved does not have
   // them as well as the next segment.
-  void TakeBack(absl::string_view bytes);
+  void UndoAppend(absl::string_view bytes);
 
   // If an older copy has taken the file's place, as after rsync, adds what that lacks. Returns
   // whether the name now leads to all that was appended.

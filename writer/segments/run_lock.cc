@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<WritableFile>> LockRun(FileSystem& files,
                                                       const std::string& directory) {
   auto lock = files.OpenForWriting(LockPath(directory), WriteMode::kLock);
   if (absl::IsUnavailable(lock.status())) return HeldError(files, directory);
-  // The name is a courtesy, which a full disk may deny.
+  // The name only improves an error message, so a full disk need not make this fail.
   if (lock.ok()) (*lock)->Append(DescribeThisProcess() + "\n").IgnoreError();
   return lock;
 }

@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// -1 if it has no records.
+// Returns -1 if the segment has no records.
 int64_t LastRunStep(const proto::FinishedSegment& segment) {
   if (segment.has_last_run_step()) return segment.last_run_step();
   return segment.has_range() ? segment.range().max_step() : -1;
@@ -22,7 +22,8 @@ RunPosition PositionAfter(const Manifest& manifest) {
   for (const auto& [name, segment] : manifest) {
     position.last_segment = SegmentName::Parse(name).value_or(position.last_segment);
     position.last_sequence = std::max(position.last_sequence, segment.last_sequence());
-    // Leaves room to count on, whatever step a library user wrote.
+    // A library user may write any step. One this high is ignored, so that counting cannot
+    // overflow.
     constexpr int64_t kHighestStep = int64_t{1} << 62;
     if (LastRunStep(segment) < kHighestStep)
       position.next_step = std::max(position.next_step, LastRunStep(segment) + 1);
@@ -30,8 +31,9 @@ RunPosition PositionAfter(const Manifest& manifest) {
   return position;
 }
 
-// Of the deleted segments it keeps the last few, whose sizes tell a reader what it missed, and
-// those that the run's counts go on from. Returns whether it removed any.
+// Removes the entries of deleted segments, and returns whether it removed any. It keeps the last
+// few, whose sizes tell a reader what it missed, and those with the run's last step and sequence
+// number.
 bool Prune(const std::set<std::string>& present, const RunPosition& position, Manifest& manifest) {
   constexpr size_t kKeptDeleted = 16;
   std::vector<std::string> deleted;
@@ -48,7 +50,7 @@ bool Prune(const std::set<std::string>& present, const RunPosition& position, Ma
   return deleted.size() > kKeptDeleted;
 }
 
-// The manifest as it should be. `present` gets the names of the segments that are there.
+// Returns the manifest with an entry for every segment, and adds the segments' names to `present`.
 absl::StatusOr<ManifestPart> CompleteManifest(FileSystem& files, const std::string& directory,
                                               std::set<std::string>& present) {
   ASSIGN_OR_RETURN(ManifestPart manifest, LoadManifest(files, directory));
@@ -81,7 +83,7 @@ absl::StatusOr<RunPosition> RecoverRun(FileSystem& files, const std::string& dir
   RunPosition position = PositionAfter(manifest.segments);
   position.segments = std::ssize(present);
   if (Prune(present, position, manifest.segments) || !manifest.is_clean) {
-    // It is only an aid, so a full disk must not keep the writer from starting.
+    // The manifest is only an aid, so a full disk must not keep the writer from starting.
     ReplaceFile(files, JoinPath(directory, kManifestName), EncodeManifest(manifest.segments))
         .IgnoreError();
   }

@@ -13,19 +13,20 @@
 namespace graphtap {
 namespace {
 
-// How often, at most, the manifest sheds the entries of deleted segments. That reads all of it, so
-// a run of many segments waits for a quarter as many more.
+// The entries of deleted segments are pruned from the manifest after this many new segments.
+// Pruning reads the whole manifest, so a long run instead waits until it has grown by a quarter.
 constexpr int64_t kSegmentsBetweenPrunings = 64;
 
 // A sync after a failed assertion covers this many segments before it.
 constexpr size_t kMaxUnsyncedSegments = 64;
 
-// How often a writer looks whether its lock is in place, and an idle one whether its segment is.
-// The longer it has been idle the less often it looks, as a daemon may have a thousand of them.
+// How often a writer checks that its lock is in place, and an idle one that its segment is. The
+// longer a writer has been idle the less often it checks, as a daemon may have a thousand writers.
 constexpr absl::Duration kCheckPeriod = absl::Seconds(1);
 constexpr absl::Duration kLongestCheckPeriod = absl::Seconds(30);
 
-// A new segment in a directory that `rm -r` has just emptied would make that fail.
+// The pause before a removed segment is replaced. If `rm -r` is at work, a new file in the
+// directory that it has just emptied would make it fail.
 constexpr absl::Duration kTimeToFinishRemoving = absl::Milliseconds(20);
 
 // If this many new segments vanish before their first record, the writer backs off.
@@ -43,7 +44,7 @@ absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::st
     RETURN_IF_ERROR(CheckRunIsUnlocked(*options.files, directory));
     const absl::StatusOr<RunPosition> position = ReadRunPosition(*options.files, directory);
     if (!absl::IsNotFound(position.status())) RETURN_IF_ERROR(position.status());
-    writer->GoOnFrom(position.value_or(RunPosition()));
+    writer->ContinueFrom(position.value_or(RunPosition()));
   }
   return writer;
 }
@@ -55,36 +56,36 @@ SegmentWriter::SegmentWriter(std::string directory, WriterOptions options)
 
 SegmentWriter::~SegmentWriter() {
   FinishSegment();
-  if (budget_ != nullptr) budget_->Leave(directory_);
+  if (budget_ != nullptr) budget_->RemoveWriter(directory_);
 }
 
-void SegmentWriter::JoinRetention(std::function<void()> recheck) {
+void SegmentWriter::RegisterWithRetention(std::function<void()> on_over_limit) {
   if (budget_ == nullptr) return;
-  // Each writer that joins lowers the limit for all, and most are far below it.
-  budget_->Join(directory_, [this, recheck = std::move(recheck)] {
-    if (live_bytes_ > SegmentLimit()) recheck();
+  // Each new writer lowers the limit for all. Most are far below it, and need not be woken.
+  budget_->AddWriter(directory_, [this, on_over_limit = std::move(on_over_limit)] {
+    if (live_bytes_ > SegmentLimit()) on_over_limit();
   });
 }
 
 uint64_t SegmentWriter::SegmentLimit() const {
-  return std::min(options_.max_segment_bytes,
-                  budget_ != nullptr ? budget_->SegmentLimit() : UINT64_MAX);
+  if (budget_ == nullptr) return options_.max_segment_bytes;
+  return std::min(options_.max_segment_bytes, budget_->SegmentLimit());
 }
 
 uint64_t SegmentWriter::MaxRecordBytes() const {
-  return std::min(kMaxRecordBytes, budget_ != nullptr
-                                       ? budget_->options().max_bytes.value_or(UINT64_MAX) / 4
-                                       : UINT64_MAX);
+  if (budget_ == nullptr || !budget_->options().max_bytes) return kMaxRecordBytes;
+  return std::min(kMaxRecordBytes, *budget_->options().max_bytes / 4);
 }
 
-// Its file may have been deleted or replaced, alone or with the run.
+// The lock's file may have been deleted or replaced, alone or with the run.
 bool SegmentWriter::HoldsLock() const {
   return lock_ != nullptr && IdentifyLock(*options_.files, directory_) == lock_identity_;
 }
 
-// Gives up a segment that is not in place. Its `last_write` is to go to the next one.
+// Gives up a segment that is not in place. It undoes `last_write`, which the caller then writes to
+// the next segment.
 absl::Status SegmentWriter::ReplaceSegment(absl::string_view last_write) {
-  file_->TakeBack(last_write);
+  file_->UndoAppend(last_write);
   const bool is_whole = file_->CompleteCopy();
   if (!is_whole && HasRecords()) {
     removals_.push_back(absl::StrCat("another program deleted, moved or changed ", name_.ToString(),
@@ -93,18 +94,17 @@ absl::Status SegmentWriter::ReplaceSegment(absl::string_view last_write) {
                                      " bytes"));
   }
   file_.reset();
-  last_step_ = last_step();
-  tally_ = {};
-  live_bytes_ = 0;
+  ResetTally();
   absl::SleepFor(kTimeToFinishRemoving);
   // This enters in the manifest whatever now has the segment's name.
   if (HoldsLock()) RecoverRun(*options_.files, directory_).IgnoreError();
-  if (++removals_in_a_row_ < kMaxRemovalsInARow) return absl::OkStatus();
+  ++removals_in_a_row_;
+  if (removals_in_a_row_ < kMaxRemovalsInARow) return absl::OkStatus();
   return absl::AbortedError("new segments in " + directory_ + " do not stay as they were written");
 }
 
-// Makes, locks and recovers the run.
-absl::Status SegmentWriter::Claim() {
+// Also creates the run's directory, if need be.
+absl::Status SegmentWriter::LockAndRecoverRun() {
   lock_.reset();
   parents_are_synced_ = false;
   RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
@@ -112,11 +112,11 @@ absl::Status SegmentWriter::Claim() {
   lock_identity_ = IdentifyLock(*options_.files, directory_).value_or(0);
   ASSIGN_OR_RETURN(const RunPosition position, RecoverRun(*options_.files, directory_));
   lock_ = std::move(lock);
-  GoOnFrom(position);
+  ContinueFrom(position);
   return absl::OkStatus();
 }
 
-void SegmentWriter::GoOnFrom(const RunPosition& position) {
+void SegmentWriter::ContinueFrom(const RunPosition& position) {
   recovered_ = position;
   name_ = {std::max(name_.unix_seconds, position.last_segment.unix_seconds),
            std::max(name_.index, position.last_segment.index)};
@@ -156,11 +156,11 @@ absl::Status SegmentWriter::Write(absl::string_view& frames) {
 absl::Status SegmentWriter::StartSegment() {
   const absl::Time now = options_.clock->Now();
   if (file_ == nullptr) {
-    if (!HoldsLock()) RETURN_IF_ERROR(Claim());
-    // The name never goes back, even if the clock does.
+    if (!HoldsLock()) RETURN_IF_ERROR(LockAndRecoverRun());
+    // Names keep their order even if the clock is set back.
     const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
     auto file = LiveSegment::Create(options_.files, JoinPath(directory_, next.ToString()));
-    // A failed try uses up no number, since readers take a gap for a deleted segment.
+    // A failed try uses up no number, because readers would read the gap as a deleted segment.
     if (file.ok() || absl::IsAlreadyExists(file.status())) name_ = next;
     ASSIGN_OR_RETURN(file_, std::move(file));
     name_is_synced_ = false;
@@ -173,6 +173,7 @@ absl::Status SegmentWriter::StartSegment() {
   return Append(header, frames);
 }
 
+// Returns the first frames that fit in the live segment. An empty segment takes at least one.
 absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
   const uint64_t limit = SegmentLimit();
   const uint64_t room = limit - std::min(limit, tally_.bytes);
@@ -180,12 +181,16 @@ absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
   size_t size = 0;
   while (true) {
     const size_t next = size + PayloadOf(&frames[size]).size() + kFrameOverheadBytes;
-    if (next > room) return frames.substr(0, size == 0 && !HasRecords() ? next : size);
+    if (next > room) {
+      const bool needs_own_segment = size == 0 && !HasRecords();
+      return frames.substr(0, needs_own_segment ? next : size);
+    }
     size = next;
   }
 }
 
-// `part` is the start of `frames`.
+// Writes `part`, which is the start of `frames`, and removes from `frames` those that arrived
+// whole.
 absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& frames) {
   if (!HasRecords()) started_at_ = options_.clock->Elapsed();
   if (unsynced_.empty() || unsynced_.back().index != name_.index) unsynced_.push_back(name_);
@@ -198,11 +203,12 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
     budget_->Release(part.size());
     if (absl::IsResourceExhausted(status)) budget_->Trim();
   }
-  // Only a look after the write can tell that a reader will find it.
-  // A copy that has taken the segment's place may have this write already, so it keeps it.
+  // Only a check after the write can tell that a reader will find it. If a copy has replaced the
+  // segment, the copy may hold this write already, so the write stays there and is not repeated.
   const bool is_in_place = file_->IsInPlace();
   if (!is_in_place && !file_->CompleteCopy()) return ReplaceSegment(part.substr(0, written));
-  live_bytes_ = tally_.bytes += written;
+  tally_.bytes += written;
+  live_bytes_ = tally_.bytes;
 
   while (written >= kFrameOverheadBytes) {
     const absl::string_view payload = PayloadOf(frames.data());
@@ -212,30 +218,38 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
     frames.remove_prefix(payload.size() + kFrameOverheadBytes);
   }
   const bool is_torn = written > 0;
-  if (HasRecords()) removals_in_a_row_ = 0;
-  false_starts_ = HasRecords() ? 0 : false_starts_ + (is_torn ? 1 : 0);
-  // A segment that is whole and holds nothing is kept, or a full disk would get one for each try.
+  if (HasRecords()) {
+    removals_in_a_row_ = 0;
+    torn_first_records_ = 0;
+  } else if (is_torn) {
+    ++torn_first_records_;
+  }
+  // A failure ends the segment, unless it is empty and not torn. Otherwise a full disk would get a
+  // new file for each try.
   if (!is_in_place || (!status.ok() && (is_torn || HasRecords()))) FinishSegment();
   return status;
 }
 
 Paths SegmentWriter::TakeUnsynced() {
   Paths paths;
-  for (const SegmentName& name : std::exchange(unsynced_, {}))
-    paths.insert(JoinPath(directory_, name.ToString()));
-  if (!std::exchange(name_is_synced_, true)) paths.insert(directory_);
+  for (const SegmentName& name : unsynced_) paths.insert(JoinPath(directory_, name.ToString()));
+  if (!name_is_synced_) paths.insert(directory_);
   // Open() may have made both the run and its logdir.
-  if (!std::exchange(parents_are_synced_, true))
+  if (!parents_are_synced_)
     paths.insert({JoinPath(directory_, ".."), JoinPath(directory_, "../..")});
+  unsynced_.clear();
+  name_is_synced_ = true;
+  parents_are_synced_ = true;
   return paths;
 }
 
 void SegmentWriter::OnSyncFailure() {
   FinishSegment();
-  name_is_synced_ = parents_are_synced_ = false;
+  name_is_synced_ = false;
+  parents_are_synced_ = false;
 }
 
-absl::Duration SegmentWriter::TimeLeft() const {
+absl::Duration SegmentWriter::TimeUntilDue() const {
   if (file_ == nullptr) return absl::InfiniteDuration();
   const absl::Duration idle = options_.clock->Elapsed() - written_at_;
   return std::min(TimeUntilRotation(), std::clamp(idle, kCheckPeriod, kLongestCheckPeriod));
@@ -248,19 +262,26 @@ absl::Duration SegmentWriter::TimeUntilRotation() const {
 
 void SegmentWriter::FinishSegment() {
   if (file_ == nullptr) return;
-  if (!file_->IsInPlace()) return ReplaceSegment("").IgnoreError();
+  if (!file_->IsInPlace()) {
+    ReplaceSegment("").IgnoreError();
+    return;
+  }
   file_.reset();
   // The manifest is only an aid, and the next writer adds what is missing from it.
   WriteFile(*options_.files, JoinPath(directory_, kManifestName),
             EncodeManifestEntry(tally_.Finish(name_.ToString())), WriteMode::kAppend)
       .IgnoreError();
+  ResetTally();
+
+  const int64_t segments_since_pruning = name_.index - recovered_.last_segment.index;
+  if (segments_since_pruning >= std::max(kSegmentsBetweenPrunings, recovered_.segments / 4))
+    ContinueFrom(RecoverRun(*options_.files, directory_).value_or(RunPosition{name_}));
+}
+
+void SegmentWriter::ResetTally() {
   last_step_ = last_step();
   tally_ = {};
   live_bytes_ = 0;
-  if (name_.index <
-      recovered_.last_segment.index + std::max(kSegmentsBetweenPrunings, recovered_.segments / 4))
-    return;
-  GoOnFrom(RecoverRun(*options_.files, directory_).value_or(RunPosition{name_}));
 }
 
 }  // namespace graphtap

@@ -8,39 +8,45 @@ absl::Status SyncAll(FileSystem& files, const Paths& paths) {
   absl::Status result;
   for (const std::string& path : paths) {
     const absl::Status status = files.Sync(path);
-    // Nor does a parent directory that we may not read, since we cannot have made it.
+    // A parent directory that we may not read needs no sync, since we cannot have made it.
     if (!absl::IsNotFound(status) && !absl::IsPermissionDenied(status)) result.Update(status);
   }
   return result;
 }
 
 Syncer::~Syncer() {
-  std::unique_lock lock(mutex_);
-  is_ending_ = true;
-  wake_.notify_one();
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    is_ending_ = true;
+    work_.Signal();
+  }
   if (thread_.joinable()) thread_.join();
 }
 
 void Syncer::Request(Paths paths) {
   constexpr size_t kMaxRequested = 1024;
-  if (!thread_.joinable() && !StartThread(thread_, [this] { Work(); }).ok()) return Sync(paths);
-  const std::lock_guard lock(mutex_);
+  constexpr int kDirectories = 3;  // The run and its two parents, which sort before the segments.
+  if (!thread_.joinable() && !StartThread(thread_, [this] { RunThread(); }).ok()) {
+    Sync(paths);
+    return;
+  }
+  const MutexLock lock(mutex_);
   requested_.merge(paths);
-  // Behind a sync that hangs, the oldest segments give way. The directories sort before them.
-  while (requested_.size() > kMaxRequested) requested_.erase(std::next(requested_.begin(), 3));
-  wake_.notify_one();
+  // Requests pile up behind a sync that hangs. The oldest segments are then left out.
+  while (requested_.size() > kMaxRequested)
+    requested_.erase(std::next(requested_.begin(), kDirectories));
+  work_.Signal();
 }
 
-void Syncer::Work() {
-  std::unique_lock lock(mutex_);
+void Syncer::RunThread() {
+  const MutexLock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [&] { return !requested_.empty() || is_ending_; });
+    while (requested_.empty() && !is_ending_) work_.Wait(mutex_);
     if (requested_.empty()) return;
-    const Paths paths = std::exchange(requested_, {});
-    lock.unlock();
+    Paths paths;
+    paths.swap(requested_);
+    const MutexUnlock unlock(mutex_);
     Sync(paths);
-    lock.lock();
   }
 }
 
