@@ -3,7 +3,7 @@
 namespace graphtap {
 
 BlockCache::Block BlockCache::Find(const Key& key) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto place = places_.find(key);
   if (place == places_.end()) return nullptr;
   blocks_.splice(blocks_.begin(), blocks_, place->second);
@@ -11,12 +11,12 @@ BlockCache::Block BlockCache::Find(const Key& key) {
 }
 
 void BlockCache::Keep(const Key& key, Block block) {
-  const std::lock_guard lock(mutex_);
-  for (auto other = places_.lower_bound({key.object});
-       other != places_.end() && other->first.object == key.object &&
-       other->first.version != key.version;
-       other = places_.erase(other)) {
+  const MutexLock lock(mutex_);
+  auto other = places_.lower_bound({key.object});
+  while (other != places_.end() && other->first.object == key.object &&
+         other->first.version != key.version) {
     blocks_.erase(other->second);
+    other = places_.erase(other);
   }
   if (places_.contains(key)) return;
   places_[key] = blocks_.emplace(blocks_.begin(), key, std::move(block));

@@ -4,13 +4,14 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
+
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
-// The blocks of objects that were used last. Readers open a file again and again, and go back over
-// a record's start, and none of that should cost a request. Thread-safe.
+// Holds the most recently used blocks of objects. Readers open a file again and again, and go back
+// over a record's start, and none of that should cost a request. Thread-safe.
 class BlockCache {
  public:
   static constexpr size_t kMaxBlocks = 1024;
@@ -23,23 +24,24 @@ class BlockCache {
   };
   using Block = std::shared_ptr<const std::string>;
 
-  // Null if it is not here.
-  Block Find(const Key& key);
+  // Returns the block, or null if it is not in the cache.
+  Block Find(const Key& key) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Drops the object's other versions, such as the manifests that each upload replaces.
-  void Keep(const Key& key, Block block);
+  // Adds a block. It also drops the object's other versions, such as the manifests that each upload
+  // replaces.
+  void Keep(const Key& key, Block block) ABSL_LOCKS_EXCLUDED(mutex_);
 
   void AddReader() { ++readers_; }
   void RemoveReader() { --readers_; }
 
-  // How many blocks a reader may fetch ahead without pushing out those of the others.
+  // Returns how many blocks a reader may fetch ahead without pushing out those of the others.
   size_t ShareOfAReader() const { return kMaxBlocks / 2 / readers_; }
 
  private:
   std::atomic<size_t> readers_ = 0;
-  std::mutex mutex_;
-  std::list<std::pair<Key, Block>> blocks_;  // The newest first.
-  std::map<Key, decltype(blocks_)::iterator> places_;
+  Mutex mutex_;
+  std::list<std::pair<Key, Block>> blocks_ ABSL_GUARDED_BY(mutex_);  // The newest first.
+  std::map<Key, std::list<std::pair<Key, Block>>::iterator> places_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

@@ -4,15 +4,17 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include <absl/time/time.h>
 
+#include "graphtap/base/mutex.h"
 #include "store/credential_process.h"
 #include "store/settings.h"
 
 namespace graphtap {
+
+struct StoreLibraries;
 
 struct StoreReply {
   int status = 0;
@@ -29,8 +31,8 @@ struct StoreRequest {
   std::string range;  // "FIRST-LAST".
   absl::string_view body;
 
-  // S3 can fail after its status line has said 200, with an error for a body or with nothing. So a
-  // success must also be the reply that was asked for. This says what it lacks, or returns "".
+  // S3 can fail after its status line has said 200, and then sends an error or nothing as the body.
+  // So this function checks each successful reply. It returns what is wrong with it, or "".
   std::function<std::string(const StoreReply&)> find_fault;
 };
 
@@ -40,25 +42,26 @@ class StoreClient {
   explicit StoreClient(const std::atomic<bool>* cancelled)
       : cancelled_(cancelled), credential_process_(cancelled) {}
 
-  // Tries again, for about two seconds, while the failure is UNAVAILABLE. A body goes with its
-  // checksums, which the store verifies. An error does not name the object.
-  absl::StatusOr<StoreReply> Send(const StoreRequest& request);
+  // Sends a request, and retries for about two seconds while the failure is UNAVAILABLE. A body
+  // goes with its checksums, which the store verifies. An error does not name the object.
+  absl::StatusOr<StoreReply> Send(const StoreRequest& request) ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  using Handle = std::unique_ptr<void, void (*)(void*)>;
+  using Handle = std::unique_ptr<void, void (*)(void*)>;  // A libcurl handle, with its connection.
 
-  absl::StatusOr<StoreReply> Try(const StoreRequest& request, const StoreSettings& settings);
-  Handle TakeHandle();
+  absl::StatusOr<StoreReply> SendOnce(const StoreRequest& request, const StoreSettings& settings)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  Handle TakeHandle(const StoreLibraries& libraries) ABSL_LOCKS_EXCLUDED(mutex_);
   bool is_cancelled() const { return cancelled_ != nullptr && *cancelled_; }
 
   const std::atomic<bool>* const cancelled_;
   CredentialProcess credential_process_;
-  std::mutex mutex_;
-  std::vector<Handle> idle_;
+  Mutex mutex_;
+  std::vector<Handle> idle_ ABSL_GUARDED_BY(mutex_);
 
-  // After one request has given up, the next ones do not each wait as long.
-  absl::Status outage_;
-  absl::Duration outage_until_ = -absl::InfiniteDuration();
+  // After one request has given up, the next ones fail at once with its error, for a short while.
+  absl::Status outage_ ABSL_GUARDED_BY(mutex_);
+  absl::Duration outage_until_ ABSL_GUARDED_BY(mutex_) = -absl::InfiniteDuration();
 };
 
 }  // namespace graphtap

@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// This long before they expire, credentials are renewed, or halfway if they last less.
+// Credentials are renewed this long before they expire, or halfway through a shorter life.
 constexpr absl::Duration kRenewalMargin = absl::Minutes(5);
 
 // Gathers the strings and numbers of a JSON object, as text.
@@ -25,8 +25,14 @@ class MemberReader : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Memb
     if (depth_ == 1) members[key_].assign(text, size);
     return depth_ > 0;
   }
-  bool StartObject() { return ++depth_ > 0; }
-  bool EndObject(size_t /*count*/) { return depth_-- > 0; }
+  bool StartObject() {
+    ++depth_;
+    return true;
+  }
+  bool EndObject(size_t /*count*/) {
+    --depth_;
+    return true;
+  }
   bool Default() const { return depth_ > 0; }
 
   std::map<std::string, std::string> members;
@@ -39,10 +45,10 @@ class MemberReader : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Memb
 }  // namespace
 
 absl::StatusOr<Credentials> CredentialProcess::Get(const std::string& command) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (command != command_ || SystemClock().Now() >= renewal_) {
     const absl::Status status = Renew(command);
-    // The old ones serve while they last.
+    // If renewal fails, the old credentials are used until they expire.
     if (!status.ok() && (command != command_ || SystemClock().Now() >= expiry_))
       return Within("credential_process", status);
   }
@@ -50,7 +56,7 @@ absl::StatusOr<Credentials> CredentialProcess::Get(const std::string& command) {
 }
 
 void CredentialProcess::Forget() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   command_.clear();
 }
 

@@ -15,7 +15,8 @@ std::pair<std::string, std::string> SplitKey(const std::string& key) {
   return {slash == std::string::npos ? "" : key.substr(0, slash), key.substr(slash + 1)};
 }
 
-// Others, such as "a/../b" or the marker "a/", would name another place once they were copied.
+// Returns false for a key such as "a/../b" or the marker "a/", which would name another place if it
+// were copied to a disk.
 bool IsPathLike(absl::string_view key) {
   for (const absl::string_view part : absl::StrSplit(key, '/')) {
     if (part.empty() || part == "." || part == "..") return false;
@@ -23,7 +24,7 @@ bool IsPathLike(absl::string_view key) {
   return true;
 }
 
-// The same in every process, since cursors keep it.
+// The result must be the same in every process, since cursors store it.
 uint64_t IdentityOf(const std::string& text) { return std::hash<std::string>()(text); }
 
 absl::StatusOr<FileInfo> ReadEntry(const ObjectName& name, const pugi::xml_node& entry) {
@@ -84,8 +85,10 @@ absl::Status StoreListing::AddPages(StoreClient& client, const ObjectName& root,
     const std::string token = page.child_value("NextContinuationToken");
     if (is_one_object || !page.child("IsTruncated").text().as_bool(!token.empty()))
       return absl::OkStatus();
-    if (token.empty() || token == std::exchange(request.query["continuation-token"], token))
+    std::string& last_token = request.query["continuation-token"];
+    if (token.empty() || token == last_token)
       return absl::DataLossError("the store's listing is cut off, and does not say how to go on");
+    last_token = token;
   }
   return absl::ResourceExhaustedError(
       absl::StrCat("there are over ", kMaxListedObjects, " objects; give a longer prefix"));

@@ -11,16 +11,17 @@ namespace graphtap {
 
 inline constexpr size_t kMaxListedObjects = 2'000'000;
 
-// For FileInfo::identity. It changes when the object is replaced.
+// Returns an object's FileInfo::identity, which changes when the object is replaced.
 uint64_t IdentityOfObject(const ObjectName& name, const std::string& etag);
 
-// All the objects under one name, as they were, seen as a tree of files. Immutable.
+// A snapshot of all the objects under one name, seen as a tree of files. Immutable.
 class StoreListing {
  public:
-  // Takes a request for each thousand objects. If nothing is under `root`, it may be an object.
+  // Lists all that is under `root`, with a request for each thousand objects. If nothing is there,
+  // it looks for an object named `root`.
   static absl::StatusOr<StoreListing> Fetch(StoreClient& client, const ObjectName& root);
 
-  // Only the object of that name, if there is one, in one request.
+  // Lists only the object of that name, if there is one. This takes one request.
   static absl::StatusOr<StoreListing> FetchOne(StoreClient& client, const ObjectName& name);
 
   // Both take a key at or under the root. A directory's info changes when its entries do.

@@ -11,7 +11,7 @@ namespace graphtap {
 struct ObjectName {
   static absl::StatusOr<ObjectName> Parse(absl::string_view url);
 
-  // Without a slash at the end.
+  // Returns the URL, with no slash at the end.
   std::string ToString() const;
 
   std::string scheme;  // "s3" or "gs".

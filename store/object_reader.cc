@@ -45,8 +45,8 @@ class ObjectReader final : public ReadableFile {
 
   BlockCache::Key KeyOf(uint64_t index) const { return {name_.ToString(), info_.identity, index}; }
 
-  // Reads ever further ahead while the reading goes straight on, within this file's share of the
-  // cache. Returns the first block.
+  // Fetches blocks into the cache, and returns the first. While reads are sequential, it fetches
+  // ever further ahead, up to this file's share of the cache.
   absl::StatusOr<Block> Fetch(uint64_t first, size_t needed) {
     const size_t share = std::clamp<size_t>(cache_.ShareOfAReader(), 1, kMaxBlocksAtOnce);
     ahead_ = std::min(std::max(first == next_ ? 8 * ahead_ : 1, needed), share);
@@ -64,14 +64,17 @@ class ObjectReader final : public ReadableFile {
     const absl::string_view bytes =
         absl::ClippedSubstr(reply->body, reply->status == 206 ? 0 : start, end - start);
     Block block;
-    for (uint64_t i = bytes.empty() ? 1 : (bytes.size() - 1) / kBlockBytes + 1; i-- > 0;) {
+    const size_t count = std::max<size_t>(1, (bytes.size() + kBlockBytes - 1) / kBlockBytes);
+    // Backwards, so that the blocks that are needed first are the last to be evicted.
+    for (size_t i = count; i-- > 0;) {
       block = std::make_shared<std::string>(bytes.substr(i * kBlockBytes, kBlockBytes));
       cache_.Keep(KeyOf(first + i), block);
     }
     return block;
   }
 
-  // Otherwise a reply that was cut off would pass for the object's end, and an error for its bytes.
+  // Checks that a reply has the bytes that were asked for. Otherwise one that was cut off would
+  // pass for the object's end, and an error page for its contents.
   std::string FindFault(const StoreReply& reply, uint64_t start, uint64_t end) const {
     const bool is_part = reply.status == 206;
     if (is_part && !reply.content_range.empty() &&

@@ -8,8 +8,8 @@
 
 namespace graphtap {
 
-// A file that reads the object by range, through `cache`. Opening it makes no request. `client` and
-// `cache` must outlive it.
+// Returns a file that reads the object by range, through `cache`. Opening it makes no request.
+// `client` and `cache` must outlive it.
 std::unique_ptr<ReadableFile> ReadObject(StoreClient* client, BlockCache* cache, ObjectName name,
                                          const FileInfo& info);
 

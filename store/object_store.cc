@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
 #include "store/listing.h"
 #include "store/object_reader.h"
 #include "store/object_writer.h"
@@ -11,6 +12,7 @@
 namespace graphtap {
 namespace {
 
+// A listing is used for at least this many times as long as it took to fetch.
 constexpr int kLifetimePerListingTime = 10;
 
 // How long a listing that failed is not tried again.
@@ -43,7 +45,7 @@ class StoreFileSystem final : public FileSystem {
     if (mode != WriteMode::kOverwrite) return NotForObjects("append to or lock", path);
     ASSIGN_OR_RETURN(ObjectName name, ObjectName::Parse(path));
     return WriteObject(&client_, std::move(name), [this] {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       listings_.clear();
     });
   }
@@ -84,7 +86,7 @@ class StoreFileSystem final : public FileSystem {
  private:
   using Listing = std::shared_ptr<const StoreListing>;
 
-  struct Kept {
+  struct CachedListing {
     ObjectName root;
     absl::StatusOr<Listing> listing = nullptr;
     absl::Duration expiry = -absl::InfiniteDuration();
@@ -105,18 +107,19 @@ class StoreFileSystem final : public FileSystem {
   }
 
   // The lock is held throughout, so that threads which want one listing share its requests.
-  absl::StatusOr<Listing> ListingFor(const ObjectName& name, bool may_be_directory) {
+  absl::StatusOr<Listing> ListingFor(const ObjectName& name, bool may_be_directory)
+      ABSL_LOCKS_EXCLUDED(mutex_) {
     const std::string url = name.ToString();
-    const std::lock_guard lock(mutex_);
-    auto kept = std::ranges::find_if(
+    const MutexLock lock(mutex_);
+    auto cached = std::ranges::find_if(
         listings_, [&](const auto& entry) { return IsAtOrUnder(url, entry.first); });
-    if (kept == listings_.end() && !may_be_directory) {
+    if (cached == listings_.end() && !may_be_directory) {
       ASSIGN_OR_RETURN(StoreListing one,
                        Within("cannot list " + url, StoreListing::FetchOne(client_, name)));
       return std::make_shared<const StoreListing>(std::move(one));
     }
-    if (kept == listings_.end()) kept = listings_.emplace(url, Kept{name}).first;
-    auto& [root, listing, expiry] = kept->second;
+    if (cached == listings_.end()) cached = listings_.emplace(url, CachedListing{name}).first;
+    auto& [root, listing, expiry] = cached->second;
     const absl::Duration start = SystemClock().Elapsed();
     if (start < expiry) return listing;
 
@@ -125,18 +128,21 @@ class StoreFileSystem final : public FileSystem {
     const absl::Duration now = SystemClock().Elapsed();
     if (!fetched.ok()) {
       expiry = now + kFailureLifetime;
-      return listing = Within("cannot list " + kept->first, fetched.status());
+      listing = Within("cannot list " + cached->first, fetched.status());
+      return listing;
     }
     expiry = now + std::max(options_.listing_lifetime, kLifetimePerListingTime * (now - start));
-    return listing = std::make_shared<const StoreListing>(*std::move(fetched));
+    listing = std::make_shared<const StoreListing>(*std::move(fetched));
+    return listing;
   }
 
   const StoreOptions options_;
   FileSystem& local_ = LocalFileSystem();
   StoreClient client_;
   BlockCache blocks_;
-  std::mutex mutex_;
-  std::map<std::string, Kept> listings_;  // In name order, so the widest comes first.
+  Mutex mutex_;
+  // By URL. In that order, a directory comes before those under it.
+  std::map<std::string, CachedListing> listings_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 // A store takes 10,000 parts, so an object can have 156 GiB.
 constexpr size_t kPartBytes = 16 * kMiB;
 
-// Empty unless the whole body is XML, and `root` is its root.
+// Returns a field of the reply, or "" unless the whole body is XML and `root` is its root.
 std::string ReadField(const StoreReply& reply, const char* root, const char* field) {
   pugi::xml_document document;
   if (!document.load_buffer(reply.body.data(), reply.body.size())) return "";
@@ -45,7 +45,7 @@ class ObjectWriter final : public WritableFile {
   ObjectWriter(StoreClient* client, ObjectName name, std::function<void()> on_stored)
       : client_(*client), name_(std::move(name)), on_stored_(std::move(on_stored)) {}
 
-  // Parts that are left behind would be paid for.
+  // Aborts an unfinished upload, because the store charges for parts that are left behind.
   ~ObjectWriter() override {
     if (!upload_id_.empty()) Send("DELETE", {{"uploadId", upload_id_}}, "", nullptr).IgnoreError();
   }

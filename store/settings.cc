@@ -4,8 +4,8 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
-#include <curl/curl.h>
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
@@ -53,7 +53,7 @@ class Sources {
             absl::StrCat(key, " in profile '", profile, "' of ", file.path)};
   }
 
-  // The first of them that is set.
+  // Returns the first of the variables, or else the first of the profile's keys, that is set.
   Setting Find(Names variables, Names profile_keys) const {
     for (const char* const variable : variables) {
       if (std::string value = ReadVariable(variable); !value.empty())
@@ -76,7 +76,7 @@ absl::Status ChooseCredentials(const Sources& sources, StoreSettings& settings) 
   constexpr absl::string_view kAdvice =
       "give it keys, or a profile with a credential_process such as "
       "`aws configure export-credentials --profile NAME --format process`";
-  // The three belong together, so they come from one place.
+  // The key, its secret and the token belong together, so all three come from one place.
   Credentials& chosen = settings.credentials;
   const auto take_from = [&](const SharedFile& file) {
     chosen = {sources.Find(file, "aws_access_key_id").value,
@@ -260,9 +260,15 @@ absl::Status CheckCredentials(const Credentials& credentials, absl::string_view 
 }
 
 std::string EscapeForSigning(const std::string& text) {
-  const std::unique_ptr<char, void (*)(void*)> escaped(
-      curl_easy_escape(nullptr, text.c_str(), static_cast<int>(text.size())), &curl_free);
-  return escaped.get();
+  std::string escaped;
+  for (const unsigned char byte : text) {
+    if (absl::ascii_isalnum(byte) || absl::StrContains("-._~", static_cast<char>(byte))) {
+      escaped += static_cast<char>(byte);
+    } else {
+      absl::StrAppendFormat(&escaped, "%%%02X", byte);
+    }
+  }
+  return escaped;
 }
 
 }  // namespace graphtap

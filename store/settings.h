@@ -16,11 +16,12 @@ struct Credentials {
 };
 
 struct StoreSettings {
-  // From the environment, and then from the profile in the shared files, in the order of AWS's own
-  // tools. A setting that would make those use another host or identity than we would is an error.
+  // Reads the environment, and then the profile in the shared files, in the order that AWS's own
+  // tools use. Fails on a setting that would lead those tools to another host or identity than
+  // ours.
   static absl::StatusOr<StoreSettings> Load(absl::string_view scheme);
 
-  // The address of an object, or of its bucket.
+  // Returns the address of an object, or of its bucket.
   std::string UrlOf(const ObjectName& name) const;
 
   std::string endpoint;          // Empty for Amazon's own.
@@ -31,10 +32,11 @@ struct StoreSettings {
   std::string credential_process;  // If it is not empty, this command gives the credentials.
 };
 
-// They go into a request's headers. `source` names them in an error.
+// Checks that the credentials are complete, and fit to go into a request's headers. `source` names
+// them in an error.
 absl::Status CheckCredentials(const Credentials& credentials, absl::string_view source);
 
-// As SigV4 wants it. libcurl 7 signs an address as it stands.
+// Percent-encodes `text` as SigV4 requires. libcurl 7 signs an address without normalising it.
 std::string EscapeForSigning(const std::string& text);
 
 }  // namespace graphtap

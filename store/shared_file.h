@@ -12,7 +12,7 @@ namespace graphtap {
 using SharedSection = std::map<std::string, std::string>;
 
 struct SharedFile {
-  // From the path in `variable`, or else from ~/.aws/NAME. No error quotes the file, which may
+  // Reads the file that `variable` names, or else ~/.aws/NAME. No error quotes the file, which may
   // hold secrets.
   static absl::StatusOr<SharedFile> Read(const char* variable, absl::string_view name);
 
@@ -22,7 +22,7 @@ struct SharedFile {
   std::map<std::string, SharedSection> services;
 };
 
-// Without the spaces around it. Empty if it is not set.
+// Returns an environment variable without the spaces around it, or "" if it is not set.
 std::string ReadVariable(const char* name);
 
 }  // namespace graphtap

@@ -125,6 +125,12 @@ TEST_F(StoreSettingsTest, CredentialsComeFromTheFirstPlaceThatAwsLooksIn) {
   EXPECT_EQ(Must(Load(process + "role_arn = r", keys("file"))).credentials.access_key, "variable");
 }
 
+TEST(EscapeForSigningTest, ItLeavesOnlyTheUnreservedCharactersAsTheyAre) {
+  EXPECT_EQ(EscapeForSigning("azAZ09-._~"), "azAZ09-._~");
+  EXPECT_EQ(EscapeForSigning("/ +*%=\n\xc3\xa9"), "%2F%20%2B%2A%25%3D%0A%C3%A9");
+  EXPECT_EQ(EscapeForSigning(std::string(1, '\0')), "%00");
+}
+
 TEST(CredentialProcessTest, ItRunsAgainOnlyWhenItsKeysExpireOrAreRefused) {
   const TempDir directory;
   const std::string command = "cat '" + directory / "keys" + "'";

@@ -7,14 +7,15 @@
 
 namespace graphtap {
 
-// Whether `path` starts with s3:// or gs://.
+// Returns whether `path` starts with s3:// or gs://.
 bool IsStoreUrl(absl::string_view path);
 
 struct StoreOptions {
-  // How long a listing is believed, or else ten times as long as it took.
+  // How long a listing is used before it is fetched again. It is always used for at least ten times
+  // as long as it took to fetch.
   absl::Duration listing_lifetime = absl::InfiniteDuration();
 
-  // Once it is set, requests fail with CANCELLED. It must outlive the file system.
+  // Once this flag is set, requests fail with CANCELLED. It must outlive the file system.
   const std::atomic<bool>* cancelled = nullptr;
 };
 
@@ -24,6 +25,9 @@ struct StoreOptions {
 // The first call for a directory lists all that is under it, and Stat() and List() answer from
 // that. To open a file elsewhere lists only that file. A file that is written appears, whole, at
 // its Sync(). Objects cannot be appended to, locked, renamed or removed.
+//
+// libcurl and libcrypto are loaded at the first request. If they are missing, it fails with
+// FAILED_PRECONDITION, and local paths still work.
 std::unique_ptr<FileSystem> MakeStoreFileSystem(const StoreOptions& options = {});
 
 }  // namespace graphtap
