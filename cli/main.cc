@@ -1,18 +1,25 @@
+// graphtap: the commands for logs and for daemons. hand_over.h explains the commands for models.
+
 #include "cli/commands.h"
+#include "cli/hand_over.h"
+#include "cli/models/headings.h"
 
 namespace graphtap {
 namespace {
 
-std::vector<std::unique_ptr<Command>> AllCommands() {
+// Returns the commands in the order in which --help lists them.
+std::vector<std::unique_ptr<Command>> AllCommands([[maybe_unused]] char** argv) {
   std::vector<std::unique_ptr<Command>> commands;
 #ifndef GRAPHTAP_LOGS_ONLY
-  for (const auto make :
-       {RunCommand, BenchCommand, GraphInspectCommand, GraphExtractCommand, GraphFreezeCommand,
-        GraphOptimizeCommand, GraphQuantizeCommand, GraphPlaceCommand, GraphReplicateCommand,
-        OpsCommand, DevicesCommand, StatusCommand, JobCommand, ReloadCommand, TapCommand,
-        UntapCommand, ReplayCommand, DashboardCommand}) {
+  for (const Heading heading :
+       {kRunHeading, kBenchHeading, kGraphHeading, kOpsHeading, kDevicesHeading}) {
+    commands.push_back(HandOverCommand(heading, argv));
+  }
+  for (const auto make : {StatusCommand, JobCommand, ReloadCommand, TapCommand, UntapCommand}) {
     commands.push_back(make());
   }
+  commands.push_back(HandOverCommand(kReplayHeading, argv));
+  commands.push_back(DashboardCommand());
 #endif
   for (const auto make : {CatCommand, TailCommand, LsCommand, ExportCommand, VerifyCommand,
                           RepairCommand, RewriteCommand, ArchiveCommand, UnarchiveCommand}) {
@@ -25,5 +32,5 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
 }  // namespace graphtap
 
 int main(int argc, char** argv) {
-  return graphtap::RunSubcommand(graphtap::AllCommands(), argc, argv);
+  return graphtap::RunSubcommand(graphtap::AllCommands(argv), /*groups=*/{}, argc, argv);
 }

@@ -2,7 +2,7 @@
 # targets with enough files to repay that. The linter does not use them, and so finds a missing
 # #include.
 
-foreach(target graphtap_runtime graphtap_daemon graphtap unit_tests)
+foreach(target graphtap_runtime graphtap_daemon graphtap graphtap_models unit_tests)
   if(TARGET ${target})
     target_precompile_headers(${target} PRIVATE
       <complex> <condition_variable> <filesystem> <ranges> <thread>

@@ -16,16 +16,17 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
-# GCC 12 sees these in sound code of Abseil and libstdc++. clang-tidy looks for the real ones.
+# GCC 12 gives these warnings for correct code of Abseil and libstdc++. clang-tidy looks for the
+# real faults.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")
-# And it takes each file of a unity build for a header.
+# GCC also takes each file of a unity build for a header.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
 add_link_options(LINKER:--as-needed)
 if(GRAPHTAP_SANITIZE)
   add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
-  # With it, protobuf's headers lay out maps in another way than Debian's library does.
+  # With this macro, protobuf's headers lay out maps in another way than Debian's library does.
   add_compile_options(-U__SANITIZE_THREAD__)
 endif()
 if(GRAPHTAP_SANITIZE MATCHES fuzzer)

@@ -30,7 +30,7 @@ function(graphtap_group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()
 
-# Call it last, when every target has all its sources.
+# Groups the sources of every target under `directory`. Call it last, when they are all known.
 function(graphtap_group_sources directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)

@@ -7,7 +7,8 @@ set(made ${CMAKE_CURRENT_BINARY_DIR})
 set(service COMPONENT service EXCLUDE_FROM_ALL)
 set(doc share/doc/graphtap)
 
-# Made as they are installed, so that an ordinary build neither runs the programs nor needs gzip.
+# The man pages are made as they are installed, so that an ordinary build neither runs the programs
+# nor needs gzip.
 foreach(component service devdocs)
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND [[${CMAKE_CURRENT_SOURCE_DIR}/make-docs]]
                                 [[${CMAKE_RUNTIME_OUTPUT_DIRECTORY}]] [[${made}]] ${PROJECT_VERSION})"
@@ -19,6 +20,12 @@ install(FILES ${made}/changelog.gz debian/copyright ${root}/README.md ${root}/CH
 install(FILES ${made}/changelog.gz debian/copyright DESTINATION share/doc/libgraphtap-dev
         COMPONENT devdocs EXCLUDE_FROM_ALL)
 install(FILES /usr/share/doc/libjs-dygraphs/copyright DESTINATION ${doc} RENAME copyright.dygraphs ${service})
+# These may be linked statically.
+set(linked abseil protobuf re2)
+set(their_packages libabsl-dev libprotobuf-dev libre2-dev)
+foreach(name package IN ZIP_LISTS linked their_packages)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${doc} RENAME copyright.${name} ${service})
+endforeach()
 install(DIRECTORY ${root}/docs/ DESTINATION ${doc} ${service})
 install(DIRECTORY ${root}/conf/ DESTINATION ${doc}/examples ${service}
         PATTERN logs EXCLUDE PATTERN system.toml EXCLUDE)
@@ -47,7 +54,9 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME graphtap)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS "init-system-helpers (>= 1.61), systemd | systemd-standalone-sysusers | systemd-sysusers")
+# dpkg-shlibdeps cannot see libcurl and libcrypto, which are loaded when a bucket is first used.
+string(JOIN ", " CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS "init-system-helpers (>= 1.61)" "libcurl4 (>= 7.87)"
+       libssl3 "systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
@@ -70,7 +79,7 @@ or follow event logs, or run TensorFlow graphs.")
 
 set(CPACK_DEBIAN_CUDA_PACKAGE_NAME graphtap-cuda)
 set(CPACK_DEBIAN_CUDA_PACKAGE_SECTION contrib/science)
-set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "graphtap (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "graphtap (= ${PROJECT_VERSION}), libabsl${absl_VERSION}")
 set(CPACK_DEBIAN_CUDA_DESCRIPTION
     "The plugin that runs graphs on NVIDIA GPUs. It needs a driver for CUDA 13,
 cuBLAS 13 and cuDNN 9, from NVIDIA.")

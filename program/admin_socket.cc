@@ -24,8 +24,9 @@ absl::StatusOr<proto::AdminReply> CallDaemon(const std::string& path,
   if (error != 0) return absl::ErrnoToStatus(error, "cannot connect to " + path);
 
   proto::AdminReply reply;
-  if (!request.SerializeToFileDescriptor(socket.get()) || shutdown(socket.get(), SHUT_WR) != 0 ||
-      !reply.ParseFromFileDescriptor(socket.get()) || !reply.has_code()) {
+  const bool is_sent =
+      request.SerializeToFileDescriptor(socket.get()) && shutdown(socket.get(), SHUT_WR) == 0;
+  if (!is_sent || !reply.ParseFromFileDescriptor(socket.get()) || !reply.has_code()) {
     return absl::UnavailableError(absl::StrCat("the daemon at ", path,
                                                " went away, or gave no answer in ",
                                                absl::FormatDuration(timeout)));

@@ -1,5 +1,6 @@
 #include "program/command.h"
 
+#include <algorithm>
 #include <csignal>
 #include <iostream>
 #include <optional>
@@ -37,7 +38,8 @@ std::string ListExamples(const std::string& examples) {
   return "Examples:\n  " + absl::StrReplaceAll(examples, {{"\n", "\n  "}});
 }
 
-// Names the first word that nothing took. It explains a missing argument too, so it comes first.
+// Describes the first word that no flag, argument or subcommand took. A mistyped word is often why
+// an argument is missing too, so this is reported in preference to the parser's own error.
 std::optional<std::string> DescribeStrayWord(const CLI::App& app) {
   std::vector<std::string> words = app.remaining();
   std::erase(words, "--");
@@ -63,7 +65,7 @@ std::optional<std::string> DescribeStrayWord(const CLI::App& app) {
 
 int ParseAndRun(CLI::App& app, int argc, char** argv, absl::string_view error_prefix,
                 const std::function<absl::Status()>& run) try {
-  // Both then show up as failed writes.
+  // With these ignored, a closed pipe and a limit on file size show up as failed writes.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
   app.set_version_flag("--version", app.get_name() + " " GRAPHTAP_VERSION);
@@ -77,6 +79,32 @@ int ParseAndRun(CLI::App& app, int argc, char** argv, absl::string_view error_pr
   return Report(absl::ResourceExhaustedError("out of memory"), error_prefix);
 } catch (const std::exception& error) {
   return Report(absl::InternalError(error.what()), error_prefix);
+}
+
+// Returns the first word that is not a flag, or "". No flag before a subcommand takes a value.
+absl::string_view FindSubcommandName(std::span<char* const> words) {
+  for (const absl::string_view word : words) {
+    if (!absl::StartsWith(word, "-")) return word;
+  }
+  return "";
+}
+
+// Adds a subcommand to `app`, inside its group if its name has two words.
+CLI::App* AddSubcommand(CLI::App& app, const Command::Help& help,
+                        const std::vector<Heading>& groups) {
+  const size_t space = help.name.find(' ');
+  if (space == std::string::npos) return app.add_subcommand(help.name, help.summary);
+
+  const std::string group = help.name.substr(0, space);
+  const auto is_group = [&](CLI::App* other) { return other->get_name() == group; };
+  if (app.get_subcommands(is_group).empty()) {
+    const Heading& heading = *std::ranges::find(groups, group, &Heading::name);
+    const std::string first_example = help.examples.substr(0, help.examples.find('\n'));
+    app.add_subcommand(group, heading.summary)
+        ->require_subcommand(1)
+        ->footer(ListExamples(first_example));
+  }
+  return app.get_subcommand(group)->add_subcommand(help.name.substr(space + 1), help.summary);
 }
 
 }  // namespace
@@ -98,8 +126,9 @@ void Flags::Option(const std::string& names, const std::string& hint, std::strin
                    const std::string& help) {
   const auto set = [&value, is_set = false](const std::string& text) mutable {
     value = text;
-    return std::exchange(is_set, true) ? InvalidArgument("may be given only once")
-                                       : absl::OkStatus();
+    if (is_set) return InvalidArgument("may be given only once");
+    is_set = true;
+    return absl::OkStatus();
   };
   Parsed(names, hint, set, help);
 }
@@ -197,27 +226,24 @@ absl::StatusOr<absl::Duration> ParsePositiveDuration(absl::string_view text) {
   return duration;
 }
 
-int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands, int argc, char** argv) {
+int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands,
+                  const std::vector<Heading>& groups, int argc, char** argv) {
   CLI::App app("A flight recorder for tensor graphs: run them, and read what they said.",
                "graphtap");
-
   app.require_subcommand(0, 1);
   app.footer("Example:\n  graphtap tail logs -f\n\nEach subcommand has a --help of its own.");
+
+  const std::span<char* const> words = std::span(argv, argc).subspan(1);
   Command* chosen = nullptr;
-  CLI::App* group = &app;
   for (const std::unique_ptr<Command>& command : commands) {
     const Command::Help help = command->Describe();
-    const size_t space = help.name.find(' ');
-    if (space != std::string::npos && group == &app) {
-      group = app.add_subcommand(help.name.substr(0, space),
-                                 "Look into a model's graph, or make another of it.");
-      group->require_subcommand(1)->footer(
-          ListExamples(help.examples.substr(0, help.examples.find('\n'))));
-    }
-    CLI::App* const subcommand = (space != std::string::npos ? group : &app)
-                                     ->add_subcommand(help.name.substr(space + 1), help.summary);
+    if (command->IsExternal() && help.name == FindSubcommandName(words))
+      return Report(command->Run(), "");
+    CLI::App* const subcommand = AddSubcommand(app, help, groups);
     subcommand->footer(ListExamples(help.examples));
     subcommand->callback([&chosen, &command] { chosen = command.get(); });
+    // Declaring flags takes time, which is wasted on a subcommand that no word names.
+    if (std::ranges::find(words, subcommand->get_name()) == words.end()) continue;
     Flags flags(subcommand);
     command->Declare(flags);
   }
@@ -226,8 +252,8 @@ int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands, int arg
     return kWrongUsage;
   }
   return ParseAndRun(app, argc, argv, "", [&] {
-    const absl::Status status =
-        chosen != nullptr ? chosen->Run() : WrongUsage("Say which command.");
+    if (chosen == nullptr) return WrongUsage("Say which command.");
+    const absl::Status status = chosen->Run();
     return absl::IsCancelled(status) ? absl::OkStatus() : status;
   });
 }

@@ -20,13 +20,14 @@ class Flags {
  public:
   explicit Flags(CLI::App* app) : app_(*app) {}
 
-  // Each of these is required.
+  // Declares a positional argument, which is required.
   void Argument(const std::string& name, std::string& value, const std::string& help);
   void Argument(const std::string& name, std::vector<std::string>& values, const std::string& help);
 
   void Switch(const std::string& names, bool& value, const std::string& help);
 
-  // `hint` stands for the value in the help: "DIR", "N". The first may be given only once.
+  // Declares a flag that takes a value. `hint` stands for the value in the help, as "DIR" does. A
+  // flag that sets a single string may be given only once.
   void Option(const std::string& names, const std::string& hint, std::string& value,
               const std::string& help);
   void Option(const std::string& names, const std::string& hint, std::vector<std::string>& values,
@@ -38,15 +39,15 @@ class Flags {
   void Count(const std::string& names, int64_t& value, int64_t min, int64_t max,
              const std::string& help);
 
-  // `value` keeps its default, or becomes one of the choices.
+  // Declares a flag whose value is one of `choices`. Without the flag, `value` keeps its default.
   void Choice(const std::string& names, std::string& value, const std::vector<std::string>& choices,
               const std::string& help);
 
-  // Calls `parse` for each use. Its error is wrong usage.
+  // Declares a flag that calls `parse` for each use. An error from that counts as wrong usage.
   void Parsed(const std::string& names, const std::string& hint,
               std::function<absl::Status(const std::string&)> parse, const std::string& help);
 
-  // `parse` turns text into a StatusOr of the value.
+  // Declares a flag that sets `value`. `parse` turns its text into a StatusOr of the value.
   void Parsed(const std::string& names, const std::string& hint, auto& value, const auto& parse,
               const std::string& help) {
     const auto set = [&value, parse](const std::string& text) {
@@ -57,45 +58,64 @@ class Flags {
     Parsed(names, hint, set, help);
   }
 
-  // For a flag whose absence means something else, so that an unset shell variable cannot choose
-  // that.
+  // Makes an empty value an error. Otherwise an unset shell variable would count as leaving the
+  // flag out, which may mean something quite different.
   void RefuseEmpty(const std::string& name);
-  // It must be given, and not be empty.
+  // Makes it an error to leave the flag out, or to give it an empty value.
   void Require(const std::string& name);
+  // Makes it an error to give `name` without `other`.
   void Need(const std::string& name, const std::string& other);
+  // Makes it an error to give both flags.
   void Exclude(const std::string& name, const std::string& other);
 
  private:
   CLI::App& app_;
 };
 
+// One line of a list of subcommands.
+struct Heading {
+  const char* name;
+  const char* summary;
+};
+
+// A program, or one of its subcommands.
 class Command {
  public:
   struct Help {
-    std::string name;  // One word, or "graph" and one.
+    std::string name;  // One word, or the name of a group and one word.
     std::string summary;
-    std::string examples;
+    std::string examples;  // One on each line.
   };
 
   virtual ~Command() = default;
   virtual Help Describe() const = 0;
   virtual void Declare(Flags& flags) = 0;
 
-  // From a subcommand, CANCELLED means that the output was closed, which is no failure.
+  // Returns true if another program parses this subcommand's flags. Run() is then called as soon as
+  // the subcommand is named, with nothing parsed.
+  virtual bool IsExternal() const { return false; }
+
+  // Does the work. If a subcommand returns CANCELLED, its output was closed, which is no failure.
   virtual absl::Status Run() = 0;
 };
 
-// For Run() to return when flags do not go together. The exit status is then 2.
+// Makes the error that Run() returns when flags do not go together. The exit status is then 2.
 absl::Status WrongUsage(absl::string_view message);
 
-// The place of `text` among the choices, in any letter case.
+// Returns the index of `text` among the choices, in any letter case.
 absl::StatusOr<size_t> ParseChoice(absl::string_view text,
                                    std::span<const absl::string_view> choices);
 absl::StatusOr<absl::Duration> ParsePositiveDuration(absl::string_view text);
 
-// Both are a program's whole main(): they parse the command line, run the command, report its error
-// after `error_prefix`, and return the exit status.
-int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands, int argc, char** argv);
+// Each of these is the whole of a main(). It parses the command line, runs the command, reports any
+// error on standard error, and returns the exit status.
+
+// Runs the one of graphtap's `commands` that the command line names. `groups` has a heading for
+// each word that starts a two-word name, such as "graph".
+int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands,
+                  const std::vector<Heading>& groups, int argc, char** argv);
+
+// Runs a program that has no subcommands. Its error message starts with `error_prefix`.
 int RunProgram(Command& program, absl::string_view error_prefix, int argc, char** argv);
 
 }  // namespace graphtap

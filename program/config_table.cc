@@ -40,7 +40,7 @@ absl::Status CheckKeyLengths(const std::string& text, const std::string& file) {
                          ": a key has over ", kMaxKeyParts, " parts");
 }
 
-// What `read` makes of each element of a list, or of a lone value. Nothing if it refuses one.
+// Applies `read` to each element of a list, or to a lone value. Returns nothing if it refuses one.
 template <typename T>
 std::optional<std::vector<T>> ReadList(const toml::node* node, const auto& read) {
   std::vector<T> all;
@@ -51,8 +51,10 @@ std::optional<std::vector<T>> ReadList(const toml::node* node, const auto& read)
   };
   if (node == nullptr) return all;
   const toml::array* const array = node->as_array();
-  if (array != nullptr ? std::all_of(array->begin(), array->end(), add) : add(*node)) return all;
-  return std::nullopt;
+  const bool is_valid =
+      array != nullptr ? std::all_of(array->begin(), array->end(), add) : add(*node);
+  if (!is_valid) return std::nullopt;
+  return all;
 }
 
 std::optional<double> ToFiniteNumber(const toml::node& node) {
@@ -62,7 +64,7 @@ std::optional<double> ToFiniteNumber(const toml::node& node) {
 
 }  // namespace
 
-// One table, and a share in the file that it is part of.
+// One table. Its pointer keeps the whole parsed file alive.
 struct ConfigTable::Source {
   const toml::node* Find(absl::string_view key) {
     if (is_known.insert(key).second) known.push_back(key);
@@ -231,14 +233,14 @@ std::vector<std::pair<std::string, std::string>> ConfigTable::StringMap(absl::st
   const toml::node* const node = source_->Find(key);
   if (node == nullptr) return {};
   std::vector<std::pair<std::string, std::string>> all;
-  bool is_sound = node->is_table();
+  bool is_valid = node->is_table();
   if (const toml::table* const table = node->as_table()) {
     for (const auto& [name, value] : *table) {
-      is_sound &= value.is_string();
+      is_valid &= value.is_string();
       all.emplace_back(name.str(), value.value_or(std::string()));
     }
   }
-  if (!is_sound) Reject(key, R"(must be a table such as { "a" = "b" })");
+  if (!is_valid) Reject(key, R"(must be a table such as { "a" = "b" })");
   return all;
 }
 

@@ -15,14 +15,15 @@ namespace graphtap {
 // toml++ is slow to compile, so only config_table.cc includes it.
 class ConfigTable {
  public:
-  // Both give the top table. `file` is empty for text that was made from flags.
+  // Both return the top table. `file` names the text in errors, and is empty for text that was made
+  // from flags.
   static absl::StatusOr<ConfigTable> Load(const std::string& path);
   static absl::StatusOr<ConfigTable> Parse(const std::string& text, const std::string& file);
 
-  // As a TOML string.
+  // Returns `text` as a TOML string, in quotes.
   static std::string Quote(const std::string& text);
 
-  // These do not count as reading the key.
+  // These look at keys without marking them as read, so Finish() may still call them unknown.
   bool Has(absl::string_view key) const;
   bool IsText(absl::string_view key) const;
   bool IsList(absl::string_view key) const;
@@ -36,41 +37,42 @@ class ConfigTable {
   std::optional<absl::Duration> Duration(absl::string_view key);
   std::optional<absl::Duration> PositiveDuration(absl::string_view key);
 
-  // The index of the choice, which may be in any letter case.
+  // Returns the index of the choice, which may be in any letter case.
   std::optional<size_t> Choice(absl::string_view key,
                                const std::vector<absl::string_view>& choices);
 
-  // One value counts as a list of one.
+  // These read a list. A single value counts as a list of one.
   std::vector<std::string> Strings(absl::string_view key);
-  std::vector<std::string> Words(absl::string_view key);  // Also integers, and empty strings.
+  std::vector<std::string> Words(absl::string_view key);  // Takes integers and "" too.
   std::vector<double> Numbers(absl::string_view key);
   std::vector<int64_t> Integers(absl::string_view key);  // None is negative.
   std::vector<std::pair<std::string, std::string>> StringMap(absl::string_view key);
 
-  // `[key]`, or an empty table; and each `[[key]]`.
+  // Table() returns the section `[key]`, or an empty table. Tables() returns each `[[key]]`.
   ConfigTable Table(absl::string_view key);
   std::vector<ConfigTable> Tables(absl::string_view key);
 
-  // The same, where a string stands for a table that has it under `short_key`.
+  // Reads a list of tables, in which a string stands for a table that has it under `short_key`.
   std::vector<ConfigTable> TablesOrStrings(absl::string_view key, absl::string_view short_key);
 
-  // Both start a relative path at the file's directory.
+  // Both take a relative path to start at the config file's directory.
   std::string Resolve(const std::string& path) const;
   std::string ResolvePattern(const std::string& pattern) const;
 
+  // Both note a mistake, which status() and Finish() then report.
   void Require(absl::string_view key);
   void Reject(absl::string_view key, absl::string_view reason);
 
-  // The first mistake.
+  // Returns the first mistake that was noted.
   absl::Status status() const;
 
-  // A key that nobody asked for, or else the first mistake.
+  // Returns an error for a key that was never read, or else the first mistake that was noted.
   absl::Status Finish() const;
 
-  // "FILE:LINE".
+  // Returns where the table starts, as "FILE:LINE".
   std::string Where() const;
 
-  // The table's contents, without comments and in a fixed order.
+  // Returns the table's contents, without comments and in a fixed order.
   std::string Text() const;
 
  private:

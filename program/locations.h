@@ -12,18 +12,20 @@ class ConfigTable;
 
 inline constexpr const char* kInstalledConfig = "/etc/graphtap/graphtap.toml";
 
-// From the top table's `state_directory` or `logdir`.
+// Returns the top table's `state_directory`, or else the default one for its `logdir`.
 std::string ReadStateDirectory(ConfigTable& table);
 std::string DefaultStateDirectory(const std::string& logdir);
 
-// The path, less its extension, of the files that belong to one daemon. Daemons whose configs have
-// different names can share a directory. `config_path` is empty if flags stood in for it.
+// Returns the path, less its extension, of the files that belong to one daemon. Daemons whose
+// configs have different names can share a directory. `config_path` is empty for a daemon with no
+// config.
 std::string StateStem(const std::string& state_directory, const std::string& config_path);
 
 inline std::string AdminSocketPath(const std::string& state_stem) { return state_stem + ".sock"; }
 inline std::string InFlightPath(const std::string& state_stem) { return state_stem + ".inflight"; }
 
-// Works whatever else is wrong with the config, as long as it is TOML.
+// Returns the path of a daemon's admin socket. The config must be TOML, but may have other
+// mistakes.
 absl::StatusOr<std::string> FindAdminSocket(const std::string& config_path);
 
 }  // namespace graphtap

@@ -18,7 +18,7 @@ namespace graphtap {
 absl::Status WriteOutput(absl::string_view bytes, Output output) {
   std::string escaped;
   if (output == Output::kPlain && OutputIsTerminal()) {
-    // DEL is the one control character that is left in JSON and whose usual escape is not JSON.
+    // JSON may hold a bare DEL, and the usual escape for that, \x7f, would not be valid JSON.
     escaped = EscapeControls(absl::StrReplaceAll(bytes, {{"\x7f", "\\u007f"}}), "\n");
     bytes = escaped;
   }
@@ -64,7 +64,7 @@ bool OutputHasColor() {
 }
 
 void Warn(absl::string_view message) {
-  // In a terminal, it first wipes any progress line.
+  // In a terminal, the line first erases any progress line.
   const std::string line = absl::StrCat(isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "",
                                         "graphtap: ", EscapeControls(message), "\n");
   (void)std::fputs(line.c_str(), stderr);

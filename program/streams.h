@@ -7,28 +7,28 @@
 namespace graphtap {
 
 enum class Output : uint8_t {
-  kPlain,    // If it goes to a terminal, its control characters are escaped, but for line breaks.
-  kPainted,  // It has our own colours, and all else in it is escaped already.
+  kPlain,    // In a terminal, all control characters except line breaks get escaped.
+  kColored,  // The text has our own colour codes, and all else in it is escaped already.
 };
 
-// Unbuffered. CANCELLED if the reader of a pipe has gone.
+// Writes to standard output, unbuffered. Returns CANCELLED if the reader of a pipe has gone.
 absl::Status WriteOutput(absl::string_view bytes, Output output = Output::kPlain);
 
-// Writes a line, or several, with other control characters escaped.
+// Writes `text` and a line break. Control characters other than line breaks are escaped.
 absl::Status Say(absl::string_view text);
 
 // Writes `bytes` and clears it, if it has grown large.
 absl::Status DrainIfLarge(std::string& bytes, Output output = Output::kPlain);
 
-// The same verdict on what others wrote through C's stdout.
+// Returns the error, as WriteOutput() would give it, of any write through C's stdout that failed.
 absl::Status CheckStdout();
 
 bool OutputIsTerminal();
 
-// In a terminal, unless NO_COLOR is set.
+// Returns true if standard output is a terminal and NO_COLOR is not set.
 bool OutputHasColor();
 
-// "graphtap: MESSAGE" on standard error, with control characters escaped.
+// Writes "graphtap: MESSAGE" to standard error, with control characters escaped.
 void Warn(absl::string_view message);
 
 }  // namespace graphtap

@@ -1,34 +1,18 @@
 #include "recorder/tap_settings.h"
 
-#include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
-
 #include "base/status.h"
-#include "base/units.h"
 
 namespace graphtap {
 
 absl::Status CheckTap(const Tap& tap) {
-  if (tap.max_bytes > kMaxTapBytes)
-    return InvalidArgument("a tap can record at most ", FormatBytes(kMaxTapBytes));
+  RETURN_IF_ERROR(CheckTapBytes(tap.max_bytes));
   const bool is_sound = tap.every >= 1 && static_cast<size_t>(tap.as) < kTapForms.size();
   return is_sound ? absl::OkStatus() : InvalidArgument("the tap's settings are out of range");
 }
 
 absl::StatusOr<Tap::Range> ParseRange(absl::string_view text) {
-  Tap::Range range;
-  if (absl::EqualsIgnoreCase(text, "finite")) return range;
-  const std::vector<absl::string_view> ends = absl::StrSplit(text, ':');
-  const auto read = [](absl::string_view end, float& number) {
-    return absl::StripAsciiWhitespace(end).empty() || absl::SimpleAtof(end, &number);
-  };
-  if (ends.size() == 2 && read(ends[0], range.low) && read(ends[1], range.high) &&
-      range.low <= range.high) {
-    return range;
-  }
-  return InvalidArgument("must be finite, LOW:HIGH, LOW: or :HIGH, with the lower first, not '",
-                         text, "'");
+  ASSIGN_OR_RETURN(const TapBounds bounds, ParseTapBounds(text));
+  return Tap::Range{bounds.low, bounds.high};
 }
 
 std::string DescribeTap(const Tap& tap) {

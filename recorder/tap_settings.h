@@ -2,15 +2,11 @@
 #pragma once
 
 #include "graphtap/runtime/taps.h"
+#include "proto/tap_text.h"
 
 namespace graphtap {
 
-// In the order of Tap::As.
-inline constexpr std::array<absl::string_view, 4> kTapForms = {"statistics", "histogram", "print",
-                                                               "tensor"};
-
 inline constexpr size_t kMaxTapsOfAJob = 256;
-inline constexpr uint64_t kMaxTapBytes = uint64_t{256} << 20;
 
 // For settings that came from outside.
 absl::Status CheckTap(const Tap& tap);

@@ -40,7 +40,7 @@ absl::StatusOr<proto::AdminReply> DaemonFlags::Call(const proto::AdminRequest& r
   return CallDaemon(socket, request, is_quick ? absl::Seconds(10) : absl::Minutes(30));
 }
 
-absl::Status DaemonFlags::Order(const proto::AdminRequest& request) const {
+absl::Status DaemonFlags::CallAndPrint(const proto::AdminRequest& request) const {
   ASSIGN_OR_RETURN(const proto::AdminReply reply, Call(request));
   return Say(reply.message());
 }

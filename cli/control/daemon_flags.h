@@ -16,10 +16,11 @@ class DaemonFlags {
  public:
   void Declare(Flags& flags);
 
+  // Sends the request, and returns the daemon's reply.
   absl::StatusOr<proto::AdminReply> Call(const proto::AdminRequest& request) const;
 
-  // Calls, and prints what the daemon says it did.
-  absl::Status Order(const proto::AdminRequest& request) const;
+  // Sends the request, and prints what the daemon says that it did.
+  absl::Status CallAndPrint(const proto::AdminRequest& request) const;
 
  private:
   absl::StatusOr<std::string> FindSocket() const;

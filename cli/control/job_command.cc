@@ -26,7 +26,7 @@ class JobControl final : public Command {
                                       AdminRequest::RESTART};
     const absl::StatusOr<size_t> action = Within("ACTION", ParseChoice(action_, kNames));
     if (!action.ok()) return WrongUsage(action.status().message());
-    return daemon_.Order(MakeRequest(kCommands[*action], job_));
+    return daemon_.CallAndPrint(MakeRequest(kCommands[*action], job_));
   }
 
  private:

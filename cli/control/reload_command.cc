@@ -12,7 +12,9 @@ class Reload final : public Command {
   }
 
   void Declare(Flags& flags) override { daemon_.Declare(flags); }
-  absl::Status Run() override { return daemon_.Order(MakeRequest(proto::AdminRequest::RELOAD)); }
+  absl::Status Run() override {
+    return daemon_.CallAndPrint(MakeRequest(proto::AdminRequest::RELOAD));
+  }
 
  private:
   DaemonFlags daemon_;

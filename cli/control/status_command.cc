@@ -30,7 +30,7 @@ std::string ToText(const proto::DaemonStatus& status) {
                                  absl::StrJoin(status.listen(), ", "), "\n");
   std::vector<std::vector<std::string>> rows = {
       {"job", "state", "versions", "steps", "failures", "drops", "last success", "running for"}};
-  std::string errors;
+  std::string details;
   for (const proto::JobStatus& job : status.jobs()) {
     rows.push_back(
         {job.name(), job.state(), job.versions().empty() ? "-" : absl::StrJoin(job.versions(), ","),
@@ -38,12 +38,12 @@ std::string ToText(const proto::DaemonStatus& status) {
          job.has_last_success_seconds() ? FormatAge(job.last_success_seconds()) + " ago" : "-",
          job.has_running_seconds() ? FormatAge(job.running_seconds()) : "-"});
     for (const std::string& tap : job.taps())
-      errors += EscapeControls("tap of " + job.name() + ": " + tap) + "\n";
+      details += EscapeControls("tap of " + job.name() + ": " + tap) + "\n";
     if (!job.last_error().empty())
-      errors += EscapeControls("last error of " + job.name() + ": " + job.last_error()) + "\n";
+      details += EscapeControls("last error of " + job.name() + ": " + job.last_error()) + "\n";
   }
   AppendTable(std::move(rows), "lllrrrrr", out);
-  out += errors;
+  out += details;
   if (const proto::UploadStatus& upload = status.upload(); status.has_upload()) {
     absl::StrAppend(&out, "upload to ", EscapeControls(upload.destination()), ": ",
                     upload.segments(), " segment(s) sent, ", upload.pending_segments(),

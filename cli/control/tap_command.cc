@@ -1,10 +1,8 @@
-// tap and untap.
-
 #include <absl/strings/match.h>
 
 #include "cli/commands.h"
 #include "cli/control/daemon_flags.h"
-#include "cli/models/tap_flags.h"
+#include "cli/control/tap_flags.h"
 
 namespace graphtap {
 namespace {
@@ -24,8 +22,9 @@ class SetTap final : public Command {
                                                   : ParsePositiveDuration(text);
     };
     flags.Argument("JOB", *request_.mutable_job(), "The job's name");
-    flags.Argument("TENSOR", tap_.tensor, "A name, or a shell pattern of names");
-    DeclareTapSettings(flags, "--", tap_);
+    flags.Argument("TENSOR", *request_.mutable_tap()->mutable_tensor(),
+                   "A name, or a shell pattern of names");
+    tap_.Declare(flags, "--");
     flags.Parsed("--for", "DURATION", lifetime_, parse_lifetime,
                  "When it expires, or 'ever' (15m)");
     daemon_.Declare(flags);
@@ -34,8 +33,7 @@ class SetTap final : public Command {
   absl::Status Run() override {
     request_.set_command(proto::AdminRequest::TAP);
     proto::TapOrder& order = *request_.mutable_tap();
-    order.set_tensor(tap_.tensor);
-    order.set_form(static_cast<int>(tap_.as));
+    order.set_form(tap_.form);
     order.set_every(tap_.every);
     order.set_max_bytes(tap_.max_bytes);
     order.set_seconds(absl::ToDoubleSeconds(lifetime_));
@@ -43,44 +41,18 @@ class SetTap final : public Command {
       order.add_range(tap_.range->low);
       order.add_range(tap_.range->high);
     }
-    return daemon_.Order(request_);
+    return daemon_.CallAndPrint(request_);
   }
 
  private:
   proto::AdminRequest request_;
-  Tap tap_;
+  TapFlags tap_;
   absl::Duration lifetime_ = absl::Minutes(15);
-  DaemonFlags daemon_;
-};
-
-class RemoveTap final : public Command {
- public:
-  Help Describe() const override {
-    return {"untap", "Take a tap off a daemon's job.",
-            "graphtap untap room temperature --config conf/graphtap.toml\n"
-            "graphtap untap scorer '*'"};
-  }
-
-  void Declare(Flags& flags) override {
-    flags.Argument("JOB", *request_.mutable_job(), "The job's name");
-    flags.Argument("TENSOR", *request_.mutable_tap()->mutable_tensor(),
-                   "As it was given to tap, or '*' for all");
-    daemon_.Declare(flags);
-  }
-
-  absl::Status Run() override {
-    request_.set_command(proto::AdminRequest::UNTAP);
-    return daemon_.Order(request_);
-  }
-
- private:
-  proto::AdminRequest request_;
   DaemonFlags daemon_;
 };
 
 }  // namespace
 
 std::unique_ptr<Command> TapCommand() { return std::make_unique<SetTap>(); }
-std::unique_ptr<Command> UntapCommand() { return std::make_unique<RemoveTap>(); }
 
 }  // namespace graphtap

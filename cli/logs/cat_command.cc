@@ -4,7 +4,7 @@
 #include "cli/logs/line_format.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/pipeline.h"
-#include "cli/logs/request_story.h"
+#include "cli/logs/request_selection.h"
 
 namespace graphtap {
 namespace {
@@ -31,7 +31,7 @@ class Cat final : public Command {
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     if (!OutputIsTerminal()) reporter_.Expect(listing.runs);
-    RETURN_IF_ERROR(story_.Find(listing, options_, reporter_));
+    RETURN_IF_ERROR(requests_.Find(listing, options_, reporter_));
     const auto format = [this](Batch& batch, std::string& out) {
       std::erase_if(batch.values, [&](const Value& value) { return !Wants(batch, value); });
       format_.Append(batch, out);
@@ -45,7 +45,7 @@ class Cat final : public Command {
 
  private:
   bool Wants(const Batch& batch, const Value& value) const {
-    return story_.Holds(batch, value) && (!only_failures_ || IsFailure(value));
+    return requests_.Contains(batch, value) && (!only_failures_ || IsFailure(value));
   }
 
   absl::Status PrintMerged(const LogListing& listing) {
@@ -69,7 +69,7 @@ class Cat final : public Command {
   LineFormat format_;
   bool merge_ = false;
   bool only_failures_ = false;
-  RequestStory story_;
+  RequestSelection requests_;
   Reporter reporter_;
 };
 

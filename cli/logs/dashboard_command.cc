@@ -37,7 +37,7 @@ class ShowDashboard final : public Command {
                         ", so it needs a --token-file.");
     }
     ASSIGN_OR_RETURN(Descriptor socket, Listen(address_));
-    // A store is listed once, by the dashboard, and the page says how that went.
+    // Listing a store is slow, so that is left to the dashboard, whose page shows any error.
     const absl::Status found =
         IsStoreUrl(options_.path) ? absl::OkStatus() : ListLog(options_.path).status();
     if (!absl::IsNotFound(found)) RETURN_IF_ERROR(found);

@@ -8,7 +8,7 @@
 #include "cli/logs/log_files.h"
 #include "cli/logs/new_directory.h"
 #include "cli/logs/pipeline.h"
-#include "cli/logs/request_story.h"
+#include "cli/logs/request_selection.h"
 #include "present/json_line.h"
 #include "program/streams.h"
 
@@ -48,15 +48,23 @@ class Export final : public Command {
       return WrongUsage("--format wide holds only scalars.");
 
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
-    if (!OutputIsTerminal())
-      reporter_.Expect(listing.runs, 1 + (is_wide ? 1 : 0) + (latest_ ? 1 : 0));
-    RETURN_IF_ERROR(story_.Find(listing, options_, reporter_));
+    int passes = 1;
+    if (is_wide) ++passes;
+    if (latest_) ++passes;
+    if (!OutputIsTerminal()) reporter_.Expect(listing.runs, passes);
+    RETURN_IF_ERROR(requests_.Find(listing, options_, reporter_));
     if (has_files) {
       RETURN_IF_ERROR(CreateNewDirectory(files_directory_, {&path_, 1}));
       files_.emplace(files_directory_);
     }
-    if (format_ == "csv") RETURN_IF_ERROR(WriteOutput(LongCsv::kHeader));
-    RETURN_IF_ERROR(is_wide ? WriteWide(listing) : latest_ ? WriteLatest(listing) : WriteAll());
+    if (is_csv()) RETURN_IF_ERROR(WriteOutput(LongCsv::kHeader));
+    if (is_wide) {
+      RETURN_IF_ERROR(WriteWide(listing));
+    } else if (latest_) {
+      RETURN_IF_ERROR(WriteLatest(listing));
+    } else {
+      RETURN_IF_ERROR(WriteAll());
+    }
     return reporter_.Finish();
   }
 
@@ -66,17 +74,22 @@ class Export final : public Command {
     if (files_) {
       ASSIGN_OR_RETURN(saved, files_->Save(batch, value));
     }
-    is_csv() ? csv.Append(value, out, saved) : AppendJsonLine(batch, value, out, saved);
+    if (is_csv()) {
+      csv.Append(value, out, saved);
+    } else {
+      AppendJsonLine(batch, value, out, saved);
+    }
     return absl::OkStatus();
   }
 
+  // This is asked for each value, so it compares only the first letter.
   bool is_csv() const { return format_[0] == 'c'; }
 
   absl::Status WriteAll() {
     const auto format = [this, csv = LongCsv()](const Batch& batch, std::string& out) mutable {
       csv.SetRun(batch.run);
       for (const Value& value : batch.values) {
-        if (story_.Holds(batch, value)) RETURN_IF_ERROR(Append(batch, value, csv, out));
+        if (requests_.Contains(batch, value)) RETURN_IF_ERROR(Append(batch, value, csv, out));
       }
       return absl::OkStatus();
     };
@@ -114,12 +127,12 @@ class Export final : public Command {
     return absl::OkStatus();
   }
 
-  // A pass that keeps quiet about damage, since the last pass will report it.
+  // Makes an early pass over a run. It does not report damage, since the last pass will report it.
   absl::Status Preview(const LogRun& run, absl::FunctionRef<absl::Status(const Value&)> visit) {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Advance(batch);
       for (const Value& value : batch.values) {
-        if (story_.Holds(batch, value)) RETURN_IF_ERROR(visit(value));
+        if (requests_.Contains(batch, value)) RETURN_IF_ERROR(visit(value));
       }
       return absl::OkStatus();
     });
@@ -137,7 +150,7 @@ class Export final : public Command {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Report(batch);
       for (const Value& value : batch.values) {
-        if (story_.Holds(batch, value) && (!latest_ || attempts.IsLast(value)))
+        if (requests_.Contains(batch, value) && (!latest_ || attempts.IsLast(value)))
           RETURN_IF_ERROR(visit(batch, value));
       }
       return absl::OkStatus();
@@ -150,7 +163,7 @@ class Export final : public Command {
   std::string files_directory_;
   ReadOptions options_{.files = &LogFiles()};
   std::optional<ValueFiles> files_;
-  RequestStory story_;
+  RequestSelection requests_;
   Reporter reporter_;
 };
 

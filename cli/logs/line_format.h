@@ -14,17 +14,22 @@ class LineFormat {
     flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)");
   }
 
-  // If so, the Append functions are thread-safe.
+  // With JSON, the Append functions are thread-safe.
   bool is_json() const { return name_ == "jsonl"; }
 
-  Output output() const { return is_json() ? Output::kPlain : Output::kPainted; }
+  Output output() const { return is_json() ? Output::kPlain : Output::kColored; }
 
+  // Widens the text columns to fit the batch.
   void Measure(const Batch& batch) {
     if (!is_json()) text_.Measure(batch);
   }
 
   void Append(const Batch& batch, const Value& value, std::string& out) {
-    return is_json() ? AppendJsonLine(batch, value, out) : text_.Append(batch, value, out);
+    if (is_json()) {
+      AppendJsonLine(batch, value, out);
+    } else {
+      text_.Append(batch, value, out);
+    }
   }
 
   void Append(const Batch& batch, std::string& out) {

@@ -8,10 +8,11 @@ namespace graphtap {
 inline constexpr const char* kPathHelp =
     "A record file, a directory tree of them, or s3://BUCKET/PREFIX";
 
-// It lists a store once, so that a command's passes all see the same objects.
+// Returns a file system that lists a store once, so that all of a command's passes see the same
+// objects.
 FileSystem& LogFiles();
 
-// It lists a store again every two seconds or so.
+// Returns a file system that lists a store again about every two seconds.
 FileSystem& FollowedLogFiles();
 
 }  // namespace graphtap

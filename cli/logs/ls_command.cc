@@ -34,7 +34,11 @@ void AddFile(const LogFile& file, Json& json) {
   json.Key("path").String(file.relative_path);
   json.Key("bytes").Number(file.bytes);
   json.Key("finalized_bytes");
-  file.finalized_bytes ? json.Number(*file.finalized_bytes) : json.Null();
+  if (file.finalized_bytes) {
+    json.Number(*file.finalized_bytes);
+  } else {
+    json.Null();
+  }
   json.Key("archived").Bool(!file.archive_path.empty());
   if (!file.archive_path.empty()) json.Key("archive_path").String(file.archive_path);
   json.Key("disk_bytes").Number(file.disk_bytes);
@@ -118,9 +122,15 @@ class Ls final : public Command {
     for (const LogRun& run : listing.runs) {
       ASSIGN_OR_RETURN(const SeriesByTag series, Gather(run));
       if (&run != listing.runs.data()) out += is_json ? "," : "\n";
-      is_json ? AppendJson(run, series, out) : AppendText(run, series, all_files_, out);
-      reporter_.Finish().IgnoreError();  // Wipes the progress line. The last call has the verdict.
-      RETURN_IF_ERROR(WriteOutput(std::exchange(out, "")));
+      if (is_json) {
+        AppendJson(run, series, out);
+      } else {
+        AppendText(run, series, all_files_, out);
+      }
+      // This erases the progress line. The last call, below, returns any error.
+      reporter_.Finish().IgnoreError();
+      RETURN_IF_ERROR(WriteOutput(out));
+      out.clear();
     }
     RETURN_IF_ERROR(WriteOutput(is_json ? out + "]}\n" : out));
     return reporter_.Finish();

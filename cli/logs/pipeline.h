@@ -9,8 +9,8 @@
 
 namespace graphtap {
 
-// Turns a batch into output, and may take values out of it. Each thread has its own, so it may keep
-// scratch state.
+// Turns a batch into output, and may remove values from the batch. Each thread has its own copy of
+// the function, so it may keep scratch state.
 using Formatter = std::function<absl::Status(Batch&, std::string& out)>;
 
 // Reads `path` to its end and writes the formatted batches to standard output, in order. If
@@ -18,7 +18,7 @@ using Formatter = std::function<absl::Status(Batch&, std::string& out)>;
 absl::Status PrintLog(const std::string& path, const ReadOptions& options, const Formatter& format,
                       Output output, bool in_parallel, Reporter& reporter);
 
-// How many threads to use for work that is bound by the processor and by memory.
+// Returns how many threads to use for work that is bound by the processor and by memory.
 size_t WorkerCount();
 
 }  // namespace graphtap

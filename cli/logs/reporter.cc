@@ -22,15 +22,17 @@ Reporter::~Reporter() { Finish().IgnoreError(); }
 
 void Reporter::Expect(std::span<const LogRun> runs, int passes) {
   if (isatty(STDERR_FILENO) == 0) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const LogRun& run : runs) {
-    for (const LogFile& file : run.files) total_bytes_ += file.is_wanted ? file.bytes * passes : 0;
+    for (const LogFile& file : run.files) {
+      if (file.is_wanted) total_bytes_ += file.bytes * passes;
+    }
   }
   next_draw_ = SystemClock().Elapsed() + kFirstDraw;
 }
 
 void Reporter::Advance(uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   done_bytes_ += bytes;
   if (total_bytes_ == 0 || SystemClock().Elapsed() < next_draw_) return;
   next_draw_ = SystemClock().Elapsed() + kRedraw;
@@ -42,12 +44,13 @@ void Reporter::Advance(uint64_t bytes) {
 }
 
 void Reporter::Report(const Notice& notice) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!is_warning_) return;
   if (notice.type == Notice::Type::kUnreadable) ++unreadable_;
   if (notice.file != last_file_) FlushLocked();
   last_file_ = notice.file;
-  if (++notices_on_file_ <= kMaxNoticesOnFile) Warn(notice.ToString());
+  ++notices_on_file_;
+  if (notices_on_file_ <= kMaxNoticesOnFile) Warn(notice.ToString());
 }
 
 void Reporter::Report(std::span<const Notice> notices) {
@@ -55,7 +58,7 @@ void Reporter::Report(std::span<const Notice> notices) {
 }
 
 void Reporter::StopWarning() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   is_warning_ = false;
 }
 
@@ -72,7 +75,7 @@ void Reporter::Advance(const Batch& batch) {
 }
 
 void Reporter::Flush() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   FlushLocked();
 }
 
@@ -85,9 +88,10 @@ void Reporter::FlushLocked() {
 }
 
 absl::Status Reporter::Finish() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   FlushLocked();
-  if (std::exchange(has_drawn_, false)) absl::FPrintF(stderr, "\r\x1b[K");
+  if (has_drawn_) absl::FPrintF(stderr, "\r\x1b[K");
+  has_drawn_ = false;
   if (unreadable_ == 0) return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat(unreadable_, " file(s) or directories could not be read"));

@@ -9,7 +9,8 @@ namespace graphtap {
 void SeriesStats::Add(const Value& value) {
   constexpr size_t kMaxSums = 32;
   constexpr size_t kMaxTextBytes = 200;
-  if (count++ == 0) first_step = value.step;
+  if (count == 0) first_step = value.step;
+  ++count;
   bytes += value.encoded.size();
   last = {.wall_time = value.wall_time,
           .step = value.step,
@@ -25,7 +26,8 @@ void SeriesStats::Add(const Value& value) {
     sums_.resize(kMaxSums / 2);
     span_ *= 2;
   }
-  if (points_++ == span_ * sums_.size()) sums_.push_back(0);
+  if (points_ == span_ * sums_.size()) sums_.push_back(0);
+  ++points_;
   sums_.back() += value.scalar;
 }
 

@@ -12,17 +12,17 @@ class SeriesStats {
  public:
   void Add(const Value& value);
 
-  // The course of a scalar series in up to 32 block characters; "!" where it was not finite.
+  // Draws a scalar series in up to 32 block characters, with "!" where it was not finite.
   std::string Sparkline() const;
 
-  Value last;  // Without its strings.
+  Value last;  // The last value, without its strings.
   std::string last_text;
   int64_t first_step = 0;
   uint64_t count = 0;
   uint64_t bytes = 0;
 
  private:
-  // Each holds `span_` points, but for the last.
+  // Each sum is of `span_` points in a row, except that the last may be of fewer.
   std::vector<double> sums_;
   uint64_t span_ = 1;
   uint64_t points_ = 0;

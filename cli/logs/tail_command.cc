@@ -25,8 +25,9 @@ void CatchStopSignals() {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-// The reader's own polling bounds the wait, should a signal come just before it.
-absl::Status AwaitNews(const LogReader& reader) {
+// Waits until the reader may have more, or returns CANCELLED if the output is closed. A signal that
+// comes just before the wait is noticed at the reader's next periodic poll.
+absl::Status WaitForMore(const LogReader& reader) {
   std::array<pollfd, 2> sources = {{{reader.descriptor(), POLLIN}, {STDOUT_FILENO, 0}}};
   poll(sources.data(), sources.size(), -1);
   return sources[1].revents == 0 ? absl::OkStatus() : absl::CancelledError();
@@ -101,7 +102,7 @@ class Tail final : public Command {
       }
       if (!options_.follow) break;
       reporter_.Flush();
-      RETURN_IF_ERROR(AwaitNews(*reader));
+      RETURN_IF_ERROR(WaitForMore(*reader));
     }
     return Save(*reader);
   }

@@ -5,10 +5,11 @@
 
 namespace graphtap {
 
-struct Verdict {
+// What `verify` found in one file.
+struct FileCheck {
   LogFile file;
   uint64_t records = 0;
-  std::vector<Damage> damaged;
+  std::vector<Damage> damaged;  // The first ranges, if there are very many.
   uint64_t damaged_ranges = 0;
   uint64_t damaged_bytes = 0;
   uint64_t truncated_bytes = 0;
@@ -17,6 +18,6 @@ struct Verdict {
 
 // Checks every record of every file, several files at once. With several paths, a file's
 // `relative_path` is its whole path.
-absl::StatusOr<std::vector<Verdict>> VerifyLogs(std::span<const std::string> paths);
+absl::StatusOr<std::vector<FileCheck>> VerifyLogs(std::span<const std::string> paths);
 
 }  // namespace graphtap

@@ -11,28 +11,28 @@
 namespace graphtap {
 namespace {
 
-void AddJson(const Verdict& verdict, Json& json) {
-  json.Key("path").String(verdict.file.relative_path);
-  json.Key("records").Number(verdict.records);
-  json.Key("damaged").Array(verdict.damaged, [&](const Damage& damage) {
+void AddJson(const FileCheck& check, Json& json) {
+  json.Key("path").String(check.file.relative_path);
+  json.Key("records").Number(check.records);
+  json.Key("damaged").Array(check.damaged, [&](const Damage& damage) {
     json.Object([&] {
       json.Key("offset").Number(damage.offset);
       json.Key("length").Number(damage.length);
       if (damage.too_large) json.Key("too_large").Bool(true);
     });
   });
-  json.Key("damaged_bytes").Number(verdict.damaged_bytes);
-  json.Key("truncated_bytes").Number(verdict.truncated_bytes);
-  if (!verdict.error.empty()) json.Key("error").String(verdict.error);
+  json.Key("damaged_bytes").Number(check.damaged_bytes);
+  json.Key("truncated_bytes").Number(check.truncated_bytes);
+  if (!check.error.empty()) json.Key("error").String(check.error);
 }
 
-// Says nothing of a file that is whole.
-void AppendText(const Verdict& verdict, std::string& out) {
+// Appends a line for each problem, and so nothing for a file that is whole.
+void AppendText(const FileCheck& check, std::string& out) {
   const auto say = [&](const auto&... parts) {
-    absl::StrAppend(&out, EscapeControls(absl::StrCat(verdict.file.relative_path, ": ", parts...)),
+    absl::StrAppend(&out, EscapeControls(absl::StrCat(check.file.relative_path, ": ", parts...)),
                     "\n");
   };
-  for (const auto& [offset, length, too_large] : verdict.damaged) {
+  for (const auto& [offset, length, too_large] : check.damaged) {
     if (too_large) {
       say("the record of ", FormatBytes(length), " at offset ", offset, " is over the limit of ",
           FormatBytes(kMaxRecordBytes));
@@ -40,15 +40,15 @@ void AppendText(const Verdict& verdict, std::string& out) {
       say(length, " damaged bytes at offset ", offset);
     }
   }
-  if (verdict.damaged_ranges > verdict.damaged.size())
-    say(verdict.damaged_ranges, " damaged ranges in all");
-  if (verdict.truncated_bytes > 0)
-    say("ends in ", verdict.truncated_bytes, " bytes of a cut-off record");
-  if (const auto finalized = verdict.file.finalized_bytes;
-      finalized && *finalized != verdict.file.bytes) {
-    say("was finalized at ", *finalized, " bytes, and now has ", verdict.file.bytes);
+  if (check.damaged_ranges > check.damaged.size())
+    say(check.damaged_ranges, " damaged ranges in all");
+  if (check.truncated_bytes > 0)
+    say("ends in ", check.truncated_bytes, " bytes of a cut-off record");
+  if (const auto finalized = check.file.finalized_bytes;
+      finalized && *finalized != check.file.bytes) {
+    say("was finalized at ", *finalized, " bytes, and now has ", check.file.bytes);
   }
-  if (!verdict.error.empty()) say(verdict.error);
+  if (!check.error.empty()) say(check.error);
 }
 
 class Verify final : public Command {
@@ -65,12 +65,12 @@ class Verify final : public Command {
   }
 
   absl::Status Run() override {
-    ASSIGN_OR_RETURN(verdicts_, VerifyLogs(paths_));
+    ASSIGN_OR_RETURN(checks_, VerifyLogs(paths_));
     RETURN_IF_ERROR(WriteOutput(format_ == "json" ? ToJson() : ToText()));
     const auto damaged =
-        std::ranges::count_if(verdicts_, [](const Verdict& v) { return v.damaged_ranges > 0; });
+        std::ranges::count_if(checks_, [](const FileCheck& v) { return v.damaged_ranges > 0; });
     const auto unread =
-        std::ranges::count_if(verdicts_, [](const Verdict& v) { return !v.error.empty(); });
+        std::ranges::count_if(checks_, [](const FileCheck& v) { return !v.error.empty(); });
     if (unread > 0)
       return absl::UnavailableError(
           absl::StrCat(unread, " file(s) or directories could not be read"));
@@ -85,7 +85,7 @@ class Verify final : public Command {
     Json json(&out);
     json.Object([&] {
       json.Key("files").Array(
-          verdicts_, [&](const Verdict& verdict) { json.Object([&] { AddJson(verdict, json); }); });
+          checks_, [&](const FileCheck& check) { json.Object([&] { AddJson(check, json); }); });
     });
     return out + "\n";
   }
@@ -95,14 +95,14 @@ class Verify final : public Command {
     uint64_t records = 0;
     uint64_t bytes = 0;
     uint64_t damaged_bytes = 0;
-    for (const Verdict& verdict : verdicts_) {
-      AppendText(verdict, out);
-      records += verdict.records;
-      bytes += verdict.file.bytes;
-      damaged_bytes += verdict.damaged_bytes;
+    for (const FileCheck& check : checks_) {
+      AppendText(check, out);
+      records += check.records;
+      bytes += check.file.bytes;
+      damaged_bytes += check.damaged_bytes;
     }
     absl::StrAppendFormat(
-        &out, "%d intact record(s) in %d file(s) of %s; %s\n", records, verdicts_.size(),
+        &out, "%d intact record(s) in %d file(s) of %s; %s\n", records, checks_.size(),
         FormatBytes(bytes),
         damaged_bytes == 0 ? "no damage" : FormatBytes(damaged_bytes) + " damaged");
     return out;
@@ -110,7 +110,7 @@ class Verify final : public Command {
 
   std::vector<std::string> paths_;
   std::string format_ = "text";
-  std::vector<Verdict> verdicts_;
+  std::vector<FileCheck> checks_;
 };
 
 }  // namespace

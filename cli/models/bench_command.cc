@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/models/headings.h"
 #include "cli/models/model_flags.h"
 #include "cli/models/model_run.h"
 #include "cli/models/time_by_op.h"
@@ -13,14 +14,17 @@
 namespace graphtap {
 namespace {
 
-// An even sample of step times, in bounded memory.
+// Keeps a uniform sample of step times in bounded memory, by reservoir sampling.
 class Timings {
  public:
   void Add(double micros) {
     constexpr uint64_t kMaxKept = 1'000'000;
-    const uint64_t slot = count_ < kMaxKept ? count_ : random_() % (count_ + 1);
-    if (count_++ < kMaxKept) kept_.emplace_back();
-    if (slot < kMaxKept) kept_[slot] = micros;
+    ++count_;
+    if (kept_.size() < kMaxKept) {
+      kept_.push_back(micros);
+    } else if (const uint64_t slot = random_() % count_; slot < kMaxKept) {
+      kept_[slot] = micros;
+    }
   }
 
   double Quantile(double fraction) {
@@ -38,7 +42,7 @@ class Timings {
   std::mt19937_64 random_{std::random_device()()};
 };
 
-// A bare number is seconds.
+// Reads a duration, in which a bare number means seconds.
 absl::StatusOr<absl::Duration> ParseSeconds(const std::string& text) {
   double seconds = 0;
   if (!absl::SimpleAtod(text, &seconds)) return ParsePositiveDuration(text);
@@ -50,8 +54,7 @@ class Bench final : public Command {
  public:
   Help Describe() const override {
     return {
-        "bench",
-        "Time a model's steps. Prints are made, and recorded with --logdir, but not shown.",
+        kBenchHeading.name, kBenchHeading.summary,
         "graphtap bench conf/models/thermostat.pbtxt --init init --fetch temperature --seconds 1\n"
         "graphtap bench model.pb --feed x=x.npy --fetch y --by op"};
   }
@@ -65,7 +68,7 @@ class Bench final : public Command {
   }
 
   absl::Status Run() override {
-    RETURN_IF_ERROR(flags_.Check());
+    RETURN_IF_ERROR(flags_.CompleteSpec());
     Listener silence;
     ASSIGN_OR_RETURN(const auto run, ModelRun::Start(flags_.spec, flags_.logdir, {&silence}));
     RETURN_IF_ERROR(run->Step());  // Warms up.
@@ -77,13 +80,13 @@ class Bench final : public Command {
     const absl::Duration deadline = clock.Elapsed() + budget;
     Timings timings;
     TimeByOp profile(by_ == "node");
-    for (absl::Duration end;
-         timings.count() == 0 || (end < deadline && timings.count() != flags_.steps);) {
+    absl::Duration end;
+    do {
       const absl::Duration start = clock.Elapsed();
       RETURN_IF_ERROR(run->Step(by_.empty() ? nullptr : &profile));
       end = clock.Elapsed();
       timings.Add(absl::ToDoubleMicroseconds(end - start));
-    }
+    } while (end < deadline && timings.count() != flags_.steps);
     RETURN_IF_ERROR(run->Finish(flags_.out));
 
     const double median = timings.Quantile(0.5);

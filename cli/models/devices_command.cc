@@ -2,6 +2,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/models/headings.h"
 #include "cli/models/kernel_checks.h"
 #include "present/json.h"
 #include "present/table.h"
@@ -14,7 +15,7 @@ namespace {
 class Devices final : public Command {
  public:
   Help Describe() const override {
-    return {"devices", "List what graphs can run on, or say what a GPU lacks.",
+    return {kDevicesHeading.name, kDevicesHeading.summary,
             "graphtap devices --format json\ngraphtap devices --check"};
   }
 

@@ -60,7 +60,8 @@ std::string DescribeDeath(int status) {
 
 absl::StatusOr<Outcome> RunChild(size_t first) {
   std::array<int, 2> ends{};
-  const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
+  if (pipe(ends.data()) != 0) return absl::ErrnoToStatus(errno, "cannot start a process");
+  const pid_t child = fork();
   if (child < 0) return absl::ErrnoToStatus(errno, "cannot start a process");
   if (child == 0) {
     close(ends[0]);
@@ -69,13 +70,17 @@ absl::StatusOr<Outcome> RunChild(size_t first) {
   close(ends[1]);
   std::string text;
   std::array<char, 4096> buffer{};
-  for (ssize_t size = 0; (size = read(ends[0], buffer.data(), buffer.size())) > 0;)
+  while (true) {
+    const ssize_t size = read(ends[0], buffer.data(), buffer.size());
+    if (size <= 0) break;
     text.append(buffer.data(), size);
+  }
   close(ends[0]);
   int status = 0;
   waitpid(child, &status, 0);
   Outcome outcome{absl::StrSplit(text, '\n'), WIFEXITED(status) && WEXITSTATUS(status) == kDone};
   outcome.lines.pop_back();
+  // If the child died, its death is what went wrong with the last name that it wrote.
   if (outcome.lines.empty()) outcome.lines.emplace_back();
   if (outcome.lines.size() % 2 == 1) outcome.lines.push_back(DescribeDeath(status));
   return outcome;

@@ -9,7 +9,7 @@ namespace graphtap {
 
 struct KernelReport {
   struct Difference {
-    std::string name;  // Of the case.
+    std::string name;  // The case's name.
     std::string text;
   };
 

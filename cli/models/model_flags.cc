@@ -37,8 +37,8 @@ void ModelFlags::Declare(Flags& flags) {
   flags.Option("--trace", "FILE.json", trace, "Write each node's time and each copy, for Perfetto");
 }
 
-absl::Status ModelFlags::Check() {
-  spec.path = ChooseVersionAloud(spec.path);
+absl::Status ModelFlags::CompleteSpec() {
+  spec.path = ResolveModelPath(spec.path);
   if (spec.signature.empty() && spec.fetches.empty() && spec.targets.empty() && spec.init.empty()) {
     ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(spec.path));
     if (file.kind == ModelFile::Kind::kGraphDef)

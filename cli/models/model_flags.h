@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/models/tap_flags.h"
+#include "cli/models/watch_flags.h"
 #include "program/command.h"
 
 namespace graphtap {
@@ -9,8 +9,8 @@ namespace graphtap {
 struct ModelFlags {
   void Declare(Flags& flags);
 
-  // Call it before anything is written.
-  absl::Status Check();
+  // Checks the flags, and completes `spec` from them. Call it before anything is written.
+  absl::Status CompleteSpec();
 
   ModelSpec spec;
   Flags::Pairs feeds;

@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-std::string ChooseVersionAloud(const std::string& path, const std::string& fingerprint) {
+std::string ResolveModelPath(const std::string& path, const std::string& fingerprint) {
   const auto versions = ListVersions(path);
   if (!versions || versions->empty()) return path;
   auto chosen = std::find_if(versions->rbegin(), versions->rend(), [&](const auto& version) {

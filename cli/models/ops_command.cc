@@ -1,6 +1,7 @@
 #include <absl/strings/str_join.h>
 
 #include "cli/commands.h"
+#include "cli/models/headings.h"
 #include "graphtap/runtime/registry.h"
 #include "program/streams.h"
 #include "runtime/onnx/importer.h"
@@ -11,7 +12,7 @@ namespace {
 class ListOps final : public Command {
  public:
   Help Describe() const override {
-    return {"ops", "List the ops that graphtap can run.", "graphtap ops | grep Conv"};
+    return {kOpsHeading.name, kOpsHeading.summary, "graphtap ops | grep Conv"};
   }
 
   void Declare(Flags& flags) override {

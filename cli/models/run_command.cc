@@ -1,5 +1,6 @@
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/models/headings.h"
 #include "cli/models/model_flags.h"
 #include "cli/models/model_run.h"
 #include "program/streams.h"
@@ -10,7 +11,7 @@ namespace {
 class RunModel final : public Command {
  public:
   Help Describe() const override {
-    return {"run", "Run a model's steps, show what it prints, and record it if asked.",
+    return {kRunHeading.name, kRunHeading.summary,
             "graphtap run conf/models/thermostat.pbtxt --init init --target step --fetch "
             "temperature --steps 5\n"
             "graphtap run saved_model --feed x=x.npy --out results\n"
@@ -20,7 +21,7 @@ class RunModel final : public Command {
   void Declare(Flags& flags) override { flags_.Declare(flags); }
 
   absl::Status Run() override {
-    RETURN_IF_ERROR(flags_.Check());
+    RETURN_IF_ERROR(flags_.CompleteSpec());
     ASSIGN_OR_RETURN(const auto run,
                      ModelRun::Start(flags_.spec, flags_.logdir, {&ConsoleListener()}));
     RETURN_IF_ERROR(run->TraceTo(flags_.trace));

@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// Where the time goes, by kind of op or by node.
+// Adds up the time that steps spend in each kind of op, or in each node.
 class TimeByOp final : public Profiler {
  public:
   explicit TimeByOp(bool by_node) : by_node_(by_node) {}
@@ -15,7 +15,7 @@ class TimeByOp final : public Profiler {
   void OnOp(const Node& node, absl::Duration time) override { Add(node, "", time); }
   void OnSpan(const Node& node, const Span& span) override;
 
-  // Figures are for one step, largest first.
+  // Both give the averages over `steps` steps, with the largest first.
   std::string ToText(int64_t steps) const;
   void Write(int64_t steps, Json& json) const;
 

@@ -15,6 +15,11 @@ constexpr absl::string_view kTraceStart = R"({"displayTimeUnit":"ns","traceEvent
 {"name":"thread_name","ph":"M","pid":1,"tid":1,"args":{"name":"host"}},
 {"name":"thread_name","ph":"M","pid":1,"tid":2,"args":{"name":"gpu"}})";
 
+const char* CategoryOf(const Span& span) {
+  if (span.kind == Span::Kind::kHost) return "host";
+  return span.kind == Span::Kind::kGpu ? "gpu" : "copy";
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TraceFile>> TraceFile::Create(const std::string& path) {
@@ -31,15 +36,17 @@ void TraceFile::OnOp(const Node& node, absl::Duration time) {
 
 void TraceFile::OnSpan(const Node& node, const Span& span) {
   if (also_ != nullptr) also_->OnSpan(node, span);
-  if (spans_++ == kMaxSpans) Warn(absl::StrCat("the trace ends here, at ", kMaxSpans, " events"));
+  if (spans_ == kMaxSpans) Warn(absl::StrCat("the trace ends here, at ", kMaxSpans, " events"));
+  ++spans_;
   if (spans_ > kMaxSpans) return;
   const bool is_on_host = span.kind == Span::Kind::kHost;
   const bool is_copy = !is_on_host && span.kind != Span::Kind::kGpu;
   const char* const copy = span.kind == Span::Kind::kCopyToGpu ? "MEMCPYHtoD" : "MEMCPYDtoH";
-  Json json(&(unwritten_ += ",\n"));
+  unwritten_ += ",\n";
+  Json json(&unwritten_);
   json.Object([&] {
     json.Key("name").String(is_copy ? copy : node.name);
-    json.Key("cat").String(is_on_host ? "host" : (is_copy ? "copy" : "gpu"));
+    json.Key("cat").String(CategoryOf(span));
     json.Key("ph").String("X");
     json.Key("pid").Number(1);
     json.Key("tid").Number(is_on_host ? 1 : 2);

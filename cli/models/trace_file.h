@@ -5,7 +5,7 @@
 
 namespace graphtap {
 
-// Writes what it hears in the Trace Event format, which Perfetto and chrome://tracing open.
+// Writes a profile in the Trace Event format, which Perfetto and chrome://tracing open.
 class TraceFile final : public Profiler {
  public:
   static absl::StatusOr<std::unique_ptr<TraceFile>> Create(const std::string& path);
@@ -13,7 +13,7 @@ class TraceFile final : public Profiler {
   // Ends the file, so that a run that fails leaves a whole trace too.
   ~TraceFile() override { Close().IgnoreError(); }
 
-  // `also` hears everything too, unless it is null.
+  // Passes every event on to `also`, unless that is null.
   void set_also(Profiler* also) { also_ = also; }
 
   void OnOp(const Node& node, absl::Duration time) override;

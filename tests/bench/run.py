@@ -122,9 +122,6 @@ def measure_write(peer, scratch):
         row(work, f"{rate:,.0f}/s", f"{name} {other[name]:,}/s", f"{rate / other[name]:.1f}x")
     cuts = statistics.quantiles(latencies_ms(scratch), n=100)
     row("Print to tail -f", f"median {cuts[49]:.2f} ms, p99 {cuts[98]:.2f} ms")
-    room = daemon(scratch, THERMOSTAT.read_text(), 'every = "1s"', 'init = "init"',
-                  'target = "step"')
-    row("Daemon with one small job", "%.1f MiB, %.3f%% of a core" % idle_cost(room, 1))
 
 
 def measure_read(peer, scratch):
@@ -160,15 +157,34 @@ def measure_read(peer, scratch):
         "%.1f MiB, %.2f%% of a core" % idle_cost([GRAPHTAP, "tail", "-f", scratch / "many"], 10))
 
 
+def measure_start(scratch):
+    """Times commands that have almost nothing to do, and weighs a daemon that has little."""
+    room = daemon(scratch, THERMOSTAT.read_text(), 'every = "1s"', 'init = "init"',
+                  'target = "step"')
+    row("Daemon with one small job", "%.1f MiB, %.3f%% of a core" % idle_cost(room, 1))
+    row("Shared libraries of graphtap",
+        str(len(subprocess.check_output(["ldd", GRAPHTAP]).splitlines())))
+    step = [GRAPHTAP, "run", THERMOSTAT, "--init", "init", "--target", "step"]
+    for name, command in [("A program that does nothing", [shutil.which("true")]),
+                          ("ls on a small log", [GRAPHTAP, "ls", scratch / "logs"]),
+                          ("run, one small step", step)]:
+        row(name, f"{1000 * timed(command, runs=201):.1f} ms")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["write", "read"])
-    parser.add_argument("--python", required=True, help="a Python with TensorFlow and TensorBoard")
-    parser.add_argument("--measure", required=True, help="the script that times the peers")
+    parser.add_argument("what", choices=["start", "write", "read"])
+    parser.add_argument("--python", help="a Python with TensorFlow and TensorBoard")
+    parser.add_argument("--measure", help="the script that times the peers")
     args = parser.parse_args()
+    if args.what != "start" and not (args.python and args.measure):
+        parser.error(f"{args.what} needs --python and --measure")
     with tempfile.TemporaryDirectory() as scratch:
-        measure = measure_write if args.what == "write" else measure_read
-        measure([args.python, args.measure], Path(scratch))
+        if args.what == "start":
+            measure_start(Path(scratch))
+        else:
+            measure = measure_write if args.what == "write" else measure_read
+            measure([args.python, args.measure], Path(scratch))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 GRAPHTAP = Path(os.environ.get("GRAPHTAP", ROOT / "build/bin/graphtap"))
 DAEMON = GRAPHTAP.with_name("graphtapd")
+MODEL_PROGRAM = GRAPHTAP.parents[1] / "libexec/graphtap-models"
 THERMOSTAT = ROOT / "conf/models/thermostat.pbtxt"
 PATIENCE_SECONDS = 60
 
@@ -70,6 +72,13 @@ class Case(unittest.TestCase):
         with path.open(mode) as file:
             file.write(contents.encode() if isinstance(contents, str) else contents)
         return path
+
+    def copy_graphtap(self, prefix):
+        """Copies both of its programs under `prefix`, and returns the one that users run."""
+        for program in (GRAPHTAP, MODEL_PROGRAM):
+            (self.dir / prefix / program.parent.name).mkdir(parents=True)
+            shutil.copy(program, self.dir / prefix / program.parent.name)
+        return self.dir / prefix / "bin/graphtap"
 
     def call(self, *args, status=0, program=GRAPHTAP, **options):
         done = subprocess.run([program, *map(str, args)], cwd=self.dir, capture_output=True,

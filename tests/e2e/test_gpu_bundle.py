@@ -18,7 +18,8 @@ class BundleTest(Case):
         self.call("b.tar.xz", BUILD, program=ROOT / "scripts/gpu-bundle", timeout=600)
         self.assertLess((self.dir / "b.tar.xz").stat().st_size, 40 << 20)
         self.call("xf", "b.tar.xz", program="tar")
-        used = self.call("graphtap-gpu/bin/graphtap", program="ldd",
+        used = self.call("graphtap-gpu/bin/graphtap", "graphtap-gpu/libexec/graphtap-models",
+                         program="ldd",
                          env={**os.environ, "LD_LIBRARY_PATH": "graphtap-gpu/lib"}).stdout
         self.assertEqual(
             {line.split(".")[0].strip() for line in used.splitlines() if "=> /" in line},

@@ -18,6 +18,7 @@ class LibraryTest(Case):
         self.call("--build", "build", program="cmake")
         self.call("logs", program=self.dir / "build/example_train")
         self.assertEqual(len(self.cat()), 62)
+        self.assertIn("MatMul", self.call("ops", program=self.dir / "prefix/bin/graphtap").stdout)
         self.assertEqual(self.call(program=self.dir / "build/example_step").stdout,
                          "3\ncheck says assertion failed: [-3]\n")
 

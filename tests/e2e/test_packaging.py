@@ -31,6 +31,8 @@ class UnitTest(Case):
                   '_graphtap "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"')
         for words, expected in [([GRAPHTAP, "sta"], "status"),
                                 ([GRAPHTAP, "cat", "--req"], "--request"),
+                                ([GRAPHTAP, "graph", "fr"], "freeze"),
+                                ([GRAPHTAP, "run", "--fet"], "--fetch"),
                                 ([GRAPHTAP, "job", "p"], "pause"), ([DAEMON, "--mo"], "--model"),
                                 ([GRAPHTAP, "status", "--format", "j"], "json")]:
             done = self.call("-c", script, "-", ROOT / "packaging/completions/graphtap.bash",
@@ -56,12 +58,16 @@ if not IS_SANITIZED:  # Nobody ships such a build.
             self.assertIn("graphtap/reader/log_reader.h",
                           self.call("-c", dev, program="dpkg-deb").stdout)
 
+            self.assertIn("libcurl4",
+                          self.call("-f", package, "Depends", program="dpkg-deb").stdout)
+
             root = self.dir / "root"
             self.write("root/var/lib/dpkg/status", "")
             self.dpkg("--install", package)
             for path in [
                     "usr/bin/graphtapd", "lib/systemd/system/graphtapd.socket",
                     "usr/share/man/man8/graphtapd.8.gz",
+                    "usr/share/man/man1/graphtap-graph-freeze.1.gz",
                     "usr/share/bash-completion/completions/graphtap",
                     "usr/share/zsh/vendor-completions/_graphtap"
             ]:
@@ -69,6 +75,7 @@ if not IS_SANITIZED:  # Nobody ships such a build.
             self.assertTrue(
                 (root /
                  "etc/systemd/system/multi-user.target.wants/graphtapd.service").is_symlink())
+            self.assertIn("MatMul", self.call("ops", program=root / "usr/bin/graphtap").stdout)
             self.assertIn("graphtap:x:", (root / "etc/group").read_text())
             self.assertIn(
                 rb"\-\-check",

@@ -7,7 +7,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import DAEMON, GRAPHTAP, constant, counter_graph, job, wait_until
+from harness import DAEMON, constant, counter_graph, job, wait_until
 from service import ServiceCase, node, placeholder, read_reply
 
 IS_SANITIZED = b"san_init" in DAEMON.read_bytes()
@@ -89,7 +89,7 @@ class ShortageTest(ServiceCase):
                    + node("x", "RandomUniform", "size", dtype="type: DT_FLOAT")
                    + node("y", "MatMul", "x", "x"))
         self.dir.chmod(0o777)
-        self.call("run", "g.pbtxt", "--fetch", "y", program=shutil.copy(GRAPHTAP, self.dir),
+        self.call("run", "g.pbtxt", "--fetch", "y", program=self.copy_graphtap("copy"),
                   user=54324, extra_groups=[],
                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NPROC, (1, 1)))
 

@@ -3,7 +3,7 @@
 namespace graphtap {
 
 void LastAttempts::Learn(const Value& value) {
-  // A node may well print twice in a step.
+  // Only summaries count, because a node may well print twice in one step.
   if (value.encoding != Value::Encoding::kSummaryValue) return;
   Series& series = series_[value.tag];
   if (value.step <= series.highest_step) series.last_index_by_step[value.step] = series.learnt;

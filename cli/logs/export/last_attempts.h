@@ -13,7 +13,7 @@ namespace graphtap {
 // grows with the repeats alone.
 class LastAttempts {
  public:
-  // Give it all of the run's values here, and then again, in the same order, to IsLast().
+  // Pass all of the run's values to Learn(), and then again, in the same order, to IsLast().
   void Learn(const Value& value);
   bool IsLast(const Value& value);
 

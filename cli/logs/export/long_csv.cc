@@ -20,8 +20,11 @@ void LongCsv::Append(const Value& value, std::string& out, std::span<const std::
   }
   if (!saved.empty()) return;
   AppendStart(value, out);
-  value.kind == Kind::kScalar ? AppendNumber(value.number(), out)
-                              : AppendCsvText(Describe(value), out);
+  if (value.kind == Kind::kScalar) {
+    AppendNumber(value.number(), out);
+  } else {
+    AppendCsvText(Describe(value), out);
+  }
   out += '\n';
 }
 

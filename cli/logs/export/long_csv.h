@@ -9,15 +9,16 @@
 
 namespace graphtap {
 
-// A row for each value. It reuses the text of what repeats, which is most of a row.
+// Formats CSV with a row for each value. Most cells repeat from row to row, so it reuses their
+// text.
 class LongCsv {
  public:
   static constexpr absl::string_view kHeader = "run,tag,step,wall_time,value\n";
 
-  // Call it before the rows of each batch.
+  // Names the run of the rows that follow. Call it before each batch.
   void SetRun(const std::string& run);
 
-  // `saved` are the files that were written for the value. Each gets a row.
+  // Appends the value's row. If files were `saved` for the value, appends a row for each instead.
   void Append(const Value& value, std::string& out, std::span<const std::string> saved = {});
 
  private:

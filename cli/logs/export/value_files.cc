@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// One harmless path component, whatever the tag holds.
+// Returns one harmless path component, whatever the tag holds.
 std::string FolderName(absl::string_view tag) {
   constexpr size_t kMaxBytes = 200;
   std::string name = ToValidUtf8(tag.substr(0, kMaxBytes / 3));
@@ -36,7 +36,7 @@ std::vector<Media> GraphInTensor(const TensorInfo& info, std::string& scratch) {
   return {{scratch.starts_with('{') ? "json" : "pb", scratch}};
 }
 
-// The result may point into `scratch`.
+// Returns the contents of the files for a value. They may point into `scratch`.
 std::vector<Media> Contents(const Batch& batch, const Value& value, std::string& scratch) {
   if (value.encoding == Value::Encoding::kGraphDef) return {{"pb", value.encoded}};
   if (value.encoding == Value::Encoding::kMetaGraphDef) return {{"meta", value.encoded}};
@@ -45,7 +45,10 @@ std::vector<Media> Contents(const Batch& batch, const Value& value, std::string&
   const TensorInfo tensor = DecodeTensors(value).at(0);
   if (value.kind == Kind::kGraph) return GraphInTensor(tensor, scratch);
   absl::StatusOr<std::string> encoded = ToNpy(tensor);
-  if (encoded.ok()) return {{"npy", scratch = *std::move(encoded)}};
+  if (encoded.ok()) {
+    scratch = *std::move(encoded);
+    return {{"npy", scratch}};
+  }
   Warn(absl::StrCat(batch.file, ": offset ", value.offset,
                     ": saved as a TensorProto: ", encoded.status().message()));
   return {{"pb", tensor.serialized}};
@@ -69,7 +72,8 @@ absl::StatusOr<std::string> ValueFiles::Write(const std::string& folder, int64_t
                                               absl::string_view bytes) {
   auto& [last_step, copy] = last_step_and_copy_[folder];
   if (copy == 0) RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(folder));
-  if (std::exchange(last_step, step) != step) copy = 0;
+  if (step != last_step) copy = 0;
+  last_step = step;
   while (true) {
     ++copy;
     std::string path = JoinPath(

@@ -16,7 +16,7 @@ class ValueFiles {
  public:
   explicit ValueFiles(std::string directory) : directory_(std::move(directory)) {}
 
-  // Returns the paths, of which a value of another kind has none.
+  // Returns the paths of the files that it wrote. For a value of another kind, it writes none.
   absl::StatusOr<std::vector<std::string>> Save(const Batch& batch, const Value& value);
 
  private:

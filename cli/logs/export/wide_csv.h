@@ -10,17 +10,17 @@
 
 namespace graphtap {
 
-// Scalars with a row for each run and step, and a column for each tag. A tag that repeats a step
-// starts another row. It holds one run's points at a time.
+// Writes scalars as CSV with a row for each run and step, and a column for each tag. A tag that
+// repeats a step starts another row. It holds one run's points at a time.
 class WideCsv {
  public:
   static constexpr size_t kMaxColumns = 16381;  // With the first three, all that Excel opens.
 
-  // First every value goes here, to find the columns.
+  // First pass every value to Learn(), which finds the columns, and then write the header.
   absl::Status Learn(const Value& value);
   absl::Status WriteHeader();
 
-  // Then each run's values go here.
+  // Then, for each run, pass its values to Add() and write its rows.
   void Add(const Value& value);
   absl::Status WriteRun(const std::string& run);
 

@@ -8,19 +8,20 @@ namespace graphtap {
 // The flags that say which step of which model a `graph` command is about.
 class GraphFlags {
  public:
-  // The first declares only the model.
+  // Call one of these. DeclareStep() declares the flags of DeclareModel() too.
   void DeclareModel(Flags& flags);
   void DeclareStep(Flags& flags);
 
   absl::StatusOr<LoadedModel> Load() const;
 
-  // By the tensors' names. With no flag, that of the model's usual signature, if it has one.
+  // Returns the step, by the names of its tensors. If no flag chose one, it is that of the model's
+  // default signature, if there is one.
   absl::StatusOr<StepSpec> Step(const LoadedModel& model) const;
 
-  // Null if the step is not one's.
+  // Returns the signature that the step belongs to, or null if there is none.
   const Signature* FindSignature(const LoadedModel& model) const;
 
-  // The tensor of an input's key, or the name as it is.
+  // Returns the name of the tensor for a signature's input key, or `name` if it is no such key.
   std::string InputTensor(const LoadedModel& model, const std::string& name) const;
 
   std::string path;

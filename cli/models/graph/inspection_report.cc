@@ -47,14 +47,14 @@ std::string Amount(std::optional<double> amount) {
   return amount ? absl::StrFormat("%.0f", *amount) : "unknown";
 }
 
-// Of the nodes that run.
+// Sums over a set of nodes. Only the nodes that run have costs.
 struct Totals {
   void Add(const NodeFacts& facts) {
     ++count;
     runs |= facts.runs;
     if (facts.flops) flops = flops.value_or(0) + *facts.flops;
     if (facts.bytes) bytes = bytes.value_or(0) + *facts.bytes;
-    unknown += facts.runs && !facts.flops ? 1 : 0;
+    if (facts.runs && !facts.flops) ++unknown;
   }
 
   std::string Show(std::optional<double> amount) const { return runs ? Amount(amount) : "-"; }
@@ -117,14 +117,30 @@ void AppendInterface(const LoadedModel& model, const Inspection& found, std::str
 
 void WriteType(DType dtype, const PartialShape& shape, Json& json) {
   json.Key("dtype").String(DTypeName(dtype));
-  if (!shape.dims) return json.Key("shape").Null();
-  json.Key("shape").Array(*shape.dims,
-                          [&](int64_t size) { size < 0 ? json.Null() : json.Number(size); });
+  if (!shape.dims) {
+    json.Key("shape").Null();
+    return;
+  }
+  json.Key("shape").Array(*shape.dims, [&](int64_t size) {
+    if (size < 0) {
+      json.Null();
+    } else {
+      json.Number(size);
+    }
+  });
+}
+
+void WriteAmount(std::optional<double> amount, Json& json) {
+  if (amount) {
+    json.Number(*amount);
+  } else {
+    json.Null();
+  }
 }
 
 void WriteCosts(std::optional<double> flops, std::optional<double> bytes, Json& json) {
-  flops ? json.Key("flops").Number(*flops) : json.Key("flops").Null();
-  bytes ? json.Key("bytes").Number(*bytes) : json.Key("bytes").Null();
+  WriteAmount(flops, json.Key("flops"));
+  WriteAmount(bytes, json.Key("bytes"));
 }
 
 void WriteSignature(const Signature& signature, Json& json) {
@@ -221,7 +237,7 @@ std::string InspectionReport::ToJson() const {
   return text + "\n";
 }
 
-// The main graph only. Names are numbered, so that only labels need escaping.
+// Draws only the main graph. Nodes are identified by number, so that only labels need escaping.
 std::string InspectionReport::ToDot() const {
   const auto escape = [](absl::string_view label) {
     return absl::StrReplaceAll(EscapeControls(label), {{"\\", "\\\\"}, {"\"", "\\\""}});

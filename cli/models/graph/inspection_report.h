@@ -10,7 +10,7 @@ struct InspectionReport {
   std::string ToJson() const;
   std::string ToDot() const;
 
-  // With a constant's values.
+  // Describes one node. For a constant, that includes its values.
   absl::StatusOr<std::string> DescribeNode(const std::string& name) const;
 
   const LoadedModel& model;

@@ -14,12 +14,30 @@
 #include "runtime/workbench/transform.h"
 
 namespace graphtap {
+namespace {
+
+// Returns the total size of a model's files.
+uint64_t ModelBytes(const std::string& path) {
+  const FileInfo info = LocalFileSystem().Stat(path).value_or(FileInfo());
+  if (!info.is_directory) return info.size;
+  uint64_t bytes = 0;
+  for (const DirectoryEntry& entry :
+       LocalFileSystem().List(path).value_or(std::vector<DirectoryEntry>())) {
+    if (!entry.is_link || !entry.is_directory) bytes += ModelBytes(JoinPath(path, entry.name));
+  }
+  return bytes;
+}
+
+}  // namespace
 
 void RewritingCommand::DeclareShared(Flags& flags, bool takes_step) {
   takes_step_ = takes_step;
-  takes_step ? source_.DeclareStep(flags) : source_.DeclareModel(flags);
-  if (takes_step)
+  if (takes_step) {
+    source_.DeclareStep(flags);
     flags.Option("--init", "NODE", init_, "A node that gives a GraphDef's variables their values");
+  } else {
+    source_.DeclareModel(flags);
+  }
   flags.Option("-o,--out", "OUT", out_,
                "A .pb or .pbtxt file, or for a SavedModel a new directory");
   flags.Require("--out");
@@ -42,7 +60,7 @@ absl::Status RewritingCommand::CheckOutputs() const {
 }
 
 absl::Status RewritingCommand::Run() {
-  source_.path = ChooseVersionAloud(source_.path);
+  source_.path = ResolveModelPath(source_.path);
   ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(source_.path));
   if (writes_saved_model() && file.kind != ModelFile::Kind::kSavedModel)
     return WrongUsage("-o must end in .pb or .pbtxt, as the model is no SavedModel.");
@@ -81,7 +99,7 @@ absl::Status RewritingCommand::Write(const Transformed& made) const {
   return ReplaceFile(LocalFileSystem(), map_, text + "\n");
 }
 
-// It has no place for these.
+// A GraphDef has no place for init nodes, assets or signatures, so this tells the user about them.
 void RewritingCommand::ExplainGraphDef(const Transformed& made) const {
   for (const std::string& init : upkeep_.init) {
     if (takes_step_ && made.graph->FindNode(init).ok())
@@ -112,7 +130,7 @@ void RewritingCommand::WriteMap(const Transformed& made, Json& json) const {
   for (const auto& [before, after] : made.names) json.Key(before).String(after);
 }
 
-std::vector<std::string> RewritingCommand::ListUpkeep(bool with_variables) const {
+std::vector<std::string> RewritingCommand::ListLoadingNodes(bool with_variables) const {
   std::vector<std::string> nodes;
   const auto uses_table = [&](const StepSpec& step) {
     const auto part = Extract(model_.graph, step);
@@ -129,10 +147,10 @@ std::vector<std::string> RewritingCommand::ListUpkeep(bool with_variables) const
   return nodes;
 }
 
-absl::StatusOr<Transformed> RewritingCommand::Frozen() {
+absl::StatusOr<Transformed> RewritingCommand::FreezeStep() {
   ASSIGN_OR_RETURN(const auto init, Within("--init", model_.session->Prepare({.targets = init_})));
   RETURN_IF_ERROR(Within("--init", init->Run().status()));
-  std::ranges::copy(ListUpkeep(/*with_variables=*/false), std::back_inserter(step_.targets));
+  std::ranges::copy(ListLoadingNodes(/*with_variables=*/false), std::back_inserter(step_.targets));
   ASSIGN_OR_RETURN(const auto graph,
                    SettleAssets(model_.graph, upkeep_.assets, /*drops_stores=*/true));
   ASSIGN_OR_RETURN(Transformed made, Freeze(graph, step_, model_.session->SnapshotVariables()));
@@ -140,10 +158,10 @@ absl::StatusOr<Transformed> RewritingCommand::Frozen() {
   return made;
 }
 
-absl::StatusOr<Transformed> RewritingCommand::Storable() {
-  if (!writes_saved_model() && !upkeep_.saver.empty()) return Frozen();
+absl::StatusOr<Transformed> RewritingCommand::ExtractStep() {
+  if (!writes_saved_model() && !upkeep_.saver.empty()) return FreezeStep();
   StepSpec all = step_;
-  std::ranges::copy(ListUpkeep(/*with_variables=*/true), std::back_inserter(all.targets));
+  std::ranges::copy(ListLoadingNodes(/*with_variables=*/true), std::back_inserter(all.targets));
   ASSIGN_OR_RETURN(Transformed made, Extract(model_.graph, all));
   step_ = MapStep(step_, made);
   return made;
@@ -155,17 +173,6 @@ Transformed RewritingCommand::Chain(const Transformed& earlier, Transformed late
     if (later.names.contains(second)) names[first] = later.names[second];
   }
   return {std::move(later.graph), std::move(names)};
-}
-
-uint64_t ModelBytes(const std::string& path) {
-  const FileInfo info = LocalFileSystem().Stat(path).value_or(FileInfo());
-  if (!info.is_directory) return info.size;
-  uint64_t bytes = 0;
-  for (const DirectoryEntry& entry :
-       LocalFileSystem().List(path).value_or(std::vector<DirectoryEntry>())) {
-    if (!entry.is_link || !entry.is_directory) bytes += ModelBytes(JoinPath(path, entry.name));
-  }
-  return bytes;
 }
 
 }  // namespace graphtap

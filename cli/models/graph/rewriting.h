@@ -5,42 +5,43 @@
 
 namespace graphtap {
 
-// What the commands that write a graph share.
+// The base of the commands that load a model, rewrite its graph, and write the result.
 class RewritingCommand : public Command {
  public:
   absl::Status Run() final;
 
  protected:
-  // `takes_step` is false for a command that keeps the whole graph.
+  // Declares the flags that all of them have. `takes_step` is false for a command that keeps the
+  // whole graph.
   void DeclareShared(Flags& flags, bool takes_step = true);
 
   virtual absl::StatusOr<Transformed> Rewrite() = 0;
 
-  // Once the result is written.
+  // Prints more about the result, once it has been written.
   virtual absl::Status Report(const Transformed& /*made*/) { return absl::OkStatus(); }
 
-  // The keys and values of --map.
+  // Writes the keys and values of the --map file.
   virtual void WriteMap(const Transformed& made, Json& json) const;
 
-  // The step with its variables as constants, which also makes `step_` that graph's.
-  absl::StatusOr<Transformed> Frozen();
+  // Returns the step's graph with its variables as constants, and updates `step_` to its names.
+  absl::StatusOr<Transformed> FreezeStep();
 
-  // The step as what is to be written can hold it: a GraphDef has no room for a SavedModel's
-  // variables, so for one they are frozen.
-  absl::StatusOr<Transformed> Storable();
+  // Returns the step's part of the graph, and updates `step_` to its names. A GraphDef cannot hold
+  // a SavedModel's variables, so if one is to be written they are frozen.
+  absl::StatusOr<Transformed> ExtractStep();
 
-  // `later` was made of `earlier`'s graph.
+  // Combines two rewrites into one. `later` was made from `earlier`'s graph.
   static Transformed Chain(const Transformed& earlier, Transformed later);
 
-  // Those that a model needs to be loaded again: the nodes that fill its tables, and perhaps those
-  // for its variables.
-  std::vector<std::string> ListUpkeep(bool with_variables) const;
+  // Returns the nodes that the model needs when it is loaded again: those that fill its tables, and
+  // if `with_variables`, those that initialise, save and restore its variables.
+  std::vector<std::string> ListLoadingNodes(bool with_variables) const;
 
   bool writes_saved_model() const;
 
   GraphFlags source_;
   LoadedModel model_;
-  std::string directory_;  // The model's.
+  std::string directory_;  // Where the model's files are.
   StepSpec step_;
   std::string out_;
 
@@ -54,8 +55,5 @@ class RewritingCommand : public Command {
   std::string map_;
   Upkeep upkeep_;
 };
-
-// The size of a model's files.
-uint64_t ModelBytes(const std::string& path);
 
 }  // namespace graphtap

@@ -17,8 +17,9 @@ absl::StatusOr<std::vector<Sample>> ReadSampleFiles(const Flags::Pairs& feeds) {
   std::vector<Sample> samples;
   std::map<std::string, size_t> uses;
   for (const auto& [name, path] : feeds) {
-    if (uses[name] == samples.size()) samples.emplace_back();
-    ASSIGN_OR_RETURN(samples[uses[name]++][name], ReadNpy(path));
+    const size_t index = uses[name]++;
+    if (index == samples.size()) samples.emplace_back();
+    ASSIGN_OR_RETURN(samples[index][name], ReadNpy(path));
   }
   return samples;
 }
@@ -52,7 +53,7 @@ absl::StatusOr<std::vector<Sample>> ReadRecordedSamples(const std::string& path)
   return samples;
 }
 
-std::optional<Sample> MakeUpSample(const Graph& graph) {
+std::optional<Sample> MakeRandomSample(const Graph& graph) {
   Sample sample;
   std::mt19937 random(graph.nodes().size());
   for (const Node& node : graph.nodes()) {

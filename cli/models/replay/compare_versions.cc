@@ -1,4 +1,4 @@
-// Finds where two versions of a model part ways, by tapping every tensor of both.
+// Finds where two versions of a model first differ, by tapping every tensor of both.
 
 #include "base/status.h"
 #include "base/units.h"
@@ -14,20 +14,20 @@ namespace {
 
 constexpr uint64_t kMaxKeptBytes = 8 * kGiB;
 
-// Keeps the first version's tensors, and holds the second's against them.
+// Keeps the first version's tensors, and compares the second's with them.
 class Comparison final : public Listener {
  public:
-  void TurnToSecond() { is_second_ = true; }
+  void StartSecond() { is_second_ = true; }
 
   void OnTap(const TapEvent& tap) override {
     if (!tap.value.has_value() || !difference.empty()) return;
-    std::deque<Tensor>& turns = kept_[WithoutCalls(tap.tag)];
+    std::deque<Tensor>& values = kept_[WithoutCalls(tap.tag)];
     if (!is_second_) {
       kept_bytes_ += sizeof(Tensor) + SizeInBytes(tap.value);
-      if (is_whole()) turns.push_back(tap.value);
-    } else if (!turns.empty()) {
-      difference = DescribeDifference(turns.front(), tap.value);
-      turns.pop_front();
+      if (is_whole()) values.push_back(tap.value);
+    } else if (!values.empty()) {
+      difference = DescribeDifference(values.front(), tap.value);
+      values.pop_front();
       ++compared;
       tensor = std::string(tap.tag);
       node = std::string(tap.node);
@@ -47,7 +47,7 @@ class Comparison final : public Listener {
   bool is_second_ = false;
 };
 
-// Empty if they are the same.
+// Describes the first output that differs, or revalues "" if none does.
 std::string DescribeOutputs(const ModelRun& first, const ModelRun& second) {
   for (size_t k = 0; k < std::min(first.fetched().size(), second.fetched().size()); ++k) {
     const std::string difference = DescribeDifference(first.fetched()[k], second.fetched()[k]);
@@ -74,7 +74,7 @@ absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
   ASSIGN_OR_RETURN(const auto second,
                    Within("--against", ModelRun::Start(spec, "", {&second_draws, &comparison},
                                                        /*warns=*/false)));
-  comparison.TurnToSecond();
+  comparison.StartSecond();
   const absl::Status second_status = second->Step();
 
   const std::string outputs = DescribeOutputs(*first, *second);

@@ -10,7 +10,8 @@
 namespace graphtap {
 namespace {
 
-// `scale` is the tensor's largest magnitude: a sum that nearly cancels has its terms' errors.
+// `scale` is the tensor's largest magnitude. It widens the tolerance, because a sum that nearly
+// cancels is small but still has the rounding errors of its large terms.
 template <typename T>
 bool IsNear(const T& before, const T& now, double scale) {
   if constexpr (kIsComplex<T>) {

@@ -6,8 +6,8 @@
 
 namespace graphtap {
 
-// How `now` differs from `before`, or "" if by no more than another device's rounding would. NaN
-// equals NaN.
+// Describes how `now` differs from `before`. Returns "" if another device's rounding could explain
+// the difference. NaN equals NaN.
 std::string DescribeDifference(const Tensor& before, const Tensor& now);
 
 }  // namespace graphtap

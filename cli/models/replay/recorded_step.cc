@@ -15,7 +15,8 @@ namespace {
 
 bool HasFeeds(const proto::BlackBox& box) { return box.feed_values_size() == box.feeds_size(); }
 
-// Keeps the best of the records that pass the filter.
+// Finds the last step among the records that pass the filter. Of two records of one step, it
+// prefers one that has the feeds.
 struct StepSearch {
   void Visit(const std::string& run, const Value& value) {
     has_seen_it = true;
@@ -24,7 +25,7 @@ struct StepSearch {
     runs.insert(run);
     const bool is_same_step = found && found->run == run && found->step == value.step;
     if (is_same_step && HasFeeds(found->box)) return;
-    count += is_same_step ? 0 : 1;
+    if (!is_same_step) ++count;
     found = {run, value.step, *std::move(box)};
   }
 
@@ -39,8 +40,12 @@ struct StepSearch {
 absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std::string& request,
                                               int64_t step) {
   ReadOptions options{.files = &LogFiles()};
-  if (request.empty()) options.filter.min_step = options.filter.max_step = step;
-  if (!request.empty()) options.filter.requests = {request};
+  if (request.empty()) {
+    options.filter.min_step = step;
+    options.filter.max_step = step;
+  } else {
+    options.filter.requests = {request};
+  }
   ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options));
   Reporter reporter;
   StepSearch search;

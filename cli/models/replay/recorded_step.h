@@ -14,19 +14,21 @@ struct RecordedStep {
   proto::BlackBox box;
 };
 
-// By its request's id, or by its number if `request` is empty. Of several with one id, the last.
+// Finds a step by its request's id, or by its number if `request` is empty. If several steps have
+// that id, returns the last.
 absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std::string& request,
                                               int64_t step);
 
 absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box);
 
-// Whether check_numerics is what failed the step.
+// Returns whether check_numerics is what failed the step.
 bool FailedOnNumerics(const proto::BlackBox& box);
 
-// A node's or a tensor's name less those of the calls around it, which each export numbers afresh.
+// Returns a node's or a tensor's name without the names of the calls around it, because each export
+// of a model numbers those afresh.
 std::string WithoutCalls(absl::string_view name);
 
-// Gives random ops the bits that they had.
+// Gives random ops the same random bits that they drew in the recorded step.
 class RecordedDraws : public Listener {
  public:
   explicit RecordedDraws(const proto::BlackBox& box);

@@ -16,7 +16,7 @@ std::string DescribeEnd(absl::StatusCode code, const std::string& node) {
                       node.empty() ? "" : " at '" + node + "'");
 }
 
-// Empty if the step did as it did then.
+// Describes how the replay differed from the recorded step, or returns "" if it did not.
 absl::StatusOr<std::string> FindMismatch(const proto::BlackBox& box, const ModelRun& run,
                                          const absl::Status& status) {
   const StepNotes& notes = run.notes();
@@ -52,7 +52,7 @@ std::string DescribeMatch(const proto::BlackBox& box) {
                                     : "the outputs are the same";
 }
 
-// Why it may not do the same.
+// Prints each reason why the replay may differ from the recorded step.
 absl::Status WarnOfChanges(const proto::BlackBox& box, const std::string& model) {
   ASSIGN_OR_RETURN(const std::string fingerprint, FingerprintModel(model));
   if (!fingerprint.starts_with(box.fingerprint())) {

@@ -17,10 +17,10 @@
 namespace graphtap {
 namespace {
 
-constexpr double kLeastCosine = 0.98;
+constexpr double kMinCosine = 0.98;
 
-// How far one output is from what it was, over all the samples.
-struct Drift {
+// Measures how far quantization has moved one output, over all the samples.
+struct OutputError {
   void Add(const Tensor& before, const Tensor& after) {
     const absl::StatusOr<Tensor> x = CastTo(before, DType::kDouble);
     const absl::StatusOr<Tensor> y = CastTo(after, DType::kDouble);
@@ -66,11 +66,12 @@ class QuantizeGraph final : public RewritingCommand {
   absl::StatusOr<Transformed> Rewrite() override {
     ASSIGN_OR_RETURN(std::vector<Sample> given,
                      requests_.empty() ? ReadSampleFiles(feeds_) : ReadRecordedSamples(requests_));
-    ASSIGN_OR_RETURN(frozen_, Frozen());
-    is_made_up_ = given.empty();
-    if (const std::optional<Sample> made_up =
-            is_made_up_ ? MakeUpSample(*frozen_.graph) : std::nullopt)
-      given = {*made_up};
+    ASSIGN_OR_RETURN(frozen_, FreezeStep());
+    has_random_sample_ = given.empty();
+    if (has_random_sample_) {
+      if (std::optional<Sample> random = MakeRandomSample(*frozen_.graph))
+        given.push_back(*std::move(random));
+    }
     StepSpec step = step_;
     if (!given.empty()) step.feeds.clear();
     for (const Sample& sample : given) {
@@ -83,7 +84,7 @@ class QuantizeGraph final : public RewritingCommand {
       }
     }
     step_ = step;
-    const bool calibrates = !is_made_up_ && !is_weights_only_;
+    const bool calibrates = !has_random_sample_ && !is_weights_only_;
     ASSIGN_OR_RETURN(
         Transformed made,
         Quantize(frozen_.graph, step_, std::span(samples_).first(calibrates ? samples_.size() : 0),
@@ -97,23 +98,23 @@ class QuantizeGraph final : public RewritingCommand {
         "that is %.3f of the %s that it takes in floats\n",
         static_cast<double>(made.graph->message().ByteSizeLong()) / static_cast<double>(before),
         FormatBytes(before));
-    const absl::StatusOr<std::vector<Drift>> drifts = Measure(made);
-    if (samples_.empty() || !drifts.ok()) {
+    const absl::StatusOr<std::vector<OutputError>> errors = Measure(made);
+    if (samples_.empty() || !errors.ok()) {
       Warn(absl::StrCat("the error was not measured: ",
-                        drifts.ok() ? "give a sample with --feed" : drifts.status().message()));
+                        errors.ok() ? "give a sample with --feed" : errors.status().message()));
       return WriteOutput(text);
     }
-    absl::StrAppend(&text, "on ",
-                    is_made_up_ ? "random inputs" : absl::StrCat(samples_.size(), " sample(s)"),
-                    ":\n");
+    absl::StrAppend(
+        &text, "on ",
+        has_random_sample_ ? "random inputs" : absl::StrCat(samples_.size(), " sample(s)"), ":\n");
     std::vector<std::vector<std::string>> rows = {{"output", "largest error", "cosine"}};
-    for (size_t k = 0; k < drifts->size(); ++k) {
-      const Drift& drift = (*drifts)[k];
-      rows.push_back({step_.fetches[k], drift.is_known ? absl::StrCat(drift.largest) : "-",
-                      drift.is_known && std::isfinite(drift.cosine())
-                          ? absl::StrFormat("%.6f", drift.cosine())
+    for (size_t k = 0; k < errors->size(); ++k) {
+      const OutputError& error = (*errors)[k];
+      rows.push_back({step_.fetches[k], error.is_known ? absl::StrCat(error.largest) : "-",
+                      error.is_known && std::isfinite(error.cosine())
+                          ? absl::StrFormat("%.6f", error.cosine())
                           : "-"});
-      if (drift.is_known && !(drift.cosine() >= kLeastCosine))
+      if (error.is_known && !(error.cosine() >= kMinCosine))
         Warn(absl::StrCat("'", step_.fetches[k], "' has moved far; check it before you use this"));
     }
     AppendTable(std::move(rows), "lrr", text);
@@ -121,27 +122,27 @@ class QuantizeGraph final : public RewritingCommand {
   }
 
  private:
-  absl::StatusOr<std::vector<Drift>> Measure(const Transformed& made) const {
+  absl::StatusOr<std::vector<OutputError>> Measure(const Transformed& made) const {
     const SessionOptions options = ReadingOnly(directory_);
     Session floats(frozen_.graph, options);
     Session bytes(made.graph, options);
     ASSIGN_OR_RETURN(const auto exact, PrepareFilled(floats, step_));
     ASSIGN_OR_RETURN(const auto rough, PrepareFilled(bytes, step_));
-    Listener deaf;
-    Listener* const listener = &deaf;
-    std::vector<Drift> drifts(step_.fetches.size());
+    Listener silence;
+    Listener* const listener = &silence;
+    std::vector<OutputError> errors(step_.fetches.size());
     for (const std::vector<Tensor>& sample : samples_) {
       ASSIGN_OR_RETURN(const std::vector<Tensor> before, exact->Run(sample, {&listener, 1}));
       ASSIGN_OR_RETURN(const std::vector<Tensor> after, rough->Run(sample, {&listener, 1}));
-      for (size_t k = 0; k < drifts.size(); ++k) drifts[k].Add(before[k], after[k]);
+      for (size_t k = 0; k < errors.size(); ++k) errors[k].Add(before[k], after[k]);
     }
-    return drifts;
+    return errors;
   }
 
   Flags::Pairs feeds_;
   std::string requests_;
   bool is_weights_only_ = false;
-  bool is_made_up_ = false;
+  bool has_random_sample_ = false;
   Transformed frozen_;
   std::vector<std::vector<Tensor>> samples_;
 };

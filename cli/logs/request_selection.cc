@@ -1,4 +1,4 @@
-#include "cli/logs/request_story.h"
+#include "cli/logs/request_selection.h"
 
 #include <absl/strings/str_join.h>
 
@@ -8,13 +8,14 @@
 
 namespace graphtap {
 
-absl::Status RequestStory::Find(const LogListing& listing, ReadOptions& options,
-                                Reporter& reporter) {
+absl::Status RequestSelection::Find(const LogListing& listing, ReadOptions& options,
+                                    Reporter& reporter) {
   Filter& filter = options.filter;
   if (filter.requests.empty()) return absl::OkStatus();
   // The records with the ids may be of a kind, or have a tag, that is not to be shown.
   ReadOptions search = options;
-  search.filter.tags = search.filter.nodes = {};
+  search.filter.tags = {};
+  search.filter.nodes = {};
   search.filter.kinds.clear();
   search.filter.grep.clear();
 
@@ -43,7 +44,7 @@ absl::Status RequestStory::Find(const LogListing& listing, ReadOptions& options,
   return absl::OkStatus();
 }
 
-bool RequestStory::Holds(const Batch& batch, const Value& value) const {
+bool RequestSelection::Contains(const Batch& batch, const Value& value) const {
   if (ids_.empty()) return true;
   if (value.encoding == Value::Encoding::kSummaryValue && !value.has_graph_step) {
     const auto steps = steps_.find(batch.run);

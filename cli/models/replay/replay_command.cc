@@ -1,10 +1,11 @@
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/logs/log_files.h"
+#include "cli/models/headings.h"
 #include "cli/models/model_path.h"
 #include "cli/models/model_run.h"
 #include "cli/models/replay/replay.h"
-#include "cli/models/tap_flags.h"
+#include "cli/models/watch_flags.h"
 #include "program/streams.h"
 
 namespace graphtap {
@@ -13,7 +14,7 @@ namespace {
 class Replay final : public Command {
  public:
   Help Describe() const override {
-    return {"replay", "Run a recorded request or step again, and say whether it does the same.",
+    return {kReplayHeading.name, kReplayHeading.summary,
             "graphtap replay logs --request 5f0c1e9a2b7d4c13-42\n"
             "graphtap replay logs/watch --step 1234 --tap '*/Relu' --check-numerics record\n"
             "graphtap replay logs --request order-17 --against models/scorer/8 --check"};
@@ -40,20 +41,20 @@ class Replay final : public Command {
     if (request_.empty() && step_ < 0) return WrongUsage("Say which, with --request or --step.");
     ASSIGN_OR_RETURN(const RecordedStep recorded, FindRecordedStep(path_, request_, step_));
     ASSIGN_OR_RETURN(ModelSpec spec, SpecOf(recorded.box));
-    if (!model_.empty()) spec.path = ChooseVersionAloud(model_, recorded.box.fingerprint());
+    if (!model_.empty()) spec.path = ResolveModelPath(model_, recorded.box.fingerprint());
     spec.session.writable_directories = allowed_;
     ASSIGN_OR_RETURN(spec.session.device, ChooseDeviceAloud(device_));
     watch_.ApplyTo(spec);
-    // A step that went on then must go on now, or there would be nothing to compare.
+    // If the recorded step went on past a NaN, so must the replay, or there is nothing to compare.
     if (spec.check_numerics == NumericsCheck::kFail && !FailedOnNumerics(recorded.box))
       spec.check_numerics = NumericsCheck::kRecord;
-    absl::Status verdict = ReplayStep(recorded, spec, out_);
-    if (against_.empty() || !(verdict.ok() || absl::IsAborted(verdict))) return verdict;
-    const std::string other = ChooseVersionAloud(against_);
+    absl::Status result = ReplayStep(recorded, spec, out_);
+    if (against_.empty() || !(result.ok() || absl::IsAborted(result))) return result;
+    const std::string other = ResolveModelPath(against_);
     ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other));
     if (check_ && !is_same)
-      verdict.Update(absl::FailedPreconditionError(other + " gives another result"));
-    return verdict;
+      result.Update(absl::FailedPreconditionError(other + " gives another result"));
+    return result;
   }
 
  private:

@@ -13,7 +13,7 @@
 namespace graphtap {
 namespace {
 
-// Only the shapes of large constants go in.
+// Records the graph in a run. Of a large constant, it keeps only the type and the shape.
 absl::Status WriteForTensorBoard(const Graph& graph, const std::string& directory) {
   constexpr size_t kMaxAttrBytes = 1024;
   proto::GraphDef message = graph.message();
@@ -54,7 +54,7 @@ class InspectGraph final : public Command {
   }
 
   absl::Status Run() override {
-    source_.path = ChooseVersionAloud(source_.path);
+    source_.path = ResolveModelPath(source_.path);
     std::vector<std::string> problems;
     absl::StatusOr<LoadedModel> model = source_.Load();
     if (!model.ok()) {

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "program/command.h"
+#include "cli/control/tap_flags.h"
 #include "recorder/model.h"
 
 namespace graphtap {
 
-// --as, --every, --range and --max-bytes, each after `prefix`.
-void DeclareTapSettings(Flags& flags, const std::string& prefix, Tap& tap);
-
-// --tap with its settings, and --check-numerics.
+// The flags that look inside a step: --tap with its settings, and --check-numerics.
 class WatchFlags {
  public:
   void Declare(Flags& flags);
@@ -16,7 +13,7 @@ class WatchFlags {
 
  private:
   std::vector<std::string> tensors_;
-  Tap settings_;
+  TapFlags tap_;
   std::string check_numerics_;
 };
 

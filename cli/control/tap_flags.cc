@@ -1,0 +1,25 @@
+#include "cli/control/tap_flags.h"
+
+#include <limits>
+
+#include "base/status.h"
+
+namespace graphtap {
+
+void TapFlags::Declare(Flags& flags, const std::string& prefix) {
+  const auto parse_form = [](const std::string& text) { return ParseChoice(text, kTapForms); };
+  const auto set_bytes = [this](const std::string& text) {
+    ASSIGN_OR_RETURN(max_bytes, ParseBytes(text));
+    return CheckTapBytes(max_bytes);
+  };
+  flags.Parsed(prefix + "as", "FORM", form, parse_form,
+               "What a tap records: statistics (the default), histogram, print or tensor");
+  flags.Count(prefix + "every", every, 1, std::numeric_limits<int64_t>::max(),
+              "Record in every Nth step (1)");
+  flags.Parsed(prefix + "range", "LOW:HIGH", range, ParseTapBounds,
+               "Record an assert if an element is outside it, or with 'finite' is NaN or infinite");
+  flags.Parsed(prefix + "max-bytes", "SIZE", set_bytes,
+               "Record a larger tensor as statistics (1MiB)");
+}
+
+}  // namespace graphtap

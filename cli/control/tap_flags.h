@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/units.h"
+#include "program/command.h"
+#include "proto/tap_text.h"
+
+namespace graphtap {
+
+// The flags that give a tap its settings.
+struct TapFlags {
+  // Declares "as", "every", "range" and "max-bytes", each with `prefix` in front.
+  void Declare(Flags& flags, const std::string& prefix);
+
+  size_t form = 0;  // An index into kTapForms.
+  int64_t every = 1;
+  std::optional<TapBounds> range;
+  uint64_t max_bytes = kMiB;
+};
+
+}  // namespace graphtap

@@ -1,0 +1,28 @@
+// graphtap-models: the commands that need the runtime. graphtap starts it; see cli/hand_over.h.
+
+#include <sys/prctl.h>
+
+#include "cli/commands.h"
+#include "cli/models/headings.h"
+
+namespace graphtap {
+namespace {
+
+std::vector<std::unique_ptr<Command>> ModelCommands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  for (const auto make :
+       {RunCommand, BenchCommand, GraphInspectCommand, GraphExtractCommand, GraphFreezeCommand,
+        GraphOptimizeCommand, GraphQuantizeCommand, GraphPlaceCommand, GraphReplicateCommand,
+        OpsCommand, DevicesCommand, ReplayCommand}) {
+    commands.push_back(make());
+  }
+  return commands;
+}
+
+}  // namespace
+}  // namespace graphtap
+
+int main(int argc, char** argv) {
+  prctl(PR_SET_NAME, "graphtap");  // So that ps and pgrep show the name that the user typed.
+  return graphtap::RunSubcommand(graphtap::ModelCommands(), {graphtap::kGraphHeading}, argc, argv);
+}

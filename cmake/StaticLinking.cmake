@@ -1,0 +1,80 @@
+# A program starts sooner, and holds less memory, with fewer shared libraries: each one is opened,
+# mapped, and searched for every symbol. So the programs take Abseil, protobuf and RE2 from their
+# static archives. The libraries' own targets are left alone, because Debian's archives are not
+# position-independent and so cannot go into a plugin.
+
+include(CheckCXXSourceCompiles)
+include(CMakePushCheckState)
+
+option(GRAPHTAP_STATIC_DEPENDENCIES
+       "Link Abseil, protobuf and RE2 into the programs, where all three have archives" ON)
+
+# Sets `out` to the archives that lie beside the shared libraries, or to nothing if any is missing.
+function(graphtap_find_archives out)
+  set(${out} "" PARENT_SCOPE)
+  # Newer releases of these two depend on further libraries, whose archives would be needed too.
+  pkg_check_modules(graphtap_protobuf QUIET protobuf)
+  pkg_check_modules(graphtap_re2 QUIET re2)
+  if(NOT graphtap_protobuf_FOUND OR
+     "${graphtap_protobuf_STATIC_LIBRARIES};${graphtap_re2_STATIC_LIBRARIES}" MATCHES absl)
+    return()
+  endif()
+  get_target_property(abseil absl::base LOCATION)
+  set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${graphtap_re2_LINK_LIBRARIES})
+  list(TRANSFORM shared REPLACE "\\.so[.0-9]*$" ".a" OUTPUT_VARIABLE archives)
+  foreach(archive IN LISTS archives)
+    if(NOT EXISTS ${archive})
+      return()
+    endif()
+  endforeach()
+  cmake_path(GET abseil PARENT_PATH directory)
+  file(GLOB rest_of_abseil ${directory}/libabsl_*.a)
+  set(${out} ${archives} ${rest_of_abseil} PARENT_SCOPE)
+endfunction()
+
+# Sets `out` to the files of all of our own libraries that `target` needs, directly or not.
+function(graphtap_list_own_libraries target out)
+  set(files "")
+  get_target_property(libraries ${target} LINK_LIBRARIES)
+  list(FILTER libraries INCLUDE REGEX "^graphtap::")
+  foreach(library IN LISTS libraries)
+    graphtap_list_own_libraries(${library} below)
+    list(APPEND files $<TARGET_FILE:${library}> ${below})
+  endforeach()
+  list(REMOVE_DUPLICATES files)
+  set(${out} ${files} PARENT_SCOPE)
+endfunction()
+
+# Puts our libraries and the archives in one group at the front of the link line. The group settles
+# every symbol that it can, so --as-needed drops the shared libraries that follow it. A program must
+# not link another shared library that uses one of the three, or it would hold two copies.
+function(graphtap_link_archives program archives)
+  graphtap_list_own_libraries(${program} own)
+  get_target_property(libraries ${program} LINK_LIBRARIES)
+  set_property(TARGET ${program} PROPERTY LINK_LIBRARIES
+               -Wl,--start-group ${own} ${archives} -Wl,--end-group ${libraries})
+endfunction()
+
+# Packed relocations save 200 KiB, but the loader reads them only from glibc 2.36 on.
+cmake_push_check_state(RESET)
+set(CMAKE_REQUIRED_QUIET ON)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
+check_cxx_source_compiles("#include <features.h>
+                           int main() { static_assert(__GLIBC_PREREQ(2, 36), \"\"); }"
+                          GRAPHTAP_CAN_PACK_RELOCATIONS)
+cmake_pop_check_state()
+
+set(archives "")
+if(GRAPHTAP_STATIC_DEPENDENCIES AND NOT GRAPHTAP_SANITIZE)
+  graphtap_find_archives(archives)
+  if(NOT archives)
+    message(STATUS "The programs will load Abseil, protobuf and RE2 as shared libraries")
+  endif()
+endif()
+foreach(program graphtap graphtap_models graphtapd)
+  if(TARGET ${program} AND archives)
+    graphtap_link_archives(${program} "${archives}")
+    target_link_options(${program} PRIVATE LINKER:--gc-sections
+                        $<$<BOOL:${GRAPHTAP_CAN_PACK_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+  endif()
+endforeach()
