@@ -1,5 +1,4 @@
-// The writer with a disk that is full, stalled or slow to sync, and with a graph that prints too
-// much.
+// The writer with a disk that is full, stalled or slow, and with a graph that prints too much.
 
 #include <sys/mman.h>
 

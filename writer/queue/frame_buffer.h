@@ -19,7 +19,6 @@ class FrameBuffer {
   absl::string_view view() const { return {memory_.data(), size_}; }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  size_t allocated_bytes() const { return memory_.capacity(); }
 
   // Whether Reserve() has nothing to do for such a payload.
   bool HasMemoryFor(size_t payload_bytes) const {

@@ -82,8 +82,7 @@ class WriteBacklog {
   void CountFailure(proto::TypedRecord::Kind kind);
   void CountLapse() { ++stats_.lapses; }
 
-  // Moves what is queued into `batch`, and takes over its memory. Its frames must have been
-  // cleared.
+  // Moves what is queued into `batch`, whose frames must be empty, and reuses their memory.
   void TakeBatch(WriteBatch& batch);
 
   // These say what became of the oldest frames that were taken.

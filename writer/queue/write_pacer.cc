@@ -9,6 +9,9 @@ namespace {
 constexpr absl::Duration kBufferedLinger = absl::Milliseconds(50);
 constexpr absl::Duration kWrittenLinger = absl::Milliseconds(1);
 
+// A caller is back at once if the thread's wait took less than the spin and as long again.
+constexpr absl::Duration kBackToBackWait = absl::FromChrono(2 * WritePacer::kSpinTime);
+
 }  // namespace
 
 absl::Duration WritePacer::linger_time() const {
@@ -22,7 +25,7 @@ bool WritePacer::AddWaiter() {
 
 void WritePacer::NoteWait(absl::Duration waited) {
   const bool is_back_to_back =
-      durability_ == Durability::kWritten && waiters_ > 0 && waited < kSpinTime + kSpinTime;
+      durability_ == Durability::kWritten && waiters_ > 0 && waited < kBackToBackWait;
   wait_mode_ = is_back_to_back ? WaitMode::kSpinFirst : WaitMode::kSleep;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,7 +23,7 @@ class WritePacer {
     kSpinFirst,
   };
 
-  static constexpr absl::Duration kSpinTime = absl::Microseconds(100);
+  static constexpr std::chrono::microseconds kSpinTime{100};
 
   explicit WritePacer(Durability durability) : durability_(durability) {}
 

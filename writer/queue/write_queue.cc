@@ -12,10 +12,6 @@ namespace {
 absl::Duration DeadlineAfter(absl::Duration timeout) { return SystemClock().Elapsed() + timeout; }
 absl::Duration TimeUntil(absl::Duration deadline) { return deadline - SystemClock().Elapsed(); }
 
-void SpinBriefly(const auto& is_ready) {
-  SpinUntil(absl::ToChronoMicroseconds(WritePacer::kSpinTime), is_ready);
-}
-
 }  // namespace
 
 WriteQueue::WriteQueue(std::unique_ptr<SegmentWriter> segments, WriterOptions options)
@@ -120,20 +116,25 @@ absl::Status WriteQueue::Await(uint64_t faults_before) {
       work_.Signal();
     }
   }
+  const bool is_acknowledged = WaitUntilAcknowledged(position);
+  if (is_acknowledged && faults_ == faults_before) return absl::OkStatus();
+  backlog_.CountLapse();
+  return is_acknowledged ? backlog_.last_fault() : backlog_.health().status();
+}
+
+// Returns false if it gave up because the disk is not healthy.
+bool WriteQueue::WaitUntilAcknowledged(uint64_t position) {
+  const auto is_acknowledged = [&] { return acknowledged_ >= position; };
   if (pacer_.wait_mode() == WritePacer::WaitMode::kSpinFirst) {
     const MutexUnlock unlock(mutex_);
-    SpinBriefly([&] { return acknowledged_ >= position; });
+    SpinUntil(WritePacer::kSpinTime, is_acknowledged);
   }
+  if (is_acknowledged()) return true;
   const absl::Duration deadline = DeadlineAfter(options_.write_timeout);
-  while (acknowledged_ < position) {
-    if (!WaitForProgress(deadline)) {
-      backlog_.CountLapse();
-      return backlog_.health().status();
-    }
+  while (WaitForProgress(deadline)) {
+    if (is_acknowledged()) return true;
   }
-  if (faults_ == faults_before) return absl::OkStatus();
-  backlog_.CountLapse();
-  return backlog_.last_fault();
+  return false;
 }
 
 absl::Status WriteQueue::Close() {
@@ -210,7 +211,7 @@ void WriteQueue::WaitForWork(const SegmentWriter& segments, bool had_frames) {
   const absl::Duration start = SystemClock().Elapsed();
   if (pacer_.wait_mode() == WritePacer::WaitMode::kSpinFirst) {
     const MutexUnlock unlock(mutex_);
-    SpinBriefly([&] { return thread_state_ == ThreadState::kWoken; });
+    SpinUntil(WritePacer::kSpinTime, [&] { return thread_state_ == ThreadState::kWoken; });
   }
   if (had_frames || !backlog_.queued().frames.empty()) {
     WaitUntilWoken(pacer_.linger_time());

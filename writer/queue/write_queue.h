@@ -20,9 +20,8 @@ namespace graphtap {
 //                                    (WritePacer says when)
 //
 // Invariants:
-// - Only the writing thread has the BatchWriter, and it never holds `mutex_` while it uses the
-// disk.
-//   So a stalled disk can hold up a caller only in a wait that `write_timeout` bounds.
+// - Only the writing thread has the BatchWriter, and it uses the disk without holding `mutex_`. So
+//   a stalled disk can hold up a caller only in a wait that `write_timeout` bounds.
 // - Callers wait only while the disk is healthy, so a stall costs each at most one timeout.
 // - Frames reach the file in the order in which they were pushed.
 // - `acknowledged_` only rises, and never passes the position of the last frame pushed. Each frame
@@ -81,6 +80,7 @@ class WriteQueue {
   absl::Status MakeRoom(size_t payload_bytes, bool is_failure)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WaitForRoom(size_t payload_bytes, bool is_failure) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool WaitUntilAcknowledged(uint64_t position) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool WaitForProgress(absl::Duration deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Drop(const absl::Status& cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

@@ -105,8 +105,7 @@ absl::Status UnarchiveSegment(const std::string& path, FileSystem& files) {
   ASSIGN_OR_RETURN(
       const auto segment,
       Within(archive_path, DecodeArchive(*std::move(archive), OnDamagedArchive::kFail)));
-  // After a crash both copies can exist. A plain file that differs was changed by someone, and
-  // stays.
+  // After a crash both copies can exist. If the plain one differs, someone changed it, so it stays.
   if (const auto existing = files.OpenForReading(path); existing.ok()) {
     RETURN_IF_ERROR(Within(path, CheckAreEqual(*segment, **existing)));
   }

@@ -12,8 +12,7 @@
 namespace graphtap {
 namespace {
 
-// Whether one of the manifest's last entries is for `name`, which means that the segment is
-// finished.
+// Whether one of the manifest's last entries is for `name`. If so, that segment is finished.
 bool IsAtEndOfManifest(FileSystem& files, const std::string& directory, const std::string& name) {
   constexpr uint64_t kTailBytes = 1024;
   const auto file = files.OpenForReading(JoinPath(directory, kManifestName));

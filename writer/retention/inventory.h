@@ -21,8 +21,7 @@ struct StoredRun {
   std::vector<StoredSegment> finished;  // Oldest first.
 };
 
-// Lists and measures a run's files. Segments up to and including the one named `after` are left
-// out.
+// Lists and measures a run's files, but of its segments only those whose names sort after `after`.
 absl::StatusOr<StoredRun> ScanRun(FileSystem& files, const std::string& directory,
                                   absl::string_view after = "");
 

@@ -22,8 +22,7 @@ RunPosition PositionAfter(const Manifest& manifest) {
   for (const auto& [name, segment] : manifest) {
     position.last_segment = SegmentName::Parse(name).value_or(position.last_segment);
     position.last_sequence = std::max(position.last_sequence, segment.last_sequence());
-    // A library user may write any step. One this high is ignored, so that counting cannot
-    // overflow.
+    // A library user may write any step. One this high is ignored, so the count cannot overflow.
     constexpr int64_t kHighestStep = int64_t{1} << 62;
     if (LastRunStep(segment) < kHighestStep)
       position.next_step = std::max(position.next_step, LastRunStep(segment) + 1);

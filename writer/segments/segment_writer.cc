@@ -189,8 +189,7 @@ absl::string_view SegmentWriter::FramesThatFit(absl::string_view frames) const {
   }
 }
 
-// Writes `part`, which is the start of `frames`, and removes from `frames` those that arrived
-// whole.
+// Writes `part`, the start of `frames`, and removes from `frames` those that arrived whole.
 absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& frames) {
   if (!HasRecords()) started_at_ = options_.clock->Elapsed();
   if (unsynced_.empty() || unsynced_.back().index != name_.index) unsynced_.push_back(name_);

@@ -36,14 +36,14 @@ TEST(FrameBufferTest, KeepsItsMemoryUntilABurstIsOver) {
 
   frames.Add("small");
   frames.Clear(/*max_kept_bytes=*/8 * kMiB);
-  EXPECT_EQ(frames.allocated_bytes(), 0);
+  EXPECT_FALSE(frames.HasMemoryFor(0));
 }
 
 TEST(FrameBufferTest, FreesTheMemoryOfAnOversizedBatchAtOnce) {
   FrameBuffer frames;
   frames.Add(std::string(1000, 'x'));
   frames.Clear(/*max_kept_bytes=*/1000);
-  EXPECT_EQ(frames.allocated_bytes(), 0);
+  EXPECT_FALSE(frames.HasMemoryFor(0));
 }
 
 }  // namespace
