@@ -21,7 +21,7 @@ namespace graphtap {
 //
 // Invariants:
 // - Only the writing thread has the BatchWriter, and it uses the disk without holding `mutex_`. So
-//   a stalled disk can hold up a caller only in a wait that `write_timeout` bounds.
+//   a stalled disk holds up no call but Close() for longer than `write_timeout`.
 // - Callers wait only while the disk is healthy, so a stall costs each at most one timeout.
 // - Frames reach the file in the order in which they were pushed.
 // - `acknowledged_` only rises, and never passes the position of the last frame pushed. Each frame
