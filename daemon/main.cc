@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "daemon/daemon.h"
-#include "daemon/jobs/supervisor.h"
+#include "daemon/jobs/check_jobs.h"
 #include "daemon/system/log.h"
 #include "program/command.h"
 #include "program/locations.h"
@@ -64,7 +64,7 @@ class DaemonProgram final : public Command {
   }
 
  private:
-  // Each is the key of [retention] that has its name.
+  // Each of these flags sets the key of the same name in [retention].
   void DeclareRetention(Flags& flags) {
     const auto declare = [&](const std::string& key, bool is_size, const std::string& help) {
       const std::string name = "--retention-" + absl::StrReplaceAll(key, {{"_", "-"}});

@@ -10,6 +10,8 @@
 namespace graphtap {
 
 struct ListenAddress {
+  bool operator==(const ListenAddress&) const = default;
+
   std::string text;  // "127.0.0.1:8501" or "[::1]:8501".
   bool is_v6 = false;
   bool is_loopback = false;

@@ -54,7 +54,7 @@ struct HttpServer::State {
   struct Listener {
     Acceptor acceptor;
     bool is_loopback;
-    bool is_resting = false;  // After a failure, until the next sweep.
+    bool is_paused = false;  // An accept has failed, and the next sweep tries again.
   };
 
   void Accept(Listener& listener);
@@ -127,10 +127,6 @@ class HttpServer::Connection final : public Responder,
     return local_user_;
   }
 
-  void Defer(std::function<void()> action) override {
-    asio::post(socket_.get_executor(), std::move(action));
-  }
-
   // Answers before the request is whole, after which nothing more can be read.
   void Refuse(HttpReply reply) {
     has_unread_bytes_ = true;
@@ -158,7 +154,8 @@ class HttpServer::Connection final : public Responder,
   }
 
   void Close() {
-    if (std::exchange(phase_, Phase::kClosed) == Phase::kClosed) return;
+    if (phase_ == Phase::kClosed) return;
+    phase_ = Phase::kClosed;
     ReleaseBody();
     ReleaseReply();
     flow_ = Flow::kClosed;
@@ -251,7 +248,7 @@ class HttpServer::Connection final : public Responder,
     EnsureId();
     ReleaseBody();
     is_stream_ = reply.is_stream;
-    if (is_stream_) Linger();  // To hear of it when the client goes.
+    if (is_stream_) Linger();  // Reading is how the server learns that the client has gone.
     request().keeps_alive &= !has_unread_bytes_ && !server_.is_draining && !is_stream_;
     if (reply.status == 429) headers_ += "Retry-After: 1\r\n";
     FormatReplyHead(reply, request(), headers_, head_);
@@ -261,7 +258,7 @@ class HttpServer::Connection final : public Responder,
   }
 
   void BeginReply() {
-    // A small one goes into the kernel's buffer at once.
+    // A small reply goes into the kernel's buffer at once, so it does not count as buffered.
     reply_bytes_ = body_.size() > kBufferBytes ? body_.size() : 0;
     server_.buffered_bytes += reply_bytes_;
     if (reply_bytes_ > 0) server_.MakeRoom(*this, absl::ZeroDuration());
@@ -290,10 +287,11 @@ class HttpServer::Connection final : public Responder,
       flow_.compare_exchange_strong(busy, Flow::kReady);
       return;
     }
-    if (!std::exchange(is_answered_, false)) {
+    if (!is_answered_) {  // That was "100 Continue", so the body comes next.
       phase_ = Phase::kReading;
       return Read();
     }
+    is_answered_ = false;
     if (!request().keeps_alive) {
       if (!has_unread_bytes_ && unread_.empty()) return Close();
       error_code ignored;
@@ -304,14 +302,16 @@ class HttpServer::Connection final : public Responder,
     parser_.Reset();
     headers_.clear();
     Enter(Phase::kIdle, server_.limits.idle_timeout);
-    unread_.empty() ? Read() : Parse();
+    if (unread_.empty()) return Read();
+    Parse();
   }
 
   // To close with bytes unread would reset the connection, and could take the reply with it.
   void Linger() {
     socket_.async_read_some(asio::buffer(buffer_.get(), kBufferBytes),
                             [this, self = shared_from_this()](const error_code& error, size_t) {
-                              error ? Close() : Linger();
+                              if (error) return Close();
+                              Linger();
                             });
   }
 
@@ -359,9 +359,10 @@ void HttpServer::State::Accept(Listener& listener) {
   listener.acceptor.async_accept([this, &listener](const error_code& error, Socket socket) {
     if (!error) Admit(std::move(socket), listener.is_loopback);
     if (is_draining) return;
-    // Out of descriptors, it would fail again at once.
-    listener.is_resting = error.failed();
-    listener.is_resting ? SweepSoon() : Accept(listener);
+    if (!error) return Accept(listener);
+    // If the process is out of descriptors, another try would fail at once.
+    listener.is_paused = true;
+    SweepSoon();
   });
 }
 
@@ -399,7 +400,8 @@ bool HttpServer::State::MakeRoom(const Connection& asker, absl::Duration least_s
 }
 
 void HttpServer::State::SweepSoon() {
-  if (std::exchange(is_sweep_due, true)) return;
+  if (is_sweep_due) return;
+  is_sweep_due = true;
   sweeper.expires_after(kSweepPeriod);
   sweeper.async_wait([this](const error_code&) {
     is_sweep_due = false;
@@ -407,7 +409,8 @@ void HttpServer::State::SweepSoon() {
     for (const auto& connection : std::vector(connections.begin(), connections.end()))
       connection->CheckDeadline(now);
     for (Listener& listener : listeners) {
-      if (std::exchange(listener.is_resting, false) && !is_draining) Accept(listener);
+      if (listener.is_paused && !is_draining) Accept(listener);
+      listener.is_paused = false;
     }
     if (!connections.empty()) SweepSoon();
   });

@@ -21,12 +21,13 @@ namespace graphtap {
 struct HttpLimits {
   uint64_t max_body_bytes = uint64_t{64} << 20;
 
-  // For the bodies of all unanswered requests, and all replies that clients have yet to take.
+  // This covers the bodies of all unanswered requests, and the replies that clients have yet to
+  // read.
   uint64_t max_buffered_bytes = uint64_t{1} << 30;
   size_t max_connections = 1024;
 
-  // To send a request, or to take a reply. Each 64 KiB that has gone through earns another second,
-  // but a client may not pause for longer.
+  // How long a client has to send a request, or to read a reply. Each 64 KiB that it transfers
+  // earns it another second, but it may never pause for longer than this.
   absl::Duration client_timeout = absl::Seconds(30);
   absl::Duration idle_timeout = absl::Seconds(75);
 
@@ -38,24 +39,21 @@ class Responder {
  public:
   virtual ~Responder() = default;
 
-  // Call once, on any thread.
+  // Sends the reply. Call it once, on any thread.
   virtual void Respond(HttpReply reply) = 0;
 
-  // For a reply that is a stream, from one thread. Push only while it is ready, so that a slow
-  // client has nothing queued.
+  // One thread uses these to continue a reply that is a stream. It should push only while the flow
+  // is kReady, so that nothing is queued for a slow client.
   enum class Flow : uint8_t { kBusy, kReady, kClosed };
   virtual Flow flow() const = 0;
   virtual void Push(std::string part) = 0;
   virtual void EndStream() = 0;
 
-  // On the event loop: who is calling, if that is a user of this machine.
+  // Returns the client's user, if that is a user of this machine. Call it on the event loop.
   virtual std::optional<uid_t> FindLocalUser() = 0;
-
-  // On the event loop: calls `action` there, once the other requests that are in have been handled.
-  virtual void Defer(std::function<void()> action) = 0;
 };
 
-// Called on the event loop's thread, which it must not hold up.
+// Answers requests. It is called on the event loop's thread, which it must not block.
 class HttpHandler {
  public:
   virtual ~HttpHandler() = default;
@@ -65,7 +63,7 @@ class HttpHandler {
   virtual std::optional<HttpReply> Screen(const HttpRequest& head, bool came_over_loopback,
                                           std::string& headers) = 0;
 
-  // May take the body.
+  // Handles a whole request. It may move the body out of `request`.
   virtual void Handle(HttpRequest& request, std::shared_ptr<Responder> responder) = 0;
 };
 

@@ -29,7 +29,7 @@ void AddDraws(const StepNotes& notes, proto::BlackBox& box) {
   if (notes.has_lost_draws) box.set_lacks_draws(true);
 }
 
-// All or none, since a replay can do nothing with a part.
+// Adds all the tensors or none, since a replay can do nothing with only some.
 void AddTensors(std::span<const Tensor> tensors, double& room,
                 google::protobuf::RepeatedPtrField<proto::TensorProto>& list) {
   double bytes = 0;
@@ -42,7 +42,7 @@ void AddTensors(std::span<const Tensor> tensors, double& room,
   for (const Tensor& tensor : tensors) *list.Add() = ToProto(tensor);
 }
 
-// By pieces, as these may be of any size.
+// Reads the files in pieces, as they may be of any size.
 absl::StatusOr<uint64_t> HashDataFiles(const std::set<std::string>& paths) {
   uint64_t hash = 0;
   std::string piece(size_t{1} << 20, '\0');
@@ -113,7 +113,7 @@ void BlackBox::NoteTaps(int64_t step, const TapValues& taps) {
     value.set_tag(key.first);
     graphtap::Describe(seen.statistics, *value.mutable_statistics());
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (recent_taps_.size() == max_steps_) recent_taps_.pop_front();
   recent_taps_.push_back(box.SerializeAsString());
 }
@@ -140,9 +140,10 @@ proto::BlackBox BlackBox::Describe(const PastStep& step) const {
 }
 
 std::optional<proto::BlackBox> BlackBox::Dump(const PastStep& step) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Duration now = SystemClock().Elapsed();
-  const double minutes = absl::ToDoubleMinutes(now - std::exchange(refilled_at_, now));
+  const double minutes = absl::ToDoubleMinutes(now - refilled_at_);
+  refilled_at_ = now;
   bytes_left_ = std::min(bytes_left_ + minutes * bytes_a_minute_, bytes_a_minute_);
   proto::BlackBox box = Describe(step);
   double room = bytes_left_ - static_cast<double>(box.ByteSizeLong());

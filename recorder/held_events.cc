@@ -39,7 +39,7 @@ void HeldEvents::OnPrint(const PrintEvent& print) {
                            Listener& listener) { listener.OnPrint({node, stream, text, end}); });
 }
 
-// There is always room for one, since it ends the step.
+// A failure is kept whatever the limit, since it ends the step and so there is only one.
 void HeldEvents::OnFailure(const FailureEvent& failure) {
   events_.emplace_back(
       [kind = failure.kind, node = std::string(failure.node), text = std::string(failure.text),
@@ -58,7 +58,7 @@ void HeldEvents::OnSummary(const SummaryEvent& summary) {
 }
 
 void HeldEvents::OnTap(const TapEvent& tap) {
-  has_heard_trouble_ |= !tap.breach.empty();
+  has_failed_check_ |= !tap.breach.empty();
   if (!HasRoom(tap.value.has_value() ? SizeInBytes(tap.value) : 0)) return;
   events_.emplace_back([tap, tag = std::string(tap.tag), node = std::string(tap.node),
                         breach = std::string(tap.breach)](Listener& listener) {

@@ -8,8 +8,10 @@ Tap LivePlan::Translate(Tap tap) const {
   const auto translate = [&](const std::vector<std::string>& keys,
                              const std::vector<std::string>& tensors) {
     const auto key = std::ranges::find(keys, tap.tensor);
-    if (key != keys.end()) tap.tag = std::exchange(tap.tensor, tensors[key - keys.begin()]);
-    return key != keys.end();
+    if (key == keys.end()) return false;
+    tap.tag = *key;
+    tap.tensor = tensors[key - keys.begin()];
+    return true;
   };
   if (!translate(recipe_.fetch_keys, recipe_.spec.fetches))
     translate(recipe_.feed_keys, recipe_.spec.feeds);
@@ -17,8 +19,8 @@ Tap LivePlan::Translate(Tap tap) const {
 }
 
 void LivePlan::SetTapped(std::shared_ptr<const Plan> tapped) {
-  const std::lock_guard lock(mutex_);
-  tapped_.swap(tapped);  // The old one is freed after the lock is.
+  const MutexLock lock(mutex_);
+  tapped_.swap(tapped);  // The old plan is then freed without the mutex held.
   is_tapped_ = tapped_ != nullptr;
 }
 
@@ -26,7 +28,7 @@ absl::StatusOr<std::vector<Tensor>> LivePlan::RunWith(std::span<const Tensor> fe
                                                       const RunOptions& options) const {
   std::shared_ptr<const Plan> tapped;
   if (is_tapped_) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     tapped = tapped_;
   }
   const Plan& plan = tapped != nullptr ? *tapped : *plain_;

@@ -82,7 +82,8 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
         value.has_value() ? value : Within("feed '" + tensor + "'", ReadNpy(npy_path)));
   }
   std::ranges::copy(spec.streamed, std::back_inserter(recipe.feed_keys));
-  StepSpec& step = recipe.spec = {recipe.feed_keys, spec.fetches, spec.targets};
+  recipe.spec = {recipe.feed_keys, spec.fetches, spec.targets};
+  StepSpec& step = recipe.spec;
   Signature signature;
   if (!spec.signature.empty()) {
     ASSIGN_OR_RETURN(signature, FindByKey(loaded.signatures, "signature", spec.signature));
@@ -95,8 +96,9 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
     RETURN_IF_ERROR(Translate(inputs, "input", step.feeds));
     RETURN_IF_ERROR(Translate(signature.outputs, "output", step.fetches));
   }
-  RETURN_IF_ERROR(AddUnfedKeys(model.Prepare(recipe).status(), signature, recipe.feed_keys));
-  model.step_ = model.plans_[0].get();
+  const absl::StatusOr<const LivePlan*> plan = model.Prepare(recipe);
+  if (!plan.ok()) return AddUnfedKeys(plan.status(), signature, recipe.feed_keys);
+  model.step_ = *plan;
   step.feeds.resize(spec.feeds.size());
   ASSIGN_OR_RETURN(
       model.init_,
@@ -117,22 +119,22 @@ absl::StatusOr<const LivePlan*> Model::Prepare(StepRecipe recipe) {
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, session().Prepare(spec));
   auto live = std::make_unique<LivePlan>(std::move(recipe), std::move(plan));
-  const std::lock_guard lock(*plans_mutex_);
-  if (!taps_.empty()) RETURN_IF_ERROR(ApplyTaps(*live));
-  return plans_.emplace_back(std::move(live)).get();
+  const MutexLock lock(plans_->mutex);
+  if (!plans_->taps.empty()) RETURN_IF_ERROR(ApplyTaps(plans_->taps, *live));
+  return plans_->all.emplace_back(std::move(live)).get();
 }
 
 absl::StatusOr<TapMatches> Model::FindTapped(const Tap& tap) const {
   TapMatches all;
   absl::Status error = absl::FailedPreconditionError("there is no step");
   std::set<std::string> seen;
-  const std::lock_guard lock(*plans_mutex_);
-  for (const auto& plan : plans_) {
+  const MutexLock lock(plans_->mutex);
+  for (const auto& plan : plans_->all) {
     if (!DoesAnything(plan->recipe().spec)) continue;
     const absl::StatusOr<TapMatches> matches =
         MatchTap(loaded_.graph, plan->recipe().spec, plan->Translate(tap).tensor);
     if (!matches.ok()) {
-      // The longest has a reason or a near name, if any has.
+      // If any plan's error gives a reason or suggests a name, it is the longest one.
       if (matches.status().message().size() > error.message().size()) error = matches.status();
       continue;
     }
@@ -147,7 +149,7 @@ absl::StatusOr<TapMatches> Model::FindTapped(const Tap& tap) const {
 absl::Status Model::StartTaps(const std::vector<Tap>& taps) {
   for (const Tap& tap : taps) {
     const absl::StatusOr<TapMatches> matches = FindTapped(tap);
-    // The name is right, though its tensor is a resource or is not computed.
+    // This code means that the name is right, but its tensor is a resource or is not computed.
     if (absl::IsFailedPrecondition(matches.status())) {
       notices_.emplace_back(matches.status().message());
       continue;
@@ -159,17 +161,16 @@ absl::Status Model::StartTaps(const std::vector<Tap>& taps) {
 }
 
 absl::Status Model::SetTaps(const std::vector<Tap>& taps) {
-  const std::lock_guard lock(*plans_mutex_);
-  if (taps == taps_) return absl::OkStatus();
-  taps_ = taps;
-  for (const auto& plan : plans_) RETURN_IF_ERROR(ApplyTaps(*plan));
+  const MutexLock lock(plans_->mutex);
+  if (taps == plans_->taps) return absl::OkStatus();
+  plans_->taps = taps;
+  for (const auto& plan : plans_->all) RETURN_IF_ERROR(ApplyTaps(taps, *plan));
   return absl::OkStatus();
 }
 
-absl::Status Model::ApplyTaps(LivePlan& plan) const {
-  std::vector<Tap> translated = taps_;
-  for (Tap& tap : translated) tap = plan.Translate(tap);
-  ASSIGN_OR_RETURN(const StepSpec spec, AddTaps(loaded_.graph, plan.recipe().spec, translated));
+absl::Status Model::ApplyTaps(std::vector<Tap> taps, LivePlan& plan) const {
+  for (Tap& tap : taps) tap = plan.Translate(tap);
+  ASSIGN_OR_RETURN(const StepSpec spec, AddTaps(loaded_.graph, plan.recipe().spec, taps));
   std::unique_ptr<Plan> tapped;
   if (spec.graph != nullptr) {
     ASSIGN_OR_RETURN(tapped, session().Prepare(spec));
@@ -188,7 +189,7 @@ std::vector<std::string> Model::warnings() const {
 absl::Status Model::Initialize(std::span<Listener* const> listeners,
                                const std::atomic<bool>* cancelled) {
   if (const std::unique_ptr<EarlyInit> early = std::move(early_init_)) {
-    for (Listener* const listener : listeners) early->heard.Replay(*listener);
+    for (Listener* const listener : listeners) early->held.Replay(*listener);
     return early->status;
   }
   if (init_ == nullptr) return absl::OkStatus();
@@ -196,23 +197,17 @@ absl::Status Model::Initialize(std::span<Listener* const> listeners,
   std::vector<Listener*> all(listeners.begin(), listeners.end());
   all.push_back(&notes);
   RETURN_IF_ERROR(init_->RunWith(feeds_, {all, step_timeout_, cancelled}).status());
-  init_.reset();  // What only it could write now counts as constant.
+  init_.reset();  // Variables that only this plan could write now count as constants.
   if (black_box_ != nullptr) black_box_->NoteInit(notes, session().change_count());
   return absl::OkStatus();
 }
 
 absl::Status Model::InitializeAhead(const std::atomic<bool>* cancelled) {
   auto early = std::make_unique<EarlyInit>();
-  Listener* const listener = &early->heard;
+  Listener* const listener = &early->held;
   early->status = Initialize({&listener, 1}, cancelled);
   early_init_ = std::move(early);
   return early_init_->status;
-}
-
-absl::StatusOr<std::vector<Tensor>> Model::Step(std::span<const Tensor> feeds,
-                                                RunOptions options) const {
-  options.timeout = std::min(options.timeout, step_timeout_);
-  return step().RunWith(feeds, options);
 }
 
 }  // namespace graphtap

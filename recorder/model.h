@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/saved_model.h"
 #include "recorder/black_box.h"
 #include "recorder/held_events.h"
@@ -17,7 +17,7 @@ struct ModelSpec {
   struct Feed {
     std::string tensor;
     std::string npy_path;
-    Tensor value;  // In place of the file.
+    Tensor value;  // If this is set, the file is not read.
   };
 
   std::string path;
@@ -26,51 +26,64 @@ struct ModelSpec {
   std::vector<std::string> targets;
   std::vector<std::string> init;
   SessionOptions session;
-  std::string signature;  // If given, feeds and fetches are its keys, and no fetches means all.
+
+  // With a signature, feeds and fetches are named by its keys, and no fetches means all its
+  // outputs.
+  std::string signature;
   std::vector<std::string> tags;
   absl::Duration step_timeout = absl::Minutes(10);
-  std::vector<std::string> streamed;  // Named as feeds are, and given anew to each step.
 
-  std::vector<Tap> taps;  // For Model::StartTaps.
+  // Further feeds, whose values come with each step.
+  std::vector<std::string> streamed;
+
+  std::vector<Tap> taps;  // The caller passes these to Model::StartTaps().
   NumericsCheck check_numerics = NumericsCheck::kOff;
   bool runs_pruned = false;
-  uint64_t black_box_bytes = 0;  // In a minute.
+  uint64_t black_box_bytes = 0;  // The most that black boxes may write in a minute.
   size_t black_box_steps = 5;
-  bool takes_any_shape = false;  // If it is TensorFlow's, as under TensorFlow Serving.
-  bool is_replayable = false;    // Even with no budget for black boxes of their own.
+
+  // Lets a TensorFlow model take feeds of other shapes than it declares, as TensorFlow Serving
+  // does.
+  bool takes_any_shape = false;
+
+  // Gives the model a BlackBox, to describe requests with, even if `black_box_bytes` is zero.
+  bool is_replayable = false;
 };
 
 // A graph with its feeds read and checked and its plans made, so that only a step can still fail.
+// RunStep() runs it.
 class Model {
  public:
   static absl::StatusOr<Model> Load(const ModelSpec& spec,
                                     const std::atomic<bool>* cancelled = nullptr);
 
-  // Runs the init nodes, unless that has already succeeded.
+  // Runs the init nodes, unless they have already succeeded.
   absl::Status Initialize(std::span<Listener* const> listeners,
                           const std::atomic<bool>* cancelled = nullptr);
 
-  // Runs them now, and keeps what they say and how they end for the next Initialize().
+  // Runs the init nodes now, and keeps their events and their result for the next Initialize().
   absl::Status InitializeAhead(const std::atomic<bool>* cancelled);
 
-  // `feeds` are feeds(), and then the streamed ones.
-  absl::StatusOr<std::vector<Tensor>> Step(std::span<const Tensor> feeds, RunOptions options) const;
-  const std::vector<Tensor>& feeds() const { return feeds_; }
+  // The model's own step, as the spec describes it. It takes feeds(), and then the streamed feeds.
   const LivePlan& step() const { return *step_; }
+  const std::vector<Tensor>& feeds() const { return feeds_; }
+  absl::Duration step_timeout() const { return step_timeout_; }
 
-  // As the user knows them.
+  // The own step's fetches, by the names that the user gave.
   const std::vector<std::string>& fetch_names() const { return step().recipe().fetch_keys; }
 
-  // A further step that taps and checks apply to. Thread-safe.
+  // Makes the plan of another step, which gets the model's taps and checks too. Thread-safe.
   absl::StatusOr<const LivePlan*> Prepare(StepRecipe recipe);
 
-  // These are for one thread, and steps may run meanwhile. The first fails if a tap finds nothing,
-  // and the second passes over such a tap.
+  // These two replace the taps. Only one thread may call them, but steps may run meanwhile.
+  // StartTaps() fails if a tap matches no tensor, and SetTaps() ignores such a tap.
   absl::Status StartTaps(const std::vector<Tap>& taps);
   absl::Status SetTaps(const std::vector<Tap>& taps);
+
+  // Returns the tensors that `tap` would watch, in any of the plans.
   absl::StatusOr<TapMatches> FindTapped(const Tap& tap) const;
 
-  // Of Print and Assert nodes that no plan so far would run, and of what taps have skipped.
+  // Names the Print and Assert nodes that no plan so far would run, and what the taps have skipped.
   std::vector<std::string> warnings() const;
 
   SourceLines& sources() const { return *sources_; }
@@ -81,21 +94,28 @@ class Model {
 
   bool checks_feed_shapes() const { return checks_feed_shapes_; }
 
-  // For other plans, which share the variables.
+  // Plans that are made from this session share the model's variables.
+  Session& session() const { return *loaded_.session; }
   const Graph& graph() const { return *loaded_.graph; }
   const std::shared_ptr<const Graph>& shared_graph() const { return loaded_.graph; }
-  Session& session() const { return *loaded_.session; }
   const std::map<std::string, Signature>& signatures() const { return loaded_.signatures; }
 
  private:
   struct EarlyInit {
-    HeldEvents heard;
+    HeldEvents held;
     absl::Status status;
+  };
+
+  // This is on the heap, because a Model can be moved and a mutex cannot.
+  struct Plans {
+    Mutex mutex;
+    std::vector<std::unique_ptr<LivePlan>> all ABSL_GUARDED_BY(mutex);
+    std::vector<Tap> taps ABSL_GUARDED_BY(mutex);
   };
 
   Model() = default;
 
-  absl::Status ApplyTaps(LivePlan& plan) const;
+  absl::Status ApplyTaps(std::vector<Tap> taps, LivePlan& plan) const;
 
   LoadedModel loaded_;
   std::unique_ptr<SourceLines> sources_;
@@ -109,10 +129,7 @@ class Model {
   std::unique_ptr<EarlyInit> early_init_;
   const LivePlan* step_ = nullptr;
   std::vector<std::string> notices_;
-
-  std::unique_ptr<std::mutex> plans_mutex_ = std::make_unique<std::mutex>();  // For these two.
-  std::vector<std::unique_ptr<LivePlan>> plans_;
-  std::vector<Tap> taps_;
+  std::unique_ptr<Plans> plans_ = std::make_unique<Plans>();
 };
 
 }  // namespace graphtap

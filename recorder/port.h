@@ -9,8 +9,8 @@ namespace graphtap {
 
 // One input or output of a model.
 struct Port {
-  std::string key;     // What clients call it.
-  std::string tensor;  // What the graph does.
+  std::string key;     // Its name for clients.
+  std::string tensor;  // Its name in the graph.
   DType dtype = DType::kInvalid;
   PartialShape shape;
 };
@@ -19,7 +19,8 @@ using Ports = std::vector<Port>;
 
 class Graph;
 
-// With the dtype that the graph gives `tensor`, and its shape if it is a placeholder.
+// Makes a port with the dtype that the graph gives `tensor`, and with its shape if it is a
+// placeholder.
 absl::StatusOr<Port> DescribePort(const Graph& graph, std::string key, std::string tensor);
 
 }  // namespace graphtap

@@ -11,7 +11,7 @@ namespace graphtap {
 
 inline constexpr const char* kDefaultSignature = "serving_default";
 
-// The entry of a model's signatures, or of one's inputs or outputs. An error lists the keys.
+// Looks up a signature of a model, or an input or output of a signature. An error lists the keys.
 template <typename Value>
 absl::StatusOr<Value> FindByKey(const std::map<std::string, Value>& map, absl::string_view what,
                                 const std::string& key) {

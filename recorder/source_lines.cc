@@ -13,7 +13,7 @@
 
 #include "base/units.h"
 #include "graphtap/proto/graph.pb.h"
-#include "proto/whereabouts.h"
+#include "proto/source_trace.h"
 #include "proto/wire.h"
 #include "runtime/graph/function_library.h"
 #include "runtime/plan/callees.h"
@@ -65,7 +65,7 @@ std::string FormatSource(absl::string_view file, int64_t line, absl::string_view
   return absl::StrCat(file, ":", line, code.empty() ? "" : "\n", code);
 }
 
-// From the outermost in, without the directories that all the files share.
+// Lists the frames from the outermost in, without the directories that all their files share.
 std::string FormatTrace(std::span<const Frame> frames) {
   absl::string_view common = frames[0].file;
   for (const Frame& frame : frames)
@@ -80,7 +80,7 @@ std::string FormatTrace(std::span<const Frame> frames) {
                       absl::StrJoin(frames.last(shown), " > ", format));
 }
 
-// `keys` are FindDebugKeys'. Empty outside a function.
+// Lists the functions around a node, given its FindDebugKeys(). Empty if it is in no function.
 std::string FormatCalls(const std::vector<std::string>& keys) {
   std::string calls;
   for (const std::string& key : std::views::reverse(keys)) {
@@ -98,7 +98,7 @@ void AppendLine(absl::string_view line, std::string& text) {
 
 std::string Explanation::ToString() const {
   std::string text;
-  for (const std::string& line : ListWhereabouts(source, trace)) text += "\n  " + line;
+  for (const std::string& line : SourceAndTraceLines(source, trace)) text += "\n  " + line;
   return text;
 }
 
@@ -117,7 +117,7 @@ struct SourceLines::Index {
     debug.Clear();
   }
 
-  // From the outermost in.
+  // Returns the frames that defined a node, from the outermost in.
   std::vector<Frame> FramesOf(const std::string& key) const {
     const auto id = debug.name_to_trace_id().find(key);
     proto::GraphDebugInfo::StackTrace trace;
@@ -138,8 +138,8 @@ struct SourceLines::Index {
     return frames;
   }
 
-  // The innermost frame that is the user's own, for the node or else for a call around it. If there
-  // is none, the outermost.
+  // Finds the innermost frame of the user's own code, for the node or else for a call around it. If
+  // there is none, it takes the outermost frame.
   Explanation FindInCode(const std::vector<std::string>& keys) const {
     const auto explain = [](const Frame& frame, std::span<const Frame> frames) {
       return Explanation{FormatSource(frame.file, frame.place.line(), frame.place.code()),
@@ -155,7 +155,8 @@ struct SourceLines::Index {
     return fallback;
   }
 
-  // Only if the name is given just once, as a function may use it too.
+  // Finds the node's line in a text graph. A function may have a node of the same name, so this
+  // gives up if the name appears twice.
   std::string FindInText(const std::string& path, absl::string_view node) const {
     const RE2 pattern(absl::StrCat(R"((?m)^[^#\n]*\bname\s*:\s*["'])",
                                    RE2::QuoteMeta({node.data(), node.size()}), "[\"'].*"),
@@ -190,7 +191,7 @@ SourceLines::SourceLines(const std::string& model_path, std::shared_ptr<const Gr
 SourceLines::~SourceLines() = default;
 
 Explanation SourceLines::LookUp(absl::string_view node) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto found = known_.find(node); found != known_.end()) return found->second;
   if (node.empty() || known_.size() >= kMaxKnownNodes) return {};
   if (index_ == nullptr) {
@@ -201,7 +202,8 @@ Explanation SourceLines::LookUp(absl::string_view node) {
   Explanation found = index_->text.empty() ? index_->FindInCode(keys)
                                            : Explanation{index_->FindInText(path_, node)};
   AppendLine(FormatCalls(keys), found.trace);
-  return known_[std::string(node)] = found;
+  known_[std::string(node)] = found;
+  return found;
 }
 
 Explanation SourceLines::Explain(absl::string_view node, absl::string_view site) {

@@ -2,17 +2,17 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "graphtap/base/file_system.h"
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/graph.h"
 
 namespace graphtap {
 
-// Both are empty if nothing is known.
+// Where a node was defined. Both fields are empty if nothing is known.
 struct Explanation {
-  // Indented lines, each after a newline, to follow an error's message.
+  // Returns indented lines, each after a newline, to append to an error's message.
   std::string ToString() const;
 
   std::string source;  // "FILE:LINE", and then the code on a line of its own.
@@ -29,7 +29,7 @@ class SourceLines {
   // `site` is as in ErrorEvent, or empty.
   Explanation Explain(absl::string_view node, absl::string_view site);
 
-  // Puts the node's name and place for each {{node NAME}}, as TensorFlow's Python side does.
+  // Replaces each {{node NAME}} with the node's name and source line, as TensorFlow does in Python.
   std::string Expand(absl::string_view message);
 
  private:
@@ -39,11 +39,13 @@ class SourceLines {
 
   const std::shared_ptr<const Graph> graph_;
   std::string path_;
-  absl::StatusOr<FileInfo> loaded_;  // A file that has changed since would give wrong lines.
 
-  std::mutex mutex_;
-  std::unique_ptr<Index> index_;
-  std::map<std::string, Explanation, std::less<>> known_;
+  // The file as it was when the model loaded. If it has changed since, its lines would be wrong.
+  absl::StatusOr<FileInfo> loaded_;
+
+  Mutex mutex_;
+  std::unique_ptr<Index> index_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Explanation, std::less<>> known_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

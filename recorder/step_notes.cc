@@ -8,7 +8,8 @@
 namespace graphtap {
 namespace {
 
-// Puts "#" for each number, but for the names of dtypes and the shapes that `site` has anyway.
+// Replaces each number with "#", except in the names of dtypes and in shapes that `site` shows
+// anyway.
 std::string MaskNumbers(absl::string_view message, absl::string_view site) {
   static const LazyRE2 kShapeOrType = {R"((?s)(.*?)(\[[\d,]*\]|(?:int|float|complex)\d{1,3}\b))",
                                        RE2::Latin1};
@@ -37,7 +38,9 @@ void StepNotes::Clear() {
   draws.clear();
   op_message_.clear();
   plain_message_.reset();
-  has_lost_draws = is_final_ = has_check_failed_ = false;
+  has_lost_draws = false;
+  is_final_ = false;
+  has_check_failed_ = false;
 }
 
 absl::Status StepNotes::WithoutValues(const absl::Status& error) const {
@@ -57,7 +60,7 @@ void StepNotes::OnFailure(const FailureEvent& failure) {
 }
 
 void StepNotes::OnError(const ErrorEvent& error) {
-  // On a GPU, a check that fails is heard a second time, with less to say.
+  // On a GPU, a check that fails is reported a second time, with less detail.
   if (is_final_ || (error.node == failed_node && error.site.size() < site.size())) return;
   failed_node = std::string(error.node);
   site = std::string(error.site);

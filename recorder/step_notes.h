@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// Keeps what it takes to explain a step, or to run it again.
+// Listens to a step, and keeps what is needed to explain its failure or to run it again.
 struct StepNotes : Listener {
   struct Draw {
     std::string node;
@@ -16,8 +16,8 @@ struct StepNotes : Listener {
 
   void Clear();
 
-  // `error` is what the step returned. An op's error may quote its inputs, and this leaves out all
-  // that could be theirs. What the graph itself says, as in an assertion, stays.
+  // `error` is what the step returned. An op's error may quote its inputs, so this masks everything
+  // that could have come from them. What the graph itself says, as in an assertion, stays.
   absl::Status WithoutValues(const absl::Status& error) const;
 
   void OnFailure(const FailureEvent& failure) override;
@@ -28,16 +28,17 @@ struct StepNotes : Listener {
 
   std::string failed_node;
   std::string site;
-  std::string culprit;                                       // Who made the first NaN or infinity.
-  std::optional<std::pair<std::string, Tap::Range>> breach;  // The first, with its tap's tag.
+  std::string culprit;  // The node that made the first NaN or infinity.
+  std::optional<std::pair<std::string, Tap::Range>> breach;  // The first tap to leave its range.
   std::vector<Draw> draws;
   bool has_lost_draws = false;
 
  private:
-  bool is_final_ = false;  // A check has said who is to blame, which is not always who was running.
+  // A numerics check has named the node to blame, which is not always the node that was running.
+  bool is_final_ = false;
   bool has_check_failed_ = false;
   std::string op_message_;
-  std::optional<std::string> plain_message_;  // The same without values, if its maker knew them.
+  std::optional<std::string> plain_message_;  // The op's message without values, if it gave one.
   bool has_string_input_ = false;
 };
 

@@ -9,42 +9,48 @@
 namespace graphtap {
 namespace {
 
-// An assert's tensors are kept whole up to this much in all. Its text summarises every one.
+// An assert's tensors are stored whole, up to this many bytes in all. Its text summarises them all.
 constexpr size_t kMaxAssertDataBytes = 64 * kKiB;
 
 }  // namespace
 
 int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, const Model* model) {
-  failure_is_recorded_ = has_met_trouble_ = false;
+  failure_is_recorded_ = false;
+  has_failed_check_ = false;
   model_ = model;
   hides_values_ = !request_ids.empty() && (model == nullptr || !model->keeps_payloads());
   notes_.Clear();
   taps_.Clear();
   if (model != nullptr) change_count_ = model->session().change_count();
-  return step_ = writer_.Begin(request_ids);
+  step_ = writer_.Begin(request_ids);
+  return step_;
 }
 
 void StepRecorder::RecordIfMemoryAllows(absl::FunctionRef<void()> record) {
-  if (CatchShortage([&] { return record(), absl::OkStatus(); }).ok()) return;
+  const absl::Status status = CatchShortage([&] {
+    record();
+    return absl::OkStatus();
+  });
+  if (status.ok()) return;
   writer_.summary().Clear();
   writer_.Fail(FailureKind::kError, "", "there was no memory to record this step's values");
 }
 
-void StepRecorder::Conclude(const LivePlan& plan, std::span<const Tensor> feeds,
-                            const absl::StatusOr<std::vector<Tensor>>& fetched) {
-  RecordIfMemoryAllows([&] { RecordTapsAndBlackBox(plan, feeds, fetched); });
-}
-
 void StepRecorder::RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
                                          const absl::StatusOr<std::vector<Tensor>>& fetched) {
-  taps_.AddTo(writer_.summary());
-  BlackBox* const box = model_->black_box();
-  if (box != nullptr) box->NoteTaps(step_, taps_);
-  taps_.Clear();
-  if (box == nullptr || absl::IsCancelled(fetched.status()) || (fetched.ok() && !has_met_trouble_))
-    return;
-  const std::optional<proto::BlackBox> dump =
-      box->Dump({plan.recipe(), feeds, fetched, notes_, change_count_});
+  RecordIfMemoryAllows([&] {
+    taps_.AddTo(writer_.summary());
+    BlackBox* const box = model_->black_box();
+    if (box != nullptr) box->NoteTaps(step_, taps_);
+    taps_.Clear();
+    const bool has_failed = !fetched.ok() || has_failed_check_;
+    if (box != nullptr && has_failed && !absl::IsCancelled(fetched.status()))
+      RecordBlackBox(*box, {plan.recipe(), feeds, fetched, notes_, change_count_});
+  });
+}
+
+void StepRecorder::RecordBlackBox(BlackBox& box, const PastStep& step) {
+  const std::optional<proto::BlackBox> dump = box.Dump(step);
   if (!dump) return;
   writer_.BlackBox(dump->feed_values_size() == dump->feeds_size()
                        ? "graphtap replay can run this step again"
@@ -111,7 +117,7 @@ void StepRecorder::OnTap(const TapEvent& tap) {
   notes_.OnTap(tap);
   const auto [source, trace] = Explain(tap.node, "");
   writer_.Fail(FailureKind::kAssert, tap.node, tap.breach, {}, {source, trace});
-  has_met_trouble_ = true;
+  has_failed_check_ = true;
 }
 
 void StepRecorder::OnNumerics(const NumericsEvent& numerics) {
@@ -130,7 +136,7 @@ void StepRecorder::OnNumerics(const NumericsEvent& numerics) {
                hides_values_ ? numerics.text_without_values : numerics.text, {},
                {source, trace, message.SerializeAsString()});
   failure_is_recorded_ |= numerics.fails_step;
-  has_met_trouble_ = true;
+  has_failed_check_ = true;
 }
 
 }  // namespace graphtap

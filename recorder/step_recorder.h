@@ -9,7 +9,7 @@
 #include "graphtap/writer/run_writer.h"
 #include "recorder/model.h"
 #include "recorder/step_notes.h"
-#include "recorder/values.h"
+#include "recorder/tap_values.h"
 
 namespace graphtap {
 
@@ -19,31 +19,35 @@ class StepRecorder final : public Listener {
   // `run` must outlive this.
   explicit StepRecorder(RunWriter* run) : writer_(run) {}
 
-  // Failures get their source lines from `model`, if given, which must last until the step ends.
+  // Opens a step in the run, and returns its number. If `model` is given, failures get their source
+  // lines from it, and it must last until the step ends. RunStep() calls this.
   int64_t Begin(std::span<const absl::string_view> request_ids = {}, const Model* model = nullptr);
 
-  // Once a step of that model has run: records its taps, and its black box if it met trouble.
-  void Conclude(const LivePlan& plan, std::span<const Tensor> feeds,
-                const absl::StatusOr<std::vector<Tensor>>& fetched);
+  // Records what the taps saw, and also the black box if the step or one of its checks failed.
+  // RunStep() calls this once the graph has run.
+  void RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
+                             const absl::StatusOr<std::vector<Tensor>>& fetched);
 
-  // Records each tensor under its name, or else the error, unless that was heard as a failure.
+  // Records each fetched tensor under its name. If the step failed, records the error instead,
+  // unless a failed assert or check has already recorded it.
   void RecordResult(std::span<const std::string> names,
                     const absl::StatusOr<std::vector<Tensor>>& fetched);
 
-  // A step's error as the log may have it: a request's values are there only if the model keeps
-  // payloads.
+  // Returns a step's error as the log may store it: with a request's values left out, unless the
+  // model keeps payloads.
   absl::Status ForLog(const absl::Status& error) const {
     return hides_values_ ? notes_.WithoutValues(error) : error;
   }
 
-  // Of the node that failed the step. The trace is left out if a record has it already.
+  // Says where the node that failed the step was defined. The trace is left out if a record already
+  // has it.
   Explanation ExplainFailure() const;
 
-  // For the black box.
+  // A black box needs these two to describe the step.
   const StepNotes& notes() const { return notes_; }
   int64_t change_count() const { return change_count_; }
 
-  // To end the step with.
+  // The caller ends the step through this.
   StepWriter& writer() { return writer_; }
 
   void OnPrint(const PrintEvent& print) override;
@@ -55,8 +59,7 @@ class StepRecorder final : public Listener {
   void OnDraw(absl::string_view node, RandomDraw& draw) override { notes_.OnDraw(node, draw); }
 
  private:
-  void RecordTapsAndBlackBox(const LivePlan& plan, std::span<const Tensor> feeds,
-                             const absl::StatusOr<std::vector<Tensor>>& fetched);
+  void RecordBlackBox(BlackBox& box, const PastStep& step);
   void RecordIfMemoryAllows(absl::FunctionRef<void()> record);
   Explanation Explain(absl::string_view node, absl::string_view site) const;
   std::string Expand(absl::string_view text) const;
@@ -68,7 +71,7 @@ class StepRecorder final : public Listener {
   int64_t step_ = 0;
   int64_t change_count_ = 0;
   bool failure_is_recorded_ = false;
-  bool has_met_trouble_ = false;
+  bool has_failed_check_ = false;
   bool hides_values_ = false;
 };
 

@@ -7,7 +7,7 @@ graphtap_program(unit_tests
   SOURCES support/logs.cc support/main.cc support/memory_file_system.cc
   LIBRARIES graphtap::daemon graphtap::reader graphtap::store GTest::gmock PkgConfig::hwy
             PkgConfig::zstd ZLIB::ZLIB)
-foreach(folder base daemon dashboard http present program proto reader runtime store writer)
+foreach(folder base daemon dashboard http present program proto reader recorder runtime store writer)
   add_subdirectory(${folder})
 endforeach()
 # Tests take far longer to optimise than to run.

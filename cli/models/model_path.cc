@@ -12,8 +12,7 @@ std::string ResolveModelPath(const std::string& path, const std::string& fingerp
   const auto versions = ListVersions(path);
   if (!versions || versions->empty()) return path;
   auto chosen = std::find_if(versions->rbegin(), versions->rend(), [&](const auto& version) {
-    return fingerprint.empty() ||
-           FingerprintModel(version.second).value_or("").starts_with(fingerprint);
+    return fingerprint.empty() || FingerprintModel(version.second).value_or("") == fingerprint;
   });
   if (chosen == versions->rend()) chosen = versions->rbegin();
   Warn("using " + chosen->second);

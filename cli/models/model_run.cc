@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "graphtap/runtime/npy.h"
 #include "program/streams.h"
+#include "recorder/run_step.h"
 #include "runtime/tensor/summarize.h"
 
 namespace graphtap {
@@ -25,7 +26,7 @@ void ModelRun::Notes::OnNumerics(const NumericsEvent& numerics) {
 ModelRun::ModelRun(std::unique_ptr<RunWriter> writer, Model model, std::vector<Listener*> listeners)
     : writer_(std::move(writer)), model_(std::move(model)), listeners_(std::move(listeners)) {
   listeners_.push_back(&notes_);
-  if (writer_ != nullptr) listeners_.insert(listeners_.begin(), &recorder_.emplace(writer_.get()));
+  if (writer_ != nullptr) recorder_.emplace(writer_.get());
 }
 
 absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec,
@@ -54,19 +55,20 @@ absl::Status ModelRun::TraceTo(const std::string& path) {
 }
 
 absl::Status ModelRun::Step(Profiler* profiler) {
-  if (trace_ != nullptr) trace_->set_also(std::exchange(profiler, trace_.get()));
+  if (trace_ != nullptr) {
+    trace_->set_also(profiler);
+    profiler = trace_.get();
+  }
   fetched_.clear();  // A variable that is still held here would be copied for its next update.
   notes_.Clear();
-  const int64_t step = recorder_ ? recorder_->Begin({}, &model_) : steps_++;
-  const absl::Status init = model_.Initialize(listeners_);
+  const RunOptions options{.listeners = listeners_, .profiler = profiler, .step = steps_};
+  ++steps_;
+  StepRecorder* const recorder = recorder_ ? &*recorder_ : nullptr;
   absl::StatusOr<std::vector<Tensor>> fetched =
-      init.ok() ? model_.Step(model_.feeds(),
-                              {.listeners = listeners_, .profiler = profiler, .step = step})
-                : init;
-  if (recorder_) {
-    recorder_->Conclude(model_.step(), model_.feeds(), fetched);
-    recorder_->RecordResult(model_.fetch_names(), fetched);
-    recorder_->writer().Finish().IgnoreError();  // The writer reports its own trouble.
+      RunStep({.model = model_, .feeds = model_.feeds(), .options = options}, recorder).fetched;
+  if (recorder != nullptr) {
+    recorder->RecordResult(model_.fetch_names(), fetched);
+    recorder->writer().Finish().IgnoreError();  // The writer reports its own errors.
   }
   SourceLines& sources = model_.sources();
   if (!fetched.ok()) {

@@ -8,23 +8,24 @@
 
 namespace graphtap {
 
-// ChooseDevice, with a warning if it falls back.
+// Calls ChooseDevice(), and warns if that falls back to the CPU.
 absl::StatusOr<Device> ChooseDeviceAloud(const std::string& name);
 
 // A model that a command steps through, recorded if there is a logdir.
 class ModelRun {
  public:
   // The segment is opened before the model is loaded, so a follower can attach at once. The
-  // listeners must outlive the run. If it `warns`, that is of what the step and its taps leave out.
+  // listeners must outlive the run. With `warns`, it warns of what the step and its taps leave out.
   static absl::StatusOr<std::unique_ptr<ModelRun>> Start(const ModelSpec& spec,
                                                          const std::string& logdir,
                                                          std::vector<Listener*> listeners,
                                                          bool warns = true);
 
-  // From the next step on. Does nothing if `path` is empty.
+  // Writes a trace of the steps from now on. Does nothing if `path` is empty.
   absl::Status TraceTo(const std::string& path);
 
-  // The first starts with the init nodes. An error says where its node was defined.
+  // Runs one step, and before the first one the init nodes. An error says where its node was
+  // defined.
   absl::Status Step(Profiler* profiler = nullptr);
 
   // Prints the last step's fetches.
@@ -38,7 +39,7 @@ class ModelRun {
   const StepNotes& notes() const { return notes_; }
 
  private:
-  // Also says where the first NaN was made, when no error will.
+  // These notes also print where the first NaN was made, if the step goes on and so has no error.
   struct Notes final : StepNotes {
     explicit Notes(const Model* of) : model(*of) {}
     void OnNumerics(const NumericsEvent& numerics) override;

@@ -26,7 +26,7 @@ constexpr uint64_t kMinBytesPerJob = 8 * kKiB;
 constexpr int64_t kMaxWorkers = 256;
 constexpr int64_t kMaxConnections = 65536;
 
-absl::Status ReadRotation(ConfigTable table, WriterOptions& writer) {
+absl::Status ReadRotation(ConfigTable table, WriterConfig& writer) {
   writer.max_segment_bytes = table.Bytes("max_bytes").value_or(writer.max_segment_bytes);
   if (writer.max_segment_bytes < kMinSegmentBytes) {
     table.Reject("max_bytes", "must be at least " + FormatBytes(kMinSegmentBytes));
@@ -35,7 +35,7 @@ absl::Status ReadRotation(ConfigTable table, WriterOptions& writer) {
   return table.Finish();
 }
 
-absl::Status ReadRetention(ConfigTable table, size_t jobs, RetentionOptions& retention) {
+absl::Status ReadRetention(ConfigTable table, size_t jobs, RetentionConfig& retention) {
   retention.archive_after = table.Duration("archive_after");
   retention.max_age = table.Duration("max_age");
   if (retention.max_age == absl::ZeroDuration())
@@ -71,8 +71,8 @@ std::optional<std::string> FindSystemdCredential(absl::string_view name) {
   const char* const directory = std::getenv("CREDENTIALS_DIRECTORY");
   if (directory == nullptr) return std::nullopt;
   const std::string path = JoinPath(directory, name);
-  return absl::IsNotFound(LocalFileSystem().Stat(path).status()) ? std::nullopt
-                                                                 : std::optional(path);
+  if (absl::IsNotFound(LocalFileSystem().Stat(path).status())) return std::nullopt;
+  return path;
 }
 
 void ReadListening(ConfigTable& table, Config& config) {
@@ -150,7 +150,7 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table, const std::string& path) {
   config.state_stem = StateStem(state_directory, path);
   const std::optional<std::string> socket = table.String("admin_socket");
   config.admin_socket = socket ? table.Resolve(*socket) : AdminSocketPath(config.state_stem);
-  WriterOptions& writer = config.writer;
+  WriterConfig& writer = config.writer;
   if (const auto level = table.Choice("durability", {"buffered", "written", "synced"})) {
     writer.durability = static_cast<Durability>(*level);
   }
@@ -189,6 +189,22 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table, const std::string& path) {
 
 }  // namespace
 
+WriterOptions WriterConfig::ToOptions() const {
+  return {.durability = durability,
+          .max_segment_bytes = max_segment_bytes,
+          .max_segment_age = max_segment_age,
+          .write_timeout = write_timeout,
+          .max_prints_per_second = max_prints_per_second};
+}
+
+RetentionOptions RetentionConfig::ToOptions() const {
+  return {.archive_after = archive_after,
+          .max_age = max_age,
+          .max_bytes = max_bytes,
+          .min_free_bytes = min_free_bytes,
+          .archive_when_full = archive_when_full};
+}
+
 absl::StatusOr<Config> LoadConfig(const std::string& path) {
   ASSIGN_OR_RETURN(ConfigTable table, ConfigTable::Load(path));
   return ReadConfig(std::move(table), path);
@@ -221,34 +237,6 @@ absl::Status CheckExposure(const Config& config, const ListenAddress& address) {
     return absl::OkStatus();
   return InvalidArgument("other machines can reach ", address.text,
                          R"(, so it needs a token_file, or auth = "none" to let them all in)");
-}
-
-absl::Status CheckReloadable(const Config& running, const Config& next) {
-  const auto same = [&](const auto& part) { return part(running) == part(next); };
-  using C = const Config&;
-  const std::initializer_list<std::pair<absl::string_view, bool>> settings = {
-      {"logdir", running.logdir == next.logdir},
-      {"state_directory", running.state_stem == next.state_stem},
-      {"admin_socket", running.admin_socket == next.admin_socket},
-      {"workers", running.workers == next.workers},
-      {"the limits in [http]", running.http == next.http},
-      {"durability", running.writer.durability == next.writer.durability},
-      {"write_timeout", running.writer.write_timeout == next.writer.write_timeout},
-      {"max_prints_per_second", same([](C c) { return c.writer.max_prints_per_second; })},
-      {"listen", same([](C c) { return c.listen ? c.listen->text : ""; })},
-      {"[upload]", running.upload == next.upload},
-      {"dashboard.max_metric_scalars", same([](C c) { return c.dashboard.max_metric_scalars; })},
-      {"[rotation]",
-       same([](C c) { return std::tie(c.writer.max_segment_bytes, c.writer.max_segment_age); })},
-      {"[retention]", same([](C c) {
-         return std::tie(c.retention.archive_after, c.retention.max_age, c.retention.max_bytes,
-                         c.retention.min_free_bytes, c.retention.archive_when_full);
-       })}};
-  for (const auto& [name, is_same] : settings) {
-    if (!is_same)
-      return absl::FailedPreconditionError(absl::StrCat("a change to ", name, " needs a restart"));
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace graphtap

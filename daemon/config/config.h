@@ -16,7 +16,33 @@
 
 namespace graphtap {
 
+// The fields of WriterOptions that a config sets.
+struct WriterConfig {
+  bool operator==(const WriterConfig&) const = default;
+  WriterOptions ToOptions() const;
+
+  Durability durability = WriterOptions().durability;
+  uint64_t max_segment_bytes = WriterOptions().max_segment_bytes;
+  absl::Duration max_segment_age = WriterOptions().max_segment_age;
+  absl::Duration write_timeout = WriterOptions().write_timeout;
+  uint64_t max_prints_per_second = 0;
+};
+
+// The fields of RetentionOptions that a config sets.
+struct RetentionConfig {
+  bool operator==(const RetentionConfig&) const = default;
+  RetentionOptions ToOptions() const;
+
+  std::optional<absl::Duration> archive_after;
+  std::optional<absl::Duration> max_age;
+  std::optional<uint64_t> max_bytes;
+  std::optional<uint64_t> min_free_bytes;
+  bool archive_when_full = false;
+};
+
 struct DashboardConfig {
+  bool operator==(const DashboardConfig&) const = default;
+
   bool is_enabled = true;
   std::string token;
   size_t max_metric_scalars = kDefaultMaxMetricScalars;
@@ -25,17 +51,20 @@ struct DashboardConfig {
 struct UploadConfig {
   bool operator==(const UploadConfig&) const = default;
 
-  std::string destination;  // With this host's name at its end.
+  std::string destination;  // This ends with the host's name.
   absl::Duration every = absl::Seconds(5);
 };
 
 // docs/config.md describes each key. Relative paths have been resolved.
 struct Config {
+  // A reload relies on this to notice a change to any field; see reloading.h.
+  bool operator==(const Config&) const = default;
+
   std::string logdir;
   std::string state_stem;  // See StateStem().
   std::string admin_socket;
-  WriterOptions writer;
-  RetentionOptions retention;
+  WriterConfig writer;
+  RetentionConfig retention;
   std::optional<UploadConfig> upload;
 
   std::optional<ListenAddress> listen;
@@ -47,7 +76,7 @@ struct Config {
   int workers = 1;
   absl::Duration shutdown_timeout = absl::Seconds(30);
   absl::Duration stuck_after = absl::Minutes(15);
-  std::optional<bool> retries_loads;  // By default, if it listens.
+  std::optional<bool> retries_loads;  // By default, a daemon retries if it listens.
   std::vector<std::shared_ptr<const JobConfig>> jobs;
 };
 
@@ -68,10 +97,8 @@ struct ServeFlags {
 absl::StatusOr<Config> LoadConfig(const std::string& path);
 absl::StatusOr<Config> MakeConfig(const ServeFlags& flags);
 
-// An error unless callers who reach `address` would need a token, or the config lets them all in.
+// Fails if other machines could reach `address` without a token, unless the config lets them all
+// in.
 absl::Status CheckExposure(const Config& config, const ListenAddress& address);
-
-// An error that names a setting which differs, and which only a restart can change.
-absl::Status CheckReloadable(const Config& running, const Config& next);
 
 }  // namespace graphtap

@@ -23,7 +23,7 @@ constexpr uint64_t kDefaultBlackBoxBytes = 16 * kMiB;
 constexpr uint64_t kMaxBlackBoxBytes = 512 * kMiB;
 constexpr int64_t kMaxBlackBoxSteps = 1000;
 
-// It names a directory. "tfevents" would make TensorBoard take that for a segment.
+// A job's name is that of a directory. "tfevents" would make TensorBoard take that for a segment.
 bool IsValidJobName(const std::string& name) {
   return name.size() <= kMaxJobNameBytes && name[0] != '.' && !absl::StrContains(name, '/') &&
          !absl::StrContains(name, "tfevents") && EscapeControls(name) == name;
@@ -178,8 +178,8 @@ void ReadSchedule(ConfigTable& table, JobConfig& job) {
                  R"(must be "stop": a failed step leaves the graph's queues out of step)");
 }
 
-// So that a reload sees a word edited in a file as it would one in `values`. A file that cannot be
-// read is reported when the job is loaded.
+// Hashes the vocabulary files, so that a reload sees an edited word as a change to the job. A file
+// that cannot be read is reported when the job is loaded.
 std::string DigestVocabularies(const InfeedConfig& infeed) {
   std::string digest;
   for (const ColumnConfig& column : infeed.columns) {
@@ -191,6 +191,10 @@ std::string DigestVocabularies(const InfeedConfig& infeed) {
 }
 
 }  // namespace
+
+absl::Status JobConfig::Locate(const absl::Status& error) const {
+  return Within(where + ": job '" + name + "'", error);
+}
 
 absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
                                   const std::string& state_directory) {

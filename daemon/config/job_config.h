@@ -14,7 +14,7 @@ namespace graphtap {
 // Which of a model's version directories to load.
 struct VersionPolicy {
   size_t latest = 1;
-  std::vector<int64_t> listed;  // In place of `latest`.
+  std::vector<int64_t> listed;  // If there are any, `latest` is ignored.
   std::map<std::string, int64_t> labels;
 };
 
@@ -37,18 +37,21 @@ struct CheckpointConfig {
   std::string directory;
   absl::Duration every = absl::Minutes(1);
   std::optional<int64_t> steps;
-  bool adopts = false;  // It goes on from one that another model made.
+  bool adopts = false;  // The job may resume from a checkpoint that another model made.
 };
 
 struct JobConfig {
   bool streams() const { return infeed || outfeed; }
 
+  // Puts the job's place in the config, and its name, before an error.
+  absl::Status Locate(const absl::Status& error) const;
+
   std::string name;
   std::string where;  // "FILE:LINE", for errors.
-  std::string text;   // Equal for two jobs that are set up alike.
+  std::string text;   // This is equal for two jobs that are set up alike.
   ModelSpec model;
-  bool compares_with_cpu = true;  // As the model loads on a GPU.
-  bool may_use_cpu = false;       // If that GPU gives other results.
+  bool compares_with_cpu = true;  // Compare one step with the CPU when loading on a GPU.
+  bool may_use_cpu = false;       // Fall back to the CPU if their results differ.
   VersionPolicy versions;
   std::optional<absl::Duration> every;
   std::optional<int64_t> steps;

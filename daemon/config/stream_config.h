@@ -28,7 +28,7 @@ struct ColumnConfig {
   Kind kind = Kind::kNumeric;
   std::vector<std::string> inputs;  // Other columns, or fields of the data.
 
-  // For a field that it reads itself.
+  // These two apply to a column that reads a field of the data itself.
   std::optional<Tensor> fallback;
   std::optional<Shape> shape;
 
@@ -37,7 +37,7 @@ struct ColumnConfig {
   std::vector<double> boundaries;
   std::vector<std::string> vocabulary;
   std::string vocabulary_file;
-  int64_t buckets = 0;  // For hashes. A vocabulary's unknown words go there too.
+  int64_t buckets = 0;  // How many ids a hash, or a vocabulary's unknown words, can give.
 };
 
 struct CsvOptions {
@@ -57,7 +57,7 @@ struct InfeedConfig {
 
   std::vector<std::string> files;                           // Shell patterns.
   std::vector<std::pair<std::string, std::string>> arrays;  // Or a field's name and its .npy file.
-  std::string directory;                                    // The config file's.
+  std::string directory;                                    // The config file's directory.
   std::optional<Format> format;
   CsvOptions csv;
   bool follow = false;
@@ -77,7 +77,7 @@ struct OutfeedConfig {
   std::vector<std::string> dequeue;  // Tensors to fetch and record after each step.
 };
 
-// Both take the job's table.
+// Both take the job's whole table, and return nothing if it has no such section.
 absl::StatusOr<std::optional<InfeedConfig>> ReadInfeed(ConfigTable& job);
 absl::StatusOr<std::optional<OutfeedConfig>> ReadOutfeed(ConfigTable& job);
 

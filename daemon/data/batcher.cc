@@ -13,7 +13,7 @@ Batcher::Batcher(const InfeedConfig* config, const FeatureColumns* columns, Inpu
       columns_(*columns),
       hooks_(std::move(hooks)),
       reader_(config, columns->fields(), std::move(start)),
-      is_epoch_barren_(reader_.position().files.empty()) {}
+      is_epoch_empty_(reader_.position().files.empty()) {}
 
 std::string Batcher::DescribeShapes(const std::vector<Tensor>& cells) const {
   std::string text;
@@ -52,13 +52,13 @@ absl::StatusOr<bool> Batcher::Fill() {
     if (outcome == RowReader::Outcome::kRow) RETURN_IF_ERROR(Add(row));
     if (outcome != RowReader::Outcome::kEndOfEpoch) continue;
 
-    const bool was_barren = std::exchange(is_epoch_barren_, true);
+    const bool was_barren = std::exchange(is_epoch_empty_, true);
     if (!rows_.empty() && !config_.drop_remainder) return true;
     if (was_barren)
       return InvalidArgument("the input has ", rows_.size(), " good rows, which make no batch");
     rows_.clear();
   }
-  is_epoch_barren_ = false;
+  is_epoch_empty_ = false;
   return true;
 }
 

@@ -45,7 +45,7 @@ class Batcher {
   RowReader reader_;
   std::vector<std::vector<Tensor>> rows_;
   std::vector<Tensor> first_row_;  // It sets the signature.
-  bool is_epoch_barren_;           // It was read from its start, and has given no batch so far.
+  bool is_epoch_empty_;            // It was read from its start, and has given no batch so far.
 };
 
 }  // namespace graphtap

@@ -8,7 +8,7 @@ namespace graphtap {
 
 void CheckpointSaver::Save(absl::StatusOr<Checkpoint> checkpoint) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     waiting_ = std::move(checkpoint);
     if (saving_since_) return;
     saving_since_ = SystemClock().Elapsed();
@@ -17,32 +17,35 @@ void CheckpointSaver::Save(absl::StatusOr<Checkpoint> checkpoint) {
 }
 
 void CheckpointSaver::Work() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (waiting_) {
-    const absl::StatusOr<Checkpoint> checkpoint = *std::exchange(waiting_, std::nullopt);
+    const absl::StatusOr<Checkpoint> checkpoint = *std::move(waiting_);
+    waiting_.reset();
     saving_since_ = SystemClock().Elapsed();
-    lock.unlock();
-    const auto save = [&] { return SaveCheckpoint(directory_, *checkpoint); };
-    const absl::Status status =
-        Within("checkpoint", checkpoint.ok() ? CatchShortage(save) : checkpoint.status());
-    lock.lock();
+    absl::Status status = checkpoint.status();
+    if (status.ok()) {
+      const MutexUnlock unlock(mutex_);
+      status = CatchShortage([&] { return SaveCheckpoint(directory_, *checkpoint); });
+    }
+    status = Within("checkpoint", status);
     status_ = status;
-    lock.unlock();
-    if (!status.ok()) on_failure_(status);
-    lock.lock();
+    if (!status.ok()) {
+      const MutexUnlock unlock(mutex_);
+      on_failure_(status);
+    }
   }
   saving_since_.reset();
 }
 
 absl::Status CheckpointSaver::Finish() {
   thread_ = {};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return status_;
 }
 
-bool CheckpointSaver::has_trouble() const {
+bool CheckpointSaver::is_failing() const {
   constexpr absl::Duration kLongestSave = absl::Minutes(5);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !status_.ok() ||
          (saving_since_ && SystemClock().Elapsed() - *saving_since_ > kLongestSave);
 }

@@ -1,99 +1,111 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "daemon/config/config.h"
+#include "daemon/jobs/crash_backoff.h"
 #include "daemon/jobs/job_taps.h"
-#include "daemon/serving/call_queue.h"
+#include "daemon/serving/request_queue.h"
 #include "daemon/versions/version_set.h"
-#include "daemon/work/context.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 namespace proto {
-class AdminRequest;
 class JobStatus;
-}  // namespace proto
+}
 
 class Stepper;
 
 // A job's config, with as much of its model loaded as would load.
 struct Deployment {
-  // Why nothing is loaded, unless there is simply no version yet.
+  // Why nothing is loaded. This is OK if something is, or if there is simply no version yet.
   absl::Status error() const;
 
   std::shared_ptr<VersionSet> versions;
-  VersionSet::Changes changes;  // Not yet logged or recorded.
+  VersionSet::Changes changes;  // These have not been logged or recorded yet.
 };
 
-// One name in the config: its run, its counts and its queue of calls, which last, and its config
-// and model, which a reload may replace.
+// One name in the config. Its run, its counts and its queue of requests last as long as it does. A
+// reload may replace its config and its model.
 class Job {
  public:
-  // What all jobs share. The pointers must outlive them.
-  struct Services {
-    Scheduler* scheduler;
-    InFlight* in_flight;
-    const std::atomic<bool>* is_stopping;
-    std::function<void()> on_end;  // Some job's steps have ended. Called on a worker.
-  };
-
-  // Takes the run's lock. `writer` replaces the config's options.
+  // Opens the job's run, in the config's logdir, with the options in `writer`. Call Deploy() next.
   static absl::StatusOr<std::unique_ptr<Job>> Open(const std::string& name, const Config& config,
-                                                   WriterOptions writer, const Services& services);
+                                                   WriterOptions writer, JobServices services);
   ~Job();
 
-  // These may wait for a load, a step or the disk, and are for one thread. Whatever is running gets
-  // `patience` to end by itself.
-  void Deploy(const Deployment& deployment, absl::Duration patience);
-  void Poll(absl::Duration patience);
-  absl::Status Close(absl::Duration patience);
-  void RecordUncleanExit(const UncleanExit& exit);
+  // Only the control thread may call the following, which may wait for a load, a step or the disk.
+  // A running step gets the `grace_period` to end by itself, and is then cancelled.
 
-  // Carries out TAP or UNTAP, and says what it did.
-  absl::StatusOr<std::string> ChangeTaps(const proto::AdminRequest& request);
+  // Ends the job's steps, and starts again with the deployment's config and model.
+  void Deploy(const Deployment& deployment, absl::Duration grace_period)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // The job was to blame for that many unclean exits in a row. It loads nothing for `delay`.
-  void Suspect(int strikes, absl::Duration delay);
-  void Pardon();
+  // Loads new versions and removes expired taps. Call it about once a second.
+  void Poll(absl::Duration grace_period) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // These are quick, and for any thread.
-  void Submit(std::unique_ptr<Call> call, const Route& route);
-  void Rouse() { calls_.Rouse(); }  // Must follow Submit(), at once or after more of them.
+  // Ends the steps, answers the requests and closes the run. Returns the error that ended the job.
+  absl::Status Close(absl::Duration grace_period) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Records what the job was doing when the last daemon died, and backs off if it was to blame.
+  void AccountForLastExit(const LastExit& exit) ABSL_LOCKS_EXCLUDED(mutex_);
+  void ClearCrashCount() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // These return what to tell the user; see JobTaps.
+  absl::StatusOr<std::string> AddTap(const Tap& tap, absl::Duration lifetime);
+  absl::StatusOr<std::string> RemoveTaps(const std::string& pattern);
+
+  // Any thread may call the following, which are quick.
+
+  // Takes a request that has its id and its exchange. The exchange will be finished, whatever
+  // happens.
+  void Submit(std::unique_ptr<Request> request, const VersionChoice& choice)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Adds a note to the job's run.
   void Note(absl::string_view tag, absl::string_view text);
-  void SetPaused(bool is_paused);
-  void StopSteps();
-  void Cancel();
-  bool has_ended() const;
-  bool is_paused() const;
-  std::shared_ptr<const VersionSet> versions() const;
-  void Describe(proto::JobStatus& status) const;
+  void SetPaused(bool is_paused) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // StopSteps() lets the running step finish. Cancel() interrupts it, and fails the requests too.
+  void StopSteps() ABSL_LOCKS_EXCLUDED(mutex_);
+  void Cancel() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Whether the job has steps of its own, and they have ended or could not start.
+  bool has_ended() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool is_paused() const ABSL_LOCKS_EXCLUDED(mutex_);
+  std::shared_ptr<const VersionSet> versions() const ABSL_LOCKS_EXCLUDED(mutex_);
+  void Describe(proto::JobStatus& status) const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  Job(const std::string& name, const Config& config, const Services& services);
+  // What the job is running. Only the control thread replaces it.
+  struct Deployed {
+    std::shared_ptr<VersionSet> versions;
+    std::shared_ptr<Stepper> stepper;  // Null if the job has no steps, or they cannot start.
+    bool has_start_failed = false;     // The checkpoint could not be restored.
+  };
 
+  Job(const std::string& name, const Config& config, JobServices services);
+
+  Deployed deployed() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool IsBackingOff() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool NeedsNewStepper() const;
+  void WarnIfIdle(const VersionSet& versions) const ABSL_LOCKS_EXCLUDED(mutex_);
   void Report(const VersionSet::Changes& changes);
   void RefreshTaps(const VersionSet& versions);
-  int64_t EndSteps(absl::Duration patience);
-  std::shared_ptr<Stepper> MakeStepper(const VersionSet& versions, int64_t steps_done);
-  void Install(std::shared_ptr<VersionSet> versions, std::shared_ptr<Stepper> stepper);
-  std::pair<absl::string_view, std::string> StateAndTrouble() const;
+  int64_t EndSteps(absl::Duration grace_period);
+  void Start(std::shared_ptr<VersionSet> versions, int64_t steps_done) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  const Services services_;
   JobContext context_;
-  InFlight::Mark suspicion_;
-  absl::Status fatal_error_;
   JobTaps taps_;
+  absl::Status fatal_error_;  // Only the control thread uses this.
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<VersionSet> versions_;
-  std::shared_ptr<Stepper> stepper_;
-  absl::Status start_error_;
-  absl::Duration held_until_ = -absl::InfiniteDuration();
-  int strikes_ = 0;
-  bool is_paused_ = false;
-  bool is_closed_ = false;
-  CallQueue calls_;
+  mutable Mutex mutex_;
+  Deployed deployed_ ABSL_GUARDED_BY(mutex_);
+  CrashBackoff backoff_ ABSL_GUARDED_BY(mutex_);
+  bool is_paused_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
+
+  RequestQueue requests_;
 };
 
 }  // namespace graphtap

@@ -26,7 +26,7 @@ std::string ListMatches(const TapMatches& matches) {
 }  // namespace
 
 void JobTaps::SetConfigured(std::span<const Tap> taps) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(entries_, [](const Entry& entry) { return entry.is_configured; });
   for (const Tap& tap : taps) entries_.push_back({.tap = tap, .is_configured = true});
 }
@@ -39,13 +39,13 @@ absl::StatusOr<std::string> JobTaps::Add(const Tap& tap, absl::Duration lifetime
     if (found.ok() || !matches.ok()) matches = std::move(found);
   }
   RETURN_IF_ERROR(matches.status());
-  std::vector<Entry> entries = entries_;
+  std::vector<Entry> entries = this->entries();
   const size_t replaced = std::erase_if(entries, [&](const Entry& entry) {
     return !entry.is_configured && entry.tap.tensor == tap.tensor;
   });
   if (entries.size() >= kMaxTapsOfAJob)
     return absl::ResourceExhaustedError(absl::StrCat("a job can have ", kMaxTapsOfAJob, " taps"));
-  entries.push_back({tap, SystemClock().Elapsed() + lifetime});
+  entries.push_back({tap, clock_.Elapsed() + lifetime});
   RETURN_IF_ERROR(Replace(std::move(entries), versions));
   return absl::StrCat("tapped ", DescribeTap(tap), DescribeExpiry(lifetime),
                       replaced > 0 ? ", in place of the earlier tap" : "", ListMatches(*matches));
@@ -53,7 +53,7 @@ absl::StatusOr<std::string> JobTaps::Add(const Tap& tap, absl::Duration lifetime
 
 absl::StatusOr<std::string> JobTaps::Remove(const std::string& pattern,
                                             const VersionSet& versions) {
-  std::vector<Entry> entries = entries_;
+  std::vector<Entry> entries = this->entries();
   const auto is_meant = [&](const Entry& entry) {
     return pattern == "*" || entry.tap.tensor == pattern;
   };
@@ -67,44 +67,48 @@ absl::StatusOr<std::string> JobTaps::Remove(const std::string& pattern,
   return absl::StrCat("removed ", count, " tap(s)");
 }
 
+std::vector<JobTaps::Entry> JobTaps::entries() const {
+  const MutexLock lock(mutex_);
+  return entries_;
+}
+
 absl::Status JobTaps::Replace(std::vector<Entry> entries, const VersionSet& versions) {
   const auto swap = [&] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     entries_.swap(entries);
   };
   swap();
   absl::Status status = Apply(versions);
   if (!status.ok()) {
     swap();
-    Apply(versions).IgnoreError();  // They were in place a moment ago.
+    Apply(versions).IgnoreError();  // The old taps were in place a moment ago.
   }
   return status;
 }
 
 std::vector<std::string> JobTaps::Expire() {
-  const std::lock_guard lock(mutex_);
+  const absl::Duration now = clock_.Elapsed();
+  const MutexLock lock(mutex_);
   std::vector<std::string> expired;
-  std::erase_if(entries_, [&](const Entry& entry) {
-    const bool is_over = SystemClock().Elapsed() >= entry.expires_at;
-    if (is_over) expired.push_back(entry.tap.tensor);
-    return is_over;
-  });
+  for (const Entry& entry : entries_) {
+    if (entry.expires_at <= now) expired.push_back(entry.tap.tensor);
+  }
+  std::erase_if(entries_, [now](const Entry& entry) { return entry.expires_at <= now; });
   return expired;
 }
 
 absl::Status JobTaps::Apply(const VersionSet& versions) const {
-  std::vector<Tap> taps(entries_.size());
-  std::ranges::transform(entries_, taps.begin(), &Entry::tap);
+  std::vector<Tap> taps;
+  std::ranges::transform(entries(), std::back_inserter(taps), &Entry::tap);
   absl::Status status;
   for (const auto& version : versions.All()) status.Update(version->model().SetTaps(taps));
   return status;
 }
 
 std::vector<std::string> JobTaps::Describe() const {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::string> lines(entries_.size());
-  std::ranges::transform(entries_, lines.begin(), [](const Entry& entry) {
-    return DescribeTap(entry.tap) + DescribeExpiry(entry.expires_at - SystemClock().Elapsed());
+  std::vector<std::string> lines;
+  std::ranges::transform(entries(), std::back_inserter(lines), [&](const Entry& entry) {
+    return DescribeTap(entry.tap) + DescribeExpiry(entry.expires_at - clock_.Elapsed());
   });
   return lines;
 }

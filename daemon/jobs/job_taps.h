@@ -1,16 +1,18 @@
 #pragma once
 
-#include <mutex>
-
 #include "daemon/versions/version_set.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
-// The taps that a job should have: its config's, and those set while it runs. Describe() is for any
-// thread, and the rest, which may make plans, for one.
+// The taps that a job should have: its config's, and those set while it runs. Any thread may call
+// Describe(). Only the control thread may call the rest, which may make plans.
 class JobTaps {
  public:
-  // Those that were set while it ran stay.
+  // `clock` must outlive this.
+  explicit JobTaps(const Clock* clock) : clock_(*clock) {}
+
+  // Replaces the config's taps. Those that were added while the job ran stay.
   void SetConfigured(std::span<const Tap> taps);
 
   // Both return what to tell the user, and change nothing if they fail. A tap replaces the one that
@@ -19,7 +21,7 @@ class JobTaps {
                                   const VersionSet& versions);
   absl::StatusOr<std::string> Remove(const std::string& pattern, const VersionSet& versions);
 
-  // Returns the patterns of those that have just expired.
+  // Removes the taps that have expired, and returns their patterns.
   std::vector<std::string> Expire();
 
   // Gives each version the taps, unless it has them.
@@ -34,10 +36,12 @@ class JobTaps {
     bool is_configured = false;
   };
 
+  std::vector<Entry> entries() const ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Replace(std::vector<Entry> entries, const VersionSet& versions);
 
-  mutable std::mutex mutex_;
-  std::vector<Entry> entries_;
+  const Clock& clock_;
+  mutable Mutex mutex_;
+  std::vector<Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

@@ -24,18 +24,22 @@ Outfeed::~Outfeed() {
 }
 
 void Outfeed::Put(std::unique_ptr<StepRecorder> step, std::vector<Tensor> fetched) {
-  std::unique_lock lock(mutex_);
-  results_.push_back({std::move(step), std::move(fetched)});
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    results_.push_back({std::move(step), std::move(fetched)});
+  }
   thread_.Grant(1);
 }
 
 absl::StatusOr<bool> Outfeed::Iterate() {
-  std::unique_lock lock(mutex_);
-  Result result = std::move(results_.front());
-  results_.pop_front();
-  const bool is_last_for_now = results_.empty();
-  lock.unlock();
+  Result result;
+  bool is_last_for_now = false;
+  {
+    const MutexLock lock(mutex_);
+    result = std::move(results_.front());
+    results_.pop_front();
+    is_last_for_now = results_.empty();
+  }
 
   result.step->RecordResult(model_.fetch_names(), std::move(result.fetched));
   absl::Status status;

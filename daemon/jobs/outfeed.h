@@ -2,11 +2,11 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 
-#include "daemon/data/feed_thread.h"
+#include "daemon/jobs/feed_thread.h"
 #include "daemon/versions/stream_plans.h"
-#include "daemon/work/context.h"
+#include "daemon/work/job_context.h"
+#include "graphtap/base/mutex.h"
 #include "recorder/step_recorder.h"
 
 namespace graphtap {
@@ -27,7 +27,9 @@ class Outfeed {
 
   bool is_full() const { return thread_.backlog() >= kMaxBacklog; }
   bool is_drained() const { return thread_.backlog() == 0; }
-  bool has_done_all() const { return is_drained() && !thread_.has_ended(); }  // And none failed.
+
+  // Whether every step has been recorded, and no dequeue has failed.
+  bool has_done_all() const { return is_drained() && !thread_.has_ended(); }
 
  private:
   static constexpr int64_t kMaxBacklog = 16;
@@ -43,9 +45,9 @@ class Outfeed {
   const Model& model_;
   const StreamPlans& plans_;
   JobContext& context_;
-  std::mutex mutex_;
-  std::deque<Result> results_;
-  Receipt unacknowledged_;
+  Mutex mutex_;
+  std::deque<Result> results_ ABSL_GUARDED_BY(mutex_);
+  Receipt unacknowledged_;  // Only the thread uses this, until it has stopped.
   FeedThread thread_;
 };
 

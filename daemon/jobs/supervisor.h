@@ -3,44 +3,63 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "daemon/jobs/job.h"
 #include "daemon/jobs/uploads.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 namespace proto {
 class DaemonStatus;
 }
 
-// Loads every job's model, and touches no run.
-absl::Status CheckJobs(const Config& config);
-
-// Keeps the set of jobs in line with the config.
+// Keeps the set of jobs in line with the config, and owns what they share.
 class Supervisor {
  public:
-  // Touches nothing on the disk unless `retries_loads`. `on_end` is called, on any thread, whenever
-  // the steps of a job have ended.
-  Supervisor(Config config, bool retries_loads, std::function<void()> on_end);
+  struct Options {
+    // If this is false, Start() fails, with nothing touched, when a model does not load.
+    bool retries_loads = false;
+
+    // These three are as in JobServices.
+    std::function<void()> on_steps_ended;
+    std::function<void(std::function<void()>)> post_to_loop;
+    const Clock* clock = &SystemClock();
+  };
+
+  Supervisor(Config config, Options options);
   ~Supervisor();
 
-  // These may take long, and are for one thread. Unless loads are retried, Start() fails, with
-  // nothing touched, if a model does not load. A reload that fails changes nothing.
-  absl::Status Start();
-  absl::StatusOr<std::string> Reload(Config next);
+  // Only the control thread may call the following, which may take long.
+
+  absl::Status Start() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Returns a summary of what changed. A reload that fails changes nothing.
+  absl::StatusOr<std::string> Reload(Config next) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Loads a job's model again, and starts it afresh.
   absl::Status Restart(const std::string& name);
   void Poll();
-  absl::Status Close();
+  absl::Status Close() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // These are quick, and for any thread.
+  // Any thread may call the following, which are quick.
+
   absl::StatusOr<std::shared_ptr<Job>> Find(const std::string& name) const;
+
+  // BeginStopping() lets running steps finish, and Cancel() interrupts them.
   void BeginStopping();
   void Cancel();
-  void NoteAlive();
-  void NoteGpuFailure(const absl::Status& error);  // On the thread that met it.
+
+  // See InFlight::Heartbeat().
+  void Heartbeat();
+
+  // Call this on the thread that met the error, so that its job is the one to be blamed.
+  void RecordGpuFailure(const absl::Status& error);
+
   bool has_started() const { return has_started_; }
   bool is_stopping() const { return is_stopping_; }
   bool has_every_job_ended() const;
+
+  // False if there are jobs that serve, and none of them could answer now.
   bool can_serve() const;
   void Describe(proto::DaemonStatus& status) const;
 
@@ -49,30 +68,36 @@ class Supervisor {
 
  private:
   using Jobs = std::map<std::string, std::shared_ptr<Job>>;
+  using Deployments = std::map<std::string, Deployment>;
 
-  absl::Status OpenInFlight(const std::string& path);
+  Jobs jobs() const ABSL_LOCKS_EXCLUDED(mutex_);
+  JobServices services() ABSL_LOCKS_EXCLUDED(mutex_);
+  std::map<std::string, absl::Duration> RunningAges() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  absl::Status OpenInFlight(const std::string& path) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status ClaimStateDirectory();
   absl::StatusOr<Deployment> Load(const std::shared_ptr<const JobConfig>& job, bool must_load);
+  absl::StatusOr<Deployments> LoadAtStart();
+  absl::StatusOr<Deployments> LoadChangedJobs(const Config& next, const Jobs& running);
   absl::StatusOr<std::shared_ptr<Job>> OpenJob(const std::string& name);
-  std::vector<std::shared_ptr<Job>> AllJobs() const;
+  void ForgetLossesOfRemovedJobs(const Jobs& jobs);
   void RecordUploadLosses();
 
-  Config config_;
-  const bool retries_loads_;
-  const std::function<void()> on_end_;
+  Config config_;  // Only the control thread uses this, and `last_exit_`.
+  LastExit last_exit_;
+  const Options options_;
   const std::unique_ptr<FileSystem> files_;
-  const std::unique_ptr<Uploads> uploads_;  // Null unless the config asks for them.
+  const std::unique_ptr<Uploads> uploads_;  // Null unless the config asks for uploads.
   Retention retention_;
   Scheduler scheduler_;
-  UncleanExit last_exit_;
   std::atomic<bool> has_started_ = false;
   std::atomic<bool> is_stopping_ = false;
 
-  mutable std::mutex mutex_;  // Only the one thread changes what it guards.
-  std::unique_ptr<InFlight> in_flight_;
-  absl::Duration stuck_after_;
-  absl::Duration stopping_since_ = absl::InfiniteDuration();
-  Jobs jobs_;
+  mutable Mutex mutex_;
+  std::unique_ptr<InFlight> in_flight_ ABSL_GUARDED_BY(mutex_);  // Only Start() replaces this.
+  absl::Duration stuck_after_ ABSL_GUARDED_BY(mutex_);
+  absl::Duration stopping_since_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteDuration();
+  Jobs jobs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

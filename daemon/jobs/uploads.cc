@@ -32,11 +32,12 @@ void Uploads::Protect(RetentionOptions& retention) {
   retention.is_uploaded = std::bind_front(&Uploader::Has, &uploader_);
   retention.on_loss = [this](const std::filesystem::path& path, absl::string_view reason) {
     ++lost_segments_;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Loss& loss = losses_[path.parent_path().filename()];
     loss.last = path.filename();
     loss.reason = std::string(reason);
-    if (loss.segments++ == 0) loss.first = loss.last;
+    if (loss.segments == 0) loss.first = loss.last;
+    ++loss.segments;
   };
 }
 
@@ -50,7 +51,7 @@ void Uploads::Finish(absl::Duration timeout) {
 }
 
 std::map<std::string, std::string> Uploads::TakeLosses() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::map<std::string, std::string> lines;
   for (const auto& [run, loss] : std::exchange(losses_, {})) {
     lines[run] = absl::StrCat("retention.", loss.reason, " forced the deletion of ", loss.segments,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/config/config.h"
+#include "graphtap/base/mutex.h"
 #include "graphtap/writer/uploader.h"
 
 namespace graphtap {
@@ -11,18 +12,19 @@ namespace proto {
 class UploadStatus;
 }
 
-// The daemon's uploader, and what retention had to delete before that could send it. Thread-safe.
+// The daemon's uploader, and a count of the segments that retention had to delete before they were
+// uploaded. Thread-safe.
 class Uploads {
  public:
   Uploads(const std::string& logdir, const UploadConfig& config);
   ~Uploads();
 
-  // Makes retention spare what is not yet uploaded. This must outlive it.
+  // Makes retention spare what is not yet uploaded. This object must outlive the Retention.
   void Protect(RetentionOptions& retention);
 
   void Start() { uploader_.Start(); }
 
-  // Sends what is left, unless that fails or takes longer. The next start sends the rest.
+  // Uploads what is left, for up to `timeout`. Whatever it does not send, the next start does.
   void Finish(absl::Duration timeout);
 
   // For each run with losses since the last call, a line that describes them.
@@ -43,8 +45,8 @@ class Uploads {
   const std::unique_ptr<FileSystem> store_;
   Uploader uploader_;
 
-  std::mutex mutex_;
-  std::map<std::string, Loss> losses_;
+  Mutex mutex_;
+  std::map<std::string, Loss> losses_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> lost_segments_ = 0;
 };
 

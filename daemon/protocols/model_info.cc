@@ -66,7 +66,7 @@ absl::StatusOr<std::string> DescribeStatus(const Route& route, const VersionSet*
   std::vector<std::pair<int64_t, VersionState>> states;
   std::optional<int64_t> wanted = route.version;
   if (versions != nullptr) {
-    ASSIGN_OR_RETURN(wanted, versions->WantedNumber(route));
+    ASSIGN_OR_RETURN(wanted, versions->ResolveLabel({route.version, route.label}));
     for (const auto& [number, state] : versions->states()) {
       if (!wanted || number == *wanted) states.emplace(states.begin(), number, state);
     }
@@ -88,7 +88,8 @@ absl::StatusOr<std::string> DescribeStatus(const Route& route, const VersionSet*
 
 absl::StatusOr<std::string> DescribeMetadata(const Route& route, const VersionSet* versions) {
   if (versions == nullptr) return ServableNotFound(route.model, route.version);
-  ASSIGN_OR_RETURN(const std::shared_ptr<Version> version, versions->Find(route));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Version> version,
+                   versions->Find({route.version, route.label}));
   std::string body;
   Json json(&body);
   json.Object([&] {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "daemon/protocols/rest/route.h"
 #include "daemon/versions/version_set.h"
 
 namespace graphtap {

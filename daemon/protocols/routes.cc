@@ -4,6 +4,7 @@
 
 #include "daemon/jobs/supervisor.h"
 #include "daemon/protocols/model_info.h"
+#include "daemon/protocols/rest_exchange.h"
 
 namespace graphtap {
 namespace {
@@ -25,6 +26,7 @@ Routes::Routes(const Supervisor* supervisor, const Config& config, std::function
                std::function<void(proto::DaemonStatus&)> describe)
     : supervisor_(*supervisor),
       is_stuck_(std::move(is_stuck)),
+      max_body_bytes_(config.http.max_body_bytes),
       dashboard_({config.logdir, config.dashboard.max_metric_scalars, std::move(describe)}) {
   SetAccess(config);
 }
@@ -62,14 +64,17 @@ std::optional<HttpReply> Routes::Screen(const HttpRequest& head, bool came_over_
   return Dashboard::Screen(*dashboard_access_, head, came_over_loopback, headers);
 }
 
+void Routes::HandleDashboard(const HttpRequest& request,
+                             const std::shared_ptr<Responder>& responder) {
+  // A client could hold its request open while its token is replaced, so this checks it again.
+  std::string headers;
+  std::optional<HttpReply> refusal = Screen(request, /*came_over_loopback=*/true, headers);
+  if (refusal) return responder->Respond(*std::move(refusal));
+  dashboard_.Handle(*dashboard_access_, request, responder);
+}
+
 void Routes::Handle(HttpRequest& request, std::shared_ptr<Responder> responder) {
-  if (Dashboard::HasRoute(PathOf(request.target))) {
-    // A client could hold its request open while its token is replaced, so this asks again.
-    std::string headers;
-    std::optional<HttpReply> refusal = Screen(request, /*came_over_loopback=*/true, headers);
-    return refusal ? responder->Respond(*std::move(refusal))
-                   : dashboard_.Handle(*dashboard_access_, request, responder);
-  }
+  if (Dashboard::HasRoute(PathOf(request.target))) return HandleDashboard(request, responder);
   const absl::StatusOr<Route> route = ParseRoute(request.method, PathOf(request.target));
   if (!route.ok()) return responder->Respond(ErrorReply(route.status()));
   if (!supervisor_.has_started())
@@ -79,21 +84,11 @@ void Routes::Handle(HttpRequest& request, std::shared_ptr<Responder> responder) 
     return responder->Respond(Describe(*route, job.get()));
   if (job == nullptr)
     return responder->Respond(ErrorReply(ServableNotFound(route->model, route->version)));
-  auto call = std::make_unique<Call>();
-  call->method = route->method;
-  call->id = request.id;
-  call->body = std::move(request.body);
-  call->is_gzipped = request.is_gzipped;
-  call->responder = responder;
-  job->Submit(std::move(call), *route);
-
-  // To wake a thread costs more than a small model's step, so requests that came together share
-  // that.
-  if (unroused_.empty())
-    responder->Defer([this] {
-      for (const auto& waiting : std::exchange(unroused_, {})) waiting->Rouse();
-    });
-  unroused_.insert(job);
+  auto model_request = std::make_unique<Request>();
+  model_request->id = request.id;
+  model_request->exchange =
+      MakeRestExchange(route->method, request, max_body_bytes_, std::move(responder));
+  job->Submit(std::move(model_request), {route->version, route->label});
 }
 
 }  // namespace graphtap

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <functional>
-#include <set>
 #include <string>
 
 #include "daemon/config/config.h"
 
 namespace graphtap {
 
-class Job;
 class Supervisor;
 
-// What the daemon answers over HTTP.
+// Sends each HTTP request to a model, the dashboard or a health check.
 class Routes final : public HttpHandler {
  public:
   // `supervisor` must outlive this. `is_stuck` decides /healthz, and `describe` fills in the
@@ -28,13 +26,14 @@ class Routes final : public HttpHandler {
 
  private:
   HttpReply Readiness() const;
+  void HandleDashboard(const HttpRequest& request, const std::shared_ptr<Responder>& responder);
 
   const Supervisor& supervisor_;
   const std::function<bool()> is_stuck_;
+  const uint64_t max_body_bytes_;
   AccessRules access_;
-  std::optional<AccessRules> dashboard_access_;  // Nothing if it is turned off.
+  std::optional<AccessRules> dashboard_access_;  // Nothing if the dashboard is turned off.
   Dashboard dashboard_;
-  std::set<std::shared_ptr<Job>> unroused_;  // They have calls that no worker has been told of.
 };
 
 }  // namespace graphtap

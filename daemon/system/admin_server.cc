@@ -18,7 +18,7 @@ using Protocol = asio::local::stream_protocol;
 
 constexpr int64_t kMaxConnections = 16;
 constexpr std::chrono::seconds kClientTimeout(5);
-constexpr std::chrono::milliseconds kRest(50);
+constexpr std::chrono::milliseconds kAcceptRetryDelay(50);
 
 bool MayControl(Protocol::socket& socket) {
   ucred peer{};
@@ -31,8 +31,8 @@ bool MayControl(Protocol::socket& socket) {
 
 struct AdminServer::State {
   Protocol::acceptor acceptor;
-  asio::steady_timer rest;
-  std::shared_ptr<const Handler> handler;  // Each connection has a share, which counts them.
+  asio::steady_timer retry;
+  std::shared_ptr<const Handler> handler;  // Its use count tells how many connections are open.
 };
 
 class AdminServer::Connection : public std::enable_shared_from_this<Connection> {
@@ -99,7 +99,7 @@ AdminServer::~AdminServer() = default;
 
 void AdminServer::Serve(Descriptor socket) {
   const bool was_serving = state_->acceptor.is_open();
-  // A wait on the old socket then fails, and after a rest goes on with the new.
+  // A wait on the old socket then fails, and is soon tried again on the new one.
   state_->acceptor.close();
   state_->acceptor.assign(Protocol(), socket.Release());
   if (!was_serving) Accept();
@@ -109,15 +109,16 @@ void AdminServer::Accept() {
   state_->acceptor.async_accept([this](const error_code& error, Protocol::socket socket) {
     if (!error) std::make_shared<Connection>(std::move(socket), state_->handler)->Read();
     if (!error && state_->handler.use_count() <= kMaxConnections) return Accept();
-    Rest();
+    AcceptLater();
   });
 }
 
 // Further clients wait in the kernel's queue meanwhile.
-void AdminServer::Rest() {
-  state_->rest.expires_after(kRest);
-  state_->rest.async_wait([this](const error_code&) {
-    state_->handler.use_count() <= kMaxConnections ? Accept() : Rest();
+void AdminServer::AcceptLater() {
+  state_->retry.expires_after(kAcceptRetryDelay);
+  state_->retry.async_wait([this](const error_code&) {
+    if (state_->handler.use_count() <= kMaxConnections) return Accept();
+    AcceptLater();
   });
 }
 

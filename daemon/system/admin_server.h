@@ -17,7 +17,7 @@ namespace graphtap {
 // commands are for root and the daemon's own user.
 class AdminServer {
  public:
-  // Call once, on any thread.
+  // The handler calls this once for each request, on any thread.
   using Respond = std::function<void(const absl::Status&, proto::AdminReply)>;
   using Handler = std::function<void(const proto::AdminRequest&, Respond)>;
 
@@ -33,7 +33,7 @@ class AdminServer {
   struct State;
 
   void Accept();
-  void Rest();
+  void AcceptLater();
 
   const std::unique_ptr<State> state_;
 };

@@ -46,14 +46,15 @@ absl::string_view ErrorPrefix() { return JournalPrefix(Severity::kError); }
 void ThrottledLog::Write(Severity severity, absl::string_view line) {
   constexpr absl::Duration kCostOfALine = absl::Seconds(1);
   constexpr int kBurst = 10;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const absl::Duration now = SystemClock().Elapsed();
-  // Good news leaves room for an error, so that it is never wrongly the last word.
-  if (paid_until_ > now + (kBurst - (severity == Severity::kError ? 1 : 2)) * kCostOfALine) {
+  // Other lines leave room for one error, so that "works again" is never wrongly the last word.
+  const int room = severity == Severity::kError ? kBurst - 1 : kBurst - 2;
+  if (empty_at_ > now + room * kCostOfALine) {
     ++unlogged_;
     return;
   }
-  paid_until_ = std::max(paid_until_, now) + kCostOfALine;
+  empty_at_ = std::max(empty_at_, now) + kCostOfALine;
   const uint64_t unlogged = std::exchange(unlogged_, 0);
   Emit(severity, line,
        unlogged > 0 ? absl::StrCat(" (", unlogged, " such lines were left out before this one)")

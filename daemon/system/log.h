@@ -1,39 +1,41 @@
 // The daemon's own log, on stderr.
 #pragma once
 
-#include <mutex>
-
 #include <absl/strings/string_view.h>
 #include <absl/time/time.h>
+
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
 enum class Severity : uint8_t { kInfo, kWarning, kError };
 
-// While this lives, lines go out on a thread of their own, and the oldest are dropped if stderr
-// blocks. If stderr is the journal, they carry its priorities in place of a time.
+// While this lives, a thread of its own writes the lines, and drops the oldest if stderr blocks. If
+// stderr is the journal, each line starts with its priority instead of the time.
 class LogSession {
  public:
   LogSession();
   ~LogSession();
 };
 
-// Escapes the line, and cuts a long one short.
+// Logs one line, with control characters escaped. A long line is cut short.
 void Log(Severity severity, absl::string_view line);
 
-// What a line that is written straight to stderr must start with to count as an error.
+// A line that is written straight to stderr must start with this for the journal to see an error.
 absl::string_view ErrorPrefix();
 
-// One source of lines. After a burst it lets one through a second, and counts the rest, so that
-// trouble does not fill the disk as well. Thread-safe.
+// Limits the rate of one source of lines, so that a lasting error does not also fill the disk.
+// After a burst it logs one line a second, and counts the rest. Thread-safe.
 class ThrottledLog {
  public:
   void Write(Severity severity, absl::string_view line);
 
  private:
-  std::mutex mutex_;
-  absl::Duration paid_until_ = -absl::InfiniteDuration();
-  uint64_t unlogged_ = 0;
+  Mutex mutex_;
+
+  // A leaky bucket: each line adds a second, and this is when the bucket will be empty again.
+  absl::Duration empty_at_ ABSL_GUARDED_BY(mutex_) = -absl::InfiniteDuration();
+  uint64_t unlogged_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace graphtap

@@ -12,8 +12,8 @@
 
 namespace graphtap {
 
-// `state` is such as "READY=1". `status` is the line that `systemctl status` shows; it may be
-// empty.
+// Sends `state`, such as "READY=1", to the manager. `status` is the line that `systemctl status`
+// shows; it may be empty.
 void NotifySystemd(absl::string_view state, absl::string_view status = "");
 
 // How long the manager waits for "WATCHDOG=1".

@@ -31,7 +31,7 @@ constexpr int64_t kNumbersInAMark = 8;
 // Names the latest checkpoint, as tf.train.latest_checkpoint expects.
 std::string PointerPath(const std::string& directory) { return JoinPath(directory, "checkpoint"); }
 
-// Empty if there is none.
+// Returns the name of the latest checkpoint, or an empty one if there is none.
 absl::StatusOr<std::string> FindLatest(const std::string& directory) {
   const absl::StatusOr<std::string> text =
       ReadFile(LocalFileSystem(), PointerPath(directory), kMiB);
@@ -115,7 +115,8 @@ absl::StatusOr<Bookkeeping> ReadBookkeeping(const Tensors& tensors) {
   ASSIGN_OR_RETURN(numbers,
                    FindValues<int64_t>(tensors, kMarksKey, std::ssize(files) * kNumbersInAMark));
   for (const std::string& path : files) {
-    FileMark& mark = input.files[path] = ReadMark(numbers);
+    FileMark& mark = input.files[path];
+    mark = ReadMark(numbers);
     mark.size = numbers[4];
     mark.is_finished = numbers[5] != 0;
     mark.identity = numbers[6];
@@ -242,7 +243,10 @@ absl::StatusOr<JobProgress> RestoreCheckpoint(const CheckpointConfig& config,
     absl::StatusOr<JobProgress> progress = CatchShortage(
         [&] { return Restore(JoinPath(directory, name), config.adopts, origin, session); });
     if (progress.ok()) return progress;
-    if (std::exchange(tried, name) != name) continue;
+    if (name != tried) {
+      tried = name;
+      continue;
+    }
     return absl::FailedPreconditionError(
         absl::StrCat("cannot go on from ", JoinPath(directory, name), ": ",
                      progress.status().message(), "; delete ", directory, " to start over"));

@@ -20,7 +20,8 @@ struct ModelOrigin {
   int64_t version = 0;
   std::string fingerprint;
 
-  // The job could be running no other version. Format version 1 does not say whose a checkpoint is.
+  // Whether this is the only version that the job could be running. A checkpoint of format version
+  // 1 does not name its model, so it is restored only if this is true.
   bool is_only_choice = true;
 };
 
@@ -29,7 +30,7 @@ struct Checkpoint {
   std::map<std::string, Tensor> tensors;
 };
 
-// Touches no file. Later steps do not change the result.
+// Takes a snapshot in memory, which later steps do not change. It touches no file.
 absl::StatusOr<Checkpoint> TakeCheckpoint(const JobConfig& job, const ModelOrigin& origin,
                                           const Session& session, const JobProgress& progress);
 
@@ -39,7 +40,8 @@ absl::Status SaveCheckpoint(const std::string& directory, const Checkpoint& chec
 // The version of the model that made the checkpoint there, if there is one that says so.
 std::optional<int64_t> FindCheckpointsVersion(const std::string& directory);
 
-// With no checkpoint there, it changes nothing, and the progress is none.
+// Gives `session` the state in the job's checkpoint. If there is no checkpoint, it changes nothing,
+// and returns a progress of zero steps.
 absl::StatusOr<JobProgress> RestoreCheckpoint(const CheckpointConfig& config,
                                               const ModelOrigin& origin, Session& session);
 

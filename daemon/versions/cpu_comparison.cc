@@ -44,7 +44,7 @@ class Comparer {
                        const Ports& missing) {
     if (!result.difference.empty()) return absl::OkStatus();
     int64_t most_compared = -1;
-    absl::Status obstacle;
+    absl::Status last_error;
     for (const Guess& guess : kGuesses) {
       gpu::Trial trial;
       absl::Status status = Try(plan, {feeds.begin(), feeds.end()}, missing, guess, trial);
@@ -55,13 +55,13 @@ class Comparer {
                               ? absl::StrCat("a step fails: ", status.message())
                               : trial.difference();
       if (status.ok() || !result.difference.empty()) return absl::OkStatus();
-      if (trial.compared() > most_compared) obstacle = status;
+      if (trial.compared() > most_compared) last_error = status;
       most_compared = std::max(most_compared, trial.compared());
       if (missing.empty() || absl::IsDeadlineExceeded(status)) break;
     }
     result.warnings.push_back(absl::StrCat(
         "only ", most_compared, " op(s) of ", what, " were compared with the CPU, as a trial step",
-        missing.empty() ? "" : " on made-up inputs", " ended with ", obstacle.ToString()));
+        missing.empty() ? "" : " on made-up inputs", " ended with ", last_error.ToString()));
     return absl::OkStatus();
   }
 
@@ -74,8 +74,8 @@ class Comparer {
       ASSIGN_OR_RETURN(feeds.emplace_back(),
                        gpu::MakeUpTensor(port.dtype, ChooseShape(port.shape, guess)));
     }
-    Listener deaf;
-    Listener* const listener = &deaf;
+    Listener silent;
+    Listener* const listener = &silent;
     const RunOptions options{
         .listeners = {&listener, 1}, .timeout = timeout_, .cancelled = cancelled_, .trial = &trial};
     return plan.RunWith(feeds, options).status();

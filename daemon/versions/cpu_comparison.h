@@ -10,11 +10,11 @@ namespace graphtap {
 
 struct CpuComparison {
   std::string difference;             // Names the first tensor that differs. Empty if none does.
-  std::vector<std::string> warnings;  // Of steps that could not be compared to their end.
+  std::vector<std::string> warnings;  // These name steps that were compared only in part.
 };
 
-// Runs a trial, as runtime/device/trial.h has it, of each signature of a version that is on a GPU,
-// and of its job's own step. The inputs are the job's feeds or the first warm-up request, and
+// Compares a version that is on a GPU with the CPU, by a trial (see gpu::Trial) of each signature
+// and of the job's own step. The inputs are the job's feeds or the first warm-up request, and
 // otherwise made up. It fails if it is cancelled, or if the GPU does.
 absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::string& path,
                                              const std::atomic<bool>* cancelled);

@@ -12,7 +12,7 @@
 namespace graphtap {
 namespace {
 
-// It also ends a loop of links.
+// The limit on depth also ends a loop of symbolic links.
 constexpr int kMaxDepth = 8;
 
 std::vector<DirectoryEntry> ListOrNothing(const std::string& directory) {
@@ -21,13 +21,13 @@ std::vector<DirectoryEntry> ListOrNothing(const std::string& directory) {
 
 using FileHash = uint64_t (*)(const std::string& path, const FileInfo& info);
 
-uint64_t HashOutside(const std::string& path, const FileInfo& info) {
+uint64_t HashMetadata(const std::string& path, const FileInfo& info) {
   return absl::HashOf(path, info.size, info.modified);
 }
 
 uint64_t HashContents(const std::string& path, const FileInfo& info) {
   const auto file = LocalFileSystem().OpenForReading(path);
-  if (!file.ok()) return HashOutside(path, info);
+  if (!file.ok()) return HashMetadata(path, info);
   std::string block(std::min<uint64_t>(info.size, kMiB), '\0');
   uint64_t hash = absl::HashOf(path);
   for (uint64_t offset = 0; offset < info.size; offset += block.size()) {
@@ -69,7 +69,7 @@ uint64_t HashModel(const std::string& path, bool is_version, FileHash hash) {
 }  // namespace
 
 uint64_t StampModel(const std::string& path, bool is_version) {
-  return HashModel(path, is_version, HashOutside);
+  return HashModel(path, is_version, HashMetadata);
 }
 
 uint64_t DigestModel(const std::string& path, bool is_version) {

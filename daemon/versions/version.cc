@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// Each has a plan of its own, with its own packed copy of the weights.
+// Each choice of optional inputs has a plan of its own, with its own packed copy of the weights.
 constexpr size_t kMaxVariants = 32;
 
 ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
@@ -19,7 +19,8 @@ ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
   spec.path = path;
   spec.is_replayable = job.serving && job.serving->recording >= ServingConfig::Recording::kFailures;
   spec.takes_any_shape = job.serving.has_value();
-  // Then these describe requests, and there is no step of the job's own to plan.
+  // In a job that only serves, these describe requests, and there is no step of the job's own to
+  // plan.
   if (job.serving && !job.every) {
     spec.signature.clear();
     spec.fetches.clear();
@@ -100,8 +101,8 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Load(const std::shared_ptr<con
 absl::StatusOr<std::shared_ptr<Version>> Version::PrepareAndCompare(
     const std::shared_ptr<const JobConfig>& job, const Source& source, const RunOptions& options) {
   // What the init nodes say counts only once, though they run again if the CPU takes over.
-  HeldEvents heard;
-  Listener* const holder = &heard;
+  HeldEvents held;
+  Listener* const holder = &held;
   RunOptions holding = options;
   holding.listeners = {&holder, 1};
   absl::StatusOr<std::shared_ptr<Version>> version = Prepare(job, source, Device::kGpu, holding);
@@ -115,7 +116,7 @@ absl::StatusOr<std::shared_ptr<Version>> Version::PrepareAndCompare(
     (*version)->device_warnings_ = {"using the CPU, as " + reason};
     return version;
   }
-  for (Listener* const listener : options.listeners) heard.Replay(*listener);
+  for (Listener* const listener : options.listeners) held.Replay(*listener);
   RETURN_IF_ERROR(differs ? absl::FailedPreconditionError(reason) : comparison.status());
   (*version)->device_warnings_ = comparison->warnings;
   return version;
@@ -141,7 +142,8 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const 
   if (config.serving || config.streams() || config.checkpoint)
     RETURN_IF_ERROR(
         Within("init", version->model_.Initialize(options.listeners, options.cancelled)));
-  // The job restores again as it starts. This finds a checkpoint that does not fit, in good time.
+  // The job restores again as it starts. Doing it here makes a checkpoint that does not fit
+  // fail the load, while the old version still runs.
   if (config.checkpoint && source.takes_steps) {
     RETURN_IF_ERROR(
         RestoreCheckpoint(*config.checkpoint, version->origin_, version->model_.session())
@@ -188,7 +190,7 @@ absl::StatusOr<const Endpoint*> Version::WithOptionalInputs(const Endpoint& endp
   if (given.empty()) return &endpoint;
   std::vector<std::string> key = {endpoint.name};
   for (const Port& port : given) key.push_back(port.key);
-  const std::lock_guard lock(variants_mutex_);
+  const MutexLock lock(variants_mutex_);
   if (!variants_.contains(key)) {
     if (variants_.size() == kMaxVariants) {
       return InvalidArgument(
@@ -207,7 +209,7 @@ absl::StatusOr<const Endpoint*> Version::WithOptionalInputs(const Endpoint& endp
 
 absl::Status Version::PrepareEndpoints() {
   for (const auto& [name, signature] : model_.signatures()) {
-    if (absl::StartsWith(name, "__saved_model_")) continue;  // Its init op, and not for callers.
+    if (absl::StartsWith(name, "__saved_model_")) continue;  // That is the model's init op.
     endpoints_[name] = WithPlan({name, signature.method, ToPorts(signature.inputs),
                                  ToPorts(signature.outputs), ToPorts(signature.optional_inputs)},
                                 {.signature = name});

@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "daemon/config/job_config.h"
 #include "daemon/versions/checkpoints.h"
 #include "daemon/versions/stream_plans.h"
+#include "graphtap/base/mutex.h"
 #include "recorder/port.h"
 
 namespace graphtap {
@@ -19,7 +19,7 @@ struct Endpoint {
   Ports inputs;
   Ports outputs;
   Ports optional_inputs;                           // The plan uses their stored values.
-  absl::StatusOr<const LivePlan*> plan = nullptr;  // A model may have some that cannot run here.
+  absl::StatusOr<const LivePlan*> plan = nullptr;  // A model may have signatures that cannot run.
   bool is_batchable = false;
 };
 
@@ -39,23 +39,23 @@ class Version {
                                                        const RunOptions& options);
 
   int64_t number() const { return origin_.version; }
-  const ModelOrigin& origin() const {
-    return origin_;
-  }  // With a fingerprint if the job checkpoints.
+
+  // This has a fingerprint only if the job checkpoints.
+  const ModelOrigin& origin() const { return origin_; }
   const JobConfig& job() const { return *job_; }
   Model& model() { return model_; }
   const Model& model() const { return model_; }
   const StreamPlans& stream() const { return stream_; }
   const std::map<std::string, Endpoint, std::less<>>& endpoints() const { return endpoints_; }
 
-  // An empty name stands for the job's default. The endpoint's plan is sound.
+  // An empty name stands for the job's default. Fails if the endpoint has no plan.
   absl::StatusOr<const Endpoint*> FindEndpoint(absl::string_view name) const;
 
-  // The same endpoint with `given` among its inputs. The first call for each choice makes a plan.
+  // Returns `endpoint` with `given` among its inputs. The first call for each choice makes a plan.
   absl::StatusOr<const Endpoint*> WithOptionalInputs(const Endpoint& endpoint,
                                                      const Ports& given) const;
 
-  // Of the model, and of its device.
+  // The model's warnings, and those about its device.
   std::vector<std::string> warnings() const;
 
  private:
@@ -78,8 +78,10 @@ class Version {
   std::map<std::string, Endpoint, std::less<>> endpoints_;
   std::vector<std::string> device_warnings_;
 
-  mutable std::mutex variants_mutex_;
-  mutable std::map<std::vector<std::string>, Endpoint> variants_;  // By name and optional keys.
+  mutable Mutex variants_mutex_;
+
+  // Endpoints that take optional inputs, keyed by their name and then the keys of those inputs.
+  mutable std::map<std::vector<std::string>, Endpoint> variants_ ABSL_GUARDED_BY(variants_mutex_);
 };
 
 }  // namespace graphtap

@@ -25,68 +25,65 @@ bool HasState(const Version& version) {
 
 }  // namespace
 
-VersionSet::Changes VersionSet::Refresh(InFlight& in_flight, const std::atomic<bool>* cancelled) {
+VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
   Changes changes;
-  const auto versions = ListVersions(job_->model.path);
+  const Loaded old = loaded();
+  const std::optional<Paths> versions = ListVersions(job_->model.path);
   // A directory of versions that has gone away may come back.
-  if (!versions && !loaded_.empty() && !LocalFileSystem().Stat(job_->model.path).ok())
-    return changes;
-  std::map<int64_t, std::string> present =
-      versions.value_or(std::map<int64_t, std::string>{{1, job_->model.path}});
-  WarnOfMissing(present, changes);
+  if (!versions && !old.empty() && !LocalFileSystem().Stat(job_->model.path).ok()) return changes;
+  Paths present = versions.value_or(Paths{{1, job_->model.path}});
+  WarnOfMissing(present, old, changes);
   const VersionPolicy& policy = job_->versions;
   const bool is_only_choice = present.size() == 1 || policy.listed.size() == 1;
-  if (job_->checkpoint && !KeepToOwnVersion(present)) return changes;
+  if (job_->checkpoint && !DropVersionsPastPin(present)) return changes;
 
-  Listener* const listener = &changes.heard;
-  const RunOptions options{.listeners = {&listener, 1}, .cancelled = cancelled};
   Loaded next;
-  size_t chosen = 0;
   for (const auto& [number, path] : std::views::reverse(present)) {
-    const bool is_chosen = policy.listed.empty() ? chosen < policy.latest
+    const bool is_chosen = policy.listed.empty() ? next.size() < policy.latest
                                                  : std::ranges::count(policy.listed, number) > 0;
-    if (!is_chosen && std::ranges::count(std::views::values(policy.labels), number) == 0) continue;
-    const Version::Source source{number, path, next.empty(), is_only_choice};
-    if (std::shared_ptr<Version> version = Obtain(source, in_flight, options, changes)) {
-      next[number] = std::move(version);
-      ++chosen;
-    }
+    const bool is_labelled = std::ranges::count(std::views::values(policy.labels), number) > 0;
+    if (!is_chosen && !is_labelled) continue;
+    const Version::Source source{number, path, /*takes_steps=*/next.empty(), is_only_choice};
+    std::shared_ptr<Version> version =
+        LoadIfNeeded(source, old.contains(number) ? old.at(number) : nullptr, services, changes);
+    if (version != nullptr) next[number] = std::move(version);
   }
-  // With nothing to put in their place, the old ones go on serving.
-  Publish(next.empty() ? loaded_ : std::move(next), present, changes);
-  if (job_->checkpoint && !loaded_.empty()) own_version_ = loaded_.rbegin()->first;
-  // To load a lone model again would reset the variables of the job's own steps, unasked.
-  needs_refreshing_ = loaded_.empty() || versions || !job_->every;
+  // With nothing to put in their place, the old versions go on serving.
+  if (next.empty()) next = old;
+  if (job_->checkpoint && !next.empty()) pinned_version_ = next.rbegin()->first;
+  // Loading a lone model again would reset the variables of the job's own steps, unasked.
+  needs_refreshing_ = next.empty() || versions || !job_->every;
+  Publish(std::move(next), present, changes);
   return changes;
 }
 
-VersionSet::Changes VersionSet::FollowCheckpoint(InFlight& in_flight,
-                                                 const std::atomic<bool>* cancelled) {
+VersionSet::Changes VersionSet::FollowCheckpoint(const JobServices& services) {
   if (job_->checkpoint->adopts) return {};
   const std::optional<int64_t> saved = FindCheckpointsVersion(job_->checkpoint->directory);
-  if (!saved || saved == own_version_) return {};
-  own_version_.reset();
-  return Refresh(in_flight, cancelled);
+  if (!saved || saved == pinned_version_) return {};
+  pinned_version_.reset();
+  return Refresh(services);
 }
 
-// Takes out the versions that are newer than the job's own. Returns false if that one is loaded,
-// and has gone from the disk. If it is not there to load, the next in line is told why it cannot go
-// on.
-bool VersionSet::KeepToOwnVersion(std::map<int64_t, std::string>& present) {
-  std::optional<int64_t> own = own_version_;
-  if (!own && !job_->checkpoint->adopts) own = FindCheckpointsVersion(job_->checkpoint->directory);
-  if (!own || !present.contains(*own)) return !own_version_;
+// Removes the versions that are newer than the one that the job is pinned to. Returns false if that
+// one is loaded but has gone from the disk, in which case nothing should change. If it is neither
+// loaded nor on the disk, another version is tried, and fails with an error about the checkpoint.
+bool VersionSet::DropVersionsPastPin(Paths& present) {
+  std::optional<int64_t> pin = pinned_version_;
+  if (!pin && !job_->checkpoint->adopts) pin = FindCheckpointsVersion(job_->checkpoint->directory);
+  if (!pin || !present.contains(*pin)) return !pinned_version_;
   const std::vector<int64_t>& listed = job_->versions.listed;
-  if (listed.empty() || std::ranges::count(listed, *own) > 0)
-    present.erase(present.upper_bound(*own), present.end());
+  if (listed.empty() || std::ranges::count(listed, *pin) > 0)
+    present.erase(present.upper_bound(*pin), present.end());
   return true;
 }
 
-// It is no error, since a config may come before the version that it names.
-void VersionSet::WarnOfMissing(const std::map<int64_t, std::string>& present, Changes& changes) {
+// A missing version is not an error, since a config may be written before the version that it
+// names.
+void VersionSet::WarnOfMissing(const Paths& present, const Loaded& loaded, Changes& changes) {
   std::set<std::string> missing;
   const auto look_for = [&](int64_t number, const std::string& who) {
-    if (present.contains(number) || loaded_.contains(number)) return;
+    if (present.contains(number) || loaded.contains(number)) return;
     missing.insert(
         absl::StrCat(who, " names version ", number, ", which is not in ", job_->model.path));
   };
@@ -97,36 +94,44 @@ void VersionSet::WarnOfMissing(const std::map<int64_t, std::string>& present, Ch
   missing_ = std::move(missing);
 }
 
-// A version whose files have changed is loaded again. Until that works, the old copy stands.
-std::shared_ptr<Version> VersionSet::Obtain(const Version::Source& source, InFlight& in_flight,
-                                            const RunOptions& options, Changes& changes) {
-  const int64_t number = source.number;
-  const bool is_versioned = source.path != job_->model.path;
-  const uint64_t stamp = StampModel(source.path, is_versioned);
-  std::shared_ptr<Version> old = loaded_.contains(number) ? loaded_.at(number) : nullptr;
-  if (old != nullptr) {
-    Stamps& stamps = stamps_[number];
-    const bool is_still_changing = std::exchange(stamps.last_seen, stamp) != stamp;
-    if (stamp == stamps.when_loaded) failures_.erase(number);
-    if (stamp == stamps.when_loaded || is_still_changing) return old;
-    const bool has_failed = failures_.contains(number) && failures_[number].stamp == stamp;
-    if (!has_failed && stamps.digest && stamps.digest == DigestModel(source.path, is_versioned)) {
-      stamps.when_loaded = stamp;
-      return old;
-    }
+// Whether the files of a loaded version are now different, and have stopped changing.
+bool VersionSet::HasChangedOnDisk(const Version::Source& source, uint64_t stamp) {
+  Stamps& stamps = stamps_[source.number];
+  const bool is_still_changing = stamp != stamps.last_seen;
+  stamps.last_seen = stamp;
+  if (stamp == stamps.when_loaded) {
+    failures_.erase(source.number);
+    return false;
   }
+  if (is_still_changing) return false;
+  const auto failure = failures_.find(source.number);
+  if (failure != failures_.end() && failure->second.stamp == stamp) return true;
+  if (stamps.digest && stamps.digest == DigestModel(source.path, IsVersioned(source))) {
+    stamps.when_loaded = stamp;  // They were only touched.
+    return false;
+  }
+  return true;
+}
+
+// Loads a version that is new, or whose files have changed. Until that works, it returns `old`.
+std::shared_ptr<Version> VersionSet::LoadIfNeeded(const Version::Source& source,
+                                                  std::shared_ptr<Version> old,
+                                                  const JobServices& services, Changes& changes) {
+  const int64_t number = source.number;
+  const bool is_versioned = IsVersioned(source);
+  const uint64_t stamp = StampModel(source.path, is_versioned);
+  if (old != nullptr && !HasChangedOnDisk(source, stamp)) return old;
   Failure& failure = failures_[number];
-  if (!failure.error.ok() && failure.stamp == stamp && SystemClock().Elapsed() < failure.retry_at)
-    return old;
+  const bool has_failed_as_it_is = !failure.error.ok() && failure.stamp == stamp;
+  if (has_failed_as_it_is && services.clock->Elapsed() < failure.retry_at) return old;
 
   if (old == nullptr && failure.error.ok()) SetState(number, {Phase::kLoading});
-  absl::StatusOr<std::shared_ptr<Version>> version = Load(source, old.get(), in_flight, options);
+  absl::StatusOr<std::shared_ptr<Version>> version = Load(source, old.get(), services, changes);
   const std::string name = absl::StrCat("version ", number);
   if (!version.ok()) {
-    const absl::Duration delay = failure.stamp == stamp
-                                     ? std::clamp(2 * failure.delay, kFirstRetry, kLongestRetry)
-                                     : kFirstRetry;
-    failure = {stamp, delay, SystemClock().Elapsed() + delay, version.status()};
+    const absl::Duration delay =
+        has_failed_as_it_is ? std::min(2 * failure.delay, kLongestRetry) : kFirstRetry;
+    failure = {stamp, delay, services.clock->Elapsed() + delay, version.status()};
     changes.errors.push_back(is_versioned ? Within(name, version.status()) : version.status());
     if (old == nullptr) SetState(number, {Phase::kEnd, version.status()});
     return old;
@@ -147,9 +152,12 @@ std::shared_ptr<Version> VersionSet::Obtain(const Version::Source& source, InFli
 }
 
 absl::StatusOr<std::shared_ptr<Version>> VersionSet::Load(const Version::Source& source,
-                                                          const Version* old, InFlight& in_flight,
-                                                          const RunOptions& options) const {
-  const InFlight::Mark mark = in_flight.Add(Activity::kLoading, job_->name);
+                                                          const Version* old,
+                                                          const JobServices& services,
+                                                          Changes& changes) const {
+  const InFlight::Entry entry = services.in_flight->Add(Activity::kLoading, job_->name);
+  Listener* const listener = &changes.init_events;
+  const RunOptions options{.listeners = {&listener, 1}, .cancelled = services.is_stopping};
   ASSIGN_OR_RETURN(std::shared_ptr<Version> version,
                    CatchShortage([&] { return Version::Load(job_, source, options); }));
   // The old copy's steps may not have left a checkpoint yet, but they will as they end.
@@ -172,12 +180,11 @@ void VersionSet::WarnOfLimits(const Version& version, Changes& changes) const {
   }
 }
 
-void VersionSet::Publish(Loaded loaded, const std::map<int64_t, std::string>& present,
-                         Changes& changes) {
+void VersionSet::Publish(Loaded loaded, const Paths& present, Changes& changes) {
   std::erase_if(failures_, [&](const auto& entry) { return !present.contains(entry.first); });
   std::erase_if(stamps_, [&](const auto& entry) { return !loaded.contains(entry.first); });
-  const std::lock_guard lock(mutex_);
-  loaded_.swap(loaded);  // The old ones are freed after the lock is.
+  const MutexLock lock(mutex_);
+  loaded_.swap(loaded);  // The old versions are then freed without the mutex held.
   for (const auto& [number, version] : loaded) {
     if (loaded_.contains(number)) continue;
     states_[number] = {Phase::kEnd};
@@ -188,37 +195,45 @@ void VersionSet::Publish(Loaded loaded, const std::map<int64_t, std::string>& pr
     states_[number] = {Phase::kAvailable,
                        failure != failures_.end() ? failure->second.error : absl::OkStatus()};
   }
-  std::erase_if(states_, [&](const auto& entry) {
+  // This forgets the oldest ended versions, and those that failed and have gone from the disk.
+  for (auto entry = states_.begin(); entry != states_.end();) {
+    const auto& [number, state] = *entry;
     const bool is_too_old =
-        entry.second.phase == Phase::kEnd && states_.size() > loaded_.size() + kMaxEndedVersions;
-    return is_too_old || (!entry.second.error.ok() && !present.contains(entry.first));
-  });
+        state.phase == Phase::kEnd && states_.size() > loaded_.size() + kMaxEndedVersions;
+    const bool is_gone = !state.error.ok() && !present.contains(number);
+    entry = is_too_old || is_gone ? states_.erase(entry) : std::next(entry);
+  }
+}
+
+VersionSet::Loaded VersionSet::loaded() const {
+  const MutexLock lock(mutex_);
+  return loaded_;
 }
 
 void VersionSet::SetState(int64_t number, VersionState state) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   states_[number] = std::move(state);
 }
 
-absl::StatusOr<std::optional<int64_t>> VersionSet::WantedNumber(const Route& route) const {
-  if (!route.label) return route.version;
-  const auto label = job_->versions.labels.find(*route.label);
+absl::StatusOr<std::optional<int64_t>> VersionSet::ResolveLabel(const VersionChoice& choice) const {
+  if (!choice.label) return choice.number;
+  const auto label = job_->versions.labels.find(*choice.label);
   if (label != job_->versions.labels.end()) return label->second;
-  return InvalidArgument("Unrecognized servable version label: ", *route.label);
+  return InvalidArgument("Unrecognized servable version label: ", *choice.label);
 }
 
-absl::StatusOr<std::shared_ptr<Version>> VersionSet::Find(const Route& route) const {
-  ASSIGN_OR_RETURN(const std::optional<int64_t> number, WantedNumber(route));
-  const std::lock_guard lock(mutex_);
+absl::StatusOr<std::shared_ptr<Version>> VersionSet::Find(const VersionChoice& choice) const {
+  ASSIGN_OR_RETURN(const std::optional<int64_t> number, ResolveLabel(choice));
+  const MutexLock lock(mutex_);
   if (!number && !loaded_.empty()) return loaded_.rbegin()->second;
   if (number && loaded_.contains(*number)) return loaded_.at(*number);
-  return ServableNotFound(route.model, number);
+  return ServableNotFound(job_->name, number);
 }
 
 std::shared_ptr<Version> VersionSet::Latest() const { return Find({}).value_or(nullptr); }
 
 std::vector<std::shared_ptr<Version>> VersionSet::All() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::shared_ptr<Version>> all;
   all.reserve(loaded_.size());
   for (const auto& [number, version] : loaded_) all.push_back(version);
@@ -226,7 +241,7 @@ std::vector<std::shared_ptr<Version>> VersionSet::All() const {
 }
 
 std::map<int64_t, VersionState> VersionSet::states() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return states_;
 }
 

@@ -3,13 +3,12 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <vector>
 
-#include "daemon/protocols/rest/route.h"
 #include "daemon/versions/version.h"
-#include "daemon/work/in_flight.h"
+#include "daemon/work/job_context.h"
+#include "graphtap/base/mutex.h"
 #include "recorder/held_events.h"
 
 namespace graphtap {
@@ -21,8 +20,15 @@ struct VersionState {
   absl::Status error;  // Why it did not load, or did not load again after its files changed.
 };
 
+// The version that a request asks for. With neither field, that is the latest one.
+struct VersionChoice {
+  std::optional<int64_t> number;
+  std::optional<std::string> label;
+};
+
 // The versions of one job's model that its config wants loaded. A model that is not a directory of
-// versions is version 1. Refresh() is for one thread, and the rest is for any.
+// versions is version 1. Only one thread may call Refresh(), FollowCheckpoint() and
+// needs_refreshing(). Any thread may call the rest.
 class VersionSet {
  public:
   // What a refresh did.
@@ -30,7 +36,7 @@ class VersionSet {
     std::vector<std::string> news;
     std::vector<std::string> warnings;
     std::vector<absl::Status> errors;
-    HeldEvents heard;  // From init nodes.
+    HeldEvents init_events;
   };
 
   explicit VersionSet(std::shared_ptr<const JobConfig> job) : job_(std::move(job)) {}
@@ -38,11 +44,11 @@ class VersionSet {
   // Looks at the model's path, loads what is new or changed, and only then lets go of what that
   // replaces. A version that fails is tried again when its files change, and otherwise ever less
   // often.
-  Changes Refresh(InFlight& in_flight, const std::atomic<bool>* cancelled);
+  Changes Refresh(const JobServices& services) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // A job with checkpoints keeps to one version: the checkpoint's, or else the first that loads.
-  // This asks the checkpoint again, and refreshes.
-  Changes FollowCheckpoint(InFlight& in_flight, const std::atomic<bool>* cancelled);
+  // A job with checkpoints is pinned to one version: the checkpoint's, or else the first that
+  // loads. This reads the checkpoint again, and refreshes if it now names another version.
+  Changes FollowCheckpoint(const JobServices& services);
 
   // False once nothing on the disk can change what is loaded.
   bool needs_refreshing() const { return needs_refreshing_; }
@@ -50,53 +56,64 @@ class VersionSet {
   const std::shared_ptr<const JobConfig>& job() const { return job_; }
 
   // Errors are worded as TensorFlow Serving words them.
-  absl::StatusOr<std::shared_ptr<Version>> Find(const Route& route) const;
-  absl::StatusOr<std::optional<int64_t>> WantedNumber(const Route& route) const;
+  absl::StatusOr<std::shared_ptr<Version>> Find(const VersionChoice& choice) const;
 
-  std::shared_ptr<Version> Latest() const;  // Null if there is none.
+  // Returns the number that `choice` stands for, or nothing for the latest version.
+  absl::StatusOr<std::optional<int64_t>> ResolveLabel(const VersionChoice& choice) const;
+
+  std::shared_ptr<Version> Latest() const;  // Null if no version is loaded.
   std::vector<std::shared_ptr<Version>> All() const;
   std::map<int64_t, VersionState> states() const;
 
  private:
   using Loaded = std::map<int64_t, std::shared_ptr<Version>>;
+  using Paths = std::map<int64_t, std::string>;
 
   struct Failure {
-    uint64_t stamp = 0;
+    uint64_t stamp = 0;  // StampModel() of the files that failed to load.
     absl::Duration delay;
     absl::Duration retry_at;
     absl::Status error;
   };
 
-  // Of a loaded version's files.
+  // What StampModel() has said of a loaded version's files.
   struct Stamps {
     uint64_t when_loaded = 0;
     uint64_t last_seen = 0;
-    std::optional<uint64_t> digest;  // If it has state, which a needless load would reset.
+
+    // DigestModel(), for a version with state, which a needless load would reset.
+    std::optional<uint64_t> digest;
   };
 
-  bool KeepToOwnVersion(std::map<int64_t, std::string>& present);
-  std::shared_ptr<Version> Obtain(const Version::Source& source, InFlight& in_flight,
-                                  const RunOptions& options, Changes& changes);
+  Loaded loaded() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool DropVersionsPastPin(Paths& present);
+  bool HasChangedOnDisk(const Version::Source& source, uint64_t stamp);
+  std::shared_ptr<Version> LoadIfNeeded(const Version::Source& source, std::shared_ptr<Version> old,
+                                        const JobServices& services, Changes& changes);
   absl::StatusOr<std::shared_ptr<Version>> Load(const Version::Source& source, const Version* old,
-                                                InFlight& in_flight,
-                                                const RunOptions& options) const;
+                                                const JobServices& services,
+                                                Changes& changes) const;
+  bool IsVersioned(const Version::Source& source) const { return source.path != job_->model.path; }
   void WarnOfLimits(const Version& version, Changes& changes) const;
-  void Publish(Loaded loaded, const std::map<int64_t, std::string>& present, Changes& changes);
-  void WarnOfMissing(const std::map<int64_t, std::string>& present, Changes& changes);
-  void SetState(int64_t number, VersionState state);
+  void Publish(Loaded loaded, const Paths& present, Changes& changes) ABSL_LOCKS_EXCLUDED(mutex_);
+  void WarnOfMissing(const Paths& present, const Loaded& loaded, Changes& changes);
+  void SetState(int64_t number, VersionState state) ABSL_LOCKS_EXCLUDED(mutex_);
 
   const std::shared_ptr<const JobConfig> job_;
+
+  // Only the thread that refreshes uses these.
   bool needs_refreshing_ = true;
-  std::optional<int64_t> own_version_;  // The one that a job with checkpoints keeps to.
+  std::optional<int64_t> pinned_version_;
   std::map<int64_t, Failure> failures_;
   std::map<int64_t, Stamps> stamps_;
   std::set<std::string> missing_;  // The warnings that have been given, and still hold.
 
-  mutable std::mutex mutex_;
-  Loaded loaded_;
-  std::map<int64_t, VersionState> states_;
+  mutable Mutex mutex_;
+  Loaded loaded_ ABSL_GUARDED_BY(mutex_);
+  std::map<int64_t, VersionState> states_ ABSL_GUARDED_BY(mutex_);
 };
 
+// TensorFlow Serving's error for a model or a version that is not served.
 absl::Status ServableNotFound(const std::string& model, std::optional<int64_t> number);
 
 }  // namespace graphtap

@@ -23,11 +23,11 @@ constexpr int kValue = 2;
 
 absl::Status RunQuietly(const Endpoint& endpoint, std::span<const Tensor> feeds,
                         RunOptions options) {
-  HeldEvents heard;
-  Listener* const listener = &heard;
+  HeldEvents held;
+  Listener* const listener = &held;
   options.listeners = {&listener, 1};
   absl::Status status = (*endpoint.plan)->RunWith(feeds, options).status();
-  heard.Discard();
+  held.Discard();
   return status;
 }
 

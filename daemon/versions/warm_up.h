@@ -18,8 +18,8 @@ absl::Status ForEachWarmUpRequest(const Version& version, const std::string& pat
 // Runs a version's signatures before any caller does, since a plan's first step is its slowest.
 // What they print is not recorded.
 //
-// The requests in the warm-up file must succeed. Then
-// each signature that changes no state gets zeros, which it may well refuse.
+// The requests in the warm-up file must succeed. After those, each
+// signature that changes no state gets zeros, which it may well refuse.
 absl::Status WarmUp(const Version& version, const std::string& path,
                     const std::atomic<bool>* cancelled);
 

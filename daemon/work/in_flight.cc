@@ -1,289 +1,181 @@
 #include "daemon/work/in_flight.h"
 
-#include <array>
 #include <atomic>
-#include <csignal>
 #include <cstring>
-#include <set>
 
 #include "base/status.h"
-#include "daemon/system/lasting_memory.h"
+#include "daemon/system/shared_memory.h"
+#include "daemon/work/crash_handler.h"
 #include "daemon/work/in_flight_file.h"
-#include "graphtap/base/clock.h"
-#include "http/request_parser.h"
 
 namespace graphtap {
-
-// The table is a header and then slots. Times are nanoseconds on Clock::Elapsed().
-struct InFlight::Header {
-  uint64_t magic;
-  int64_t alive_at;
-  int64_t signal;
-  uint64_t slot_count;  // Those past it have never been used.
-  uint64_t has_exited_cleanly;
-};
-
-struct InFlight::Slot {
-  int64_t since;
-
-  // As UnwrittenRecords, with microseconds since 1970.
-  uint64_t unwritten;
-  uint64_t last_sequence;
-  int64_t first_unwritten_at;
-  int64_t last_unwritten_at;
-
-  int32_t strikes;
-  Activity activity;  // Stored last, so that no slot is ever half filled in.
-  uint8_t has_crashed;
-  uint8_t job_size;
-  uint8_t id_size;
-  std::array<char, 256> job;
-  std::array<char, kMaxRequestIdBytes> id;
-};
-
 namespace {
 
-using Header = InFlight::Header;
-using Slot = InFlight::Slot;
-
-constexpr uint64_t kMagic = 0x32'74'68'67'69'6c'66'67;  // "gflight2"
-constexpr int64_t kSuspectAfterNanoseconds = 500'000'000;
-constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
-
-std::atomic<Header*> live_header = nullptr;
-std::atomic<const InFlightFile*> live_file = nullptr;
-std::array<struct sigaction, NSIG> earlier_actions;
-thread_local Slot* running_here = nullptr;
-
-void OnFatalSignal(int number) {
-  if (Header* const header = live_header) {
-    header->signal = number;
-    if (running_here != nullptr) running_here->has_crashed = 1;
-    if (const InFlightFile* const file = live_file) {
-      file->Write({reinterpret_cast<const char*>(header),
-                   sizeof(Header) + header->slot_count * sizeof(Slot)});
-    }
-  }
-  sigaction(number, &earlier_actions[number], nullptr);
-  (void)raise(number);
+Activity LoadActivity(InFlightSlot& slot) {
+  return std::atomic_ref(slot.activity).load(std::memory_order_acquire);
 }
 
-int64_t NowNanos() { return absl::ToInt64Nanoseconds(SystemClock().Elapsed()); }
-
-bool IsRunning(Activity activity) {
-  return activity == Activity::kLoading || activity == Activity::kStep ||
-         activity == Activity::kRunningRequest;
+void StoreActivity(InFlightSlot& slot, Activity activity) {
+  std::atomic_ref(slot.activity).store(activity, std::memory_order_release);
 }
 
-std::string JobOf(const Slot& slot) { return {slot.job.data(), slot.job_size}; }
-
-// The thread that crashed, if it is known. Otherwise work that had gone on for long, as it does
-// before the kernel or a watchdog steps in. A kill that cuts a quick step short is nobody's fault.
-std::set<std::string> FindSuspects(const Header& header, const std::vector<Slot>& slots) {
-  std::set<std::string> crashed;
-  std::set<std::string> slow;
-  std::set<std::string> running;
-  for (const Slot& slot : slots) {
-    if (!IsRunning(slot.activity)) continue;
-    running.insert(JobOf(slot));
-    if (slot.has_crashed != 0) crashed.insert(JobOf(slot));
-    if (slot.activity == Activity::kLoading ||
-        slot.since < header.alive_at - kSuspectAfterNanoseconds)
-      slow.insert(JobOf(slot));
-  }
-  if (!crashed.empty()) return crashed;
-  return slow.empty() && header.signal != 0 ? running : slow;
+int64_t LoadRunningSince(InFlightSlot& slot) {
+  return std::atomic_ref(slot.running_since).load(std::memory_order_relaxed);
 }
-
-UnwrittenRecords UnwrittenOf(const Slot& slot) {
-  return {slot.unwritten, slot.last_sequence, absl::FromUnixMicros(slot.first_unwritten_at),
-          absl::FromUnixMicros(slot.last_unwritten_at)};
-}
-
-// What an earlier daemon left.
-struct Remains {
-  explicit Remains(absl::string_view bytes) {
-    if (bytes.size() >= sizeof(header)) std::memcpy(&header, bytes.data(), sizeof(header));
-    if (header.magic != kMagic) return;
-    slots.resize(std::min(header.slot_count, (bytes.size() - sizeof(header)) / sizeof(Slot)));
-    bytes.copy(reinterpret_cast<char*>(slots.data()), slots.size() * sizeof(Slot), sizeof(header));
-  }
-
-  UncleanExit DescribeExit(bool is_exact) const {
-    if (header.magic != kMagic) return {};
-    UncleanExit exit{.happened = header.has_exited_cleanly == 0,
-                     .signal = static_cast<int>(header.signal),
-                     .is_exact = is_exact || header.signal != 0};
-    for (const Slot& slot : slots) {
-      if (slot.activity == Activity::kSuspected) {
-        int& strikes = exit.strikes[JobOf(slot)];
-        strikes = std::max(strikes, std::min(slot.strikes, 1000));
-      } else if (slot.activity != Activity::kNone && slot.activity < Activity::kSuspected) {
-        exit.in_flight.push_back(
-            {slot.activity,
-             JobOf(slot),
-             {slot.id.data(), std::min<size_t>(slot.id_size, slot.id.size())}});
-      }
-    }
-    for (const std::string& job : FindSuspects(header, slots)) ++exit.strikes[job];
-    return exit;
-  }
-
-  Header header{};
-  std::vector<Slot> slots;
-};
 
 }  // namespace
 
-InFlight::InFlight() {
-  struct sigaction action{};
-  action.sa_handler = OnFatalSignal;
-  for (const int number : kFatalSignals) sigaction(number, &action, &earlier_actions[number]);
-}
+InFlight::InFlight(std::unique_ptr<SharedMemory> memory, std::unique_ptr<InFlightFile> file,
+                   size_t capacity, const Clock* clock)
+    : clock_(*clock),
+      memory_(std::move(memory)),
+      file_(std::move(file)),
+      header_(new(memory_->bytes().data())
+                  InFlightHeader{InFlightHeader::kMagic, NowNanoseconds()}),
+      slots_(reinterpret_cast<InFlightSlot*>(header_ + 1), capacity),
+      crash_handler_(std::make_unique<CrashHandler>(header_, file_.get())) {}
 
 absl::StatusOr<std::unique_ptr<InFlight>> InFlight::Open(const std::string& path, size_t capacity,
-                                                         UncleanExit& last_exit) {
-  const size_t bytes = sizeof(Header) + capacity * sizeof(Slot);
+                                                         const Clock* clock, LastExit& last_exit) {
+  const size_t bytes = sizeof(InFlightHeader) + capacity * sizeof(InFlightSlot);
   std::string in_file;
   std::string in_memory;
   std::unique_ptr<InFlightFile> file;
   if (!path.empty()) {
     ASSIGN_OR_RETURN(file, InFlightFile::Open(path, bytes, in_file));
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<LastingMemory> memory,
-                   LastingMemory::Open(path, bytes, in_memory));
-  std::unique_ptr<InFlight> table(new InFlight);
-  table->header_ = new (memory->bytes().data()) Header{kMagic, NowNanos()};
-  table->slots_ = {reinterpret_cast<Slot*>(table->header_ + 1), capacity};
-  table->memory_ = std::move(memory);
-  table->file_ = std::move(file);
-  live_header = table->header_;
-  live_file = table->file_.get();
+  ASSIGN_OR_RETURN(std::unique_ptr<SharedMemory> memory,
+                   SharedMemory::Open(path, bytes, in_memory));
+  std::unique_ptr<InFlight> table(
+      new InFlight(std::move(memory), std::move(file), capacity, clock));
   if (path.empty()) return table;
 
-  const Remains remains(in_memory.empty() ? in_file : in_memory);
-  last_exit = remains.DescribeExit(/*is_exact=*/!in_memory.empty());
-  for (const Slot& slot : remains.slots) {
-    if (slot.activity == Activity::kUnwritten) table->SetUnwritten(JobOf(slot), UnwrittenOf(slot));
-  }
+  const bool is_exact = !in_memory.empty();
+  last_exit = ReadLastExit(is_exact ? in_memory : in_file, is_exact);
+  for (const auto& [job, records] : last_exit.unwritten) table->SetUnwritten(job, records);
   RETURN_IF_ERROR(table->file_->Start([table = table.get()] { return table->Snapshot(); }));
   return table;
 }
 
 InFlight::~InFlight() {
-  for (const int number : kFatalSignals) sigaction(number, &earlier_actions[number], nullptr);
-  live_header = nullptr;
-  live_file = nullptr;
-  std::unique_lock lock(mutex_);
-  header_->has_exited_cleanly = 1;
-  lock.unlock();
-  const bool keeps = !unwritten_.empty() || has_blame_;
-  if (keeps) memory_->Keep();
-  if (file_ != nullptr) file_->Finish(keeps);
+  crash_handler_.reset();
+  bool must_keep = false;
+  {
+    const MutexLock lock(mutex_);
+    header_->has_exited_cleanly = 1;
+    must_keep = !unwritten_.empty() || blames_a_job_;
+  }
+  if (must_keep) memory_->Keep();
+  if (file_ != nullptr) file_->Finish(must_keep);
 }
 
-// Null if the table is full. Hold the mutex.
-Slot* InFlight::TakeSlot(absl::string_view job) {
-  if (free_.empty() && header_->slot_count < slots_.size())
-    free_.push_back(&slots_[header_->slot_count++]);
-  if (free_.empty()) return nullptr;
-  Slot* const slot = free_.back();
+std::span<InFlightSlot> InFlight::UsedSlots() const { return slots_.first(header_->slot_count); }
+
+// Returns null if the table is full.
+InFlightSlot* InFlight::TakeSlot(absl::string_view job) {
+  if (free_.empty()) {
+    if (header_->slot_count == slots_.size()) return nullptr;
+    free_.push_back(&slots_[header_->slot_count]);
+    ++header_->slot_count;
+  }
+  InFlightSlot* const slot = free_.back();
   free_.pop_back();
   slot->job_size = job.copy(slot->job.data(), UINT8_MAX);
   return slot;
 }
 
-InFlight::Mark InFlight::Add(Activity activity, absl::string_view job, absl::string_view request_id,
-                             int strikes) {
-  Mark mark;
+void InFlight::FreeSlot(InFlightSlot* slot) {
+  const MutexLock lock(mutex_);
+  free_.push_back(slot);
+}
+
+InFlight::Entry InFlight::Add(Activity activity, absl::string_view job,
+                              absl::string_view request_id, int crash_count) {
+  Entry entry;
   {
-    const std::lock_guard lock(mutex_);
-    Slot* const slot = TakeSlot(job);
-    if (slot == nullptr) return mark;
+    const MutexLock lock(mutex_);
+    InFlightSlot* const slot = TakeSlot(job);
+    if (slot == nullptr) return entry;
     slot->id_size = request_id.copy(slot->id.data(), slot->id.size());
-    slot->strikes = strikes;
-    mark.table_ = this;
-    mark.slot_ = slot;
+    slot->crash_count = crash_count;
+    entry.table_ = this;
+    entry.slot_ = slot;
   }
-  mark.Set(activity);
-  return mark;
+  entry.Set(activity);
+  return entry;
 }
 
 void InFlight::BlameRunningJob() {
-  if (running_here == nullptr) return;
-  const std::lock_guard lock(mutex_);
-  const std::string job = JobOf(*running_here);
-  int strikes = 0;
-  for (Slot& slot : slots_.first(header_->slot_count)) {
-    if (std::atomic_ref(slot.activity).load() == Activity::kSuspected && JobOf(slot) == job)
-      strikes = std::max(strikes, slot.strikes);
+  if (slot_of_this_thread == nullptr) return;
+  const MutexLock lock(mutex_);
+  const std::string job = slot_of_this_thread->JobName();
+  int earlier_crashes = 0;
+  for (InFlightSlot& slot : UsedSlots()) {
+    if (LoadActivity(slot) == Activity::kCrashCount && slot.JobName() == job)
+      earlier_crashes = std::max(earlier_crashes, slot.crash_count);
   }
-  Slot* const slot = TakeSlot(job);
+  InFlightSlot* const slot = TakeSlot(job);
   if (slot == nullptr) return;
-  slot->strikes = strikes + 1;
-  std::atomic_ref(slot->activity).store(Activity::kSuspected);
-  has_blame_ = true;
+  slot->crash_count = earlier_crashes + 1;
+  StoreActivity(*slot, Activity::kCrashCount);
+  blames_a_job_ = true;
 }
 
-void InFlight::NoteAlive() {
-  const std::lock_guard lock(mutex_);
-  header_->alive_at = NowNanos();
+void InFlight::Heartbeat() {
+  const MutexLock lock(mutex_);
+  header_->heartbeat_at = NowNanoseconds();
 }
 
 std::map<std::string, UnwrittenRecords> InFlight::ListUnwritten() const {
   std::map<std::string, UnwrittenRecords> all;
-  const std::lock_guard lock(mutex_);
-  for (const auto& [job, slot] : unwritten_) all[job] = UnwrittenOf(*slot);
+  const MutexLock lock(mutex_);
+  for (const auto& [job, slot] : unwritten_) all[job] = slot->Unwritten();
   return all;
 }
 
 UnwrittenRecords InFlight::FindUnwritten(const std::string& job) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = unwritten_.find(job);
-  return entry != unwritten_.end() ? UnwrittenOf(*entry->second) : UnwrittenRecords();
+  return entry != unwritten_.end() ? entry->second->Unwritten() : UnwrittenRecords();
 }
 
 void InFlight::SetUnwritten(const std::string& job, const UnwrittenRecords& records) {
-  const std::lock_guard lock(mutex_);
-  Slot*& slot = unwritten_[job];
-  if (slot == nullptr) slot = TakeSlot(job);
-  if (slot != nullptr) {
-    slot->unwritten = records.count;
-    slot->last_sequence = records.last_sequence;
-    slot->first_unwritten_at = absl::ToUnixMicros(records.first);
-    slot->last_unwritten_at = absl::ToUnixMicros(records.last);
-    std::atomic_ref(slot->activity)
-        .store(records.count > 0 ? Activity::kUnwritten : Activity::kNone,
-               std::memory_order_release);
-    if (records.count > 0) return;
+  const MutexLock lock(mutex_);
+  const auto entry = unwritten_.find(job);
+  InFlightSlot* const slot = entry != unwritten_.end() ? entry->second : TakeSlot(job);
+  if (slot == nullptr) return;
+  if (records.count == 0) {
+    StoreActivity(*slot, Activity::kNone);
     free_.push_back(slot);
+    unwritten_.erase(job);
+    return;
   }
-  unwritten_.erase(job);
+  slot->unwritten = records.count;
+  slot->last_sequence = records.last_sequence;
+  slot->first_unwritten_at = absl::ToUnixMicros(records.first);
+  slot->last_unwritten_at = absl::ToUnixMicros(records.last);
+  StoreActivity(*slot, Activity::kUnwritten);
+  unwritten_[job] = slot;
 }
 
-bool InFlight::lasts() const { return memory_->lasts() || (file_ != nullptr && file_->exists()); }
+bool InFlight::outlives_process() const {
+  return memory_->outlives_process() || (file_ != nullptr && file_->exists());
+}
 
-// The table with only the slots that are in use.
+// Returns the table's bytes, with only the slots that are in use.
 std::string InFlight::Snapshot() const {
-  std::string bytes(sizeof(Header), '\0');
-  const std::lock_guard lock(mutex_);
-  Header header = *header_;
+  std::string bytes(sizeof(InFlightHeader), '\0');
+  const MutexLock lock(mutex_);
+  InFlightHeader header = *header_;
   header.slot_count = 0;
-  for (Slot& slot : slots_.first(header_->slot_count)) {
-    const Activity activity = std::atomic_ref(slot.activity).load(std::memory_order_acquire);
+  for (InFlightSlot& slot : UsedSlots()) {
+    const Activity activity = LoadActivity(slot);
     if (activity == Activity::kNone) continue;
-    const Slot copy{std::atomic_ref(slot.since).load(std::memory_order_relaxed),
-                    slot.unwritten,
-                    slot.last_sequence,
-                    slot.first_unwritten_at,
-                    slot.last_unwritten_at,
-                    slot.strikes,
-                    activity,
-                    slot.has_crashed,
-                    slot.job_size,
-                    slot.id_size,
-                    slot.job,
-                    slot.id};
+    // A plain copy of the slot would race with the two fields that change without the mutex.
+    const InFlightSlot copy{
+        LoadRunningSince(slot), slot.unwritten,   slot.last_sequence, slot.first_unwritten_at,
+        slot.last_unwritten_at, slot.crash_count, activity,           slot.has_crashed,
+        slot.job_size,          slot.id_size,     slot.job,           slot.id};
     bytes.append(reinterpret_cast<const char*>(&copy), sizeof(copy));
     ++header.slot_count;
   }
@@ -293,32 +185,31 @@ std::string InFlight::Snapshot() const {
 
 std::map<std::string, absl::Duration> InFlight::RunningAges() const {
   std::map<std::string, absl::Duration> ages;
-  const std::lock_guard lock(mutex_);
-  for (Slot& slot : slots_.first(header_->slot_count)) {
-    if (!IsRunning(std::atomic_ref(slot.activity).load(std::memory_order_acquire))) continue;
-    const int64_t since = std::atomic_ref(slot.since).load(std::memory_order_relaxed);
-    absl::Duration& age = ages[JobOf(slot)];
-    age = std::max(age, absl::Nanoseconds(NowNanos() - since));
+  const MutexLock lock(mutex_);
+  for (InFlightSlot& slot : UsedSlots()) {
+    if (!IsRunning(LoadActivity(slot))) continue;
+    absl::Duration& age = ages[slot.JobName()];
+    age = std::max(age, absl::Nanoseconds(NowNanoseconds() - LoadRunningSince(slot)));
   }
   return ages;
 }
 
-InFlight::Mark::~Mark() {
+InFlight::Entry::~Entry() {
   if (slot_ == nullptr) return;
   Set(Activity::kNone);
-  const std::lock_guard lock(table_->mutex_);
-  table_->free_.push_back(slot_);
+  table_->FreeSlot(slot_);
 }
 
-void InFlight::Mark::Set(Activity activity) {
+void InFlight::Entry::Set(Activity activity) {
   if (slot_ == nullptr) return;
   if (IsRunning(activity)) {
-    std::atomic_ref(slot_->since).store(NowNanos(), std::memory_order_relaxed);
-    running_here = slot_;
-  } else if (running_here == slot_) {
-    running_here = nullptr;
+    std::atomic_ref(slot_->running_since)
+        .store(table_->NowNanoseconds(), std::memory_order_relaxed);
+    slot_of_this_thread = slot_;
+  } else if (slot_of_this_thread == slot_) {
+    slot_of_this_thread = nullptr;
   }
-  std::atomic_ref(slot_->activity).store(activity, std::memory_order_release);
+  StoreActivity(*slot_, activity);
 }
 
 }  // namespace graphtap

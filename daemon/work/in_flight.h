@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,116 +9,103 @@
 #include <absl/status/statusor.h>
 #include <absl/time/time.h>
 
-#include "graphtap/writer/options.h"
+#include "daemon/work/last_exit.h"
+#include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
+class CrashHandler;
 class InFlightFile;
-class LastingMemory;
+class SharedMemory;
 
-// The numbers are stored.
-enum class Activity : uint8_t {
-  kNone = 0,
-  kLoading = 1,
-  kStep = 2,
-  kWaitingRequest = 3,
-  kRunningRequest = 4,
-  kSuspected = 5,  // Not work: the job was to blame for the last unclean exits.
-  kUnwritten = 6,  // Nor this: the job has records that are not in its files.
-};
-
-// What was going on when a daemon died.
-struct UncleanExit {
-  struct Entry {
-    Activity activity;
-    std::string job;
-    std::string request_id;
-  };
-
-  bool happened = false;
-  int signal = 0;        // If the daemon saw it come.
-  bool is_exact = true;  // If not, `in_flight` is as it was up to a tenth of a second earlier.
-  std::vector<Entry> in_flight;
-  std::map<std::string, int> strikes;  // For how many such exits in a row each job is to blame.
-};
-
-// A table of what the daemon is doing, and of the records that it has yet to write. It costs no
-// system call to keep up, and outlives the process however that ends: it is in LastingMemory, with
-// a copy in an InFlightFile. A process may have one at a time. Thread-safe.
+// A table of what the daemon is doing, and of the records that it has yet to write. Updating it
+// costs no system call, and it outlives the process however that ends: it is in SharedMemory, with
+// a copy in an InFlightFile. A process may have one table at a time. Thread-safe.
 class InFlight {
  public:
-  class Mark;
+  class Entry;
 
-  // Takes over the table, and says in `last_exit` what it held. UNAVAILABLE if a daemon is using
-  // it. With an empty path, the table ends with the process.
+  // Takes over the table at `path`, and describes what it held in `last_exit`. Returns UNAVAILABLE
+  // if a daemon is using it. With an empty path, the table ends with the process.
   static absl::StatusOr<std::unique_ptr<InFlight>> Open(const std::string& path, size_t capacity,
-                                                        UncleanExit& last_exit);
+                                                        const Clock* clock, LastExit& last_exit);
 
-  // Makes the exit a clean one. The table stays only for unwritten records or blame. Every mark
-  // must be gone.
+  // Marks the exit as clean. The table is kept only if it holds unwritten records, or blames a job.
+  // Every entry must have been destroyed.
   ~InFlight();
 
-  // In a full table, the mark does nothing.
-  Mark Add(Activity activity, absl::string_view job, absl::string_view request_id = "",
-           int strikes = 0);
+  // If the table is full, the entry that this returns does nothing.
+  Entry Add(Activity activity, absl::string_view job, absl::string_view request_id = "",
+            int crash_count = 0) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Call every second or so. Work that outlasts it is suspect if the process is then killed.
-  void NoteAlive();
+  // Call this about once a second. If the process is then killed, the next daemon blames the work
+  // that had been running for long at the last heartbeat.
+  void Heartbeat() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Counts the coming exit against the job that this thread is working for, though it will be
-  // clean.
-  void BlameRunningJob();
+  // Counts the coming exit as a crash of the job that this thread is working for, even though that
+  // exit will be clean.
+  void BlameRunningJob() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // For each job that has one, the age of its oldest load, step or running request.
-  std::map<std::string, absl::Duration> RunningAges() const;
+  // For each job that is running something, the age of its oldest load, step or request.
+  std::map<std::string, absl::Duration> RunningAges() const ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // By job. They stay in the table, across exits, until a writer has recorded them.
-  std::map<std::string, UnwrittenRecords> ListUnwritten() const;
-  UnwrittenRecords FindUnwritten(const std::string& job) const;
-  void SetUnwritten(const std::string& job, const UnwrittenRecords& records);
+  // A job's unwritten records stay in the table, across exits, until a writer has recorded the
+  // loss.
+  std::map<std::string, UnwrittenRecords> ListUnwritten() const ABSL_LOCKS_EXCLUDED(mutex_);
+  UnwrittenRecords FindUnwritten(const std::string& job) const ABSL_LOCKS_EXCLUDED(mutex_);
+  void SetUnwritten(const std::string& job, const UnwrittenRecords& records)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Whether it would outlive the process.
-  bool lasts() const;
-
-  struct Slot;
-  struct Header;
+  bool outlives_process() const;
 
  private:
-  InFlight();
+  InFlight(std::unique_ptr<SharedMemory> memory, std::unique_ptr<InFlightFile> file,
+           size_t capacity, const Clock* clock);
 
-  Slot* TakeSlot(absl::string_view job);
-  std::string Snapshot() const;
+  int64_t NowNanoseconds() const { return absl::ToInt64Nanoseconds(clock_.Elapsed()); }
+  std::span<InFlightSlot> UsedSlots() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  InFlightSlot* TakeSlot(absl::string_view job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void FreeSlot(InFlightSlot* slot) ABSL_LOCKS_EXCLUDED(mutex_);
+  std::string Snapshot() const ABSL_LOCKS_EXCLUDED(mutex_);
 
-  std::unique_ptr<LastingMemory> memory_;
-  std::unique_ptr<InFlightFile> file_;
-  Header* header_ = nullptr;
-  std::span<Slot> slots_;
-  mutable std::mutex mutex_;
-  std::vector<Slot*> free_;
-  std::map<std::string, Slot*> unwritten_;
-  bool has_blame_ = false;
+  const Clock& clock_;
+  const std::unique_ptr<SharedMemory> memory_;
+  const std::unique_ptr<InFlightFile> file_;  // Null if the table has no path.
+
+  mutable Mutex mutex_;
+  InFlightHeader* const header_ ABSL_PT_GUARDED_BY(mutex_);
+
+  // An Entry changes its slot's `activity` and `running_since` atomically, without the mutex.
+  const std::span<InFlightSlot> slots_;
+  std::vector<InFlightSlot*> free_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, InFlightSlot*> unwritten_ ABSL_GUARDED_BY(mutex_);
+  bool blames_a_job_ ABSL_GUARDED_BY(mutex_) = false;
+
+  std::unique_ptr<CrashHandler> crash_handler_;
 };
 
-// One entry of the table, for as long as this lives.
-class InFlight::Mark {
+// Holds one slot of the table for as long as it lives.
+class InFlight::Entry {
  public:
-  Mark() = default;
-  Mark(Mark&& other) noexcept : table_(other.table_), slot_(std::exchange(other.slot_, nullptr)) {}
-  Mark& operator=(Mark other) noexcept {
+  Entry() = default;
+  Entry(Entry&& other) noexcept
+      : table_(other.table_), slot_(std::exchange(other.slot_, nullptr)) {}
+  Entry& operator=(Entry other) noexcept {
     std::swap(table_, other.table_);
     std::swap(slot_, other.slot_);
     return *this;
   }
-  ~Mark();
+  ~Entry();
 
-  // A crash on this thread is blamed on the job while its activity is a running one.
+  // While the activity IsRunning(), a crash on the calling thread is blamed on the entry's job.
   void Set(Activity activity);
 
  private:
   friend class InFlight;
 
   InFlight* table_ = nullptr;
-  Slot* slot_ = nullptr;
+  InFlightSlot* slot_ = nullptr;
 };
 
 }  // namespace graphtap

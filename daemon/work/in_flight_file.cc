@@ -9,7 +9,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "base/units.h"
-#include "daemon/system/lasting_memory.h"
+#include "daemon/system/shared_memory.h"
 
 namespace graphtap {
 namespace {
@@ -22,12 +22,12 @@ constexpr int kCopiesBetweenChecks = 10;
 
 absl::StatusOr<std::unique_ptr<InFlightFile>> InFlightFile::Open(const std::string& path,
                                                                  size_t bytes,
-                                                                 std::string& remains) {
+                                                                 std::string& previous) {
   std::unique_ptr<InFlightFile> file(new InFlightFile(path, bytes));
   // A full disk never stops the models. Each run still has its own lock.
   if (const absl::Status status = file->Lock(); !absl::IsResourceExhausted(status))
     RETURN_IF_ERROR(status);
-  remains = ReadFile(LocalFileSystem(), path, kMaxFileBytes).value_or("");
+  previous = ReadFile(LocalFileSystem(), path, kMaxFileBytes).value_or("");
   file->RemakeIfLost();
   return file;
 }
@@ -73,7 +73,7 @@ absl::Status InFlightFile::Start(std::function<std::string()> snapshot) {
 
 void InFlightFile::Work(const std::stop_token& stop) {
   BlockSignalsOnThisThread();
-  LastingMemory::FreeOrphans();
+  SharedMemory::FreeOrphans();
   std::string written;
   for (int turn = 1; !stop.stop_requested(); turn = (turn + 1) % kCopiesBetweenChecks) {
     if (turn == 0 && RemakeIfLost()) written.clear();
@@ -83,10 +83,10 @@ void InFlightFile::Work(const std::stop_token& stop) {
   }
 }
 
-void InFlightFile::Finish(bool keeps) {
+void InFlightFile::Finish(bool keeps_file) {
   thread_ = {};
-  is_kept_ = keeps;
-  if (!keeps) return;
+  is_kept_ = keeps_file;
+  if (!keeps_file) return;
   RemakeIfLost();
   if (Write(snapshot_())) fdatasync(file_.get());
 }

@@ -12,14 +12,14 @@
 namespace graphtap {
 
 // Keeps a copy of the in-flight table on the disk, for when its memory does not outlive the daemon,
-// and holds the lock beside it. It makes both again if they are deleted. Only a thread of its own
-// waits for the disk.
+// and holds the lock beside it. It creates both files again if they are deleted. Only a thread of
+// its own waits for the disk.
 class InFlightFile {
  public:
-  // Takes the lock, and gives the copy that was there in `remains`. UNAVAILABLE if a daemon holds
-  // the lock. What a full disk denies is tried again later.
+  // Takes the lock, and puts the copy that was there in `previous`. Returns UNAVAILABLE if a daemon
+  // holds the lock. On a full disk this succeeds, and the files are created later.
   static absl::StatusOr<std::unique_ptr<InFlightFile>> Open(const std::string& path, size_t bytes,
-                                                            std::string& remains);
+                                                            std::string& previous);
 
   // Removes the file, unless Finish() was told to keep it.
   ~InFlightFile();
@@ -27,10 +27,11 @@ class InFlightFile {
   // From now on, writes what `snapshot` returns whenever that has changed.
   absl::Status Start(std::function<std::string()> snapshot);
 
-  // Stops that. With `keeps`, it writes a last snapshot, which stays.
-  void Finish(bool keeps);
+  // Stops writing snapshots. With `keeps_file`, it first writes a last one, which stays on the
+  // disk.
+  void Finish(bool keeps_file);
 
-  // Safe in a signal handler. Returns whether it wrote all.
+  // Writes the table, and returns whether all of it was written. A signal handler may call this.
   bool Write(absl::string_view bytes) const;
 
   bool exists() const { return descriptor_ >= 0; }
@@ -48,7 +49,7 @@ class InFlightFile {
   std::unique_ptr<WritableFile> lock_;
   uint64_t lock_identity_ = 0;
   Descriptor file_;
-  std::atomic<int> descriptor_ = -1;  // That of `file_`, for a signal handler.
+  std::atomic<int> descriptor_ = -1;  // A copy of `file_` that a signal handler can read.
   bool is_kept_ = false;
   std::jthread thread_;
 };

@@ -2,133 +2,153 @@
 
 #include <algorithm>
 
-#include <absl/container/inlined_vector.h>
-
 #include "base/shortage.h"
-#include "graphtap/base/clock.h"
 
 namespace graphtap {
 
-Scheduler::Scheduler(size_t max_threads)
-    : max_threads_(max_threads), timekeeper_(&Scheduler::KeepTime, this) {}
+Scheduler::Scheduler(size_t max_threads, const Clock* clock)
+    : max_threads_(max_threads), clock_(*clock), timer_(&Scheduler::RunTimer, this) {}
 
 Scheduler::~Scheduler() {
-  Lock lock(mutex_);
-  is_ending_ = true;
-  lock.unlock();
-  alarms_changed_.notify_one();
-  timekeeper_.join();
+  {
+    const MutexLock lock(mutex_);
+    is_stopping_ = true;
+  }
+  alarms_changed_.Signal();
+  timer_.join();
   for (Worker& worker : workers_) {
-    worker.wake.notify_one();
+    worker.has_work.Signal();
     worker.thread.join();
   }
 }
 
-void Scheduler::Ask(Lane& lane) {
-  if (!lane.is_closed_ && !std::exchange(lane.is_asking_, true)) asking_.push_back(&lane);
+void Scheduler::OnClockMoved() {
+  const MutexLock lock(mutex_);
+  alarms_changed_.Signal();
 }
 
-std::deque<Scheduler::Lane*>::iterator Scheduler::FindNext() {
-  return std::ranges::find_if(asking_, [&](const Lane* lane) {
-    return lane->turns_ < lane->width_ &&
-           turns_ < (lane->turns_ == 0 ? max_threads_ : max_threads_ / 2);
-  });
+void Scheduler::Wake(TaskState& task) {
+  Workers assigned;
+  {
+    const MutexLock lock(mutex_);
+    if (task.is_queued) return;
+    Enqueue(task);
+    assigned = AssignWorkers();
+  }
+  Signal(assigned);
 }
 
-// Returns whether there is now an idle worker. If not, the timekeeper soon tries again.
+void Scheduler::WakeAt(TaskState& task, absl::Duration time) {
+  const MutexLock lock(mutex_);
+  if (task.is_closed || time >= task.alarm) return;
+  alarms_.erase({task.alarm, &task});
+  task.alarm = time;
+  alarms_.emplace(time, &task);
+  if (alarms_.begin()->second == &task) alarms_changed_.Signal();
+}
+
+void Scheduler::Close(TaskState& task) {
+  const MutexLock lock(mutex_);
+  task.is_closed = true;
+  alarms_.erase({task.alarm, &task});
+  std::erase(queued_, &task);
+  while (task.running_turns > 0) turn_ended_.Wait(mutex_);
+}
+
+void Scheduler::Enqueue(TaskState& task) {
+  if (task.is_closed || task.is_queued) return;
+  task.is_queued = true;
+  queued_.push_back(&task);
+}
+
+bool Scheduler::MayStartTurn(const TaskState& task) const {
+  const size_t usable_threads = task.running_turns == 0 ? max_threads_ : max_threads_ / 2;
+  return task.running_turns < task.max_turns && running_turns_ < usable_threads;
+}
+
+// Returns whether there is now an idle worker. If there is not, the timer soon tries again.
 bool Scheduler::AddWorker() {
-  if (is_short_of_threads_) return false;
+  if (was_refused_a_thread_) return false;
   Worker& worker = workers_.emplace_back();
-  if (StartThread(worker.thread, [this, &worker] { Work(worker); }).ok()) {
+  if (StartThread(worker.thread, [this, &worker] { RunWorker(worker); }).ok()) {
     idle_.push_back(&worker);
     return true;
   }
   workers_.pop_back();
-  is_short_of_threads_ = true;
-  alarms_changed_.notify_one();
+  was_refused_a_thread_ = true;
+  alarms_changed_.Signal();
   return false;
 }
 
-// Unlocks before it wakes anyone, or they would wake only to wait for the lock.
-void Scheduler::Dispatch(Lock& lock) {
-  absl::InlinedVector<Worker*, 2> chosen;
-  for (auto next = FindNext(); next != asking_.end() && (!idle_.empty() || AddWorker());
-       next = FindNext()) {
-    Lane* const lane = *next;
-    asking_.erase(next);
-    lane->is_asking_ = false;
-    ++lane->turns_;
-    ++turns_;
-    chosen.push_back(idle_.back());
-    chosen.back()->lane = lane;
-    idle_.pop_back();
-  }
-  lock.unlock();
-  for (Worker* const worker : chosen) worker->wake.notify_one();
-}
-
-void Scheduler::Work(Worker& worker) {
-  while (true) {
-    Lock lock(mutex_);
-    worker.wake.wait(lock, [&] { return worker.lane != nullptr || is_ending_; });
-    if (worker.lane == nullptr) return;
-    Lane& lane = *std::exchange(worker.lane, nullptr);
-    lock.unlock();
-    lane.turn_();
-    lock.lock();
-    --lane.turns_;
-    --turns_;
-    if (lane.is_closed_) turn_ended_.notify_all();
-    idle_.push_back(&worker);
-    Dispatch(lock);
-  }
-}
-
-void Scheduler::KeepTime() {
-  for (Lock lock(mutex_); !is_ending_;) {
-    constexpr absl::Duration kBetweenTriesForAThread = absl::Milliseconds(100);
-    const absl::Duration wait = alarms_.empty() ? absl::InfiniteDuration()
-                                                : alarms_.begin()->first - SystemClock().Elapsed();
-    if (wait > absl::ZeroDuration()) {
-      const absl::Duration longest =
-          is_short_of_threads_ ? kBetweenTriesForAThread : absl::Hours(1);
-      alarms_changed_.wait_for(lock, absl::ToChronoNanoseconds(std::min(wait, longest)));
-      if (!is_short_of_threads_ || is_ending_) continue;
-      is_short_of_threads_ = false;
-      Dispatch(lock);
-      lock.lock();
+// Hands queued tasks to idle workers. The caller signals those workers once it has released the
+// mutex, because otherwise they would wake only to wait for it.
+Scheduler::Workers Scheduler::AssignWorkers() {
+  Workers assigned;
+  for (auto next = queued_.begin(); next != queued_.end();) {
+    TaskState& task = **next;
+    if (!MayStartTurn(task)) {
+      ++next;
       continue;
     }
-    Lane& lane = *alarms_.extract(alarms_.begin()).value().second;
-    lane.alarm_ = absl::InfiniteDuration();
-    Ask(lane);
-    Dispatch(lock);
-    lock.lock();
+    if (idle_.empty() && !AddWorker()) break;
+    next = queued_.erase(next);
+    task.is_queued = false;
+    ++task.running_turns;
+    ++running_turns_;
+    idle_.back()->next_task = &task;
+    assigned.push_back(idle_.back());
+    idle_.pop_back();
+  }
+  return assigned;
+}
+
+void Scheduler::Signal(const Workers& workers) {
+  for (Worker* const worker : workers) worker->has_work.Signal();
+}
+
+void Scheduler::RunWorker(Worker& worker) {
+  const MutexLock lock(mutex_);
+  while (true) {
+    while (worker.next_task == nullptr && !is_stopping_) worker.has_work.Wait(mutex_);
+    if (worker.next_task == nullptr) return;
+    TaskState& task = *worker.next_task;
+    worker.next_task = nullptr;
+    {
+      const MutexUnlock unlock(mutex_);
+      task.function();
+    }
+    --task.running_turns;
+    --running_turns_;
+    if (task.is_closed) turn_ended_.SignalAll();
+    idle_.push_back(&worker);
+    const Workers assigned = AssignWorkers();
+    if (assigned.empty()) continue;
+    const MutexUnlock unlock(mutex_);
+    Signal(assigned);
   }
 }
 
-void Scheduler::Lane::Wake() {
-  Lock lock(scheduler_.mutex_);
-  if (is_asking_) return;
-  scheduler_.Ask(*this);
-  scheduler_.Dispatch(lock);
-}
-
-void Scheduler::Lane::WakeAt(absl::Duration time) {
-  const Lock lock(scheduler_.mutex_);
-  if (is_closed_ || time >= alarm_) return;
-  auto& alarms = scheduler_.alarms_;
-  alarms.erase({std::exchange(alarm_, time), this});
-  alarms.emplace(time, this);
-  if (alarms.begin()->second == this) scheduler_.alarms_changed_.notify_one();
-}
-
-void Scheduler::Lane::Close() {
-  Lock lock(scheduler_.mutex_);
-  is_closed_ = true;
-  scheduler_.alarms_.erase({alarm_, this});
-  std::erase(scheduler_.asking_, this);
-  scheduler_.turn_ended_.wait(lock, [&] { return turns_ == 0; });
+void Scheduler::RunTimer() {
+  constexpr absl::Duration kThreadRetryDelay = absl::Milliseconds(100);
+  const MutexLock lock(mutex_);
+  while (!is_stopping_) {
+    absl::Duration wait = absl::InfiniteDuration();
+    if (!alarms_.empty()) wait = alarms_.begin()->first - clock_.Elapsed();
+    if (wait <= absl::ZeroDuration()) {
+      TaskState& task = *alarms_.extract(alarms_.begin()).value().second;
+      task.alarm = absl::InfiniteDuration();
+      Enqueue(task);
+    } else if (was_refused_a_thread_) {
+      alarms_changed_.WaitFor(mutex_, std::min(wait, kThreadRetryDelay));
+      was_refused_a_thread_ = false;
+    } else {
+      alarms_changed_.WaitFor(mutex_, wait);
+      continue;
+    }
+    const Workers assigned = AssignWorkers();
+    const MutexUnlock unlock(mutex_);
+    Signal(assigned);
+  }
 }
 
 }  // namespace graphtap

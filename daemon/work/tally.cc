@@ -1,15 +1,13 @@
 #include "daemon/work/tally.h"
 
-#include "graphtap/base/clock.h"
-
 namespace graphtap {
 
 void Tally::CountStep(const absl::Status& status, bool is_callers_fault) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++counts_.steps;
   if (status.ok()) {
     counts_.failures_in_a_row = 0;
-    counts_.last_success = SystemClock().Elapsed();
+    counts_.last_success = clock_.Elapsed();
     return;
   }
   ++counts_.failures;
@@ -18,40 +16,40 @@ void Tally::CountStep(const absl::Status& status, bool is_callers_fault) {
 }
 
 void Tally::TimeStep(absl::Duration time) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   counts_.step_times.Add(absl::ToDoubleSeconds(time));
 }
 
-void Tally::CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time) {
-  const std::lock_guard lock(mutex_);
-  ++counts_.requests[http_status];
+void Tally::CountReply(int reply_code, absl::Duration queue_time, absl::Duration run_time) {
+  const MutexLock lock(mutex_);
+  ++counts_.requests[reply_code];
   if (run_time == absl::ZeroDuration()) return;
   counts_.queue_times.Add(absl::ToDoubleSeconds(queue_time));
   counts_.run_times.Add(absl::ToDoubleSeconds(run_time));
 }
 
 void Tally::CountRefusal() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++counts_.refusals;
 }
 
 void Tally::CountBadRow() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++counts_.bad_rows;
 }
 
-void Tally::NoteError(const absl::Status& error) {
-  const std::lock_guard lock(mutex_);
+void Tally::SetLastError(const absl::Status& error) {
+  const MutexLock lock(mutex_);
   counts_.last_error = error;
 }
 
-void Tally::ForgiveFailures() {
-  const std::lock_guard lock(mutex_);
+void Tally::ResetFailuresInARow() {
+  const MutexLock lock(mutex_);
   counts_.failures_in_a_row = 0;
 }
 
 Tally::Counts Tally::counts() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return counts_;
 }
 

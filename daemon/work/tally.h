@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
@@ -9,10 +8,12 @@
 #include <absl/time/time.h>
 
 #include "dashboard/latencies.h"
+#include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
 
 namespace graphtap {
 
-// How a job has fared since the daemon started. Thread-safe.
+// The counts and timings of one job since the daemon started. Thread-safe.
 class Tally {
  public:
   struct Counts {
@@ -21,28 +22,33 @@ class Tally {
     uint64_t refusals = 0;
     uint64_t bad_rows = 0;
     uint64_t failures_in_a_row = 0;
-    std::optional<absl::Duration> last_success;  // On Clock::Elapsed().
+    std::optional<absl::Duration> last_success;  // A time on Clock::Elapsed().
     absl::Status last_error;
-    std::map<int, uint64_t> requests;  // By HTTP status.
-    Latencies step_times;              // Of its own steps.
-    Latencies queue_times;             // Both are of requests that ran.
+    std::map<int, uint64_t> requests;  // Counted by Exchange::ReplyCode().
+    Latencies step_times;              // These are the job's own steps, not requests.
+    Latencies queue_times;             // These two leave out requests that never ran.
     Latencies run_times;
   };
 
-  // A request that was at fault itself says nothing about the job's health.
+  // `clock` must outlive the tally.
+  explicit Tally(const Clock* clock) : clock_(*clock) {}
+
+  // A failure that was the caller's fault says nothing about the job's health, so it does not add
+  // to `failures_in_a_row`.
   void CountStep(const absl::Status& status, bool is_callers_fault = false);
   void TimeStep(absl::Duration time);
-  void CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time);
+  void CountReply(int reply_code, absl::Duration queue_time, absl::Duration run_time);
   void CountRefusal();
   void CountBadRow();
-  void NoteError(const absl::Status& error);
-  void ForgiveFailures();
+  void SetLastError(const absl::Status& error);
+  void ResetFailuresInARow();
 
   Counts counts() const;
 
  private:
-  mutable std::mutex mutex_;
-  Counts counts_;
+  const Clock& clock_;
+  mutable Mutex mutex_;
+  Counts counts_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

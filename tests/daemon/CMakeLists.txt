@@ -1,2 +1,4 @@
 target_sources(unit_tests PRIVATE
-  config_test.cc jobs_test.cc protocols/rest_test.cc stream_test.cc)
+  config/config_test.cc data/stream_test.cc jobs/job_test.cc jobs/supervisor_test.cc
+  protocols/rest_test.cc serving/request_queue_test.cc serving/request_runner_test.cc
+  system/descriptor_cache_test.cc work/in_flight_test.cc work/scheduler_test.cc)

@@ -55,7 +55,7 @@ std::string DescribeMatch(const proto::BlackBox& box) {
 // Prints each reason why the replay may differ from the recorded step.
 absl::Status WarnOfChanges(const proto::BlackBox& box, const std::string& model) {
   ASSIGN_OR_RETURN(const std::string fingerprint, FingerprintModel(model));
-  if (!fingerprint.starts_with(box.fingerprint())) {
+  if (fingerprint != box.fingerprint()) {
     RETURN_IF_ERROR(Say("note: this is not the model that ran: its fingerprint is " + fingerprint +
                         ", not " + box.fingerprint()));
   }

@@ -1,0 +1,15 @@
+// Which settings a running daemon can change.
+#pragma once
+
+#include "daemon/config/config.h"
+
+namespace graphtap {
+
+// Copies the settings that a reload may change. This is the only list of them: a change to any
+// other field of Config, one that is added later included, is refused.
+void CopyReloadableSettings(const Config& from, Config& to);
+
+// Fails, naming the setting, if `next` differs from `running` in one that needs a restart.
+absl::Status CheckReloadable(const Config& running, const Config& next);
+
+}  // namespace graphtap

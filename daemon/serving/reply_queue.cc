@@ -1,0 +1,83 @@
+#include "daemon/serving/reply_queue.h"
+
+#include "daemon/serving/request_record.h"
+
+namespace graphtap {
+
+ReplyQueue::ReplyQueue(JobContext* context, PendingCount* unanswered)
+    : context_(*context),
+      unanswered_(*unanswered),
+      task_(context->services.scheduler, 1, [this] { SendAll(); }) {}
+
+void ReplyQueue::Add(FinishedRequests finished, Sender sender) {
+  if (finished.receipt.is_empty()) return Send(std::move(finished.requests));
+  // A worker that waited for a sync would leave its requests waiting for too long.
+  const bool is_held = sender == Sender::kCallingWorker && !context_.must_sync;
+  {
+    const MutexLock lock(mutex_);
+    finished_.receipt.Merge(finished.receipt);
+    std::ranges::move(finished.requests, std::back_inserter(finished_.requests));
+    if (state_ != State::kEmpty) return;
+    state_ = is_held ? State::kHeld : State::kScheduled;
+  }
+  if (is_held) {
+    task_.WakeAt(context_.Now() + kMaxWaitForBusyWorker);
+  } else {
+    task_.Wake();
+  }
+}
+
+void ReplyQueue::AddRefused(std::unique_ptr<Request> request) {
+  {
+    const MutexLock lock(mutex_);
+    refused_.push_back(std::move(request));
+  }
+  task_.Wake();
+}
+
+void ReplyQueue::SendHeld() {
+  {
+    const MutexLock lock(mutex_);
+    if (state_ != State::kHeld) return;
+  }
+  SendAll();
+}
+
+void ReplyQueue::SendAll() {
+  FinishedRequests finished;
+  Requests refused;
+  {
+    const MutexLock lock(mutex_);
+    std::swap(finished, finished_);
+    std::swap(refused, refused_);
+    state_ = State::kEmpty;
+  }
+  if (!refused.empty()) {
+    StepRecorder recorder(context_.run.get());
+    for (std::unique_ptr<Request>& request : refused) {
+      finished.receipt.Merge(RecordRejection(*request, recorder));
+      finished.requests.push_back(std::move(request));
+    }
+  }
+  const absl::Status recorded = context_.run->Acknowledge(finished.receipt);
+  if (!recorded.ok() && context_.must_sync) {
+    const absl::Status error = absl::UnavailableError(
+        absl::StrCat("The request could not be recorded: ", recorded.message()));
+    for (const auto& request : finished.requests) request->Fail(error);
+  }
+  Send(std::move(finished.requests));
+}
+
+void ReplyQueue::Send(Requests requests) {
+  for (std::unique_ptr<Request>& request : requests) {
+    request->in_flight = {};
+    Exchange& exchange = *request->exchange;
+    context_.tally.CountReply(exchange.ReplyCode(request->status), request->queue_time,
+                              request->run_time);
+    exchange.Finish(request->status);
+    request.reset();
+  }
+  unanswered_.Subtract(requests.size());
+}
+
+}  // namespace graphtap

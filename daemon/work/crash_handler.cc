@@ -1,0 +1,45 @@
+#include "daemon/work/crash_handler.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+namespace graphtap {
+namespace {
+
+constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+
+std::atomic<InFlightHeader*> live_header = nullptr;
+std::atomic<const InFlightFile*> live_file = nullptr;
+std::array<struct sigaction, NSIG> earlier_actions;
+
+void OnFatalSignal(int number) {
+  if (InFlightHeader* const header = live_header) {
+    header->signal = number;
+    if (slot_of_this_thread != nullptr) slot_of_this_thread->has_crashed = 1;
+    if (const InFlightFile* const file = live_file) {
+      file->Write({reinterpret_cast<const char*>(header),
+                   sizeof(InFlightHeader) + header->slot_count * sizeof(InFlightSlot)});
+    }
+  }
+  sigaction(number, &earlier_actions[number], nullptr);
+  (void)raise(number);
+}
+
+}  // namespace
+
+CrashHandler::CrashHandler(InFlightHeader* header, const InFlightFile* file) {
+  live_header = header;
+  live_file = file;
+  struct sigaction action{};
+  action.sa_handler = OnFatalSignal;
+  for (const int number : kFatalSignals) sigaction(number, &action, &earlier_actions[number]);
+}
+
+CrashHandler::~CrashHandler() {
+  for (const int number : kFatalSignals) sigaction(number, &earlier_actions[number], nullptr);
+  live_header = nullptr;
+  live_file = nullptr;
+}
+
+}  // namespace graphtap

@@ -1,0 +1,1 @@
+target_sources(unit_tests PRIVATE run_step_test.cc)
