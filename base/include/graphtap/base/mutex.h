@@ -51,9 +51,7 @@ class ABSL_SCOPED_LOCKABLE MutexLock {
 // Releases a mutex that is held, and takes it again at the end of the scope.
 class ABSL_SCOPED_LOCKABLE MutexUnlock {
  public:
-  explicit MutexUnlock(Mutex& mutex) GRAPHTAP_RELEASES(mutex) : mutex_(mutex) {
-    mutex_.unlock();
-  }
+  explicit MutexUnlock(Mutex& mutex) GRAPHTAP_RELEASES(mutex) : mutex_(mutex) { mutex_.unlock(); }
   MutexUnlock(const MutexUnlock&) = delete;
   ~MutexUnlock() GRAPHTAP_RELEASES() { mutex_.lock(); }
 
