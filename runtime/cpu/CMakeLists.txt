@@ -6,9 +6,9 @@ if(NOT DNNL_LIBRARY)
 endif()
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 
-set(vector_sources depthwise.cc gemm.cc quantize.cc scan.cc taps.cc vector_math.cc winograd.cc)
+set(vector_sources depthwise.cc gemm.cc quantize.cc scan.cc vector_math.cc window_loops.cc winograd.cc)
 target_sources(graphtap_runtime PRIVATE
-  onednn_convolution.cc row_pipeline.cc team.cc window.cc ${vector_sources})
+  onednn_convolution.cc row_pipeline.cc statistics.cc thread_group.cc window.cc ${vector_sources})
 # The vector code is built for AVX-512, for AVX2, and for any CPU.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON

@@ -3,7 +3,7 @@
 
 #include "graphtap/runtime/tensor.h"
 #include "runtime/cpu/epilogue.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 
 namespace graphtap {
 

@@ -4,7 +4,7 @@
 
 #include "graphtap/runtime/tensor.h"
 #include "runtime/cpu/epilogue.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/cpu/window.h"
 
 namespace graphtap {

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "runtime/cpu/depthwise.h"
-#include "runtime/cpu/taps.h"
+#include "runtime/cpu/window_loops.h"
 
 namespace graphtap {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 namespace graphtap::gpu {
 

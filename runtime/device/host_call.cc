@@ -1,7 +1,7 @@
 #include "runtime/device/host_call.h"
 
 #include "base/status.h"
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 namespace graphtap::gpu {
 

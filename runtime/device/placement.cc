@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/strip.h>
 
-#include "runtime/device/guards.h"
+#include "runtime/device/assert_guards.h"
 #include "runtime/device/ops/table.h"
 
 namespace graphtap::gpu {

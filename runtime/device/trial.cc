@@ -6,8 +6,8 @@
 
 #include "base/status.h"
 #include "graphtap/runtime/taps.h"
+#include "runtime/device/device_context.h"
 #include "runtime/device/host_call.h"
-#include "runtime/device/lane.h"
 #include "runtime/device/mismatch.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"

@@ -1,4 +1,5 @@
-target_sources(graphtap_runtime PRIVATE binary.cc families.cc file_access.cc indices.cc reshape.cc tail.cc)
+target_sources(graphtap_runtime PRIVATE
+  binary.cc families.cc file_access.cc indices.cc post_ops.cc reshape.cc)
 
 add_subdirectory(array)
 add_subdirectory(image)

@@ -1,7 +1,7 @@
 #include "runtime/kernels/binary.h"
 
 #include "base/status.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/kernels/fill_output.h"
 #include "runtime/plan/step.h"
 

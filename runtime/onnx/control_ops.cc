@@ -1,7 +1,7 @@
 // If and Loop.
 
 #include "base/status.h"
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/onnx/tensors.h"
 
 namespace graphtap::onnx {

@@ -8,8 +8,8 @@
 #include "base/status.h"
 #include "proto/wire.h"
 #include "runtime/graph/names.h"
-#include "runtime/onnx/call.h"
 #include "runtime/onnx/precision.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/onnx/tensors.h"
 #include "runtime/plan/lower.h"
 

@@ -1,6 +1,6 @@
 // Ops that take or give indices. In ONNX a negative one counts from the end.
 
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {

@@ -5,8 +5,8 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "runtime/kernels/hints.h"
-#include "runtime/onnx/call.h"
+#include "runtime/graph/hints.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/onnx/tensors.h"
 #include "runtime/tensor/types.h"
 

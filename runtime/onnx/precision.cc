@@ -1,6 +1,6 @@
 #include "runtime/onnx/precision.h"
 
-#include "runtime/kernels/hints.h"
+#include "runtime/graph/hints.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphtap/runtime/registry.h"
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 
 namespace graphtap::onnx {
 

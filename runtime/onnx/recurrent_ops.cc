@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 
 namespace graphtap::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that make tensors, or move their elements in blocks.
 
 #include "base/status.h"
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 #include "runtime/onnx/tensors.h"
 
 namespace graphtap::onnx {

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "base/status.h"
-#include "runtime/kernels/hints.h"
-#include "runtime/onnx/call.h"
+#include "runtime/graph/hints.h"
+#include "runtime/onnx/source_node.h"
 
 namespace graphtap::onnx {
 namespace {

@@ -7,11 +7,11 @@
 #include <cmath>
 
 #include "base/status.h"
+#include "runtime/cpu/statistics.h"
 #include "runtime/kernels/cast.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
-#include "runtime/taps/statistics.h"
 
 namespace graphtap {
 namespace {

@@ -2,7 +2,7 @@
 // square that no half can hold still has a root. The importer puts casts around each of those ops,
 // and this removes the pairs that meet. It changes results, so it has no switch.
 
-#include "runtime/kernels/hints.h"
+#include "runtime/graph/hints.h"
 #include "runtime/passes/passes.h"
 
 namespace graphtap {

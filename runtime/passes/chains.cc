@@ -4,7 +4,7 @@
 #include "runtime/cpu/row_pipeline.h"
 #include "runtime/cpu/scan.h"
 #include "runtime/kernels/nn/convolution_chain.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
 

@@ -1,10 +1,10 @@
 // Runs now what would give the same result in every step, and removes ops that do nothing.
 
 #include "base/units.h"
+#include "runtime/cpu/statistics.h"
 #include "runtime/passes/passes.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/step.h"
-#include "runtime/taps/statistics.h"
 #include "runtime/tensor/buffer_pool.h"
 
 namespace graphtap {

@@ -1,11 +1,11 @@
 // Lets a convolution or a pooling do the zero padding that a Pad op before it would copy its input
 // for.
 
-#include "runtime/kernels/hints.h"
+#include "runtime/cpu/statistics.h"
+#include "runtime/graph/hints.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
-#include "runtime/taps/statistics.h"
 
 namespace graphtap {
 namespace {

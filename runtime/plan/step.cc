@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 namespace graphtap {
 namespace {

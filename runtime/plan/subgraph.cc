@@ -3,7 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
-#include "runtime/kernels/hints.h"
+#include "runtime/graph/hints.h"
 
 namespace graphtap {
 namespace {

@@ -1,2 +1,2 @@
 target_sources(graphtap_runtime PRIVATE
-  judge.cc numerics.cc pruned.cc statistics.cc subscribe.cc tap_op.cc taps.cc unfused.cc)
+  numerics.cc numerics_reporter.cc pruned.cc subscribe.cc tap_op.cc taps.cc unfused.cc)

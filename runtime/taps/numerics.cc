@@ -1,12 +1,12 @@
 #include "runtime/taps/numerics.h"
 
 #include "base/status.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/statistics.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/device/host_call.h"
 #include "runtime/device/ops/statistics.h"
 #include "runtime/graph/node_types.h"
-#include "runtime/taps/judge.h"
-#include "runtime/taps/statistics.h"
+#include "runtime/taps/numerics_reporter.h"
 
 namespace graphtap {
 namespace {

@@ -14,7 +14,7 @@ struct Epilogue {
   void ApplyTo(const Tensor& out) const;
 };
 
-// A node's `fused_ops`, on a device. kernels/tail.h says what they are.
+// A node's `fused_ops`, on a device. kernels/post_ops.h says what they are.
 class FusedOps {
  public:
   static bool Accepts(const Node& node);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 namespace graphtap::gpu {
 

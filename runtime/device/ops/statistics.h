@@ -3,7 +3,7 @@
 #pragma once
 
 #include "graphtap/runtime/taps.h"
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 namespace graphtap::gpu {
 

@@ -4,8 +4,8 @@
 
 #include "runtime/device/ops/product.h"
 #include "runtime/device/ops/table.h"
+#include "runtime/graph/hints.h"
 #include "runtime/kernels/array/blocks.h"
-#include "runtime/kernels/hints.h"
 #include "runtime/kernels/nn/window_attrs.h"
 
 namespace graphtap::gpu {

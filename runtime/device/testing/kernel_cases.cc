@@ -2,8 +2,8 @@
 
 #include <random>
 
+#include "runtime/graph/hints.h"
 #include "runtime/kernels/cast.h"
-#include "runtime/kernels/hints.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap::gpu {

@@ -1,6 +1,6 @@
 #include "runtime/kernels/math/unary.h"
 
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/kernels/fill_output.h"
 #include "runtime/plan/step.h"
 

@@ -2,8 +2,8 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "runtime/graph/hints.h"
 #include "runtime/kernels/families.h"
-#include "runtime/kernels/hints.h"
 #include "runtime/kernels/math/unary.h"
 #include "runtime/kernels/scalar_math.h"
 

@@ -3,7 +3,7 @@
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/matrix/product.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {

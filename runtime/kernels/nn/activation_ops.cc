@@ -5,7 +5,7 @@
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/math/unary.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/plan/step.h"
 
 namespace graphtap {

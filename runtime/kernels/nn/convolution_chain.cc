@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "runtime/kernels/nn/convolution.h"
 #include "runtime/kernels/nn/window_attrs.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/plan/step.h"
 
 namespace graphtap {

@@ -8,7 +8,7 @@
 #include "runtime/kernels/matrix/product.h"
 #include "runtime/kernels/nn/convolution.h"
 #include "runtime/kernels/nn/window_attrs.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/types.h"
 

@@ -11,7 +11,7 @@
 #include "runtime/kernels/math/formula.h"
 #include "runtime/kernels/nn/convolution.h"
 #include "runtime/kernels/nn/window_attrs.h"
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/copy.h"
 

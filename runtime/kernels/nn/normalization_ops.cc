@@ -3,7 +3,7 @@
 #include <absl/strings/substitute.h>
 
 #include "base/status.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"

@@ -1,12 +1,12 @@
 // Maximum and average pooling, and their gradients. Padding never counts.
 
 #include "base/status.h"
-#include "runtime/cpu/taps.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
+#include "runtime/cpu/window_loops.h"
+#include "runtime/graph/hints.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
-#include "runtime/kernels/hints.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/largest.h"
 #include "runtime/kernels/math/formula.h"

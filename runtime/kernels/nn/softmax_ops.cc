@@ -1,7 +1,7 @@
 // Softmax, and losses.
 
 #include "base/status.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"

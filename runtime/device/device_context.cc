@@ -1,4 +1,4 @@
-#include "runtime/device/lane.h"
+#include "runtime/device/device_context.h"
 
 #include <cstring>
 #include <set>

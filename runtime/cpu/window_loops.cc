@@ -1,11 +1,11 @@
-#include "runtime/cpu/taps.h"
+#include "runtime/cpu/window_loops.h"
 
 #include <cfloat>
 #include <cmath>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runtime/cpu/taps.cc"
+#define HWY_TARGET_INCLUDE "runtime/cpu/window_loops.cc"
 #include <hwy/foreach_target.h>
 #include "runtime/cpu/simd.h"
 // clang-format on

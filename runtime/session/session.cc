@@ -1,6 +1,6 @@
 #include "base/status.h"
 #include "runtime/kernels/state/queue.h"
-#include "runtime/plan/session_state.h"
+#include "runtime/session/session_state.h"
 
 namespace graphtap {
 

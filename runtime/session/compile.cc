@@ -1,10 +1,10 @@
-#include "runtime/plan/compile.h"
+#include "runtime/session/compile.h"
 
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include "base/status.h"
-#include "runtime/device/guards.h"
+#include "runtime/device/assert_guards.h"
 #include "runtime/device/placement.h"
 #include "runtime/device/roles.h"
 #include "runtime/graph/node_types.h"

@@ -1,9 +1,9 @@
-// Fuses the bias, residual add and activation that follow a layer into it; see kernels/tail.h. The
-// fused op stands where the last of them stood, so all its inputs are ready.
+// Fuses the bias, residual add and activation that follow a layer into it; see kernels/post_ops.h.
+// The fused op stands where the last of them stood, so all its inputs are ready.
 
 #include <absl/strings/strip.h>
 
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
 

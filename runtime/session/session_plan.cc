@@ -3,9 +3,9 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
-#include "runtime/plan/session_state.h"
 #include "runtime/plan/step.h"
 #include "runtime/plan/subgraph.h"
+#include "runtime/session/session_state.h"
 #include "runtime/tensor/buffer_pool.h"
 #include "runtime/tensor/types.h"
 

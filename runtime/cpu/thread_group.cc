@@ -1,4 +1,4 @@
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 
 #include <omp.h>
 

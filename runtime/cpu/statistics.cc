@@ -1,4 +1,4 @@
-#include "runtime/taps/statistics.h"
+#include "runtime/cpu/statistics.h"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "runtime/cpu/scan.h"
-#include "runtime/cpu/team.h"
+#include "runtime/cpu/thread_group.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {

@@ -1,4 +1,4 @@
-#include "runtime/device/guards.h"
+#include "runtime/device/assert_guards.h"
 
 namespace graphtap::gpu {
 namespace {

@@ -1,13 +1,13 @@
-#include "runtime/taps/judge.h"
+#include "runtime/taps/numerics_reporter.h"
 
 #include <absl/container/flat_hash_set.h>
 
 #include "base/status.h"
+#include "runtime/cpu/statistics.h"
 #include "runtime/device/host_call.h"
 #include "runtime/graph/names.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/passes/passes.h"
-#include "runtime/taps/statistics.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/types.h"
 

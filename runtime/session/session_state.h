@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/plan/compile.h"
+#include "runtime/session/compile.h"
 
 namespace graphtap {
 

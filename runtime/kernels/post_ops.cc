@@ -1,4 +1,4 @@
-#include "runtime/kernels/tail.h"
+#include "runtime/kernels/post_ops.h"
 
 #include "base/status.h"
 #include "runtime/kernels/cast.h"

@@ -1,4 +1,4 @@
-#include "runtime/onnx/call.h"
+#include "runtime/onnx/source_node.h"
 
 #include "base/status.h"
 
