@@ -10,6 +10,7 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "graphtap/runtime/registry.h"
 #include "runtime/device/testing/test_device.h"
 
 namespace graphtap::gpu {
@@ -65,3 +66,20 @@ absl::StatusOr<Backend*> FindBackend() {
 }
 
 }  // namespace graphtap::gpu
+
+namespace graphtap {
+
+absl::StatusOr<Device> ChooseDevice(absl::string_view name, std::string* fallback) {
+  if (absl::EqualsIgnoreCase(name, "cpu")) return Device::kCpu;
+  const bool is_auto = absl::EqualsIgnoreCase(name, "auto");
+  if (!is_auto && !absl::EqualsIgnoreCase(name, "gpu")) {
+    return InvalidArgument("the device must be cpu, gpu or auto, not '", name, "'");
+  }
+  absl::Status found = Within("no GPU", gpu::FindBackend().status());
+  if (found.ok()) return Device::kGpu;
+  if (!is_auto) return found;
+  if (fallback != nullptr) *fallback = absl::StrCat("using the CPU, as there is ", found.message());
+  return Device::kCpu;
+}
+
+}  // namespace graphtap

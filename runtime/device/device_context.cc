@@ -10,7 +10,6 @@
 #include "graphtap/base/clock.h"
 #include "runtime/device/health.h"
 #include "runtime/device/ops/launch.h"
-#include "runtime/plan/step.h"
 #include "runtime/tensor/buffer_pool.h"
 
 namespace graphtap {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <mutex>
 
-#include "graphtap/runtime/kernel.h"
 #include "runtime/device/command_queue.h"
 #include "runtime/device/memory_pool.h"
 #include "runtime/device/variables.h"
+#include "runtime/plan/step.h"
 #include "runtime/tensor/device_storage.h"
 
 namespace graphtap {
@@ -15,7 +15,7 @@ namespace graphtap {
 // What one running step has of a device: a stream, memory, and the reports that it has put off.
 // It is kept for later steps, and gives up its memory when another lane runs short. For one thread
 // at a time.
-class Lane final : public DeviceStorage {
+class Lane final : public DeviceStorage, public StepDevice {
  public:
   Lane(gpu::Backend& backend, gpu::VariableLock& variable_lock, const SessionOptions& options);
   Lane(const Lane&) = delete;
@@ -39,6 +39,9 @@ class Lane final : public DeviceStorage {
 
   // The lane whose OpScope this thread is in.
   static Lane& Current();
+
+  // Returns the context of a step that runs on a device.
+  static Lane& Of(const Step& step) { return *static_cast<Lane*>(step.device()); }
 
   void Touch(const Tensor& tensor);
   void Add(const decltype(gpu::Command::work)& work);
@@ -68,7 +71,7 @@ class Lane final : public DeviceStorage {
   absl::Status MakeReportsThatCanFail();
 
   // Between ops: lets a long step neither sit on its reports nor keep others from the variables.
-  absl::Status Poll();
+  absl::Status Poll() override;
 
   gpu::VariableLease& variables() { return variables_; }
 

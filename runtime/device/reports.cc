@@ -80,14 +80,14 @@ class Check final : public Kernel {
     const auto make = [this, &step, condition, inputs = InputsOf(context)] {
       return IsKnownToHold(condition) ? absl::OkStatus() : Fail(condition, inputs, step);
     };
-    return step.lane().Submit({&node_, /*can_fail=*/true, make},
-                              may_wait_ && (is_numerics || context.input(0).on_device()));
+    return Lane::Of(step).Submit({&node_, /*can_fail=*/true, make},
+                                 may_wait_ && (is_numerics || context.input(0).on_device()));
   }
 
  private:
   // Nothing for numbers on the host, which the CPU's kernel must look at.
   absl::StatusOr<Tensor> FetchCondition(const KernelContext& context, bool is_numerics) const {
-    Lane& lane = context.step().lane();
+    Lane& lane = Lane::Of(context.step());
     const Lane::OpScope scope(lane, node_, /*aside=*/true);
     const Tensor& input = context.input(0);
     lane.Touch(input);
@@ -100,7 +100,7 @@ class Check final : public Kernel {
     if (!absl::EndsWith(node_.op, "If")) {
       return CallOnHost(*on_cpu_, node_, std::move(inputs), step).status();
     }
-    RETURN_IF_ERROR(step.lane().Synchronize());  // The branch may read what was computed aside.
+    RETURN_IF_ERROR(Lane::Of(step).Synchronize());  // The branch may read what was computed aside.
     return CallKernel(*on_cpu_, node_, std::move(inputs), step).status();
   }
 
@@ -127,12 +127,12 @@ class Text final : public Kernel {
     ASSIGN_OR_RETURN(std::vector<Excerpt> excerpts, FetchExcerpts(context));
     const auto make = [this, &step = context.step(), excerpts = std::move(excerpts),
                        text = is_print_ ? Tensor() : output] { return Make(excerpts, text, step); };
-    return context.step().lane().Submit({&node_, /*can_fail=*/false, make}, may_wait_);
+    return Lane::Of(context.step()).Submit({&node_, /*can_fail=*/false, make}, may_wait_);
   }
 
  private:
   absl::StatusOr<std::vector<Excerpt>> FetchExcerpts(const KernelContext& context) const {
-    const Lane::OpScope scope(context.step().lane(), node_, /*aside=*/true);
+    const Lane::OpScope scope(Lane::Of(context.step()), node_, /*aside=*/true);
     const auto style = is_print_ ? Excerpt::Style::kLeading : Excerpt::Style::kEdges;
     std::vector<Excerpt> excerpts;
     for (int i = is_print_ ? 1 : 0; i < context.input_count(); ++i) {
@@ -169,8 +169,8 @@ KernelOr MakeLine(const Node& node, std::shared_ptr<const Kernel> on_cpu, bool m
     const auto make = [&node, &on_cpu, &step = context.step(), line = context.input(0)] {
       return CallKernel(*on_cpu, node, {line}, step).status();
     };
-    return context.step().lane().Submit({&node, to_file || context.input(0).rank() != 0, make},
-                                        may_wait);
+    return Lane::Of(context.step())
+        .Submit({&node, to_file || context.input(0).rank() != 0, make}, may_wait);
   });
 }
 

@@ -10,7 +10,7 @@ namespace graphtap::gpu {
 namespace {
 
 absl::Status AcquireVariables(Step& step) {
-  return step.lane().variables().Acquire([&] { return step.CheckNotStopped(); });
+  return Lane::Of(step).variables().Acquire([&] { return step.CheckNotStopped(); });
 }
 
 // An effect must not happen if an assert before it has failed, nor overtake a print. Nobody can
@@ -22,7 +22,7 @@ absl::Status MakeEarlierReports(const Node& node, Lane& lane) {
 
 // Before a CPU kernel uses the objects that it is given.
 absl::Status BringVariablesHome(const KernelContext& context) {
-  VariableLease& variables = context.step().lane().variables();
+  VariableLease& variables = Lane::Of(context.step()).variables();
   bool has_variables = false;
   bool has_other_objects = false;
   for (int i = 0; i < context.input_count(); ++i) {
@@ -42,7 +42,7 @@ absl::Status BringVariablesHome(const KernelContext& context) {
 
 KernelOr MakeHostEffect(std::shared_ptr<const Kernel> kernel) {
   return MakeKernel([kernel = std::move(kernel)](KernelContext& context) {
-    RETURN_IF_ERROR(MakeEarlierReports(context.node(), context.step().lane()));
+    RETURN_IF_ERROR(MakeEarlierReports(context.node(), Lane::Of(context.step())));
     RETURN_IF_ERROR(BringVariablesHome(context));
     return kernel->Compute(context);
   });
@@ -52,7 +52,8 @@ KernelOr MakeCopy(absl::string_view how) {
   const auto copy =
       how == kCopyToDevice ? &Lane::Upload : (how == kCopyToHost ? &Lane::Download : &Lane::Fetch);
   return MakeKernel([copy](KernelContext& context) {
-    return context.SetOutput(0, (context.step().lane().*copy)(context.input(0), &context.node()));
+    return context.SetOutput(0,
+                             (Lane::Of(context.step()).*copy)(context.input(0), &context.node()));
   });
 }
 
@@ -63,7 +64,7 @@ class DeviceKernel final : public Kernel {
 
   absl::Status Compute(KernelContext& context) const override {
     if (!context.node().op_def->is_pure) {
-      RETURN_IF_ERROR(MakeEarlierReports(context.node(), context.step().lane()));
+      RETURN_IF_ERROR(MakeEarlierReports(context.node(), Lane::Of(context.step())));
       RETURN_IF_ERROR(AcquireVariables(context.step()));
     }
     const absl::Status status = RunOnDevice(context);
@@ -72,7 +73,7 @@ class DeviceKernel final : public Kernel {
 
  private:
   absl::Status RunOnDevice(KernelContext& context) const {
-    Lane& lane = context.step().lane();
+    Lane& lane = Lane::Of(context.step());
     const Lane::OpScope scope(lane, context.node(), is_aside_);
     for (int i = 0; i < context.input_count(); ++i) {
       const Tensor& input = context.input(i);
@@ -84,7 +85,7 @@ class DeviceKernel final : public Kernel {
 
   absl::Status FallBack(KernelContext& context) const {
     const Node& node = context.node();
-    Lane& lane = context.step().lane();
+    Lane& lane = Lane::Of(context.step());
     RETURN_IF_ERROR(BringVariablesHome(context));
     ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                      CallOnHost(*on_cpu_, node, InputsOf(context), context.step()));

@@ -12,7 +12,6 @@
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/state/queue.h"
-#include "runtime/plan/body.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::gpu {
@@ -174,10 +173,10 @@ class Trial::Wrapper final : public Kernel {
   absl::Status RunAndCompare(KernelContext& context, Trial& trial) const {
     Step& step = context.step();
     ASSIGN_OR_RETURN(const Tensors outputs, CallKernel(*kernel_, op_, InputsOf(context), step));
-    ASSIGN_OR_RETURN(const Tensors on_gpu, ToHost(outputs, op_, step.lane()));
+    ASSIGN_OR_RETURN(const Tensors on_gpu, ToHost(outputs, op_, Lane::Of(step)));
     const bool is_coarse = allow_tf32_ || std::ranges::count(op_.input_dtypes, DType::kHalf) > 0;
     Reference reference{*on_cpu_, op_, step, is_coarse ? kElevenBits : kFloats};
-    ASSIGN_OR_RETURN(reference.inputs, ToHost(InputsOf(context), op_, step.lane()));
+    ASSIGN_OR_RETURN(reference.inputs, ToHost(InputsOf(context), op_, Lane::Of(step)));
     ASSIGN_OR_RETURN(reference.outputs, CallKernel(*on_cpu_, op_, reference.inputs, step));
     for (int i = 0; i < std::ssize(outputs); ++i) {
       ASSIGN_OR_RETURN(const std::string mismatch, reference.Compare(i, on_gpu[i]));

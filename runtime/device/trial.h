@@ -3,10 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "graphtap/runtime/kernel.h"
-
-namespace graphtap {
-struct Operation;
-}
+#include "runtime/plan/body.h"
 
 namespace graphtap::gpu {
 

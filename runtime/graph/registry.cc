@@ -1,10 +1,7 @@
 #include "graphtap/runtime/registry.h"
 
-#include <absl/strings/match.h>
-
 #include "base/status.h"
 #include "base/text.h"
-#include "runtime/device/backends.h"
 
 namespace graphtap {
 namespace {
@@ -17,19 +14,6 @@ absl::Status Duplicate(absl::string_view what, std::source_location first,
 }
 
 }  // namespace
-
-absl::StatusOr<Device> ChooseDevice(absl::string_view name, std::string* fallback) {
-  if (absl::EqualsIgnoreCase(name, "cpu")) return Device::kCpu;
-  const bool is_auto = absl::EqualsIgnoreCase(name, "auto");
-  if (!is_auto && !absl::EqualsIgnoreCase(name, "gpu")) {
-    return InvalidArgument("the device must be cpu, gpu or auto, not '", name, "'");
-  }
-  absl::Status found = Within("no GPU", gpu::FindBackend().status());
-  if (found.ok()) return Device::kGpu;
-  if (!is_auto) return found;
-  if (fallback != nullptr) *fallback = absl::StrCat("using the CPU, as there is ", found.message());
-  return Device::kCpu;
-}
 
 void Registry::Add(const OpDef& op, KernelFactory cpu_kernel, std::source_location where) {
   if (!op.status.ok()) {

@@ -2,51 +2,44 @@
 
 namespace graphtap {
 
-const Registry& BuiltInRegistry() {
-  static const Registry kRegistry = [] {
-    Registry registry;
-    const auto add = [&](const char* family, std::initializer_list<void (*)(Registry&)> files) {
-      registry.BeginFamily(family);
-      for (const auto register_ops : files) register_ops(registry);
-    };
-    add("Arrays", {RegisterAxisOps, RegisterDiagonalOps, RegisterEdgeOps, RegisterFillOps,
-                   RegisterGatherOps, RegisterJoinOps, RegisterPartitionOps, RegisterSearchOps,
-                   RegisterShapeOps, RegisterSliceOps, RegisterSpaceOps});
-    add("Images", {RegisterFilterOps, RegisterSamplingOps, RegisterSuppressionOps});
-    add("Lists", {RegisterListOps, RegisterOptionalOps, RegisterTensorArrayOps});
-    add("Quantization", {RegisterFakeQuantOps, RegisterQuantizeOps});
-    add("Sparse and ragged",
-        {RegisterBincountOps, RegisterRaggedOps, RegisterSegmentOps, RegisterSparseOps});
+void RegisterKernelFamilies(Registry& registry) {
+  const auto add = [&](const char* family, std::initializer_list<void (*)(Registry&)> files) {
+    registry.BeginFamily(family);
+    for (const auto register_ops : files) register_ops(registry);
+  };
+  add("Arrays", {RegisterAxisOps, RegisterDiagonalOps, RegisterEdgeOps, RegisterFillOps,
+                 RegisterGatherOps, RegisterJoinOps, RegisterPartitionOps, RegisterSearchOps,
+                 RegisterShapeOps, RegisterSliceOps, RegisterSpaceOps});
+  add("Images", {RegisterFilterOps, RegisterSamplingOps, RegisterSuppressionOps});
+  add("Lists", {RegisterListOps, RegisterOptionalOps, RegisterTensorArrayOps});
+  add("Quantization", {RegisterFakeQuantOps, RegisterQuantizeOps});
+  add("Sparse and ragged",
+      {RegisterBincountOps, RegisterRaggedOps, RegisterSegmentOps, RegisterSparseOps});
 
-    add("Control flow", {RegisterFlowOps, RegisterFunctionOps});
+  add("Control flow", {RegisterFlowOps, RegisterFunctionOps});
 
-    add("Logging", {RegisterLoggingOps, RegisterTapOp});
+  add("Logging", {RegisterLoggingOps});
 
-    add("Element-wise",
-        {RegisterArithmeticOps, RegisterCastOp, RegisterComparisonOps, RegisterComplexOps,
-         RegisterDivisionOps, RegisterSelectOps, RegisterUnaryOps});
-    add("Matrices", {RegisterEinsumOp, RegisterMatMulOps});
-    add("Neural networks", {RegisterActivationOps, RegisterConvolutionOps, RegisterNormalizationOps,
-                            RegisterPoolingOps, RegisterSoftmaxOps});
-    add("Reductions", {RegisterReductionOps, RegisterScanOps});
+  add("Element-wise",
+      {RegisterArithmeticOps, RegisterCastOp, RegisterComparisonOps, RegisterComplexOps,
+       RegisterDivisionOps, RegisterSelectOps, RegisterUnaryOps});
+  add("Matrices", {RegisterEinsumOp, RegisterMatMulOps});
+  add("Neural networks", {RegisterActivationOps, RegisterConvolutionOps, RegisterNormalizationOps,
+                          RegisterPoolingOps, RegisterSoftmaxOps});
+  add("Reductions", {RegisterReductionOps, RegisterScanOps});
 
-    add("Variables", {RegisterScatterOps, RegisterVariableOps});
-    add("Checkpoints", {RegisterCheckpointOps});
-    add("Optimizers", {RegisterOptimizerOps});
-    add("Queues", {RegisterQueueOps});
-    add("Tables", {RegisterTableOps});
-    add("Random numbers", {RegisterRandomOps});
-    add("Summaries", {RegisterMediaOps, RegisterSummaryOps});
-    add("Strings", {RegisterConversionOps, RegisterRegexOps, RegisterStringOps, RegisterTokenOps,
-                    RegisterUnicodeOps});
-    add("Features", {RegisterCrossOps, RegisterExampleOps, RegisterHashOps});
+  add("Variables", {RegisterScatterOps, RegisterVariableOps});
+  add("Checkpoints", {RegisterCheckpointOps});
+  add("Optimizers", {RegisterOptimizerOps});
+  add("Queues", {RegisterQueueOps});
+  add("Tables", {RegisterTableOps});
+  add("Random numbers", {RegisterRandomOps});
+  add("Summaries", {RegisterMediaOps, RegisterSummaryOps});
+  add("Strings", {RegisterConversionOps, RegisterRegexOps, RegisterStringOps, RegisterTokenOps,
+                  RegisterUnicodeOps});
+  add("Features", {RegisterCrossOps, RegisterExampleOps, RegisterHashOps});
 
-    add("For ONNX", {RegisterGeneralPoolOp, RegisterResampleOps, RegisterSizeOps});
-
-    registry.BeginFamily("Your own");
-    return registry;
-  }();
-  return kRegistry;
+  add("For ONNX", {RegisterGeneralPoolOp, RegisterResampleOps, RegisterSizeOps});
 }
 
 }  // namespace graphtap

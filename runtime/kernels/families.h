@@ -6,6 +6,9 @@
 
 namespace graphtap {
 
+// Calls all the functions below, each under the heading of its family.
+void RegisterKernelFamilies(Registry& registry);
+
 // array/
 void RegisterAxisOps(Registry& registry);
 void RegisterDiagonalOps(Registry& registry);
@@ -45,9 +48,8 @@ void RegisterFunctionOps(Registry& registry);
 
 // logging/
 void RegisterLoggingOps(Registry& registry);
-void RegisterTapOp(Registry& registry);
 
-// onnx/, and nn/int8_layer.cc
+// onnx/
 void RegisterGeneralPoolOp(Registry& registry);
 void RegisterResampleOps(Registry& registry);
 void RegisterSizeOps(Registry& registry);

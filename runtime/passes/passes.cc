@@ -47,13 +47,6 @@ KernelOr PassContext::MakeKernel(const Body& body, const Operation& op,
   return (*factory)({op, options, resources, constants, functions});
 }
 
-Variable* VariableAt(const Body& body, TensorId id) {
-  const Tensor* const handle = body.ConstantAt(id);
-  if (handle == nullptr || handle->dtype() != DType::kResource || handle->size() != 1)
-    return nullptr;
-  return dynamic_cast<Variable*>(handle->values<Handle>()[0].get());
-}
-
 void Simplify(Body& body, const PassContext& context) {
   for (const auto pass : {CancelCasts, FoldConstants, CancelTransposes, MergeDuplicates}) {
     pass(body, context);

@@ -23,9 +23,6 @@ struct PassContext {
   bool is_for_file = false;  // The body is to become a GraphDef that TensorFlow can run.
 };
 
-// The variable that a handle or reference stands for. Null if that is not known.
-Variable* VariableAt(const Body& body, TensorId id);
-
 // These run the first four passes below, and the rest. Each looks at its own switches, and takes a
 // swept body. Through the second, an op keeps its index and its result, or is dropped.
 void Simplify(Body& body, const PassContext& context);

@@ -102,4 +102,11 @@ void Body::Sweep() {
   }
 }
 
+Variable* VariableAt(const Body& body, TensorId id) {
+  const Tensor* const handle = body.ConstantAt(id);
+  if (handle == nullptr || handle->dtype() != DType::kResource || handle->size() != 1)
+    return nullptr;
+  return dynamic_cast<Variable*>(handle->values<Handle>()[0].get());
+}
+
 }  // namespace graphtap

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "graphtap/runtime/resources.h"
 #include "runtime/graph/function_library.h"
 
 namespace graphtap {
@@ -95,5 +96,8 @@ class Body {
   std::deque<proto::NodeDef> messages_;
   absl::flat_hash_map<std::pair<int, int>, TensorId> redirects_;
 };
+
+// The variable that a handle or reference stands for. Null if that is not known.
+Variable* VariableAt(const Body& body, TensorId id);
 
 }  // namespace graphtap

@@ -6,7 +6,6 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
-#include "runtime/device/device_context.h"
 
 namespace graphtap {
 namespace {
@@ -29,12 +28,12 @@ void Release(std::span<const int> released, Tensor* slots) {
 
 }  // namespace
 
-Step::Step(const RunOptions& options, int threads, FrameCache& frames, Lane* lane)
+Step::Step(const RunOptions& options, int threads, FrameCache& frames, StepDevice* device)
     : options_(options),
       listeners_(OrConsole(options.listeners)),
       threads_(threads),
       frames_(frames),
-      lane_(lane) {
+      device_(device) {
   constexpr absl::Duration kLongest = absl::Hours(24 * 365 * 100);  // Fits the clock.
   if (options.timeout < kLongest) {
     deadline_nanos_ =
@@ -50,7 +49,7 @@ absl::Status Step::CheckNotStopped() const {
     return absl::DeadlineExceededError("the step took longer than " +
                                        absl::FormatDuration(options_.timeout));
   }
-  return lane_ == nullptr ? absl::OkStatus() : lane_->Poll();
+  return device_ == nullptr ? absl::OkStatus() : device_->Poll();
 }
 
 absl::Status Step::Call(const Program& program, std::span<Tensor> arguments, Arguments use,

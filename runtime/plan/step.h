@@ -7,20 +7,30 @@
 namespace graphtap {
 
 class Body;
-class Lane;
 
 inline constexpr int kMaxCallDepth = 1000;
 
 // The slots of calls that have returned, by program, for the next call to use.
 using FrameCache = std::vector<std::vector<std::vector<Tensor>>>;
 
+// What a step needs of the device that it runs on. The device's own kernels need more, and reach
+// that through the class that implements this.
+class StepDevice {
+ public:
+  // The step calls this between ops, so that the device can finish work that it has put off.
+  virtual absl::Status Poll() = 0;
+
+ protected:
+  ~StepDevice() = default;
+};
+
 // One run of a plan, on the calling thread.
 class Step {
  public:
   enum class Arguments : uint8_t { kCopy, kTake };
 
-  // `frames` has an entry for each program that may be called. On the CPU there is no `lane`.
-  Step(const RunOptions& options, int threads, FrameCache& frames, Lane* lane = nullptr);
+  // `frames` has an entry for each program that may be called. On the CPU there is no `device`.
+  Step(const RunOptions& options, int threads, FrameCache& frames, StepDevice* device = nullptr);
 
   // `results` may be the same tensors as `arguments`.
   absl::Status Call(const Program& program, std::span<Tensor> arguments, Arguments use,
@@ -35,8 +45,7 @@ class Step {
   Profiler* profiler() const { return options_.profiler; }
   int64_t number() const { return options_.step; }
   gpu::Trial* trial() const { return options_.trial; }
-  bool has_lane() const { return lane_ != nullptr; }
-  Lane& lane() const { return *lane_; }
+  StepDevice* device() const { return device_; }  // It is null on the CPU.
 
   // For check_numerics.
   struct Numerics {
@@ -58,7 +67,7 @@ class Step {
   const std::span<Listener* const> listeners_;
   const int threads_;
   FrameCache& frames_;
-  Lane* const lane_;
+  StepDevice* const device_;
   int64_t deadline_nanos_ = 0;  // 0 if there is none.
   uint32_t executed_ = 0;
   int depth_ = 0;

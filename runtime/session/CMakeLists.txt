@@ -1,2 +1,2 @@
 target_sources(graphtap_runtime PRIVATE
-  compile.cc session.cc session_plan.cc)
+  built_in_registry.cc compile.cc session.cc session_plan.cc)

@@ -40,7 +40,8 @@ class Watched final : public Kernel {
     if (judge_.updates())
       made = ValuesToScan(context, has_faulted || !std::ranges::all_of(inputs, is_finite));
     std::erase_if(made, [](const Tensor& made) { return !IsInexact(made.dtype()); });
-    if (step.has_lane()) return Defer(context.node(), std::move(inputs), std::move(made), step);
+    if (step.device() != nullptr)
+      return Defer(context.node(), std::move(inputs), std::move(made), step);
     if (!has_faulted && std::ranges::all_of(made, is_finite)) return absl::OkStatus();
     if (unfused_ != nullptr) {
       Tensor result;
@@ -76,7 +77,7 @@ class Watched final : public Kernel {
       if (!tensor.on_device()) {
         if (!IsAllFinite(tensor, step.threads())) verdicts.push_back(Tensor::Scalar(false));
       } else if (tensor.size() > 0) {
-        const Lane::OpScope scope(step.lane(), node, /*aside=*/true);
+        const Lane::OpScope scope(Lane::Of(step), node, /*aside=*/true);
         ASSIGN_OR_RETURN(verdicts.emplace_back(), gpu::FetchIsAllFinite(tensor, node));
       }
     }
@@ -88,12 +89,12 @@ class Watched final : public Kernel {
         return absl::OkStatus();
       for (std::vector<Tensor>* const tensors : {&inputs, &made}) {
         for (Tensor& tensor : *tensors) {
-          ASSIGN_OR_RETURN(tensor, step.lane().Download(tensor, &node));
+          ASSIGN_OR_RETURN(tensor, Lane::Of(step).Download(tensor, &node));
         }
       }
       return judge_.Rule(inputs, made, step);
     };
-    return step.lane().Submit({&node, judge_.fails(), report}, /*may_wait=*/true);
+    return Lane::Of(step).Submit({&node, judge_.fails(), report}, /*may_wait=*/true);
   }
 
   const std::unique_ptr<Kernel> kernel_;

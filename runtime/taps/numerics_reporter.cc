@@ -7,7 +7,6 @@
 #include "runtime/device/host_call.h"
 #include "runtime/graph/names.h"
 #include "runtime/kernels/cast.h"
-#include "runtime/passes/passes.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/types.h"
 
@@ -129,7 +128,7 @@ absl::Status Judge::BlameSource(size_t input, const Statistics& given, Step& ste
 
 // Only the CPU's kernels can be given other tensors than their step's.
 bool Judge::OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const {
-  if (!op_.op_def->is_pure || step.has_lane()) return false;
+  if (!op_.op_def->is_pure || step.device() != nullptr) return false;
   std::vector<Tensor> unmasked(inputs.size());
   std::ranges::transform(inputs, unmasked.begin(), WithOnesForInfinities);
   const auto made = gpu::CallKernel(kernel_, op_, std::move(unmasked), step);

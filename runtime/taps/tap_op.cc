@@ -4,7 +4,6 @@
 
 #include "base/status.h"
 #include "runtime/device/ops/statistics.h"
-#include "runtime/kernels/families.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/summarize.h"
 
@@ -43,9 +42,9 @@ class TapKernel final : public Kernel {
     if (event.is_due && event.as != Tap::As::kStatistics) event.value = input;
     if (input.on_device()) return Defer(std::move(event), context);
     event.statistics = Statistics::Of(input, step.threads());
-    if (!step.has_lane()) return Report(std::move(event), step);
+    if (step.device() == nullptr) return Report(std::move(event), step);
     const auto report = [this, event, &step] { return Report(event, step); };
-    return step.lane().Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
+    return Lane::Of(step).Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
   }
 
  private:
@@ -58,15 +57,15 @@ class TapKernel final : public Kernel {
     Step& step = context.step();
     gpu::StatisticsOnTheirWay statistics;
     {
-      const Lane::OpScope scope(step.lane(), context.node(), /*aside=*/true);
+      const Lane::OpScope scope(Lane::Of(step), context.node(), /*aside=*/true);
       ASSIGN_OR_RETURN(statistics, gpu::FetchStatistics(context.input(0), context.node()));
-      ASSIGN_OR_RETURN(event.value, step.lane().Fetch(event.value, &context.node()));
+      ASSIGN_OR_RETURN(event.value, Lane::Of(step).Fetch(event.value, &context.node()));
     }
     const auto report = [this, event, statistics, &step]() mutable {
       event.statistics = statistics();
       return Report(event, step);
     };
-    return step.lane().Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
+    return Lane::Of(step).Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
   }
 
   std::string DescribeBreach(const Statistics& seen) const {

@@ -11,4 +11,6 @@ namespace graphtap {
 NodeSpec TapNode(const Tap& tap, const std::string& source, const std::string& name,
                  const std::string& input);
 
+void RegisterTapOp(Registry& registry);
+
 }  // namespace graphtap

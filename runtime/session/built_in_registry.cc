@@ -1,0 +1,18 @@
+#include "runtime/kernels/families.h"
+#include "runtime/taps/tap_op.h"
+
+namespace graphtap {
+
+const Registry& BuiltInRegistry() {
+  static const Registry kRegistry = [] {
+    Registry registry;
+    RegisterKernelFamilies(registry);
+    registry.BeginFamily("Logging");
+    RegisterTapOp(registry);
+    registry.BeginFamily("Your own");
+    return registry;
+  }();
+  return kRegistry;
+}
+
+}  // namespace graphtap
