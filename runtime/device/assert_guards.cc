@@ -3,8 +3,9 @@
 namespace graphtap::gpu {
 namespace {
 
-bool DoesNothing(absl::string_view op) {
-  return op == "Identity" || op == "NoOp" || op == "Const" || op == "Placeholder";
+bool DoesNothing(const Node& node) {
+  if (node.op == "Const" || node.op == "Placeholder") return true;
+  return node.op_def != nullptr && node.op_def->forwards_inputs;
 }
 
 TensorId SkipIdentities(const Body& body, TensorId id) {
@@ -81,7 +82,7 @@ class SwitchGuard {
       std::vector<int> sources = op.control_inputs;
       for (const TensorId input : op.inputs) sources.push_back(input.node);
       for (const int source : sources) {
-        if (!DoesNothing(body_[source].op) || !seen.insert(source).second) continue;
+        if (!DoesNothing(body_[source]) || !seen.insert(source).second) continue;
         body_[source].is_root = false;
         unvisited.push_back(source);
       }
@@ -113,7 +114,7 @@ bool IsAssertGuard(const Operation& op) {
     return node.op_def != nullptr && (node.op_def->is_pure || node.op_def->logs);
   };
   return op.readers.empty() && op.input_dtypes[0] == DType::kBool &&
-         std::ranges::all_of(op.callees[0].function->graph->nodes(), DoesNothing, &Node::op) &&
+         std::ranges::all_of(op.callees[0].function->graph->nodes(), DoesNothing) &&
          std::ranges::all_of(op.callees[1].function->graph->nodes(), is_harmless);
 }
 

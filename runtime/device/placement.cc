@@ -1,6 +1,5 @@
 #include "runtime/device/placement.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/strip.h>
 
 #include "runtime/device/assert_guards.h"
@@ -16,21 +15,7 @@ bool CanMove(const OutputType& type) { return FitsDevice(type.dtype) && !type.is
 
 // These hand tensors on, or look only at their shapes.
 bool IgnoresElements(const Operation& op) {
-  static const absl::flat_hash_set<absl::string_view> kOps = {"EnsureShape",
-                                                              "ExpandDims",
-                                                              "Identity",
-                                                              "IdentityN",
-                                                              "PlaceholderWithDefault",
-                                                              "PreventGradient",
-                                                              "Rank",
-                                                              "Reshape",
-                                                              "Shape",
-                                                              "ShapeN",
-                                                              "Size",
-                                                              "Snapshot",
-                                                              "Squeeze",
-                                                              "StopGradient"};
-  return kOps.contains(op.op) || op.flow != Flow::kNone || !op.callees.empty();
+  return op.Has(&OpDef::ignores_elements) || op.flow != Flow::kNone || !op.callees.empty();
 }
 
 bool IsIf(const Operation& op) { return absl::StripPrefix(op.op, "Stateless") == "If"; }

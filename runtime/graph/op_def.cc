@@ -51,6 +51,41 @@ OpDef& OpDef::Logs() {
   return ChangesNothing();
 }
 
+OpDef& OpDef::Elementwise() {
+  is_elementwise = true;
+  return *this;
+}
+
+OpDef& OpDef::OnlyMovesElements() {
+  only_moves_elements = true;
+  return *this;
+}
+
+OpDef& OpDef::IgnoresElements() {
+  ignores_elements = true;
+  return *this;
+}
+
+OpDef& OpDef::ForwardsInputs() {
+  forwards_inputs = true;
+  return OnlyMovesElements().IgnoresElements();
+}
+
+OpDef& OpDef::NeedsRealInputs() {
+  needs_real_inputs = true;
+  return *this;
+}
+
+OpDef& OpDef::FusesInto(std::string fused_op_name) {
+  fused_op = std::move(fused_op_name);
+  return *this;
+}
+
+OpDef& OpDef::ControlsFlow(Flow part) {
+  flow = part;
+  return *this;
+}
+
 OpDef::Types Repeated(std::string number_attr, OpDef::Types each) {
   each.number_attr = std::move(number_attr);
   return each;

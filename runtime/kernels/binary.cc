@@ -67,7 +67,7 @@ absl::Status ComputeBinary(BinaryLoop loop, KernelContext& context) {
 }
 
 OpDef ArithmeticOp(absl::string_view name) {
-  return PureOp(absl::StrCat(name, "(x: T, y: T) -> (z: T)"));
+  return PureOp(absl::StrCat(name, "(x: T, y: T) -> (z: T)")).Elementwise();
 }
 
 KernelOr MakeBinaryKernel(const absl::StatusOr<BinaryLoop>& loop) {

@@ -9,7 +9,6 @@
 #include "runtime/graph/node_types.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
-#include "runtime/passes/layers.h"
 #include "runtime/plan/lower.h"
 #include "runtime/tensor/tensor_proto.h"
 #include "runtime/tensor/types.h"
@@ -162,13 +161,14 @@ Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, co
   }
   int64_t outputs_left = kMaxOutputsInGraph;
   Fail(Within(op, ResolveTypes(frame.nodes, node, message, outputs_left)));
+  const bool is_elementwise = node.op_def != nullptr && node.op_def->is_elementwise;
   Syms outputs(node.is_typed ? node.outputs.size() : 1);
   for (int k = 0; k < std::ssize(outputs); ++k) {
     outputs[k] = {this,
                   depth,
                   {static_cast<int>(frame.nodes.size()), k},
                   node.is_typed ? node.outputs[k].dtype : DType::kInvalid,
-                  IsElementwise(op) ? BroadcastRank(inputs) : -1,
+                  is_elementwise ? BroadcastRank(inputs) : -1,
                   op == "Const" || op.starts_with("Placeholder") ? &message : nullptr};
   }
   frame.nodes.push_back(std::move(node));

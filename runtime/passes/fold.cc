@@ -16,12 +16,6 @@ constexpr uint64_t kMaxGrowthBytes = 4 * kMiB;
 constexpr uint64_t kMaxFoldedBytes = 4 * kGiB;
 constexpr uint64_t kSmallBytes = 4 * kKiB;
 
-bool OnlyForwards(const Operation& op) {
-  return op.op == "Identity" || op.op == "IdentityN" || op.op == "StopGradient" ||
-         op.op == "Snapshot" || op.op == "PreventGradient" || op.op == "PlaceholderWithDefault" ||
-         op.op == "NoOp";
-}
-
 class Folder {
  public:
   Folder(Body& body, const PassContext& context) : body_(body), context_(context) {}
@@ -35,7 +29,8 @@ class Folder {
     const bool may_fold = context_.IsOn(Pass::kFold) || op.inputs.empty();
     if (op.op == "ReadVariableOp") {
       if (context_.IsOn(Pass::kFreeze)) Freeze(id);
-    } else if (may_fold && OnlyForwards(op) && (!op.may_be_dead || op.inputs.size() == 1)) {
+    } else if (may_fold && op.Has(&OpDef::forwards_inputs) &&
+               (!op.may_be_dead || op.inputs.size() == 1)) {
       Bypass(id);
     } else if (may_fold && op.op_def->is_pure) {
       Evaluate(id);

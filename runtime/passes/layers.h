@@ -19,10 +19,6 @@ bool HasChannelsLast(const Operation& op);
 // Whether `reader` could take over `op`: nothing else needs it to run.
 bool IsReadOnlyBy(const Operation& op, int reader);
 
-// Whether each element of the op's result depends only on those in the same place, after
-// broadcasting.
-bool IsElementwise(absl::string_view op);
-
 // Whether the op adds its two inputs, with a bias along the last axis.
 bool IsSum(const Operation& op);
 

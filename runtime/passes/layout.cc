@@ -111,7 +111,7 @@ class TransposeSinker {
 
   bool TurnInputs(const Operation& op, std::vector<TensorId>& inputs) {
     const auto turn_data = [&](TensorId& input) { return TurnData(input); };
-    if (IsElementwise(op.op)) return std::ranges::all_of(inputs, turn_data);
+    if (op.Has(&OpDef::is_elementwise)) return std::ranges::all_of(inputs, turn_data);
     if (op.op == "ConcatV2") {
       const auto is_turned = [&](TensorId input) { return RankIfTurned(input) > 0; };
       const std::span parts = std::span(inputs).first(inputs.size() - 1);

@@ -8,8 +8,7 @@
 
 namespace graphtap {
 
-// What TensorFlow 1's control-flow ops mean to the executor.
-enum class Flow : uint8_t { kNone, kSwitch, kMerge, kEnter, kExit, kNextIteration, kTrigger };
+using Flow = OpDef::Flow;
 
 // How an op takes part in a step that has a device. See device/placement.h.
 enum class Role : uint8_t {
@@ -34,6 +33,9 @@ struct Operation : Node {
   // Whether it runs, and whether a pass may move, merge or replace it.
   bool runs() const { return !is_dropped && !is_parameter && !is_constant(); }
   bool is_free() const { return runs() && control_inputs.empty() && !is_control_input; }
+
+  // Reads a trait of the op, as in Has(&OpDef::is_pure). A constant or an unknown op has none.
+  bool Has(bool OpDef::* trait) const { return op_def != nullptr && op_def->*trait; }
 
   // A fused op has its layer's name, and its result that of the last op in it. A frozen read's
   // result has its variable's.

@@ -1,7 +1,5 @@
 #include "runtime/plan/lower.h"
 
-#include <absl/strings/strip.h>
-
 #include "base/status.h"
 #include "base/units.h"
 #include "runtime/graph/node_types.h"
@@ -12,21 +10,11 @@
 namespace graphtap {
 namespace {
 
-Flow FlowOf(absl::string_view op) {
-  static const absl::flat_hash_map<absl::string_view, Flow> kFlows = {
-      {"Switch", Flow::kSwitch},
-      {"Merge", Flow::kMerge},
-      {"Enter", Flow::kEnter},
-      {"Exit", Flow::kExit},
-      {"NextIteration", Flow::kNextIteration},
-      {"ControlTrigger", Flow::kTrigger}};
-  const auto found = kFlows.find(absl::StripPrefix(op, "Ref"));
-  return found == kFlows.end() ? Flow::kNone : found->second;
-}
+Flow FlowOf(const Node& node) { return node.op_def == nullptr ? Flow::kNone : node.op_def->flow; }
 
 bool HasFlow(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(),
-                             [](const Node& node) { return FlowOf(node.op) != Flow::kNone; });
+                             [](const Node& node) { return FlowOf(node) != Flow::kNone; });
 }
 
 // A few bytes of a file can ask for gigabytes. A constant that is wrong by itself is left for its
@@ -115,7 +103,7 @@ class Lowerer {
     const Node& node = graph_.nodes()[id];
     Operation op{node};
     if (!options_.prefix.empty()) op.name = body_.Keep(absl::StrCat(options_.prefix, node.name));
-    op.flow = FlowOf(node.op);
+    op.flow = FlowOf(node);
     op.may_be_dead = op.flow != Flow::kNone;
     op.is_root = node.op_def != nullptr && !node.op_def->is_pure;
     ConnectControls(node, op);
@@ -144,7 +132,7 @@ class Lowerer {
 
   absl::Status Connect(const Node& node, size_t index, Operation& op) {
     const TensorId from = node.inputs[index];
-    if (FlowOf(graph_.nodes()[from.node].op) == Flow::kNextIteration && !given_.contains(from)) {
+    if (FlowOf(graph_.nodes()[from.node]) == Flow::kNextIteration && !given_.contains(from)) {
       if (op.flow != Flow::kMerge) return InvalidArgument("only a Merge can read a NextIteration");
       back_edges_.emplace_back(&node - graph_.nodes().data(), index);
       return absl::OkStatus();

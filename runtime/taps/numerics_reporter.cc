@@ -1,7 +1,5 @@
 #include "runtime/taps/numerics_reporter.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include "base/status.h"
 #include "runtime/cpu/statistics.h"
 #include "runtime/device/host_call.h"
@@ -57,14 +55,7 @@ struct Judge::Text {
 bool IsInexact(DType dtype) { return IsOneOf(kFloatTypes + kComplexTypes, dtype); }
 
 bool OnlyMoves(const Operation& op) {
-  // clang-format off
-  static const absl::flat_hash_set<absl::string_view> kOps = {
-      "Assign", "AssignVariableOp", "BroadcastTo", "CheckNumerics", "ConcatV2", "EnsureShape",
-      "ExpandDims", "Fill", "Gather", "GatherV2", "Identity", "IdentityN", "MaxPool", "Pack", "Pad",
-      "PadV2", "PlaceholderWithDefault", "PreventGradient", "Print", "Reshape", "Slice", "Snapshot",
-      "Split", "SplitV", "Squeeze", "StopGradient", "StridedSlice", "Tile", "Transpose", "Unpack"};
-  // clang-format on
-  return kOps.contains(op.op) || op.flow != Flow::kNone || op.role == Role::kCopy;
+  return op.Has(&OpDef::only_moves_elements) || op.flow != Flow::kNone || op.role == Role::kCopy;
 }
 
 absl::Status Judge::Rule(std::span<const Tensor> inputs, std::span<const Tensor> made,

@@ -69,15 +69,14 @@ class Retyper {
     message.clear_experimental_type();
     if (const auto callees = CalleesOf(node, graph_); !callees.empty())
       return RetypeCall(id, callees, inputs, message);
-    static const absl::flat_hash_set<absl::string_view> kForwarding = {
-        "Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch"};
+    const bool is_flow = node.op_def != nullptr && node.op_def->flow != Flow::kNone;
     const std::string plain(absl::StripPrefix(node.op, "Ref"));
     if (node.op == "IdentityN") {
       SetAttr(message, "T", inputs);
       for (int k = 0; k < std::ssize(inputs); ++k) {
         if (frozen_.contains(node.inputs[k])) Mark({id, k}, inputs[k]);
       }
-    } else if (kForwarding.contains(plain)) {
+    } else if (is_flow || plain == "Identity") {
       const DType dtype =
           *std::ranges::find_if(inputs, [](DType each) { return each != DType::kResource; });
       message.set_op(plain);

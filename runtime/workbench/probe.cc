@@ -40,26 +40,7 @@ class ShapeWatcher final : public Listener {
   Probe& probe_;
 };
 
-// The sizes of what these give depend on values, and zeros would mislead. The others wait or use
-// files.
-bool CanProbe(const Node& node) {
-  constexpr std::array kParts = {"Where",
-                                 "Unique",
-                                 "ListDiff",
-                                 "NonMaxSuppression",
-                                 "DynamicPartition",
-                                 "Parse",
-                                 "StringSplit",
-                                 "Sparse",
-                                 "Ragged",
-                                 "Queue",
-                                 "Save",
-                                 "Restore",
-                                 "Checkpoints"};
-  return node.is_typed && std::ranges::none_of(kParts, [&](const char* part) {
-           return absl::StrContains(node.op, part);
-         });
-}
+bool CanProbe(const Node& node) { return node.is_typed && !node.op_def->needs_real_inputs; }
 
 // Its feeds are the placeholders of known rank, and it runs all that needs no other.
 StepSpec ChooseProbe(const Subgraph& step, std::vector<TensorId>& feeds) {

@@ -112,6 +112,36 @@ TEST(RegistryTest, RunsAUsersOp) {
   EXPECT_EQ(Show(Must(plan->Run())[0]), "int32[] -42");
 }
 
+TEST(RegistryTest, APassGoesByTheTraitsOfAUsersOp) {
+  for (const bool forwards : {false, true}) {
+    OpDef op = PureOp("Copy(x: int32) -> (y: int32)");
+    if (forwards) op.ForwardsInputs();
+    Registry registry = BuiltInRegistry();
+    registry.Add(op, Stateless(Answer));  // The kernel breaks the promise, which shows if it runs.
+    GraphBuilder builder;
+    builder.Add({"n", "Copy", {builder.Placeholder("x", DType::kInt32)}});
+    const auto plan = Must(Session(Must(builder.Build(registry))).Prepare({{"x"}, {"n"}}));
+    EXPECT_EQ(Show(Must(plan->Run({{Tensor::Scalar(7)}}))[0]),
+              forwards ? "int32[] 7" : "int32[] 42");
+  }
+}
+
+TEST(RegistryTest, EveryFusedFormIsAnOpThatTakesFusedOps) {
+  std::set<std::string> fused_ops;
+  for (const auto& [family, ops] : BuiltInRegistry().ListOps()) {
+    for (const OpDef* const op : ops) {
+      if (!op->fused_op.empty()) fused_ops.insert(op->fused_op);
+    }
+  }
+  EXPECT_THAT(fused_ops, testing::SizeIs(5));
+  for (const std::string& name : fused_ops) {
+    const OpDef* const op = BuiltInRegistry().FindOp(name);
+    ASSERT_NE(op, nullptr) << name;
+    EXPECT_TRUE(op->attrs.contains("fused_ops")) << name;
+    EXPECT_EQ(op->fused_op, name);
+  }
+}
+
 TEST(RegistryTest, ADuplicateNamesTheFirstOnesFileAndLine) {
   Registry registry;
   const int line = __LINE__ + 1;

@@ -179,21 +179,30 @@ absl::Status BroadcastGradientArgs(KernelContext& context) {
 }  // namespace
 
 void RegisterAxisOps(Registry& registry) {
-  registry.Add(PureOp("ExpandDims(input: T, dim: Tdim) -> (output: T); Tdim=int32"),
+  registry.Add(PureOp("ExpandDims(input: T, dim: Tdim) -> (output: T); Tdim=int32")
+                   .IgnoresElements()
+                   .OnlyMovesElements(),
                Stateless(ExpandDims));
-  registry.Add(PureOp("Squeeze(input: T) -> (output: T); squeeze_dims: ints?"),
+  registry.Add(PureOp("Squeeze(input: T) -> (output: T); squeeze_dims: ints?")
+                   .IgnoresElements()
+                   .OnlyMovesElements(),
                WithAttrs(Squeeze, "squeeze_dims"));
-  registry.Add(PureOp("EnsureShape(input: T) -> (output: T); shape: shape"),
+  registry.Add(PureOp("EnsureShape(input: T) -> (output: T); shape: shape")
+                   .IgnoresElements()
+                   .OnlyMovesElements(),
                WithAttrs(EnsureShape, "shape"));
   registry.Add(PureOp("Bitcast(input: T) -> (output: type)"), CreateBitcast);
-  registry.Add(PureOp("Transpose(x: T, perm: Tperm) -> (y: T); Tperm=int32"), Stateless(Transpose));
+  registry.Add(PureOp("Transpose(x: T, perm: Tperm) -> (y: T); Tperm=int32").OnlyMovesElements(),
+               Stateless(Transpose));
   registry.Add(PureOp("ConjugateTranspose(x: T, perm: Tperm) -> (y: T); Tperm=int32"),
                Stateless(ConjugateTranspose));
   registry.Add(PureOp("InvertPermutation(x: T) -> (y: T); T=int32"), Stateless(InvertPermutation));
-  registry.Add(PureOp("Tile(input: T, multiples: Tmultiples) -> (output: T); Tmultiples=int32"),
+  registry.Add(PureOp("Tile(input: T, multiples: Tmultiples) -> (output: T); Tmultiples=int32")
+                   .OnlyMovesElements(),
                Stateless(Tile));
-  registry.Add(PureOp("BroadcastTo(input: T, shape: Tidx) -> (output: T); Tidx=int32"),
-               Stateless(BroadcastTo));
+  registry.Add(
+      PureOp("BroadcastTo(input: T, shape: Tidx) -> (output: T); Tidx=int32").OnlyMovesElements(),
+      Stateless(BroadcastTo));
   registry.Add(PureOp("BroadcastArgs(s0: T, s1: T) -> (r0: T); T=int32"), Stateless(BroadcastArgs));
   registry.Add(PureOp("BroadcastGradientArgs(s0: T, s1: T) -> (r0: T, r1: T); T=int32"),
                Stateless(BroadcastGradientArgs));

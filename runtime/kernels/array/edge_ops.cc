@@ -132,10 +132,12 @@ absl::Status Roll(KernelContext& context) {
 }  // namespace
 
 void RegisterEdgeOps(Registry& registry) {
-  registry.Add(PureOp("Pad(input: T, paddings: Tpaddings) -> (output: T); Tpaddings=int32"),
+  registry.Add(PureOp("Pad(input: T, paddings: Tpaddings) -> (output: T); Tpaddings=int32")
+                   .OnlyMovesElements(),
                Stateless(Pad));
   registry.Add(PureOp("PadV2(input: T, paddings: Tpaddings, constant_values: T) -> (output: T); "
-                      "Tpaddings=int32"),
+                      "Tpaddings=int32")
+                   .OnlyMovesElements(),
                Stateless(Pad));
   registry.Add(PureOp("MirrorPad(input: T, paddings: Tpaddings) -> (output: T); Tpaddings=int32, "
                       "mode: string"),

@@ -106,9 +106,10 @@ absl::Status OneHot(KernelContext& context, int64_t given_axis) {
 }  // namespace
 
 void RegisterFillOps(Registry& registry) {
-  registry.Add(PureOp("Fill(dims: index_type, value: T) -> (output: T); index_type=int32"),
+  registry.Add(PureOp("Fill(dims: index_type, value: T) -> (output: T); index_type=int32")
+                   .OnlyMovesElements(),
                Stateless(Fill));
-  registry.Add(PureOp("ZerosLike(x: T) -> (y: T)"), Stateless(ZerosLike));
+  registry.Add(PureOp("ZerosLike(x: T) -> (y: T)").Elementwise(), Stateless(ZerosLike));
   registry.Add(PureOp("OnesLike(x: T) -> (y: T)"), Stateless(OnesLike));
   registry.Add(PureOp("Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx); Tidx=int32"),
                Stateless(Range));

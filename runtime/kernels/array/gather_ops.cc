@@ -103,10 +103,12 @@ KernelFactory TensorScatter(Combine how) {
 
 void RegisterGatherOps(Registry& registry) {
   registry.Add(PureOp("Gather(params: Tparams, indices: Tindices) -> (output: Tparams); "
-                      "validate_indices=true"),
+                      "validate_indices=true")
+                   .OnlyMovesElements(),
                Stateless(Gather));
   registry.Add(PureOp("GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> "
-                      "(output: Tparams); batch_dims=0"),
+                      "(output: Tparams); batch_dims=0")
+                   .OnlyMovesElements(),
                WithAttrs(GatherV2, "batch_dims"));
   registry.Add(StatefulOp("ResourceGather(resource: resource, indices: Tindices) -> "
                           "(output: dtype); batch_dims=0, validate_indices=true")

@@ -156,18 +156,23 @@ absl::Status SplitV(KernelContext& context) {
 }  // namespace
 
 void RegisterJoinOps(Registry& registry) {
-  registry.Add(PureOp("Pack(values: N*T) -> (output: T); axis=0"), WithAttrs(Pack, "axis"));
-  registry.Add(PureOp("Unpack(value: T) -> (output: num*T); axis=0"), WithAttrs(Unpack, "axis"));
+  registry.Add(PureOp("Pack(values: N*T) -> (output: T); axis=0").OnlyMovesElements(),
+               WithAttrs(Pack, "axis"));
+  registry.Add(PureOp("Unpack(value: T) -> (output: num*T); axis=0").OnlyMovesElements(),
+               WithAttrs(Unpack, "axis"));
   registry.Add(PureOp("Concat(concat_dim: int32, values: N*T) -> (output: T)"), Stateless(Concat));
-  registry.Add(PureOp("ConcatV2(values: N*T, axis: Tidx) -> (output: T); Tidx=int32"),
-               Stateless(ConcatV2));
+  registry.Add(
+      PureOp("ConcatV2(values: N*T, axis: Tidx) -> (output: T); Tidx=int32").OnlyMovesElements(),
+      Stateless(ConcatV2));
   registry.Add(PureOp("ConcatOffset(concat_dim: int32, shape: N*shape_type) -> "
                       "(offset: N*shape_type); shape_type=int32"),
                Stateless(ConcatOffset));
-  registry.Add(PureOp("Split(split_dim: int32, value: T) -> (output: num_split*T)"),
-               Stateless(Split));
+  registry.Add(
+      PureOp("Split(split_dim: int32, value: T) -> (output: num_split*T)").OnlyMovesElements(),
+      Stateless(Split));
   registry.Add(PureOp("SplitV(value: T, size_splits: Tlen, split_dim: int32) -> "
-                      "(output: num_split*T); Tlen=int64"),
+                      "(output: num_split*T); Tlen=int64")
+                   .OnlyMovesElements(),
                Stateless(SplitV));
 }
 

@@ -58,9 +58,9 @@ absl::Status DynamicStitch(KernelContext& context) {
 }  // namespace
 
 void RegisterPartitionOps(Registry& registry) {
-  registry.Add(
-      PureOp("DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions*T)"),
-      Stateless(DynamicPartition));
+  registry.Add(PureOp("DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions*T)")
+                   .NeedsRealInputs(),
+               Stateless(DynamicPartition));
   for (const char* const name : {"DynamicStitch", "ParallelDynamicStitch"}) {
     registry.Add(PureOp(absl::StrCat(name, "(indices: N*int32, data: N*T) -> (merged: T)")),
                  Stateless(DynamicStitch));

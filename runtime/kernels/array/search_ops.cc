@@ -222,13 +222,17 @@ KernelOr CreateBucketize(const KernelSetup& setup) {
 }  // namespace
 
 void RegisterSearchOps(Registry& registry) {
-  registry.Add(PureOp("Where(input: T) -> (index: int64); T=bool"), Stateless(Where));
-  registry.Add(PureOp("Unique(x: T) -> (y: T, idx: out_idx); out_idx=int32"), Stateless(Unique));
+  registry.Add(PureOp("Where(input: T) -> (index: int64); T=bool").NeedsRealInputs(),
+               Stateless(Where));
+  registry.Add(PureOp("Unique(x: T) -> (y: T, idx: out_idx); out_idx=int32").NeedsRealInputs(),
+               Stateless(Unique));
   registry.Add(
-      PureOp("UniqueWithCounts(x: T) -> (y: T, idx: out_idx, count: out_idx); out_idx=int32"),
+      PureOp("UniqueWithCounts(x: T) -> (y: T, idx: out_idx, count: out_idx); out_idx=int32")
+          .NeedsRealInputs(),
       Stateless(Unique));
-  registry.Add(PureOp("ListDiff(x: T, y: T) -> (out: T, idx: out_idx); out_idx=int32"),
-               Stateless(ListDiff));
+  registry.Add(
+      PureOp("ListDiff(x: T, y: T) -> (out: T, idx: out_idx); out_idx=int32").NeedsRealInputs(),
+      Stateless(ListDiff));
   registry.Add(PureOp("TopKV2(input: T, k: Tk) -> (values: T, indices: index_type); sorted=true, "
                       "Tk=int32, index_type=int32"),
                Stateless(TopK));

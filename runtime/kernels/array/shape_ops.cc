@@ -56,22 +56,32 @@ absl::Status Reshape(KernelContext& context) {
 void RegisterShapeOps(Registry& registry) {
   registry.Add(PureOp("Const() -> (output: dtype); value: tensor"), CreateConst);
   registry.Add(PureOp("Placeholder() -> (output: dtype); shape: shape?"), RefusePlaceholder);
-  registry.Add(PureOp("PlaceholderWithDefault(input: dtype) -> (output: dtype); shape: shape"),
+  registry.Add(PureOp("PlaceholderWithDefault(input: dtype) -> (output: dtype); shape: shape")
+                   .ForwardsInputs(),
                Stateless(Identity));
   for (const char* const name : {"Identity", "Snapshot", "StopGradient"}) {
-    registry.Add(PureOp(absl::StrCat(name, "(input: T) -> (output: T)")), Stateless(Identity));
+    registry.Add(
+        PureOp(absl::StrCat(name, "(input: T) -> (output: T)")).ForwardsInputs().Elementwise(),
+        Stateless(Identity));
   }
-  registry.Add(PureOp("PreventGradient(input: T) -> (output: T); message=''"), Stateless(Identity));
+  registry.Add(PureOp("PreventGradient(input: T) -> (output: T); message=''").ForwardsInputs(),
+               Stateless(Identity));
   registry.Add(StatefulOp("RefIdentity(input: &T) -> (output: &T)").ChangesNothing(),
                Stateless(Identity));
-  registry.Add(PureOp("IdentityN(input: T...) -> (output: T...)"), Stateless(Identity));
-  registry.Add(PureOp("NoOp()"), Stateless(Identity));
-  registry.Add(PureOp("Shape(input: T) -> (output: out_type); out_type=int32"), Stateless(Shapes));
-  registry.Add(PureOp("ShapeN(input: N*T) -> (output: N*out_type); out_type=int32"),
+  registry.Add(PureOp("IdentityN(input: T...) -> (output: T...)").ForwardsInputs(),
+               Stateless(Identity));
+  registry.Add(PureOp("NoOp()").ForwardsInputs(), Stateless(Identity));
+  registry.Add(PureOp("Shape(input: T) -> (output: out_type); out_type=int32").IgnoresElements(),
                Stateless(Shapes));
-  registry.Add(PureOp("Size(input: T) -> (output: out_type); out_type=int32"), Stateless(Size));
-  registry.Add(PureOp("Rank(input: T) -> (output: int32)"), Stateless(Rank));
-  registry.Add(PureOp("Reshape(tensor: T, shape: Tshape) -> (output: T); Tshape=int32"),
+  registry.Add(
+      PureOp("ShapeN(input: N*T) -> (output: N*out_type); out_type=int32").IgnoresElements(),
+      Stateless(Shapes));
+  registry.Add(PureOp("Size(input: T) -> (output: out_type); out_type=int32").IgnoresElements(),
+               Stateless(Size));
+  registry.Add(PureOp("Rank(input: T) -> (output: int32)").IgnoresElements(), Stateless(Rank));
+  registry.Add(PureOp("Reshape(tensor: T, shape: Tshape) -> (output: T); Tshape=int32")
+                   .IgnoresElements()
+                   .OnlyMovesElements(),
                Stateless(Reshape));
 }
 

@@ -171,7 +171,13 @@ absl::Status TensorStridedSliceUpdate(KernelContext& context, const Masks& masks
   return absl::OkStatus();
 }
 
-void AddStridedOp(Registry& registry, absl::string_view signature,
+OpDef StridedOp(absl::string_view signature) {
+  return PureOp(absl::StrCat(signature,
+                             " -> (output: T); begin_mask=0, end_mask=0, ellipsis_mask=0, "
+                             "new_axis_mask=0, shrink_axis_mask=0"));
+}
+
+void AddStridedOp(Registry& registry, const OpDef& op,
                   absl::Status (*compute)(KernelContext&, const Masks&)) {
   const auto create = [compute](const KernelSetup& setup) -> KernelOr {
     const auto mask = [&](const char* name) {
@@ -184,25 +190,27 @@ void AddStridedOp(Registry& registry, absl::string_view signature,
     }
     return MakeKernel([=](KernelContext& context) { return compute(context, masks); });
   };
-  registry.Add(PureOp(absl::StrCat(signature,
-                                   " -> (output: T); begin_mask=0, end_mask=0, ellipsis_mask=0, "
-                                   "new_axis_mask=0, shrink_axis_mask=0")),
-               create);
+  registry.Add(op, create);
 }
 
 }  // namespace
 
 void RegisterSliceOps(Registry& registry) {
-  registry.Add(PureOp("Slice(input: T, begin: Index, size: Index) -> (output: T)"),
-               Stateless(Slice));
-  AddStridedOp(registry, "StridedSlice(input: T, begin: Index, end: Index, strides: Index)",
-               StridedSlice);
+  registry.Add(
+      PureOp("Slice(input: T, begin: Index, size: Index) -> (output: T)").OnlyMovesElements(),
+      Stateless(Slice));
   AddStridedOp(registry,
-               "StridedSliceGrad(shape: Index, begin: Index, end: Index, strides: Index, dy: T)",
-               StridedSliceGrad);
+               StridedOp("StridedSlice(input: T, begin: Index, end: Index, strides: Index)")
+                   .OnlyMovesElements(),
+               StridedSlice);
   AddStridedOp(
       registry,
-      "TensorStridedSliceUpdate(input: T, begin: Index, end: Index, strides: Index, value: T)",
+      StridedOp("StridedSliceGrad(shape: Index, begin: Index, end: Index, strides: Index, dy: T)"),
+      StridedSliceGrad);
+  AddStridedOp(
+      registry,
+      StridedOp(
+          "TensorStridedSliceUpdate(input: T, begin: Index, end: Index, strides: Index, value: T)"),
       TensorStridedSliceUpdate);
 }
 

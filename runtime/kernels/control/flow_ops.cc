@@ -34,20 +34,23 @@ absl::Status Merge(KernelContext& context) {
 
 void RegisterFlowOps(Registry& registry) {
   // Each has a twin that carries a reference.
-  const auto add = [&](const char* signature, absl::Status (*compute)(KernelContext&)) {
-    registry.Add(PureOp(signature), Stateless(compute));
-    registry.Add(PureOp("Ref" + absl::StrReplaceAll(signature, {{": T", ": &T"}, {"N*T", "N*&T"}})),
-                 Stateless(compute));
+  using enum OpDef::Flow;
+  const auto add = [&](const char* signature, OpDef::Flow flow,
+                       absl::Status (*compute)(KernelContext&)) {
+    const std::string twin =
+        "Ref" + absl::StrReplaceAll(signature, {{": T", ": &T"}, {"N*T", "N*&T"}});
+    registry.Add(PureOp(signature).ControlsFlow(flow), Stateless(compute));
+    registry.Add(PureOp(twin).ControlsFlow(flow), Stateless(compute));
   };
-  add("Switch(data: T, pred: bool) -> (output_false: T, output_true: T)", Switch);
-  add("Merge(inputs: N*T) -> (output: T, value_index: int32)", Merge);
+  add("Switch(data: T, pred: bool) -> (output_false: T, output_true: T)", kSwitch, Switch);
+  add("Merge(inputs: N*T) -> (output: T, value_index: int32)", kMerge, Merge);
   add("Enter(data: T) -> (output: T); frame_name: string, is_constant=false, "
       "parallel_iterations=10",
-      HandOn);
-  add("Exit(data: T) -> (output: T)", HandOn);
-  add("NextIteration(data: T) -> (output: T)", HandOn);
+      kEnter, HandOn);
+  add("Exit(data: T) -> (output: T)", kExit, HandOn);
+  add("NextIteration(data: T) -> (output: T)", kNextIteration, HandOn);
   registry.Add(PureOp("LoopCond(input: bool) -> (output: bool)"), Stateless(HandOn));
-  registry.Add(PureOp("ControlTrigger()"), Stateless(HandOn));
+  registry.Add(PureOp("ControlTrigger()").ControlsFlow(kTrigger), Stateless(HandOn));
 }
 
 }  // namespace graphtap

@@ -206,8 +206,8 @@ absl::Status SuppressCombined(KernelContext& context, bool pads_per_class, bool 
 void RegisterSuppressionOps(Registry& registry) {
   const auto version = [](int number, absl::string_view rest) {
     return PureOp(absl::StrCat("NonMaxSuppressionV", number,
-                               "(boxes: T, scores: T, max_output_size: int32, ", rest,
-                               ", T=float"));
+                               "(boxes: T, scores: T, max_output_size: int32, ", rest, ", T=float"))
+        .NeedsRealInputs();
   };
   registry.Add(
       version(2, "iou_threshold: T_threshold) -> (selected_indices: int32); T_threshold=float"),
@@ -230,7 +230,8 @@ void RegisterSuppressionOps(Registry& registry) {
                       "max_output_size_per_class: int32, max_total_size: int32, "
                       "iou_threshold: float, score_threshold: float) -> (nmsed_boxes: float, "
                       "nmsed_scores: float, nmsed_classes: float, valid_detections: int32); "
-                      "pad_per_class=false, clip_boxes=true"),
+                      "pad_per_class=false, clip_boxes=true")
+                   .NeedsRealInputs(),
                WithAttrs(SuppressCombined, "pad_per_class", "clip_boxes"));
 }
 

@@ -159,6 +159,7 @@ absl::Status Timestamp(KernelContext& context) {
 void RegisterLoggingOps(Registry& registry) {
   registry.Add(
       StatefulOp("Print(input: T, data: U...) -> (output: T); message='', first_n=-1, summarize=3")
+          .OnlyMovesElements()
           .ForwardsRef()
           .Logs(),
       CreatePrint);
@@ -168,9 +169,10 @@ void RegisterLoggingOps(Registry& registry) {
                       "placeholder='%s', summarize=3"),
                CreateStringFormat);
   registry.Add(StatefulOp("Assert(condition: bool, data: T...); summarize=3").Logs(), CreateAssert);
-  registry.Add(
-      StatefulOp("CheckNumerics(tensor: T) -> (output: T); message: string").ChangesNothing(),
-      CreateCheckNumerics);
+  registry.Add(StatefulOp("CheckNumerics(tensor: T) -> (output: T); message: string")
+                   .OnlyMovesElements()
+                   .ChangesNothing(),
+               CreateCheckNumerics);
   registry.Add(StatefulOp("Timestamp() -> (ts: double)").ChangesNothing(), Stateless(Timestamp));
 }
 

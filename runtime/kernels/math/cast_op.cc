@@ -109,7 +109,7 @@ absl::StatusOr<Tensor> CastTo(const Tensor& tensor, DType dtype) {
 }
 
 void RegisterCastOp(Registry& registry) {
-  registry.Add(PureOp("Cast(x: SrcT) -> (y: DstT); Truncate=false"), CreateCast);
+  registry.Add(PureOp("Cast(x: SrcT) -> (y: DstT); Truncate=false").Elementwise(), CreateCast);
 }
 
 }  // namespace graphtap

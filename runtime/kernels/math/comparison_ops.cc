@@ -20,7 +20,7 @@ KernelOr CreateEquality(const KernelSetup& setup) {
 }
 
 OpDef Comparison(absl::string_view name, absl::string_view type = "T") {
-  return PureOp(absl::StrCat(name, "(x: ", type, ", y: ", type, ") -> (z: bool)"));
+  return PureOp(absl::StrCat(name, "(x: ", type, ", y: ", type, ") -> (z: bool)")).Elementwise();
 }
 
 }  // namespace

@@ -112,7 +112,8 @@ KernelOr CreateClipByValue(const KernelSetup& setup) {
 
 void RegisterSelectOps(Registry& registry) {
   registry.Add(PureOp("Select(condition: bool, t: T, e: T) -> (output: T)"), Stateless(Select));
-  registry.Add(PureOp("SelectV2(condition: bool, t: T, e: T) -> (output: T)"), Stateless(SelectV2));
+  registry.Add(PureOp("SelectV2(condition: bool, t: T, e: T) -> (output: T)").Elementwise(),
+               Stateless(SelectV2));
   registry.Add(PureOp("ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)"),
                CreateClipByValue);
 }

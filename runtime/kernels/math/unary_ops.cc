@@ -59,7 +59,7 @@ double LogGamma(double x) {
 }
 
 OpDef Map(absl::string_view name, absl::string_view result = "T") {
-  return PureOp(absl::StrCat(name, "(x: T) -> (y: ", result, ")"));
+  return PureOp(absl::StrCat(name, "(x: T) -> (y: ", result, ")")).Elementwise();
 }
 
 void RegisterTrigonometry(Registry& registry) {
@@ -125,7 +125,8 @@ void RegisterUnaryOps(Registry& registry) {
   registry.Add(Map("IsFinite", "bool"),
                Unary(kFloatTypes, [](auto x) { return std::isfinite(x); }));
   registry.Add(Map("Invert"), Unary(kIntegerTypes, [](auto x) { return ~x; }));
-  registry.Add(PureOp("LogicalNot(x: bool) -> (y: bool)"), Unary(kBoolType, std::logical_not<>()));
+  registry.Add(PureOp("LogicalNot(x: bool) -> (y: bool)").Elementwise(),
+               Unary(kBoolType, std::logical_not<>()));
 }
 
 }  // namespace graphtap

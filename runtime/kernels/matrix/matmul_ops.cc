@@ -74,18 +74,25 @@ void RegisterMatMulOps(Registry& registry) {
   constexpr const char* kTransposes =
       "transpose_a=false, transpose_b=false, grad_a=false, grad_b=false";
   constexpr const char* kAdjoints = "adj_x=false, adj_y=false, grad_x=false, grad_y=false";
-  const auto add = [&](const KernelFactory& factory, const auto&... parts) {
-    registry.Add(PureOp(absl::StrCat(parts...)), factory);
-  };
-  add(CreateMatMul<Batching::kNone>, "MatMul(a: T, b: T) -> (product: T); ", kTransposes);
-  add(CreateMatMul<Batching::kSame>, "BatchMatMul(x: T, y: T) -> (output: T); ", kAdjoints);
-  add(CreateMatMul<Batching::kBroadcast>, "BatchMatMulV2(x: T, y: T) -> (output: T); ", kAdjoints);
-  add(CreateMatMul<Batching::kBroadcast>, "BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout); ",
-      kAdjoints);
-  add(CreateMatMul<Batching::kNone>, "_FusedMatMul(a: T, b: T, args: TArgs...) -> (product: T); ",
-      kTransposes, kTailAttrs);
-  add(CreateMatMul<Batching::kBroadcast>,
-      "_FusedBatchMatMul(x: T, y: T, args: TArgs...) -> (output: T); ", kAdjoints, kTailAttrs);
+  const auto define = [](const auto&... parts) { return PureOp(absl::StrCat(parts...)); };
+  registry.Add(
+      define("MatMul(a: T, b: T) -> (product: T); ", kTransposes).FusesInto("_FusedMatMul"),
+      CreateMatMul<Batching::kNone>);
+  registry.Add(define("BatchMatMul(x: T, y: T) -> (output: T); ", kAdjoints),
+               CreateMatMul<Batching::kSame>);
+  registry.Add(define("BatchMatMulV2(x: T, y: T) -> (output: T); ", kAdjoints)
+                   .FusesInto("_FusedBatchMatMul"),
+               CreateMatMul<Batching::kBroadcast>);
+  registry.Add(define("BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout); ", kAdjoints),
+               CreateMatMul<Batching::kBroadcast>);
+  registry.Add(
+      define("_FusedMatMul(a: T, b: T, args: TArgs...) -> (product: T); ", kTransposes, kTailAttrs)
+          .FusesInto("_FusedMatMul"),
+      CreateMatMul<Batching::kNone>);
+  registry.Add(define("_FusedBatchMatMul(x: T, y: T, args: TArgs...) -> (output: T); ", kAdjoints,
+                      kTailAttrs)
+                   .FusesInto("_FusedBatchMatMul"),
+               CreateMatMul<Batching::kBroadcast>);
 }
 
 }  // namespace graphtap

@@ -129,7 +129,8 @@ void RegisterGradients(Registry& registry) {
 
 void RegisterActivationOps(Registry& registry) {
   const auto add = [&](const char* name, const KernelFactory& factory) {
-    registry.Add(PureOp(absl::StrCat(name, "(features: T) -> (activations: T)")), factory);
+    registry.Add(PureOp(absl::StrCat(name, "(features: T) -> (activations: T)")).Elementwise(),
+                 factory);
   };
   add("Relu",
       Unary(kRealTypes, []<typename T>(T x) { return Maximum()(x, T{0}); }, FloatMap::kRelu));
@@ -139,7 +140,8 @@ void RegisterActivationOps(Registry& registry) {
   add("Selu", Unary(kFloatTypes, [](auto x) { return Selu(x); }));
   add("Softplus", Unary(kFloatTypes, [](auto x) { return Softplus(x); }));
   add("Softsign", Unary(kFloatTypes, [](auto x) { return x / (std::abs(x) + 1); }));
-  registry.Add(PureOp("LeakyRelu(features: T) -> (activations: T); alpha=0.2"), CreateLeaky);
+  registry.Add(PureOp("LeakyRelu(features: T) -> (activations: T); alpha=0.2").Elementwise(),
+               CreateLeaky);
   // The passes make these, for floats and halves.
   for (const char* const name : {"_GeluExact", "_GeluApproximate", "_Swish"})
     add(name, CreateNamed);

@@ -1,6 +1,8 @@
 // Convolutions in two and three dimensions, and their gradients. TensorFlow does one dimension as
 // two, and a transposed convolution as a gradient.
 
+#include <absl/strings/strip.h>
+
 #include "base/status.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
@@ -133,10 +135,12 @@ void RegisterConvolutionOps(Registry& registry) {
     const char* const attrs =
         form.rank == 3 ? "data_format='NDHWC', dilations=[1,1,1,1,1]"
                        : "data_format='NHWC', dilations=[1,1,1,1], explicit_paddings: ints?";
-    registry.Add(PureOp(absl::StrCat(
-                     name, "(", inputs, ") -> (output: T); strides: ints, padding: string, ", attrs,
-                     form.rank == 2 && !form.is_depthwise ? ", use_cudnn_on_gpu=true" : "", more)),
-                 [form](const KernelSetup& setup) { return CreateConvolution(form, setup); });
+    OpDef op = PureOp(
+        absl::StrCat(name, "(", inputs, ") -> (output: T); strides: ints, padding: string, ", attrs,
+                     form.rank == 2 && !form.is_depthwise ? ", use_cudnn_on_gpu=true" : "", more));
+    if (form.unknown == kOutput)
+      op.FusesInto(absl::StrCat("_Fused", absl::StripPrefix(name, "_Fused")));
+    registry.Add(op, [form](const KernelSetup& setup) { return CreateConvolution(form, setup); });
   };
   constexpr const char* kForward = "input: T, filter: T";
   constexpr const char* kForInput = "input_sizes: int32, filter: T, out_backprop: T";

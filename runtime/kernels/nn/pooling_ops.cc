@@ -234,16 +234,17 @@ absl::Status MaxPoolV2(KernelContext& context) {
 }  // namespace
 
 void RegisterPoolingOps(Registry& registry) {
-  const auto add = [&](const char* call, int rank, const char* more,
-                       absl::Status (Pooling::*compute)(KernelContext&) const) {
-    registry.Add(
-        PureOp(absl::StrCat(
-            call, " -> (output: T); ksize: ints, strides: ints, padding: string, data_format=",
-            rank == 2 ? "'NHWC'" : "'NDHWC'", more)),
-        Pool(rank, compute));
+  const auto define = [](const char* call, int rank, const char* more) {
+    return PureOp(absl::StrCat(
+        call, " -> (output: T); ksize: ints, strides: ints, padding: string, data_format=",
+        rank == 2 ? "'NHWC'" : "'NDHWC'", more));
   };
+  const auto add = [&](const char* call, int rank, const char* more,
+                       absl::Status (Pooling::*compute)(KernelContext&)
+                           const) { registry.Add(define(call, rank, more), Pool(rank, compute)); };
   constexpr const char* kExplicit = ", explicit_paddings: ints?, T=float";
-  add("MaxPool(input: T)", 2, kExplicit, &Pooling::Max);
+  registry.Add(define("MaxPool(input: T)", 2, kExplicit).OnlyMovesElements(),
+               Pool(2, &Pooling::Max));
   add("MaxPool3D(input: T)", 3, "", &Pooling::Max);
   add("AvgPool(value: T)", 2, "", &Pooling::Average);
   add("AvgPool3D(input: T)", 3, "", &Pooling::Average);

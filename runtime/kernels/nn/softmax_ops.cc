@@ -117,7 +117,8 @@ void RegisterSoftmaxOps(Registry& registry) {
       PureOp("SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> (loss: T, backprop: T)"),
       Stateless(CrossEntropy));
   registry.Add(PureOp("SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> (loss: "
-                      "T, backprop: T); Tlabels=int64"),
+                      "T, backprop: T); Tlabels=int64")
+                   .NeedsRealInputs(),
                Stateless(SparseCrossEntropy));
   registry.Add(PureOp("L2Loss(t: T) -> (output: T)"), Stateless(L2Loss));
 }

@@ -72,14 +72,16 @@ absl::Status RaggedBincount(KernelContext& context, bool is_binary) {
 void RegisterBincountOps(Registry& registry) {
   registry.Add(PureOp("Bincount(arr: int32, size: int32, weights: T) -> (bins: T)"),
                Stateless(Bincount));
-  for (const auto& [head, compute] :
-       {std::pair("DenseBincount(input: Tidx", &DenseBincount),
-        {"SparseBincount(indices: int64, values: Tidx, dense_shape: int64", &SparseBincount},
-        {"RaggedBincount(splits: int64, values: Tidx", &RaggedBincount}}) {
-    registry.Add(
-        PureOp(absl::StrCat(head, ", size: Tidx, weights: T) -> (output: T); binary_output=false")),
-        WithAttrs(compute, "binary_output"));
-  }
+  const auto define = [](const char* head) {
+    return PureOp(
+        absl::StrCat(head, ", size: Tidx, weights: T) -> (output: T); binary_output=false"));
+  };
+  registry.Add(define("DenseBincount(input: Tidx"), WithAttrs(DenseBincount, "binary_output"));
+  registry.Add(
+      define("SparseBincount(indices: int64, values: Tidx, dense_shape: int64").NeedsRealInputs(),
+      WithAttrs(SparseBincount, "binary_output"));
+  registry.Add(define("RaggedBincount(splits: int64, values: Tidx").NeedsRealInputs(),
+               WithAttrs(RaggedBincount, "binary_output"));
 }
 
 }  // namespace graphtap

@@ -233,20 +233,24 @@ absl::Status RaggedTensorToTensor(KernelContext& context, const std::vector<std:
 
 void RegisterRaggedOps(Registry& registry) {
   registry.Add(PureOp("RaggedRange(starts: T, limits: T, deltas: T) -> "
-                      "(rt_nested_splits: Tsplits, rt_dense_values: T); T=int32, Tsplits=int64"),
+                      "(rt_nested_splits: Tsplits, rt_dense_values: T); T=int32, Tsplits=int64")
+                   .NeedsRealInputs(),
                Stateless(RaggedRange));
   registry.Add(PureOp("RaggedGather(params_nested_splits: PARAMS_RAGGED_RANK*Tsplits, "
                       "params_dense_values: Tvalues, indices: Tindices) -> "
                       "(output_nested_splits: OUTPUT_RAGGED_RANK*Tsplits, "
-                      "output_dense_values: Tvalues); Tsplits=int64"),
+                      "output_dense_values: Tvalues); Tsplits=int64")
+                   .NeedsRealInputs(),
                Stateless(RaggedGather));
   registry.Add(PureOp("RaggedTensorToSparse(rt_nested_splits: RAGGED_RANK*Tsplits, "
                       "rt_dense_values: T) -> (sparse_indices: int64, sparse_values: T, "
-                      "sparse_dense_shape: int64); Tsplits=int64"),
+                      "sparse_dense_shape: int64); Tsplits=int64")
+                   .NeedsRealInputs(),
                Stateless(RaggedTensorToSparse));
   registry.Add(PureOp("RaggedTensorToTensor(shape: Tshape, values: T, default_value: T, "
                       "row_partition_tensors: num_row_partition_tensors*Tindex) -> (result: T); "
-                      "row_partition_types: strings"),
+                      "row_partition_types: strings")
+                   .NeedsRealInputs(),
                WithAttrs(RaggedTensorToTensor, "row_partition_types"));
 }
 

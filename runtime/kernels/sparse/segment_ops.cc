@@ -162,12 +162,12 @@ void RegisterSegmentOps(Registry& registry) {
     constexpr absl::string_view kInputs = "(data: T, indices: Tidx, segment_ids: Tsegmentids";
     constexpr absl::string_view kRest =
         ") -> (output: T); Tidx=int32, Tsegmentids=int32, sparse_gradient=false";
-    registry.Add(PureOp(absl::StrCat("SparseSegment", name, kInputs, kRest)),
+    registry.Add(PureOp(absl::StrCat("SparseSegment", name, kInputs, kRest)).NeedsRealInputs(),
                  Reducing(SparseSegment, reduction));
-    registry.Add(
-        PureOp(absl::StrCat("SparseSegment", name, "WithNumSegments", kInputs,
-                            ", num_segments: Tnumsegments", kRest, ", Tnumsegments=int32")),
-        Reducing(SparseSegment, reduction));
+    registry.Add(PureOp(absl::StrCat("SparseSegment", name, "WithNumSegments", kInputs,
+                                     ", num_segments: Tnumsegments", kRest, ", Tnumsegments=int32"))
+                     .NeedsRealInputs(),
+                 Reducing(SparseSegment, reduction));
   }
 }
 

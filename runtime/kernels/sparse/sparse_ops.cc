@@ -190,24 +190,30 @@ absl::Status SparseTensorDenseMatMul(KernelContext& context, bool adjoint_a, boo
 
 void RegisterSparseOps(Registry& registry) {
   registry.Add(PureOp("SparseToDense(sparse_indices: Tindices, output_shape: Tindices, "
-                      "sparse_values: T, default_value: T) -> (dense: T); validate_indices=true"),
+                      "sparse_values: T, default_value: T) -> (dense: T); validate_indices=true")
+                   .NeedsRealInputs(),
                WithAttrs(SparseToDense, "validate_indices"));
   registry.Add(PureOp("SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) "
-                      "-> (output_indices: int64, output_shape: int64)"),
+                      "-> (output_indices: int64, output_shape: int64)")
+                   .NeedsRealInputs(),
                Stateless(SparseReshape));
   registry.Add(PureOp("SparseReorder(input_indices: int64, input_values: T, input_shape: int64) "
-                      "-> (output_indices: int64, output_values: T)"),
+                      "-> (output_indices: int64, output_values: T)")
+                   .NeedsRealInputs(),
                Stateless(SparseReorder));
   registry.Add(PureOp("SparseFillEmptyRows(indices: int64, values: T, dense_shape: int64, "
                       "default_value: T) -> (output_indices: int64, output_values: T, "
-                      "empty_row_indicator: bool, reverse_index_map: int64)"),
+                      "empty_row_indicator: bool, reverse_index_map: int64)")
+                   .NeedsRealInputs(),
                Stateless(SparseFillEmptyRows));
   registry.Add(PureOp("SparseSlice(indices: int64, values: T, shape: int64, start: int64, "
                       "size: int64) -> (output_indices: int64, output_values: T, "
-                      "output_shape: int64)"),
+                      "output_shape: int64)")
+                   .NeedsRealInputs(),
                Stateless(SparseSlice));
   registry.Add(PureOp("SparseTensorDenseMatMul(a_indices: Tindices, a_values: T, a_shape: int64, "
-                      "b: T) -> (product: T); Tindices=int64, adjoint_a=false, adjoint_b=false"),
+                      "b: T) -> (product: T); Tindices=int64, adjoint_a=false, adjoint_b=false")
+                   .NeedsRealInputs(),
                WithAttrs(SparseTensorDenseMatMul, "adjoint_a", "adjoint_b"));
 }
 

@@ -120,14 +120,17 @@ absl::Status NameShard(KernelContext& context) {
 
 void RegisterCheckpointOps(Registry& registry) {
   registry.Add(StatefulOp("SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, "
-                          "tensors: dtypes...)"),
+                          "tensors: dtypes...)")
+                   .NeedsRealInputs(),
                CreateFileKernel<Save>);
   registry.Add(StatefulOp("RestoreV2(prefix: string, tensor_names: string, "
                           "shape_and_slices: string) -> (tensors: dtypes...)")
+                   .NeedsRealInputs()
                    .ChangesNothing(),
                CreateFileKernel<Restore>);
   registry.Add(StatefulOp("MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: "
-                          "string); delete_old_dirs=true, allow_missing_files=false"),
+                          "string); delete_old_dirs=true, allow_missing_files=false")
+                   .NeedsRealInputs(),
                CreateFileKernel<Merge>);
   registry.Add(PureOp("ShardedFilename(basename: string, shard: int32, num_shards: int32) -> "
                       "(filename: string)"),

@@ -131,7 +131,9 @@ void AddForm(Registry& registry, absl::string_view name, const Optimizer& optimi
       absl::StrCat(is_reference ? "" : "Resource", is_sparse ? "Sparse" : "", "Apply", name, "(",
                    absl::StrJoin(inputs, ", "), is_reference ? ") -> (out: &T)" : ")",
                    "; use_locking=false, ", optimizer.option);
-  registry.Add(StatefulOp(signature).WritesVariables(), [=](const KernelSetup& setup) -> KernelOr {
+  OpDef op = StatefulOp(signature).WritesVariables();
+  if (is_sparse) op.NeedsRealInputs();
+  registry.Add(op, [=](const KernelSetup& setup) -> KernelOr {
     auto kernel = std::make_unique<OptimizerKernel>(optimizer, is_sparse, setup.node);
     if (!kernel->takes_dtype()) return NoKernelFor(setup.node.Get<DType>("T"));
     return kernel;

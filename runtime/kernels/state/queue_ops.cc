@@ -139,7 +139,7 @@ absl::Status Report(KernelContext& context) {
 
 void AddWaitingOp(Registry& registry, absl::string_view signature,
                   absl::Status (*compute)(KernelContext&)) {
-  registry.Add(StatefulOp(absl::StrCat(signature, "; timeout_ms=-1")),
+  registry.Add(StatefulOp(absl::StrCat(signature, "; timeout_ms=-1")).NeedsRealInputs(),
                [compute](const KernelSetup& setup) -> KernelOr {
                  if (setup.node.Get<int64_t>("timeout_ms") == -1) return MakeKernel(compute);
                  return InvalidArgument("Timeout not supported yet.");
@@ -153,7 +153,8 @@ void RegisterQueueOps(Registry& registry) {
     registry.Add(StatefulOp(absl::StrCat(name,
                                          "() -> (handle: resource); component_types: types, "
                                          "shapes: shapes?, capacity=-1, container='', "
-                                         "shared_name=''")),
+                                         "shared_name=''"))
+                     .NeedsRealInputs(),
                  CreateQueue);
   }
   AddWaitingOp(registry, "QueueEnqueueV2(handle: resource, components: Tcomponents...)",
@@ -169,12 +170,14 @@ void RegisterQueueOps(Registry& registry) {
   AddWaitingOp(registry,
                "QueueDequeueUpToV2(handle: resource, n: int32) -> (components: component_types...)",
                [](KernelContext& context) { return DequeueBatch(context, /*may_be_short=*/true); });
-  registry.Add(StatefulOp("QueueCloseV2(handle: resource); cancel_pending_enqueues=false"),
-               CreateClose);
-  registry.Add(StatefulOp("QueueSizeV2(handle: resource) -> (size: int32)"),
+  registry.Add(
+      StatefulOp("QueueCloseV2(handle: resource); cancel_pending_enqueues=false").NeedsRealInputs(),
+      CreateClose);
+  registry.Add(StatefulOp("QueueSizeV2(handle: resource) -> (size: int32)").NeedsRealInputs(),
                Stateless(Report<&Queue::size>));
-  registry.Add(StatefulOp("QueueIsClosedV2(handle: resource) -> (is_closed: bool)"),
-               Stateless(Report<&Queue::is_closed>));
+  registry.Add(
+      StatefulOp("QueueIsClosedV2(handle: resource) -> (is_closed: bool)").NeedsRealInputs(),
+      Stateless(Report<&Queue::is_closed>));
 }
 
 }  // namespace graphtap

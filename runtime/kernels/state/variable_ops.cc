@@ -103,12 +103,20 @@ void RegisterVariableOps(Registry& registry) {
   const auto writing = [&](const char* signature, const KernelFactory& factory) {
     registry.Add(StatefulOp(signature).WritesVariables(), factory);
   };
-  writing("Assign(ref: &T, value: T) -> (output_ref: &T); validate_shape=true, use_locking=true",
-          CreateAssign);
+  registry.Add(
+      StatefulOp(
+          "Assign(ref: &T, value: T) -> (output_ref: &T); validate_shape=true, use_locking=true")
+          .WritesVariables()
+          .OnlyMovesElements(),
+      CreateAssign);
   writing("AssignAdd(ref: &T, value: T) -> (output_ref: &T); use_locking=false", CreateUpdate<Add>);
   writing("AssignSub(ref: &T, value: T) -> (output_ref: &T); use_locking=false",
           CreateUpdate<Subtract>);
-  writing("AssignVariableOp(resource: resource, value: dtype); validate_shape=false", CreateAssign);
+  registry.Add(
+      StatefulOp("AssignVariableOp(resource: resource, value: dtype); validate_shape=false")
+          .WritesVariables()
+          .OnlyMovesElements(),
+      CreateAssign);
   writing("AssignAddVariableOp(resource: resource, value: dtype)", CreateUpdate<Add>);
   writing("AssignSubVariableOp(resource: resource, value: dtype)", CreateUpdate<Subtract>);
 }

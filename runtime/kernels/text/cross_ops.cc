@@ -187,7 +187,8 @@ OpDef CrossOp(absl::string_view name, absl::string_view more_inputs, absl::strin
                              "(indices: N*int64, values: sparse_types..., shapes: N*int64, "
                              "dense_inputs: dense_types..., ",
                              more_inputs, ") -> (output_indices: int64, output_values: ", dtype,
-                             ", output_shape: int64); ", attrs));
+                             ", output_shape: int64); ", attrs))
+      .NeedsRealInputs();
 }
 
 }  // namespace

@@ -173,19 +173,22 @@ void RegisterExampleOps(Registry& registry) {
                       "Nsparse*string, dense_keys: Ndense*string, dense_defaults: Tdense...) -> "
                       "(sparse_indices: Nsparse*int64, sparse_values: sparse_types..., "
                       "sparse_shapes: Nsparse*int64, dense_values: Tdense...); "
-                      "dense_shapes: shapes"),
+                      "dense_shapes: shapes")
+                   .NeedsRealInputs(),
                CreateParse);
   registry.Add(PureOp("ParseExampleV2(serialized: string, names: string, sparse_keys: string, "
                       "dense_keys: string, ragged_keys: string, dense_defaults: Tdense...) -> "
                       "(sparse_indices: num_sparse*int64, sparse_values: sparse_types..., "
                       "sparse_shapes: num_sparse*int64, dense_values: Tdense..., ragged_values: "
                       "ragged_value_types..., ragged_row_splits: ragged_split_types...); "
-                      "dense_shapes: shapes"),
+                      "dense_shapes: shapes")
+                   .NeedsRealInputs(),
                CreateParseV2);
   registry.Add(PureOp("ParseSingleExample(serialized: string, dense_defaults: Tdense...) -> "
                       "(sparse_indices: num_sparse*int64, sparse_values: sparse_types..., "
                       "sparse_shapes: num_sparse*int64, dense_values: Tdense...); "
-                      "sparse_keys: strings, dense_keys: strings, dense_shapes: shapes"),
+                      "sparse_keys: strings, dense_keys: strings, dense_shapes: shapes")
+                   .NeedsRealInputs(),
                CreateParseSingle);
 }
 

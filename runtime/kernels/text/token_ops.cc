@@ -163,10 +163,12 @@ class NGramsKernel final : public Kernel {
 
 void RegisterTokenOps(Registry& registry) {
   registry.Add(PureOp("StringSplit(input: string, delimiter: string) -> (indices: int64, "
-                      "values: string, shape: int64); skip_empty=true"),
+                      "values: string, shape: int64); skip_empty=true")
+                   .NeedsRealInputs(),
                CreateSplit);
   registry.Add(PureOp("StringSplitV2(input: string, sep: string) -> (indices: int64, "
-                      "values: string, shape: int64); maxsplit=-1"),
+                      "values: string, shape: int64); maxsplit=-1")
+                   .NeedsRealInputs(),
                CreateSplitV2);
   registry.Add(PureOp("StringNGrams(data: string, data_splits: Tsplits) -> (ngrams: string, "
                       "ngrams_splits: Tsplits); separator: string, ngram_widths: ints, "

@@ -45,6 +45,9 @@ struct OpDef {
     bool is_required = false;
   };
 
+  // The part that an op plays in TensorFlow 1's branches and loops.
+  enum class Flow : uint8_t { kNone, kSwitch, kMerge, kEnter, kExit, kNextIteration, kTrigger };
+
   explicit OpDef(std::string op_name) : name(std::move(op_name)) {}
 
   OpDef& Input(std::string arg_name, const Types& types);
@@ -65,6 +68,29 @@ struct OpDef {
   // The op prints or asserts, so users should hear if it is pruned.
   OpDef& Logs();
 
+  // The traits below let the runtime do more with an op. An op without them is still run correctly.
+
+  // Each element of the result depends only on the inputs' elements in the same place, after
+  // broadcasting. So a pass may run the op on transposed inputs.
+  OpDef& Elementwise();
+  // The outputs hold only numbers that the op was given, or zeros. So check_numerics need not scan
+  // them, and follows a NaN back through the op.
+  OpDef& OnlyMovesElements();
+  // The kernel passes tensors on or reads their shapes, and never touches an element. So it may be
+  // given tensors that are on a GPU.
+  OpDef& IgnoresElements();
+  // Each output is the input with the same index, so a pass may remove the op. This implies the two
+  // traits above.
+  OpDef& ForwardsInputs();
+  // Running the op on made-up zeros would mislead or do harm, because its shapes or indices depend
+  // on its inputs' values, or it waits, or it uses files. So Inspect() does not run it.
+  OpDef& NeedsRealInputs();
+  // The op is a product or a convolution, and `fused_op_name` does the same and then the ops in its
+  // `fused_ops` attribute. A fused op names itself.
+  OpDef& FusesInto(std::string fused_op_name);
+  // The op is one of TensorFlow 1's control-flow ops, which the executor treats specially.
+  OpDef& ControlsFlow(Flow part);
+
   std::string name;
   std::vector<Arg> inputs;
   std::vector<Arg> outputs;
@@ -75,6 +101,13 @@ struct OpDef {
   bool changes_nothing = false;
   bool is_pure = false;  // Its outputs depend on its inputs alone, and it has no other effect.
   absl::Status status;   // A mistake in its signature.
+  bool is_elementwise = false;
+  bool only_moves_elements = false;
+  bool ignores_elements = false;
+  bool forwards_inputs = false;
+  bool needs_real_inputs = false;
+  Flow flow = Flow::kNone;
+  std::string fused_op;
 };
 
 // An op from its signature. Passes may fold, merge and drop a pure op, and never a stateful one.
