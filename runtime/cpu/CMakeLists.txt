@@ -1,3 +1,4 @@
+find_package(Eigen3 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_library(DNNL_LIBRARY dnnl)
 if(NOT DNNL_LIBRARY)
@@ -8,9 +9,14 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 
 set(vector_sources depthwise.cc gemm.cc quantize.cc scan.cc vector_math.cc window_loops.cc winograd.cc)
 target_sources(graphtap_runtime PRIVATE
-  onednn_convolution.cc row_pipeline.cc statistics.cc thread_group.cc window.cc ${vector_sources})
+  eigen_gemm.cc onednn_convolution.cc row_pipeline.cc statistics.cc thread_group.cc window.cc
+  ${vector_sources})
+# Eigen must not start threads of its own, outside the process's budget.
+set_source_files_properties(eigen_gemm.cc TARGET_DIRECTORY graphtap_runtime
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS EIGEN_DONT_PARALLELIZE)
 # The vector code is built for AVX-512, for AVX2, and for any CPU.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-target_link_libraries(graphtap_runtime PRIVATE ${DNNL_LIBRARY} OpenMP::OpenMP_CXX PkgConfig::hwy)
+target_link_libraries(graphtap_runtime PRIVATE
+  ${DNNL_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::hwy)

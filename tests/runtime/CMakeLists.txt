@@ -3,5 +3,5 @@ target_sources(unit_tests PRIVATE
   saved_model_test.cc session_test.cc subscribe_test.cc onnx_test.cc workbench_test.cc
   non_finite_test.cc
   kernels/array_test.cc kernels/image_test.cc kernels/lists_test.cc kernels/math_test.cc
-  kernels/quantize_test.cc kernels/random_test.cc kernels/sparse_test.cc kernels/state_test.cc
-  kernels/summary_test.cc kernels/text_test.cc kernels/vector_test.cc)
+  kernels/matrix_test.cc kernels/quantize_test.cc kernels/random_test.cc kernels/sparse_test.cc
+  kernels/state_test.cc kernels/summary_test.cc kernels/text_test.cc kernels/vector_test.cc)

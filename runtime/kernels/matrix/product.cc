@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/status.h"
+#include "runtime/cpu/eigen_gemm.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/math/formula.h"
 #include "runtime/plan/step.h"
@@ -11,29 +12,7 @@
 namespace graphtap {
 namespace {
 
-struct Sizes {
-  int64_t rows;
-  int64_t depth;
-  int64_t columns;
-  int64_t depth_step;  // On the right.
-  int64_t column_step;
-};
-
-constexpr Types<double, int64_t, std::complex<float>, std::complex<double>> kPlainTypes;
-
 Shape BatchOf(const Tensor& tensor) { return {tensor.shape().begin(), tensor.shape().end() - 2}; }
-
-// Adds up scaled rows of the right side, so that the inner loop runs along memory.
-template <typename T>
-void MultiplyRow(const T* left, const T* right, const Sizes& sizes, T* out) {
-  std::fill_n(out, sizes.columns, T{});
-  for (int64_t k = 0; k < sizes.depth; ++k) {
-    for (int64_t j = 0; j < sizes.columns; ++j) {
-      out[j] =
-          Add()(out[j], Multiply()(left[k], right[k * sizes.depth_step + j * sizes.column_step]));
-    }
-  }
-}
 
 // Which matrix of each side goes into each matrix of the result.
 absl::StatusOr<Tensor> PairUp(const Shape& left, const Shape& right) {
@@ -48,6 +27,30 @@ absl::StatusOr<Tensor> PairUp(const Shape& left, const Shape& right) {
                 }
               });
   return pairs;
+}
+
+// Multiplies each pair of matrices that PairUp() listed. `sizes` describes one whole product.
+absl::Status MultiplyPairsWithEigen(const Tensor& left, const Tensor& right, const Tensor& pairs,
+                                    const MatrixBlock& sizes, Tensor& out, const Team& team) {
+  // Eigen's rounding depends on the size of a product. With blocks of a fixed size, the results do
+  // not depend on how many threads happen to be free.
+  constexpr int64_t kRowsInBlock = 32;
+  const int64_t blocks_in_matrix = (sizes.rows + kRowsInBlock - 1) / kRowsInBlock;
+  const std::span<const int64_t> sides = pairs.values<int64_t>();
+  std::atomic<bool> has_memory = true;
+  team.Share(pairs.dim(0) * blocks_in_matrix, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t matrix = i / blocks_in_matrix;
+      const int64_t first_row = i % blocks_in_matrix * kRowsInBlock;
+      MatrixBlock block = sizes;
+      block.rows = std::min(kRowsInBlock, sizes.rows - first_row);
+      block.left_offset = (sides[2 * matrix] * sizes.rows + first_row) * sizes.depth;
+      block.right_offset = sides[2 * matrix + 1] * sizes.depth * sizes.columns;
+      block.out_offset = (matrix * sizes.rows + first_row) * sizes.columns;
+      if (!MultiplyWithEigen(left, right, block, out)) has_memory = false;
+    }
+  });
+  return has_memory ? absl::OkStatus() : absl::ResourceExhaustedError("out of memory");
 }
 
 }  // namespace
@@ -88,26 +91,14 @@ absl::Status MatrixProduct::Multiply(const Tensor& left, const Tensor& right,
   const int64_t all_rows = out.size() / columns;
   // Against a single matrix, a batch is only more rows.
   const bool is_single = Product(BatchOf(right)) == 1;
-  const Sizes sizes{is_single ? all_rows : left.dim(-2), depth, columns,
-                    transpose_right_ ? 1 : columns, transpose_right_ ? depth : 1};
+  const MatrixBlock sizes{is_single ? all_rows : left.dim(-2), depth, columns, transpose_right_};
   ASSIGN_OR_RETURN(const Tensor pairs,
                    is_single ? PairUp({}, {}) : PairUp(BatchOf(left), BatchOf(right)));
-  const std::span<const int64_t> sides = pairs.values<int64_t>();
   const Team team(context.step().threads(), ProductWork(all_rows, depth, columns));
+  if (out.dtype() != DType::kFloat)
+    return MultiplyPairsWithEigen(left, right, pairs, sizes, out, team);
 
-  if (out.dtype() != DType::kFloat) {
-    Dispatch(kPlainTypes, out.dtype(), [&]<typename T>() {
-      team.Share(all_rows, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const auto [matrix, row] = std::div(i, sizes.rows);
-          MultiplyRow(left.values<T>().data() + (sides[2 * matrix] * sizes.rows + row) * depth,
-                      right.values<T>().data() + sides[2 * matrix + 1] * depth * columns, sizes,
-                      out.mutable_values<T>().data() + i * columns);
-        }
-      });
-    });
-    return absl::OkStatus();
-  }
+  const std::span<const int64_t> sides = pairs.values<int64_t>();
   const auto pack = [&] {
     return PackMatrices(right.values<float>().data(), Product(BatchOf(right)), depth, columns,
                         transpose_right_);
