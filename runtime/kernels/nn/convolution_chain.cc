@@ -85,7 +85,7 @@ class ChainKernel final : public Kernel {
   absl::Status Run(std::span<const Window> windows, size_t first, const Tensor& input,
                    const Epilogue& epilogue, Tensor& output, int threads) const {
     if (windows.size() == 1) {
-      Convolution::Tensors tensors{input, layers_[first].filter, output};
+      ConvolutionTensors tensors{input, layers_[first].filter, output};
       return layers_[first].convolution.Run(windows[0], tensors, epilogue, threads);
     }
     absl::InlinedVector<RowLayer, kMaxRowLayers> rows;

@@ -34,7 +34,7 @@ class ConvolutionKernel final : public Kernel {
         convolution_(form.unknown, filter_is_constant) {}
 
   absl::Status Compute(KernelContext& context) const override {
-    Convolution::Tensors tensors;
+    ConvolutionTensors tensors;
     ASSIGN_OR_RETURN(tensors.filter, form_.unknown == Unknown::kFilter
                                          ? Blank(context.input(1), false)
                                          : CastTo(context.input(1), dtype_));
@@ -80,7 +80,7 @@ class ConvolutionKernel final : public Kernel {
     return attrs_.SlideFilter(input.shape(), filter, form_.is_depthwise);
   }
 
-  absl::Status Forward(const Window& window, Convolution::Tensors& tensors,
+  absl::Status Forward(const Window& window, ConvolutionTensors& tensors,
                        KernelContext& context) const {
     ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, dtype_, OutputShape(window)));
     tensors.output = std::move(result.tensor);
@@ -89,7 +89,7 @@ class ConvolutionKernel final : public Kernel {
     return tail_.Finish(context, std::move(result));
   }
 
-  absl::Status Backward(const Window& window, Convolution::Tensors& tensors,
+  absl::Status Backward(const Window& window, ConvolutionTensors& tensors,
                         KernelContext& context) const {
     ASSIGN_OR_RETURN(tensors.output, Image(context.input(2)));
     if (tensors.output.shape() != OutputShape(window)) {

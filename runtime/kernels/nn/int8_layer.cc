@@ -94,7 +94,7 @@ class Int8Kernel final : public Kernel {
   // The float weights are made anew each time, so that they take no memory in the usual steps.
   absl::Status ComputeInFloats(const Window& window, Tail::Result result,
                                KernelContext& context) const {
-    Convolution::Tensors tensors{.output = result.tensor};
+    ConvolutionTensors tensors{.output = result.tensor};
     ASSIGN_OR_RETURN(tensors.input, CastTo(context.input(0), DType::kFloat));
     if (context.input(0).dtype() != DType::kFloat) {
       ASSIGN_OR_RETURN(tensors.input, (Formula(tensors.input) * layer_.input.step).value());
