@@ -1,10 +1,10 @@
 #include "runtime/cpu/onednn_convolution.h"
 
 #include <map>
-#include <mutex>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/tensor/buffer_pool.h"
 
 namespace graphtap {
@@ -137,7 +137,8 @@ class OneDnnConvolution::Cache {
       : unknown(of), int8(std::move(form)), filter_is_constant_(filter_is_constant) {}
 
   absl::StatusOr<std::shared_ptr<const Code>> Find(const Window& window, Filter filter,
-                                                   const Epilogue& epilogue, int threads) {
+                                                   const Epilogue& epilogue, int threads)
+      ABSL_LOCKS_EXCLUDED(mutex_) {
     const auto& [depth, height, width] = window.axes;
     const Key key = {window.batch,
                      window.channels,
@@ -153,7 +154,7 @@ class OneDnnConvolution::Cache {
                      epilogue.bias != nullptr,
                      epilogue.residual != nullptr,
                      DoesRelu(epilogue, int8)};
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto found = by_shape_.find(key); found != by_shape_.end()) return found->second;
     auto code = std::make_shared<Code>(Generate(unknown, window, epilogue, int8));
     for (const auto& [other_key, other] : by_shape_) {
@@ -174,8 +175,8 @@ class OneDnnConvolution::Cache {
   using Key = std::array<int64_t, 14>;
 
   const bool filter_is_constant_;
-  std::mutex mutex_;
-  std::map<Key, std::shared_ptr<const Code>> by_shape_;
+  Mutex mutex_;
+  std::map<Key, std::shared_ptr<const Code>> by_shape_ ABSL_GUARDED_BY(mutex_);
 };
 
 OneDnnConvolution::OneDnnConvolution(Unknown unknown, bool filter_is_constant)

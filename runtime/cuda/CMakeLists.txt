@@ -29,7 +29,8 @@ add_custom_command(OUTPUT kernels.o DEPFILE kernels.d DEPENDS kernels.cu VERBATI
 
 # Apart from the rest, because the tests link it to a simulation.
 add_library(graphtap_cuda_host OBJECT blas.cc dnn.cc plugin.cc stream.cc support.cc)
-target_include_directories(graphtap_cuda_host PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(graphtap_cuda_host PUBLIC
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/base/include)
 target_include_directories(graphtap_cuda_host SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR})
 target_link_libraries(graphtap_cuda_host PUBLIC CUDA::cublasLt ${CUDNN_LIBRARY} absl::statusor
                       absl::str_format absl::time ${CMAKE_DL_LIBS})

@@ -84,7 +84,7 @@ absl::Status Blas::Run(const Gemm& gemm, const CallSite& site) {
 
 absl::StatusOr<Blas::Plan> Blas::MakePlan(const Gemm& gemm) {
   if (handle_ == nullptr) {
-    const std::lock_guard lock(WholeDeviceMutex());
+    const MutexLock lock(WholeDeviceMutex());
     RETURN_IF_FAILED(cublasLtCreate, handle_.place());
   }
   const Gemm::Problem& p = gemm.problem;

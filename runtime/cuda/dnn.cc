@@ -51,7 +51,7 @@ absl::Status Dnn::Images::Describe(const Geometry& g) {
 
 absl::Status Dnn::Open(const CallSite& site) {
   if (handle_ != nullptr) return absl::OkStatus();
-  const std::lock_guard lock(WholeDeviceMutex());
+  const MutexLock lock(WholeDeviceMutex());
   RETURN_IF_FAILED(cudnnCreate, handle_.place());
   RETURN_IF_FAILED(cudnnSetStream, handle_, site.stream);
   return absl::OkStatus();
@@ -100,7 +100,7 @@ absl::Status Dnn::FindAlgorithm(const Convolve& convolve, const CallSite& site,
   std::array<cudnnConvolutionFwdAlgoPerf_t, 2 * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> all{};
   int count = 0;
   RETURN_IF_FAILED(cudaStreamSynchronize, site.stream);
-  const std::lock_guard lock(WholeDeviceMutex());
+  const MutexLock lock(WholeDeviceMutex());
   RETURN_IF_FAILED(cudnnFindConvolutionForwardAlgorithmEx, handle_, plan.images.in,
                    PointerTo(convolve.in), plan.filter, PointerTo(convolve.filter),
                    plan.convolution, plan.images.out, PointerTo(convolve.out),

@@ -29,7 +29,7 @@ class CudaBackend final : public Backend {
 
   // Only an error that has ruined the context is returned by every later call.
   absl::Status CheckHealth() override {
-    const std::lock_guard lock(WholeDeviceMutex());
+    const MutexLock lock(WholeDeviceMutex());
     return Check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
   }
 

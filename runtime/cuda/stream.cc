@@ -37,7 +37,7 @@ class CudaStream final : public Stream {
     RETURN_IF_FAILED(cudaStreamCreateWithFlags, aside_.place(), cudaStreamNonBlocking);
     RETURN_IF_FAILED(cudaEventCreateWithFlags, forked_.place(), cudaEventDisableTiming);
     RETURN_IF_FAILED(cudaEventCreateWithFlags, joined_.place(), cudaEventDisableTiming);
-    const std::lock_guard lock(WholeDeviceMutex());
+    const MutexLock lock(WholeDeviceMutex());
     RETURN_IF_FAILED(cudaHostAlloc, staging_.place(), kStagingBytes, cudaHostAllocDefault);
     return absl::OkStatus();
   }
@@ -60,7 +60,7 @@ class CudaStream final : public Stream {
   }
 
   absl::StatusOr<std::unique_ptr<Replay>> Capture(Batch batch) override {
-    const std::lock_guard lock(WholeDeviceMutex());
+    const MutexLock lock(WholeDeviceMutex());
     RETURN_IF_FAILED(cudaStreamBeginCapture, main_, cudaStreamCaptureModeThreadLocal);
     is_capturing_ = true;
     absl::Status status = Start(batch);

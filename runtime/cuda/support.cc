@@ -28,8 +28,8 @@ absl::Status Check(cudnnStatus_t result, absl::string_view call) {
                  call, cudnnGetErrorString(result));
 }
 
-std::mutex& WholeDeviceMutex() {
-  static std::mutex mutex;
+Mutex& WholeDeviceMutex() {
+  static Mutex mutex;
   return mutex;
 }
 

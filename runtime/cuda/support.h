@@ -5,9 +5,8 @@
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
-#include <mutex>
-
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/device/backend/backend.h"
 
 // Returns a failed call's status, with the name of the function.
@@ -22,7 +21,7 @@ absl::Status Check(cudnnStatus_t result, absl::string_view call);
 
 // A call that waits for the whole device would spoil a capture on another thread, so both hold
 // this.
-std::mutex& WholeDeviceMutex();
+Mutex& WholeDeviceMutex();
 
 // A library's handle, which `kDestroy` ends.
 template <typename Handle, auto kDestroy>
@@ -43,7 +42,7 @@ class Owned {
 
 template <auto kDestroy, typename Handle>
 void DestroyAlone(Handle handle) {
-  const std::lock_guard lock(WholeDeviceMutex());
+  const MutexLock lock(WholeDeviceMutex());
   kDestroy(handle);
 }
 

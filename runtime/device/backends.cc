@@ -5,16 +5,21 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/registry.h"
 #include "runtime/device/testing/test_device.h"
 
 namespace graphtap::gpu {
 namespace {
+
+struct OpenedBackends {
+  Mutex mutex;
+  std::map<std::string, Backend*> by_name ABSL_GUARDED_BY(mutex);
+};
 
 // It has the same place in the build directory as in an installation.
 std::filesystem::path CudaPluginPath() {
@@ -54,15 +59,14 @@ absl::StatusOr<Backend*> OpenNamed(const std::string& name) {
 }  // namespace
 
 absl::StatusOr<Backend*> FindBackend() {
-  static std::mutex mutex;
-  static auto* const opened = new std::map<std::string, Backend*>;
+  static auto* const kOpened = new OpenedBackends;  // Steps may still run as the process ends.
   const char* const chosen = std::getenv("GRAPHTAP_GPU_BACKEND");
   const std::string name = chosen == nullptr ? "" : chosen;
-  const std::lock_guard lock(mutex);
-  if (!opened->contains(name)) {
-    ASSIGN_OR_RETURN((*opened)[name], OpenNamed(name));
+  const MutexLock lock(kOpened->mutex);
+  if (!kOpened->by_name.contains(name)) {
+    ASSIGN_OR_RETURN(kOpened->by_name[name], OpenNamed(name));
   }
-  return opened->at(name);
+  return kOpened->by_name.at(name);
 }
 
 }  // namespace graphtap::gpu

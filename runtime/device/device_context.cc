@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/device/health.h"
 #include "runtime/device/ops/launch.h"
 #include "runtime/tensor/buffer_pool.h"
@@ -19,8 +20,8 @@ constexpr size_t kMaxWaitingReports = 256;
 constexpr absl::Duration kLongestOwing = absl::Milliseconds(20);
 
 struct Lanes {
-  std::mutex mutex;
-  std::set<Lane*> all;
+  Mutex mutex;
+  std::set<Lane*> all ABSL_GUARDED_BY(mutex);
 };
 
 Lanes& TheLanes() {
@@ -37,34 +38,40 @@ Lane::Lane(gpu::Backend& backend, gpu::VariableLock& variable_lock, const Sessio
       queue_(backend, {VacateIdleLanes, gpu::Warn},
              !options.disabled_passes.contains(Pass::kReplay)),
       variables_(*this, variable_lock) {
-  const std::lock_guard lock(TheLanes().mutex);
-  TheLanes().all.insert(this);
+  Lanes& lanes = TheLanes();
+  const MutexLock lock(lanes.mutex);
+  lanes.all.insert(this);
 }
 
 Lane::~Lane() {
-  const std::lock_guard lock(TheLanes().mutex);
-  TheLanes().all.erase(this);
+  Lanes& lanes = TheLanes();
+  const MutexLock lock(lanes.mutex);
+  lanes.all.erase(this);
 }
 
 void Lane::Vacate() {
-  // It must not wait for a step, which may be the one that asks, or be waiting for that one.
+  const MutexLock lock(mutex_);
+  // This must not wait for a step, which may be the one that asks, or be waiting for that one.
   if (is_running_) return;
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock) return;
   queue_.GiveUpStream();
   memory_.FreeIdle();
 }
 
 void Lane::VacateIdleLanes() {
-  const std::lock_guard lock(TheLanes().mutex);
-  for (Lane* const lane : TheLanes().all) lane->Vacate();
+  Lanes& lanes = TheLanes();
+  const MutexLock lock(lanes.mutex);
+  for (Lane* const lane : lanes.all) lane->Vacate();
   gpu::CloseSpareStreams();
 }
 
+void Lane::SetRunning(bool is_running) {
+  const MutexLock lock(mutex_);
+  is_running_ = is_running;
+}
+
 absl::Status Lane::Run(Step& step, absl::FunctionRef<absl::Status()> work) {
-  const std::lock_guard lock(mutex_);
-  is_running_ = true;
-  const absl::Cleanup end = [this] { is_running_ = false; };
+  SetRunning(true);
+  const absl::Cleanup end = [this] { SetRunning(false); };
   absl::Status status = RunAlone(step, work);
   // An assert's error can hide the device's.
   if (!status.ok()) gpu::NoteError(backend_, absl::IsInternal(status) ? status : queue_.status());

@@ -2,8 +2,8 @@
 
 #include <deque>
 #include <functional>
-#include <mutex>
 
+#include "graphtap/base/mutex.h"
 #include "runtime/device/command_queue.h"
 #include "runtime/device/memory_pool.h"
 #include "runtime/device/variables.h"
@@ -23,7 +23,7 @@ class Lane final : public DeviceStorage, public StepDevice {
 
   // Everything below happens inside `work`, and the device has finished when this returns. A
   // BufferPool must be in scope.
-  absl::Status Run(Step& step, absl::FunctionRef<absl::Status()> work);
+  absl::Status Run(Step& step, absl::FunctionRef<absl::Status()> work) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // While it lives, new tensors that fit the device are made there.
   class OpScope {
@@ -76,7 +76,7 @@ class Lane final : public DeviceStorage, public StepDevice {
   gpu::VariableLease& variables() { return variables_; }
 
   // Between steps.
-  void Vacate();
+  void Vacate() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   struct Arrival {
@@ -88,6 +88,7 @@ class Lane final : public DeviceStorage, public StepDevice {
   // Frees all that the process's idle lanes hold.
   static void VacateIdleLanes();
 
+  void SetRunning(bool is_running) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status RunAlone(Step& step, absl::FunctionRef<absl::Status()> work);
 
   // Room in one half of the staging memory, for as much of `bytes` as there can be.
@@ -95,8 +96,12 @@ class Lane final : public DeviceStorage, public StepDevice {
 
   gpu::Backend& backend_;
   const uint64_t max_bytes_;
-  std::mutex mutex_;  // Held throughout a step.
-  std::atomic<bool> is_running_ = false;
+
+  // While a step runs, all the fields below are its thread's. Between steps another thread may free
+  // the stream and the memory, and it holds the mutex for that, so that no step can begin.
+  Mutex mutex_;
+  bool is_running_ ABSL_GUARDED_BY(mutex_) = false;
+
   gpu::MemoryPool memory_;
   gpu::CommandQueue queue_;
   gpu::VariableLease variables_;

@@ -1,9 +1,10 @@
 #include "runtime/device/health.h"
 
 #include <iostream>
-#include <mutex>
 #include <optional>
 #include <set>
+
+#include "graphtap/base/mutex.h"
 
 namespace graphtap::gpu {
 namespace {
@@ -11,10 +12,10 @@ namespace {
 constexpr size_t kMaxWarnings = 100;
 
 struct Health {
-  std::mutex mutex;
-  absl::Status fatal_error;
-  std::set<std::string> warnings;
-  std::optional<HealthWatcher::Handlers> handlers;
+  Mutex mutex;
+  absl::Status fatal_error ABSL_GUARDED_BY(mutex);
+  std::set<std::string> warnings ABSL_GUARDED_BY(mutex);
+  std::optional<HealthWatcher::Handlers> handlers ABSL_GUARDED_BY(mutex);
 };
 
 Health& TheHealth() {
@@ -27,34 +28,37 @@ Health& TheHealth() {
 void NoteError(Backend& backend, const absl::Status& error) {
   if (!absl::IsInternal(error) || backend.CheckHealth().ok()) return;
   Health& health = TheHealth();
-  const std::lock_guard lock(health.mutex);
+  const MutexLock lock(health.mutex);
   if (!health.fatal_error.ok()) return;
   health.fatal_error = error;
   if (health.handlers) health.handlers->on_fatal_error(error);
 }
 
 absl::Status FatalError() {
-  const std::lock_guard lock(TheHealth().mutex);
-  return TheHealth().fatal_error;
+  Health& health = TheHealth();
+  const MutexLock lock(health.mutex);
+  return health.fatal_error;
 }
 
 void Warn(absl::string_view text) {
   Health& health = TheHealth();
-  const std::lock_guard lock(health.mutex);
+  const MutexLock lock(health.mutex);
   if (health.warnings.size() == kMaxWarnings || !health.warnings.emplace(text).second) return;
   if (health.handlers) return health.handlers->on_warning(text);
   std::cerr << "warning: " << text << '\n';
 }
 
 HealthWatcher::HealthWatcher(Handlers handlers) {
-  const std::lock_guard lock(TheHealth().mutex);
-  TheHealth().handlers = std::move(handlers);
-  TheHealth().warnings.clear();
+  Health& health = TheHealth();
+  const MutexLock lock(health.mutex);
+  health.handlers = std::move(handlers);
+  health.warnings.clear();
 }
 
 HealthWatcher::~HealthWatcher() {
-  const std::lock_guard lock(TheHealth().mutex);
-  TheHealth().handlers.reset();
+  Health& health = TheHealth();
+  const MutexLock lock(health.mutex);
+  health.handlers.reset();
 }
 
 }  // namespace graphtap::gpu

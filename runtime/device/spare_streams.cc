@@ -1,7 +1,8 @@
 #include "runtime/device/spare_streams.h"
 
 #include <map>
-#include <mutex>
+
+#include "graphtap/base/mutex.h"
 
 namespace graphtap::gpu {
 namespace {
@@ -9,8 +10,8 @@ namespace {
 constexpr size_t kMaxSpares = 4;
 
 struct Spares {
-  std::mutex mutex;
-  std::map<const Backend*, std::vector<std::unique_ptr<Stream>>> streams;
+  Mutex mutex;
+  std::map<const Backend*, std::vector<std::unique_ptr<Stream>>> streams ABSL_GUARDED_BY(mutex);
 };
 
 Spares& TheSpares() {
@@ -21,8 +22,9 @@ Spares& TheSpares() {
 }  // namespace
 
 std::unique_ptr<Stream> TakeSpareStream(const Backend& backend) {
-  const std::lock_guard lock(TheSpares().mutex);
-  auto& streams = TheSpares().streams[&backend];
+  Spares& spares = TheSpares();
+  const MutexLock lock(spares.mutex);
+  auto& streams = spares.streams[&backend];
   if (streams.empty()) return nullptr;
   std::unique_ptr<Stream> stream = std::move(streams.back());
   streams.pop_back();
@@ -30,14 +32,16 @@ std::unique_ptr<Stream> TakeSpareStream(const Backend& backend) {
 }
 
 void KeepSpareStream(const Backend& backend, std::unique_ptr<Stream> stream) {
-  const std::lock_guard lock(TheSpares().mutex);
-  auto& streams = TheSpares().streams[&backend];
+  Spares& spares = TheSpares();
+  const MutexLock lock(spares.mutex);
+  auto& streams = spares.streams[&backend];
   if (streams.size() < kMaxSpares) streams.push_back(std::move(stream));
 }
 
 void CloseSpareStreams() {
-  const std::lock_guard lock(TheSpares().mutex);
-  TheSpares().streams.clear();
+  Spares& spares = TheSpares();
+  const MutexLock lock(spares.mutex);
+  spares.streams.clear();
 }
 
 }  // namespace graphtap::gpu

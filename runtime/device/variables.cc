@@ -4,27 +4,40 @@
 #include "runtime/device/device_context.h"
 
 namespace graphtap::gpu {
+namespace {
+
+bool IsOnHost(Variable& variable) {
+  const MutexLock lock(variable.mutex);
+  return variable.value.has_value();
+}
+
+}  // namespace
 
 absl::Status VariableLock::Lock(absl::FunctionRef<absl::Status()> check) {
-  constexpr std::chrono::milliseconds kBetweenChecks(5);
-  std::unique_lock lock(mutex_);
+  constexpr absl::Duration kBetweenChecks = absl::Milliseconds(5);
+  const MutexLock lock(mutex_);
   const auto place = line_.insert(line_.end(), &lock);
-  while (!changed_.wait_for(lock, kBetweenChecks, [&] { return place == line_.begin(); })) {
-    lock.unlock();
-    absl::Status status = check();
-    lock.lock();
-    if (status.ok()) continue;
-    line_.erase(place);
-    changed_.notify_all();
-    return status;
+  while (place != line_.begin()) {
+    changed_.WaitFor(mutex_, kBetweenChecks);
+    if (place == line_.begin()) break;
+    absl::Status status;
+    {
+      const MutexUnlock unlock(mutex_);
+      status = check();
+    }
+    if (!status.ok()) {
+      line_.erase(place);
+      changed_.SignalAll();
+      return status;
+    }
   }
   return absl::OkStatus();
 }
 
 void VariableLock::Unlock() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   line_.pop_front();
-  changed_.notify_all();
+  changed_.SignalAll();
 }
 
 absl::Status VariableLease::Acquire(absl::FunctionRef<absl::Status()> check) {
@@ -77,22 +90,22 @@ absl::StatusOr<Tensor> VariableLease::ValueForUpdate(Variable& variable, DType d
     Borrow(value);
     ASSIGN_OR_RETURN(value, Cloned(value));
   }
-  const std::lock_guard lock(variable.mutex);
+  const MutexLock lock(variable.mutex);
   variable.value.Reset();
   return value;
 }
 
 void VariableLease::Assign(Variable& variable, const Tensor& value) {
   Borrow(variable.device_value = value);
-  const std::lock_guard lock(variable.mutex);
+  const MutexLock lock(variable.mutex);
   variable.value.Reset();
 }
 
 absl::Status VariableLease::BringHome(Variable& variable, bool will_change, const Node* node) {
   if (!variable.device_value.has_value()) return absl::OkStatus();
-  if (!variable.value.has_value()) {
+  if (!IsOnHost(variable)) {
     ASSIGN_OR_RETURN(Tensor value, lane_.Download(variable.device_value, node));
-    const std::lock_guard lock(variable.mutex);
+    const MutexLock lock(variable.mutex);
     variable.value = std::move(value);
   }
   if (will_change) variable.device_value.Reset();

@@ -2,9 +2,9 @@
 // steps take turns: one that has used a variable waits for its stream before the next may.
 #pragma once
 
-#include <condition_variable>
 #include <list>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/resources.h"
 
 namespace graphtap {
@@ -19,13 +19,13 @@ inline bool IsReal(DType dtype) { return dtype == DType::kFloat || dtype == DTyp
 class VariableLock {
  public:
   // Gives up once `check` fails.
-  absl::Status Lock(absl::FunctionRef<absl::Status()> check);
-  void Unlock();
+  absl::Status Lock(absl::FunctionRef<absl::Status()> check) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Unlock() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::list<const void*> line_;  // The first has the lock.
+  Mutex mutex_;
+  CondVar changed_;
+  std::list<const void*> line_ ABSL_GUARDED_BY(mutex_);  // The first has the lock.
 };
 
 // One lane's turn. Acquire it, outside any OpScope, before the other calls.

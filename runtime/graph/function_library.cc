@@ -164,7 +164,7 @@ absl::StatusOr<const Function*> FunctionLibrary::Instantiate(
     return absl::NotFoundError("the graph has no function '" + call.name() + "'");
   }
   const std::string key = absl::StrCat(call.name(), "(", AttrsKey(call.attr()));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!instances_.contains(key)) {
     ASSIGN_OR_RETURN(
         Function function,

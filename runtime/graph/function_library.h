@@ -1,9 +1,8 @@
 #pragma once
 
-#include <mutex>
-
 #include <absl/container/node_hash_map.h>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/runtime/graph.h"
 
@@ -35,7 +34,8 @@ class FunctionLibrary {
   const OpDef* FindOp(absl::string_view name) const;
 
   // The function with `call`'s attributes in place of its placeholders.
-  absl::StatusOr<const Function*> Instantiate(const proto::NameAttrList& call) const;
+  absl::StatusOr<const Function*> Instantiate(const proto::NameAttrList& call) const
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   struct Entry {
@@ -45,8 +45,8 @@ class FunctionLibrary {
 
   const Registry& registry_;
   absl::node_hash_map<absl::string_view, Entry> entries_;
-  mutable std::mutex mutex_;
-  mutable absl::node_hash_map<std::string, Function> instances_;
+  mutable Mutex mutex_;
+  mutable absl::node_hash_map<std::string, Function> instances_ ABSL_GUARDED_BY(mutex_);
 };
 
 // The attributes in a fixed order, less the hints that start with an underscore.

@@ -6,7 +6,8 @@
 namespace graphtap {
 namespace {
 
-absl::Status CheckIsSet(const Variable& variable, DType wanted) {
+absl::Status CheckIsSet(const Variable& variable, DType wanted)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(variable.mutex) {
   RETURN_IF_ERROR(variable.CheckDType(wanted));
   if (variable.value.has_value()) return absl::OkStatus();
   return absl::FailedPreconditionError("Attempting to use uninitialized value " + variable.name);
@@ -21,7 +22,7 @@ absl::Status Variable::CheckDType(DType wanted) const {
 }
 
 absl::StatusOr<Tensor> Variable::Read(DType wanted) {
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   RETURN_IF_ERROR(CheckIsSet(*this, wanted));
   return value;
 }
@@ -35,7 +36,7 @@ absl::StatusOr<Tensor*> Variable::ValueForUpdate(DType wanted) {
 }
 
 std::vector<std::shared_ptr<Variable>> Resources::ListVariables() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::shared_ptr<Variable>> variables;
   for (const auto& [key, object] : objects_) {
     if (auto variable = std::dynamic_pointer_cast<Variable>(object)) {
@@ -46,7 +47,7 @@ std::vector<std::shared_ptr<Variable>> Resources::ListVariables() const {
 }
 
 std::map<std::string, std::shared_ptr<Saveable>> Resources::ListSaveables() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::map<std::string, std::shared_ptr<Saveable>> all;
   for (const auto& [key, object] : objects_) {
     if (auto saveable = std::dynamic_pointer_cast<Saveable>(object))

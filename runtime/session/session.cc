@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<Plan>> Session::Prepare(const StepSpec& spec) {
 }
 
 std::vector<const Node*> Session::UnplannedLoggingNodes() const {
-  const std::lock_guard lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   std::vector<const Node*> unplanned;
   for (const Node& node : state_->graph->nodes()) {
     if (node.op_def != nullptr && node.op_def->logs &&
@@ -55,7 +55,7 @@ int64_t Session::change_count() const { return state_->change_count; }
 
 std::map<std::string, Tensor> Session::SnapshotVariables() const {
   std::map<std::string, Tensor> values;
-  const std::lock_guard lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   for (const auto& variable : state_->resources.ListVariables()) {
     // One that a failed GPU cannot give back is listed with no value, which nothing will save.
     const absl::StatusOr<Tensor> value = state_->HostValue(*variable);
@@ -73,12 +73,13 @@ absl::Status Session::RestoreVariables(const std::map<std::string, Tensor>& valu
       return absl::NotFoundError("no plan uses a variable '" + name + "'");
     RETURN_IF_ERROR(variables[name]->CheckDType(value.dtype()));
   }
-  const std::lock_guard lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   const auto restore = [&](auto&&...) {
     for (const auto& [name, value] : values) {
-      const std::lock_guard variable_lock(variables[name]->mutex);
-      variables[name]->value = value;
-      variables[name]->device_value.Reset();
+      Variable& variable = *variables[name];
+      const MutexLock variable_lock(variable.mutex);
+      variable.value = value;
+      variable.device_value.Reset();
     }
     ++state_->generation;
     ++state_->change_count;

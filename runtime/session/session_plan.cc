@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/plan/step.h"
 #include "runtime/plan/subgraph.h"
 #include "runtime/session/session_state.h"
@@ -51,13 +52,13 @@ class SessionPlan final : public Plan {
   explicit SessionPlan(std::shared_ptr<Session::State> session) : session_(std::move(session)) {}
 
   ~SessionPlan() override {
-    const std::lock_guard lock(session_->mutex);
+    const MutexLock lock(session_->mutex);
     session_->CountWriter(writes_, -1);
   }
 
   absl::Status Prepare(const StepSpec& spec) {
     RETURN_IF_ERROR(Resolve(spec));
-    const std::lock_guard lock(session_->mutex);
+    const MutexLock lock(session_->mutex);
     if (session_->options.device == Device::kGpu && session_->device == nullptr) {
       ASSIGN_OR_RETURN(session_->device, gpu::DeviceSession::Open());
     }
@@ -111,7 +112,7 @@ class SessionPlan final : public Plan {
       status = workspace->lane == nullptr ? call() : workspace->lane->Run(step, call);
       workspace->feeds.clear();
     }
-    const std::lock_guard lock(idle_mutex_);
+    const MutexLock lock(idle_mutex_);
     idle_.push_back(std::move(workspace));
     if (!status.ok()) return status;
     return results;
@@ -133,12 +134,15 @@ class SessionPlan final : public Plan {
     return absl::OkStatus();
   }
 
-  absl::Status Rebuild(bool freeze) const {
+  absl::Status Rebuild(bool freeze) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(session_->mutex) {
     const BufferPool::Scope heap(nullptr);
     auto build = std::make_shared<Build>();
-    const auto frozen_value = [&](Variable& variable) {
-      return build->frozen[&variable] = freeze ? session_->FrozenValue(variable) : Tensor();
-    };
+    const auto frozen_value =
+        [&](Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(session_->mutex) {
+          Tensor value = freeze ? session_->FrozenValue(variable) : Tensor();
+          build->frozen[&variable] = value;
+          return value;
+        };
     ASSIGN_OR_RETURN(build->executable,
                      Compile(step_,
                              {step_.graph->registry(), session_->options, session_->resources,
@@ -148,9 +152,18 @@ class SessionPlan final : public Plan {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::unique_ptr<Workspace>> TakeWorkspace() const {
+  // A value that a build holds is shared, so any change to the variable has moved its elements.
+  bool HasAFrozenValueChanged() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(session_->mutex) {
+    for (const auto& [variable, value] : build_->frozen) {
+      if (session_->FrozenValue(*variable).data() != value.data()) return true;
+    }
+    return false;
+  }
+
+  absl::StatusOr<std::unique_ptr<Workspace>> TakeWorkspace() const
+      ABSL_LOCKS_EXCLUDED(idle_mutex_, session_->mutex) {
     {
-      const std::lock_guard lock(idle_mutex_);
+      const MutexLock lock(idle_mutex_);
       if (!idle_.empty() && idle_.back()->generation == session_->generation) {
         std::unique_ptr<Workspace> workspace = std::move(idle_.back());
         idle_.pop_back();
@@ -158,13 +171,8 @@ class SessionPlan final : public Plan {
       }
       idle_.clear();
     }
-    const std::lock_guard lock(session_->mutex);
-    // A value that a build holds is shared, so any change to it has moved it.
-    const auto still_holds = [&](const auto& entry) {
-      return session_->FrozenValue(*entry.first).data() == entry.second.data();
-    };
-    if (!std::ranges::all_of(build_->frozen, still_holds))
-      RETURN_IF_ERROR(Rebuild(/*freeze=*/true));
+    const MutexLock lock(session_->mutex);
+    if (HasAFrozenValueChanged()) RETURN_IF_ERROR(Rebuild(/*freeze=*/true));
     std::unique_ptr<Lane> lane;
     if (session_->device != nullptr) lane = session_->device->MakeLane(session_->options);
     return std::make_unique<Workspace>(Workspace{
@@ -178,9 +186,9 @@ class SessionPlan final : public Plan {
   Writes writes_;
   NumericsCheck check_numerics_ = NumericsCheck::kOff;
   bool changes_state_ = false;
-  mutable std::shared_ptr<const Build> build_;  // Under the session's mutex.
-  mutable std::mutex idle_mutex_;
-  mutable std::vector<std::unique_ptr<Workspace>> idle_;
+  mutable std::shared_ptr<const Build> build_ ABSL_GUARDED_BY(session_->mutex);
+  mutable Mutex idle_mutex_;
+  mutable std::vector<std::unique_ptr<Workspace>> idle_ ABSL_GUARDED_BY(idle_mutex_);
 };
 
 }  // namespace

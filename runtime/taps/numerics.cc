@@ -58,10 +58,11 @@ class Watched final : public Kernel {
       if (context.input(i).dtype() != DType::kResource) continue;
       const absl::StatusOr<Variable*> variable = context.input_object<Variable>(i);
       if (!variable.ok()) continue;
-      const std::lock_guard lock((*variable)->mutex);
-      const Tensor& value = (*variable)->value;
+      Variable& updated = **variable;
+      const MutexLock lock(updated.mutex);
+      const Tensor& value = updated.value;
       if (!value.has_value()) {
-        values.push_back((*variable)->device_value);
+        values.push_back(updated.device_value);
       } else if (has_faulted || ElementBytes(value.dtype()) == 2) {
         values.push_back(value);
       }

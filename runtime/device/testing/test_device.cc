@@ -5,20 +5,20 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 
 #include "base/overloaded.h"
 #include "base/status.h"
 #include "graphtap/base/clock.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/device/testing/execution.h"
 
 namespace graphtap::gpu {
 namespace {
 
 struct Machine {
-  std::mutex mutex;
-  CheckedMemory memory;
-  absl::Status health;
+  Mutex mutex;
+  CheckedMemory memory ABSL_GUARDED_BY(mutex);
+  absl::Status health ABSL_GUARDED_BY(mutex);
 };
 
 bool HasFault(absl::string_view name) {
@@ -35,7 +35,7 @@ class TestStream final : public Stream {
   char* staging() override { return staging_; }
 
   absl::Status Start(Batch batch) override {
-    const std::lock_guard lock(machine_.mutex);
+    const MutexLock lock(machine_.mutex);
     RETURN_IF_ERROR(machine_.health);
     Started& started = started_.emplace_back(Started{{batch.begin(), batch.end()}});
     started.time = machine_.memory.Tick();
@@ -72,7 +72,7 @@ class TestStream final : public Stream {
   }
 
   absl::Status Wait() override try {
-    const std::lock_guard lock(machine_.mutex);
+    const MutexLock lock(machine_.mutex);
     Protect(0, kStagingBytes, PROT_READ | PROT_WRITE);
     for (const Started& started : std::exchange(started_, {})) Run(started);
     return machine_.health;
@@ -97,7 +97,7 @@ class TestStream final : public Stream {
   }
 
   // Commands aside run as late as they may, which is when a missing dependency shows.
-  void Run(const Started& started) {
+  void Run(const Started& started) ABSL_EXCLUSIVE_LOCKS_REQUIRED(machine_.mutex) {
     for (const auto& [offset, bytes] : started.sources) {
       if (absl::string_view(staging_ + offset, bytes.size()) != bytes) {
         throw CheckedMemory::Fault{"the host wrote over a copy that was under way"};
@@ -114,15 +114,19 @@ class TestStream final : public Stream {
     }
   }
 
-  void Run(const Command& command, const CheckedMemory::User& user) {
+  void Run(const Command& command, const CheckedMemory::User& user)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(machine_.mutex) {
     CheckedMemory& memory = machine_.memory;
+    absl::Status& health = machine_.health;
     memory.set_user(user);
     const auto run_copy = [&](const Copy& copy) {
       char* const host = staging_ + copy.staging_offset;
       char* const device = memory.At(copy.device, copy.bytes, !copy.to_host);
       std::memcpy(copy.to_host ? host : device, copy.to_host ? device : host, copy.bytes);
     };
-    const auto run_own = [&](const OwnCommand& work) { Execute(WithFaults(work), memory); };
+    const auto run_own = [&](const OwnCommand& work) {
+      Execute(WithFaults(work, memory, health), memory);
+    };
     const auto call_library = [&](const auto& work) {
       if (!IsRefused(work)) return Execute(work, memory);
       services_.warn("the test device's library refused a shape, so a slower kernel runs it");
@@ -131,7 +135,7 @@ class TestStream final : public Stream {
     std::visit(Overloaded{run_copy, run_own, call_library}, command.work);
   }
 
-  OwnCommand WithFaults(OwnCommand work) {
+  static OwnCommand WithFaults(OwnCommand work, CheckedMemory& memory, absl::Status& health) {
     auto* const map = std::get_if<Map>(&work);
     if (map == nullptr) return work;
     Formula& formula = map->formula;
@@ -141,8 +145,8 @@ class TestStream final : public Stream {
     if (formula.function == Function::kTanh && HasFault("launch"))
       throw CheckedMemory::Fault{"a kernel does not start"};
     if (formula.function == Function::kSin && HasFault("crash") &&
-        std::isnan(machine_.memory.Load(map->arrays[0], 0))) {
-      machine_.health = absl::InternalError("the test device failed: a kernel has crashed");
+        std::isnan(memory.Load(map->arrays[0], 0))) {
+      health = absl::InternalError("the test device failed: a kernel has crashed");
     }
     return work;
   }
@@ -159,13 +163,13 @@ class TestBackend final : public Backend {
   const std::vector<DeviceInfo>& devices() const override { return devices_; }
 
   absl::StatusOr<Address> Allocate(uint64_t bytes) override {
-    const std::lock_guard lock(machine_.mutex);
+    const MutexLock lock(machine_.mutex);
     RETURN_IF_ERROR(machine_.health);
     return machine_.memory.Allocate(bytes);
   }
 
   void Free(Address address) override {
-    const std::lock_guard lock(machine_.mutex);
+    const MutexLock lock(machine_.mutex);
     machine_.memory.Free(address);
   }
 
@@ -178,7 +182,7 @@ class TestBackend final : public Backend {
   }
 
   absl::Status CheckHealth() override {
-    const std::lock_guard lock(machine_.mutex);
+    const MutexLock lock(machine_.mutex);
     return machine_.health;
   }
 

@@ -8,6 +8,7 @@ absl::StatusOr<std::shared_ptr<TensorArray>> TensorArray::Create(Options options
   // An array that held handles could come to hold itself, and never be freed.
   if (StorageType(options.dtype) == DType::kResource) return NoKernelFor(options.dtype);
   auto array = std::make_shared<TensorArray>(std::move(options));
+  const MutexLock lock(array->mutex_);
   RETURN_IF_ERROR(array->elements_.Resize(size));
   return array;
 }
@@ -17,19 +18,19 @@ absl::Status TensorArray::CheckOpen() const {
 }
 
 absl::StatusOr<int64_t> TensorArray::Size() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
   return elements_.size();
 }
 
 absl::StatusOr<PartialShape> TensorArray::RefineElementShape(const PartialShape& shape) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ASSIGN_OR_RETURN(options_.element_shape, Merged(options_.element_shape, shape));
   return options_.element_shape;
 }
 
 absl::Status TensorArray::Write(int64_t index, const Tensor& value) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
   if (index < 0 || (index >= elements_.size() && !options_.may_grow)) {
     return InvalidArgument("Tried to write to index ", index,
@@ -55,7 +56,7 @@ absl::Status TensorArray::Write(int64_t index, const Tensor& value) {
 }
 
 absl::StatusOr<Tensor> TensorArray::Read(int64_t index) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
   if (index < 0 || (index >= elements_.size() && options_.gradient_order == 0)) {
     return InvalidArgument("Tried to read from index ", index,
@@ -82,7 +83,7 @@ absl::StatusOr<Tensor> TensorArray::Read(int64_t index) {
 }
 
 absl::StatusOr<Handle> TensorArray::Gradient(const std::string& source) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RETURN_IF_ERROR(CheckOpen());
   Handle& known = gradients_[source];
   if (known != nullptr) return known;
@@ -94,12 +95,14 @@ absl::StatusOr<Handle> TensorArray::Gradient(const std::string& source) {
   options.clears_after_read = true;
   ++options.gradient_order;
   ASSIGN_OR_RETURN(const auto gradient, Create(std::move(options), elements_.size()));
+  const MutexLock gradient_lock(gradient->mutex_);
   for (int64_t i = 0; i < elements_.size(); ++i) gradient->elements_[i].shape = elements_[i].shape;
-  return known = gradient;
+  known = gradient;
+  return known;
 }
 
 void TensorArray::Close() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   is_closed_ = true;
   elements_ = {};
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
+#include "graphtap/base/mutex.h"
 #include "runtime/kernels/array/metered_vector.h"
 #include "runtime/kernels/lists/container.h"
 
@@ -23,23 +23,24 @@ class TensorArray final : public Object {
   };
 
   static absl::StatusOr<std::shared_ptr<TensorArray>> Create(Options options, int64_t size);
-  explicit TensorArray(Options options) : options_(std::move(options)) {}
+  explicit TensorArray(Options options) : dtype_(options.dtype), options_(std::move(options)) {}
 
-  DType dtype() const { return options_.dtype; }
-  absl::StatusOr<int64_t> Size();
+  DType dtype() const { return dtype_; }
+  absl::StatusOr<int64_t> Size() ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Adds to what is known of every element's shape, and returns the result.
-  absl::StatusOr<PartialShape> RefineElementShape(const PartialShape& shape);
+  absl::StatusOr<PartialShape> RefineElementShape(const PartialShape& shape)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
-  absl::Status Write(int64_t index, const Tensor& value);
+  absl::Status Write(int64_t index, const Tensor& value) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // An element that was never written is zeros, if its shape is known.
-  absl::StatusOr<Tensor> Read(int64_t index);
+  absl::StatusOr<Tensor> Read(int64_t index) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // The same array for each `source`. This one can no longer grow.
-  absl::StatusOr<Handle> Gradient(const std::string& source);
+  absl::StatusOr<Handle> Gradient(const std::string& source) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  void Close();
+  void Close() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   struct Element {
@@ -48,13 +49,14 @@ class TensorArray final : public Object {
     bool was_read = false;
   };
 
-  absl::Status CheckOpen() const;
+  absl::Status CheckOpen() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::mutex mutex_;
-  Options options_;
-  bool is_closed_ = false;
-  MeteredVector<Element> elements_;
-  std::map<std::string, Handle> gradients_;
+  const DType dtype_;
+  Mutex mutex_;
+  Options options_ ABSL_GUARDED_BY(mutex_);
+  bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
+  MeteredVector<Element> elements_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Handle> gradients_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

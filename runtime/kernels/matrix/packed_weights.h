@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/cpu/gemm.h"
 #include "runtime/tensor/buffer_pool.h"
 
@@ -16,10 +15,10 @@ class PackedWeights {
 
   bool is_constant() const { return is_constant_; }
 
-  absl::StatusOr<PackedMatrices> Get(
-      absl::FunctionRef<absl::StatusOr<PackedMatrices>()> pack) const {
+  absl::StatusOr<PackedMatrices> Get(absl::FunctionRef<absl::StatusOr<PackedMatrices>()> pack) const
+      ABSL_LOCKS_EXCLUDED(mutex_) {
     if (!is_constant_) return pack();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!packed_.memory.has_value()) {
       const BufferPool::Scope heap(nullptr);
       ASSIGN_OR_RETURN(packed_, pack());
@@ -29,8 +28,8 @@ class PackedWeights {
 
  private:
   const bool is_constant_;
-  mutable std::mutex mutex_;
-  mutable PackedMatrices packed_;
+  mutable Mutex mutex_;
+  mutable PackedMatrices packed_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

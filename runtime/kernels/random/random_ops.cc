@@ -1,12 +1,12 @@
 // Random ops. An op is a distribution and a source of bits: the node's own stream, two seeds, or a
 // key and a counter.
 
-#include <mutex>
 #include <random>
 
 #include <absl/functional/function_ref.h>
 
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/indices.h"
@@ -75,12 +75,12 @@ class Stream final : public Saveable {
   }
 
   Philox Take(uint64_t blocks) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::exchange(next_, next_.Skipping(blocks));
   }
 
   absl::StatusOr<std::vector<Tensor>> Save() const override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::vector{
         Tensor::Of<uint64_t>({3}, {next_.key(), static_cast<uint64_t>(next_.counter()),
                                    static_cast<uint64_t>(next_.counter() >> 64)})};
@@ -90,14 +90,14 @@ class Stream final : public Saveable {
     if (state.size() != 1 || state[0].dtype() != DType::kUint64 || state[0].size() != 3)
       return InvalidArgument("a random stream needs a key and a counter");
     const std::span<const uint64_t> words = state[0].values<uint64_t>();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     next_ = {words[0], Philox::MakeCounter(words[1], words[2])};
     return absl::OkStatus();
   }
 
  private:
-  mutable std::mutex mutex_;
-  Philox next_;
+  mutable Mutex mutex_;
+  Philox next_ ABSL_GUARDED_BY(mutex_);
 };
 
 Philox OfferToListeners(const Philox& bits, const KernelContext& context) {
@@ -181,7 +181,7 @@ absl::Status ReadAndSkip(KernelContext& context) {
   ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
   RETURN_IF_ERROR(CheckAlgorithm(context.input(1)));
   ASSIGN_OR_RETURN(const uint64_t values, ReadIndex(context.input(2), "delta"));
-  const std::lock_guard lock(variable->mutex);
+  const MutexLock lock(variable->mutex);
   ASSIGN_OR_RETURN(Tensor* const state, variable->ValueForUpdate(DType::kInt64));
   if (state->rank() != 1 || state->size() < kStateSize) {
     return InvalidArgument("For the Philox algorithm, the state must be a vector of at least ",

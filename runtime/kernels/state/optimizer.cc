@@ -5,6 +5,7 @@
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
+#include "graphtap/base/mutex.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/state/row_indices.h"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr int kMaxVariables = 4;
 using Variables = absl::InlinedVector<Variable*, kMaxVariables>;
-using Locks = absl::InlinedVector<std::unique_lock<std::mutex>, kMaxVariables>;
+using Locks = absl::InlinedVector<std::unique_lock<Mutex>, kMaxVariables>;
 
 // In the order of their addresses, so that two ops cannot deadlock.
 Locks LockAll(Variables variables) {
@@ -55,14 +56,16 @@ class OptimizerKernel final : public Kernel {
     }
     const Locks locks = LockAll(variables);
     // Each gets a value of its own first, since the operands below share those values.
+    absl::InlinedVector<Tensor*, kMaxVariables> values;
     for (Variable* const variable : variables) {
-      RETURN_IF_ERROR(variable->ValueForUpdate(dtype_).status());
+      variable->mutex.AssumeHeld();  // Clang cannot follow a set of locks that varies.
+      ASSIGN_OR_RETURN(values.emplace_back(), variable->ValueForUpdate(dtype_));
     }
     absl::InlinedVector<Tensor, 12> operands;
     for (int i = 0; i < context.input_count(); ++i) {
       if (is_sparse_ && i == optimizer_.gradient + 1) continue;
-      const Tensor& operand = i < std::ssize(variables) ? variables[i]->value : context.input(i);
-      RETURN_IF_ERROR(CheckShape(context, i, operand, variables[0]->value.shape()));
+      const Tensor& operand = i < std::ssize(values) ? *values[i] : context.input(i);
+      RETURN_IF_ERROR(CheckShape(context, i, operand, values[0]->shape()));
       ASSIGN_OR_RETURN(operands.emplace_back(), CastTo(operand, wide_dtype_));
     }
     if (optimizer_.check != nullptr)
@@ -73,7 +76,7 @@ class OptimizerKernel final : public Kernel {
       loop_(operands, {.size = operands[0].size()}, option_);
     }
     for (size_t i = 0; i < variables.size(); ++i) {
-      ASSIGN_OR_RETURN(variables[i]->value, CastTo(operands[i], dtype_));
+      ASSIGN_OR_RETURN(*values[i], CastTo(operands[i], dtype_));
     }
     if (!context.node().outputs.empty()) context.Forward(0, 0);
     return absl::OkStatus();

@@ -23,12 +23,12 @@ class Queue::Turn {
  public:
   Turn(Queue& queue, Line& line, int64_t count)
       : queue_(queue), line_(line), place_(line.insert(line.end(), count)) {
-    queue_.changed_.notify_all();
+    queue_.changed_.SignalAll();
   }
   Turn(const Turn&) = delete;
   ~Turn() {
     line_.erase(place_);
-    queue_.changed_.notify_all();
+    queue_.changed_.SignalAll();
   }
 
   bool has_come() const { return place_ == line_.begin(); }
@@ -39,13 +39,16 @@ class Queue::Turn {
   const Line::iterator place_;
 };
 
-absl::Status Queue::Wait(const KernelContext& context, std::unique_lock<std::mutex>& lock,
-                         absl::FunctionRef<bool()> is_ready) {
-  constexpr std::chrono::milliseconds kPollInterval(10);
-  do {
-    RETURN_IF_ERROR(context.CheckNotStopped());
-  } while (!changed_.wait_for(lock, kPollInterval, is_ready));
+absl::Status Queue::WaitForChange(const KernelContext& context) {
+  constexpr absl::Duration kPollInterval = absl::Milliseconds(10);
+  RETURN_IF_ERROR(context.CheckNotStopped());
+  changed_.WaitFor(mutex_, kPollInterval);
   return absl::OkStatus();
+}
+
+// A closed queue will never have more, once the enqueues that were waiting are done.
+bool Queue::CanDequeue(int64_t count) const {
+  return std::ssize(elements_) >= count || (is_closed_ && producers_.empty());
 }
 
 // A batch may be larger than the capacity, so the queue stretches for the first consumer.
@@ -58,12 +61,14 @@ bool Queue::HasRoom() const {
 absl::Status Queue::Enqueue(const KernelContext& context, int64_t count,
                             absl::FunctionRef<absl::StatusOr<Element>(int64_t)> make) {
   if (count == 0) return absl::OkStatus();
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_closed_) return absl::CancelledError(absl::StrCat("FIFOQueue '", name_, "' is closed."));
   const Turn turn(*this, producers_, count);
   for (int64_t i = 0; i < count; ++i) {
-    RETURN_IF_ERROR(
-        Wait(context, lock, [&] { return cancels_producers_ || (turn.has_come() && HasRoom()); }));
+    RETURN_IF_ERROR(context.CheckNotStopped());
+    while (!cancels_producers_ && !(turn.has_come() && HasRoom())) {
+      RETURN_IF_ERROR(WaitForChange(context));
+    }
     if (cancels_producers_) return absl::CancelledError("Enqueue operation was cancelled");
     ASSIGN_OR_RETURN(Element element, make(i));
     const uint64_t bytes = CountBytes(element);
@@ -74,7 +79,7 @@ absl::Status Queue::Enqueue(const KernelContext& context, int64_t count,
     }
     bytes_ += bytes;
     elements_.push_back(std::move(element));
-    changed_.notify_all();
+    changed_.SignalAll();
   }
   return absl::OkStatus();
 }
@@ -83,12 +88,10 @@ absl::StatusOr<std::vector<Queue::Element>> Queue::Dequeue(const KernelContext& 
                                                            int64_t count, int64_t at_least) {
   std::vector<Element> taken;
   if (count == 0) return taken;
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Turn turn(*this, consumers_, count);
-  RETURN_IF_ERROR(Wait(context, lock, [&] {
-    return turn.has_come() &&
-           (std::ssize(elements_) >= count || (is_closed_ && producers_.empty()));
-  }));
+  RETURN_IF_ERROR(context.CheckNotStopped());
+  while (!turn.has_come() || !CanDequeue(count)) RETURN_IF_ERROR(WaitForChange(context));
   if (std::ssize(elements_) < at_least) {
     return absl::OutOfRangeError(
         absl::StrCat("FIFOQueue '", name_, "' is closed and has insufficient elements (requested ",
@@ -102,18 +105,18 @@ absl::StatusOr<std::vector<Queue::Element>> Queue::Dequeue(const KernelContext& 
 }
 
 absl::Status Queue::Close(bool cancel_pending_enqueues) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (is_closed_ && !cancel_pending_enqueues) {
     return absl::CancelledError(absl::StrCat("Queue '", name_, "' is already closed."));
   }
   is_closed_ = true;
   cancels_producers_ |= cancel_pending_enqueues;
-  changed_.notify_all();
+  changed_.SignalAll();
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Tensor>> Queue::Save() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Tensor> state = {Tensor::Scalar(is_closed_)};
   for (const Element& element : elements_) std::ranges::copy(element, std::back_inserter(state));
   return state;
@@ -135,21 +138,21 @@ absl::Status Queue::Restore(std::span<const Tensor> state) {
     bytes +=
         CountBytes(elements.emplace_back(rest.begin(), rest.begin() + std::ssize(spec_.dtypes)));
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   elements_ = std::move(elements);
   bytes_ = bytes;
   is_closed_ = state[0].values<bool>()[0];
-  changed_.notify_all();
+  changed_.SignalAll();
   return absl::OkStatus();
 }
 
 int32_t Queue::size() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return static_cast<int32_t>(elements_.size());
 }
 
 bool Queue::is_closed() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return is_closed_;
 }
 

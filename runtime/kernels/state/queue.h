@@ -1,11 +1,11 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <list>
 
 #include <absl/functional/function_ref.h>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/kernel.h"
 
 namespace graphtap {
@@ -36,39 +36,41 @@ class Queue final : public Saveable {
 
   // Adds make(0) to make(count - 1), with no other caller's between them.
   absl::Status Enqueue(const KernelContext& context, int64_t count,
-                       absl::FunctionRef<absl::StatusOr<Element>(int64_t)> make);
+                       absl::FunctionRef<absl::StatusOr<Element>(int64_t)> make)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Waits for `count` elements. Once it is closed, `at_least` will do.
   absl::StatusOr<std::vector<Element>> Dequeue(const KernelContext& context, int64_t count,
-                                               int64_t at_least);
+                                               int64_t at_least) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  absl::Status Close(bool cancel_pending_enqueues);
+  absl::Status Close(bool cancel_pending_enqueues) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Whether it is closed, and then the components of each element.
-  absl::StatusOr<std::vector<Tensor>> Save() const override;
-  absl::Status Restore(std::span<const Tensor> state) override;
+  absl::StatusOr<std::vector<Tensor>> Save() const override ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status Restore(std::span<const Tensor> state) override ABSL_LOCKS_EXCLUDED(mutex_);
 
-  int32_t size() const;
-  bool is_closed() const;
+  int32_t size() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool is_closed() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   using Line = std::list<int64_t>;  // How many elements each caller brings or wants.
   class Turn;
 
-  absl::Status Wait(const KernelContext& context, std::unique_lock<std::mutex>& lock,
-                    absl::FunctionRef<bool()> is_ready);
-  bool HasRoom() const;
+  // Fails if the step has stopped. Otherwise waits until the queue changes, or for a short while.
+  absl::Status WaitForChange(const KernelContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HasRoom() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool CanDequeue(int64_t count) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string name_;
   const Spec spec_;
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Element> elements_;
-  uint64_t bytes_ = 0;
-  Line producers_;
-  Line consumers_;
-  bool is_closed_ = false;
-  bool cancels_producers_ = false;
+  mutable Mutex mutex_;
+  CondVar changed_;
+  std::deque<Element> elements_ ABSL_GUARDED_BY(mutex_);
+  uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Line producers_ ABSL_GUARDED_BY(mutex_);
+  Line consumers_ ABSL_GUARDED_BY(mutex_);
+  bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
+  bool cancels_producers_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace graphtap

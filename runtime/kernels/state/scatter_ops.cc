@@ -14,7 +14,7 @@ KernelOr MakeScatterKernel(auto scatter) {
   return MakeKernel([scatter](KernelContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
     const Tensor& updates = context.input(2);
-    const std::lock_guard lock(variable->mutex);
+    const MutexLock lock(variable->mutex);
     ASSIGN_OR_RETURN(Tensor* const value, variable->ValueForUpdate(updates.dtype()));
     if (!context.node().outputs.empty()) context.Forward(0, 0);
     return scatter(context.input(1), updates, *value);

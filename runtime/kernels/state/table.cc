@@ -1,7 +1,5 @@
 #include "runtime/kernels/state/table.h"
 
-#include <mutex>
-
 #include "base/status.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/summarize.h"
@@ -68,7 +66,7 @@ absl::StatusOr<Tensor> Table::Find(const Tensor& keys, const Tensor& fallback) c
   // As in TensorFlow, a table that is not mutable uses only the first of several fallbacks.
   const int64_t fallback_stride = spec_.is_mutable && fallback.shape() == shape ? width : 0;
   ASSIGN_OR_RETURN(Tensor found, Tensor::Allocate(spec_.value_dtype, shape));
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   if (!is_ready_) return absl::FailedPreconditionError("Table not initialized.");
   for (int64_t i = 0; i < keys.size(); ++i) {
     if (const auto row = rows_.find(BytesOf(keys, i)); row != rows_.end()) {
@@ -116,7 +114,7 @@ absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
   if (keys.size() == 0 && !spec_.is_mutable) {
     return InvalidArgument("keys and values cannot be empty tensors.");
   }
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   if (is_ready_ && !spec_.is_mutable) {
     // An initializer may run twice. Like TensorFlow, this compares only the sizes.
     if (keys.size() == std::ssize(rows_)) return absl::OkStatus();
@@ -131,7 +129,7 @@ absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
 absl::Status Table::Insert(const Tensor& keys, const Tensor& values) {
   RETURN_IF_ERROR(CheckEntries(keys, values));
   RETURN_IF_ERROR(CheckIsMutable());
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   return Add(keys, values);
 }
 
@@ -139,7 +137,7 @@ absl::Status Table::Remove(const Tensor& keys) {
   RETURN_IF_ERROR(ShapeOfValues(keys, spec_.value_dtype).status());
   RETURN_IF_ERROR(CheckIsMutable());
   const int64_t width = Product(spec_.value_shape);
-  const std::lock_guard lock(mutex_);
+  const WriterLock lock(mutex_);
   for (int64_t i = 0; i < keys.size(); ++i) {
     const auto removed = rows_.extract(BytesOf(keys, i));
     const int64_t last = std::ssize(rows_);
@@ -154,7 +152,7 @@ absl::Status Table::Remove(const Tensor& keys) {
 }
 
 absl::StatusOr<std::pair<Tensor, Tensor>> Table::Export() const {
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   if (!is_ready_) return absl::AbortedError("HashTable is not initialized.");
   const int64_t count = std::ssize(rows_);
   ASSIGN_OR_RETURN(Tensor keys, Resized(keys_, count, count, spec_.key_dtype, {}));
@@ -176,12 +174,12 @@ absl::Status Table::Restore(std::span<const Tensor> state) {
 }
 
 int64_t Table::size() const {
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   return std::ssize(rows_);
 }
 
 bool Table::is_ready() const {
-  const std::shared_lock lock(mutex_);
+  const ReaderLock lock(mutex_);
   return is_ready_;
 }
 

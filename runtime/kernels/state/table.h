@@ -1,10 +1,9 @@
 #pragma once
 
-#include <shared_mutex>
-
 #include <absl/container/flat_hash_map.h>
 
 #include "graphtap/runtime/resources.h"
+#include "runtime/kernels/state/shared_mutex.h"
 
 namespace graphtap {
 
@@ -28,23 +27,24 @@ class Table final : public Saveable {
   const Spec& spec() const { return spec_; }
 
   // `fallback` is one value, or one for each key.
-  absl::StatusOr<Tensor> Find(const Tensor& keys, const Tensor& fallback) const;
+  absl::StatusOr<Tensor> Find(const Tensor& keys, const Tensor& fallback) const
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Replaces what it holds.
-  absl::Status Import(const Tensor& keys, const Tensor& values);
+  absl::Status Import(const Tensor& keys, const Tensor& values) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  absl::Status Insert(const Tensor& keys, const Tensor& values);
-  absl::Status Remove(const Tensor& keys);
+  absl::Status Insert(const Tensor& keys, const Tensor& values) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status Remove(const Tensor& keys) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // The keys and their values.
-  absl::StatusOr<std::pair<Tensor, Tensor>> Export() const;
+  absl::StatusOr<std::pair<Tensor, Tensor>> Export() const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // A table that cannot change is not saved, since the model's init op fills it.
   absl::StatusOr<std::vector<Tensor>> Save() const override;
   absl::Status Restore(std::span<const Tensor> state) override;
 
-  int64_t size() const;
-  bool is_ready() const;
+  int64_t size() const ABSL_LOCKS_EXCLUDED(mutex_);
+  bool is_ready() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
   // What a tensor with a value for each of these keys must be.
@@ -52,16 +52,16 @@ class Table final : public Saveable {
   absl::Status CheckEntries(const Tensor& keys, const Tensor& values) const;
   absl::Status CheckIsMutable() const;
 
-  // These two need the mutex.
-  absl::Status Reserve(int64_t count);
-  absl::Status Add(const Tensor& keys, const Tensor& values);
+  absl::Status Reserve(int64_t count) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Add(const Tensor& keys, const Tensor& values) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Spec spec_;
-  mutable std::shared_mutex mutex_;
-  bool is_ready_ = spec_.is_mutable;
-  absl::flat_hash_map<std::string, int64_t> rows_;  // By the bytes of the key.
-  Tensor keys_;                                     // Both have room for more rows.
-  Tensor values_;
+  mutable SharedMutex mutex_;
+  bool is_ready_ ABSL_GUARDED_BY(mutex_) = spec_.is_mutable;
+  // Maps the bytes of a key to its row in the two tensors, which have room for more rows.
+  absl::flat_hash_map<std::string, int64_t> rows_ ABSL_GUARDED_BY(mutex_);
+  Tensor keys_ ABSL_GUARDED_BY(mutex_);
+  Tensor values_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace graphtap

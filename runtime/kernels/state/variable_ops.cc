@@ -47,7 +47,7 @@ KernelOr CreateAssign(const KernelSetup& setup) {
     ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
     const Tensor& value = context.input(1);
     RETURN_IF_ERROR(variable->CheckDType(value.dtype()));
-    const std::lock_guard lock(variable->mutex);
+    const MutexLock lock(variable->mutex);
     if (validate_shape && variable->value.has_value() && variable->value.shape() != value.shape()) {
       return InvalidArgument("Assign requires shapes of both tensors to match. lhs shape= ",
                              ShapeText(variable->value.shape()),
@@ -61,7 +61,7 @@ KernelOr CreateAssign(const KernelSetup& setup) {
 absl::Status Update(BinaryLoop loop, KernelContext& context) {
   ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
   const Tensor& update = context.input(1);
-  const std::lock_guard lock(variable->mutex);
+  const MutexLock lock(variable->mutex);
   ASSIGN_OR_RETURN(Tensor* const value, variable->ValueForUpdate(update.dtype()));
   if (value->shape() != update.shape()) {
     return InvalidArgument("Parameters and update must be the same size: ",

@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include "graphtap/base/mutex.h"
 #include "graphtap/runtime/graph.h"
 
 namespace graphtap {
@@ -18,17 +18,18 @@ struct Variable final : Object {
 
   Variable(std::string variable_name, DType of) : name(std::move(variable_name)), dtype(of) {}
 
-  // Both fail unless it has a value of that dtype. Hold `mutex` from the second until the update is
-  // done.
-  absl::StatusOr<Tensor> Read(DType wanted);
-  absl::StatusOr<Tensor*> ValueForUpdate(DType wanted);
+  // Returns the value. Fails unless the variable has one of that dtype.
+  absl::StatusOr<Tensor> Read(DType wanted) ABSL_LOCKS_EXCLUDED(mutex);
+
+  // Returns the value, to change in place before `mutex` is released. Fails as Read() does.
+  absl::StatusOr<Tensor*> ValueForUpdate(DType wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
   absl::Status CheckDType(DType wanted) const;
 
   const std::string name;
   const DType dtype;
-  std::mutex mutex;
-  Tensor value;  // Holds nothing until it is first assigned.
+  Mutex mutex;
+  Tensor value ABSL_GUARDED_BY(mutex);  // Holds nothing until it is first assigned.
 
   // The value in a GPU's memory. Where only one of the two holds a tensor, the other is out of
   // date.
@@ -50,21 +51,23 @@ class Resources {
  public:
   // T is an Object with a kKind. `args` make it if there is none of that name.
   template <typename T, typename... Args>
-  std::shared_ptr<T> FindOrCreate(absl::string_view name, Args&&... args) {
-    const std::lock_guard lock(mutex_);
+  std::shared_ptr<T> FindOrCreate(absl::string_view name, Args&&... args)
+      ABSL_LOCKS_EXCLUDED(mutex_) {
+    const MutexLock lock(mutex_);
     Handle& object = objects_[{T::kKind, std::string(name)}];
     if (object == nullptr) object = std::make_shared<T>(std::forward<Args>(args)...);
     return std::static_pointer_cast<T>(object);
   }
 
-  std::vector<std::shared_ptr<Variable>> ListVariables() const;
+  std::vector<std::shared_ptr<Variable>> ListVariables() const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // By "KIND/NAME".
-  std::map<std::string, std::shared_ptr<Saveable>> ListSaveables() const;
+  std::map<std::string, std::shared_ptr<Saveable>> ListSaveables() const
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  mutable std::mutex mutex_;
-  std::map<std::pair<absl::string_view, std::string>, Handle> objects_;
+  mutable Mutex mutex_;
+  std::map<std::pair<absl::string_view, std::string>, Handle> objects_ ABSL_GUARDED_BY(mutex_);
 };
 
 // The name that a node with `container` and `shared_name` attributes gives its object.
