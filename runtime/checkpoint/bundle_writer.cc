@@ -79,7 +79,8 @@ absl::StatusOr<BundleIndex> WriteShard(FileSystem& files, const std::string& pat
     if (saved.name[0] == '\0') return InvalidArgument("a tensor in a checkpoint needs a name");
     ASSIGN_OR_RETURN(const std::string key, saved.slice ? AddSlice(saved, index) : saved.name);
     ASSIGN_OR_RETURN(proto::BundleEntry entry, AppendElements(saved.tensor, *data));
-    entry.set_offset(std::exchange(offset, offset + entry.size()));
+    entry.set_offset(offset);
+    offset += entry.size();
     RETURN_IF_ERROR(AddEntry(key, entry, index));
   }
   RETURN_IF_ERROR(data->Sync());

@@ -160,7 +160,11 @@ void ConvolveRow(const Window& window, const ImageRows& input, int64_t y, const 
                 epilogue.high()};
   for (int64_t x = 0; x < width.output;) {
     if (SuitsRun(row, x)) {
-      width.stride == 1 ? ConvolveRun<1>(row, x) : ConvolveRun<2>(row, x);
+      if (width.stride == 1) {
+        ConvolveRun<1>(row, x);
+      } else {
+        ConvolveRun<2>(row, x);
+      }
       x += kRunPixels;
     } else {
       x += ConvolvePixels(row, x, width.Origin(x) < 0 ? 1 : inner_end - x);

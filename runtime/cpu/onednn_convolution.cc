@@ -66,9 +66,9 @@ struct Problem {
     const Type filter_type = int8 ? Type::s8 : Type::f32;
     input = {in, int8 ? ToType(int8->input) : Type::f32, is_flat ? Tag::nhwc : Tag::ndhwc};
     output = {out, int8 ? ToType(int8->output) : Type::f32, is_flat ? Tag::nhwc : Tag::ndhwc};
-    filter = {
-        weights, filter_type,
-        is_grouped ? (is_flat ? Tag::hwigo : Tag::dhwigo) : (is_flat ? Tag::hwio : Tag::dhwio)};
+    const Tag grouped_order = is_flat ? Tag::hwigo : Tag::dhwigo;
+    const Tag plain_order = is_flat ? Tag::hwio : Tag::dhwio;
+    filter = {weights, filter_type, is_grouped ? grouped_order : plain_order};
     any_filter = {weights, filter_type, Tag::any};
     bias = {{window.output_channels}, Type::f32, Tag::x};
   }
@@ -165,7 +165,8 @@ class OneDnnConvolution::Cache {
       ASSIGN_OR_RETURN(code->packed_filter, PackFilter(*code, filter));
     }
     if (by_shape_.size() == kMaxShapesKept) by_shape_.clear();
-    return by_shape_[key] = std::move(code);
+    by_shape_[key] = code;
+    return code;
   }
 
   const Unknown unknown;

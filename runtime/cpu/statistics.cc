@@ -35,14 +35,19 @@ Statistics OfChunk(std::span<const T> values) {
   Statistics all;
   for (const T& value : values) {
     const double number = AsNumber(value);
-    if (!std::isfinite(number)) {
-      ++(std::isnan(number) ? all.nans : all.infinities);
+    if (std::isnan(number)) {
+      ++all.nans;
+      continue;
+    }
+    if (std::isinf(number)) {
+      ++all.infinities;
       continue;
     }
     all.min = std::min(all.min, number);
     all.max = std::max(all.max, number);
     const double distance = number - all.mean;
-    all.mean += distance / static_cast<double>(++all.finite);
+    ++all.finite;
+    all.mean += distance / static_cast<double>(all.finite);
     all.squares += distance * (number - all.mean);
   }
   return all;

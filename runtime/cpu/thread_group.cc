@@ -68,11 +68,11 @@ int LimitToAvailableThreads(int size) {
   thread_local int largest_size = 1;
   if (size == 1) return 1;
   // The trial's threads take a moment to go, and until then count against the limit.
-  if (size > (has_a_thread_been_refused ? last_size : largest_size) &&
-      !CanStartThreads(2 * (size - last_size)))
-    return last_size;
+  const int proven_size = has_a_thread_been_refused ? last_size : largest_size;
+  if (size > proven_size && !CanStartThreads(2 * (size - last_size))) return last_size;
   largest_size = std::max(largest_size, size);
-  return last_size = size;
+  last_size = size;
+  return size;
 }
 
 }  // namespace
@@ -86,7 +86,8 @@ Team::Team(int limit, int64_t work) {
   do {
     size_ = std::clamp(kCores - busy, 1, wanted);
   } while (!busy_threads.compare_exchange_weak(busy, busy + size_));
-  const int claimed = std::exchange(size_, LimitToAvailableThreads(size_));
+  const int claimed = size_;
+  size_ = LimitToAvailableThreads(claimed);
   if (claimed != size_) busy_threads -= claimed - size_;
   is_counted_ = true;
   if (fault_watch != nullptr) fault_watch->members_ = std::max(fault_watch->members_, size_);

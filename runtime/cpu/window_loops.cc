@@ -64,11 +64,15 @@ void Pool(PoolRule rule, const Window& window, const float* input, float* out, i
       Vector total = Splat(is_sum || has_zero ? 0 : lowest);
       for (int64_t j = first_j; j < end_j; ++j) {
         for (int64_t k = first_k; k < end_k; ++k) {
-          const Vector tap =
+          const Vector value =
               Read(input + (origin + j * width.input + k) * channels + channel, channels - channel);
-          total = is_sum      ? total + tap
-                  : keeps_nan ? Greater(total, tap)
-                              : hn::IfThenElse(tap > total, tap, total);
+          if (is_sum) {
+            total = total + value;
+          } else if (keeps_nan) {
+            total = Greater(total, value);
+          } else {
+            total = hn::IfThenElse(value > total, value, total);
+          }
         }
       }
       Write(total, out + pixel * channels + channel, channels - channel);

@@ -51,7 +51,9 @@ struct Corner {
 HWY_INLINE void TransformFour(Vector& a, Vector& b, Vector& c, Vector& d) {
   a = a - c;
   d = b - d;
-  b = b + std::exchange(c, c - b);
+  const Vector sum = b + c;
+  c = c - b;
+  b = sum;
 }
 
 void TransformInput(const Window& window, const float* input, Corner corner, const Planes planes,

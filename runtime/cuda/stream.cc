@@ -86,10 +86,12 @@ class CudaStream final : public Stream {
     }
     RETURN_IF_ERROR(Wait());
     std::vector<Interval> intervals(batch.size());
-    for (size_t i = 0; i < 2 * batch.size(); ++i) {
-      float millis = 0;
-      RETURN_IF_FAILED(cudaEventElapsedTime, &millis, marks_[0], marks_[i]);
-      (i % 2 == 0 ? intervals[i / 2].begin : intervals[i / 2].end) = absl::Milliseconds(millis);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      float begin_ms = 0;
+      float end_ms = 0;
+      RETURN_IF_FAILED(cudaEventElapsedTime, &begin_ms, marks_[0], marks_[2 * i]);
+      RETURN_IF_FAILED(cudaEventElapsedTime, &end_ms, marks_[0], marks_[2 * i + 1]);
+      intervals[i] = {absl::Milliseconds(begin_ms), absl::Milliseconds(end_ms)};
     }
     return intervals;
   }

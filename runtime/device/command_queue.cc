@@ -52,7 +52,8 @@ void CommandQueue::Hold(Tensor tensor) {
 void CommandQueue::EndBatch() {
   if (!batch_.empty() && status_.ok()) {
     status_ = profiler_ != nullptr ? Time() : StartOrReplay();
-    if (++batches_under_way_ > kMaxBatchesUnderWay) {
+    ++batches_under_way_;
+    if (batches_under_way_ > kMaxBatchesUnderWay) {
       status_.Update(stream_->Wait());
       batches_under_way_ = 1;
     }
@@ -65,7 +66,8 @@ void CommandQueue::EndBatch() {
 
 absl::Status CommandQueue::Wait() {
   EndBatch();
-  if (std::exchange(batches_under_way_, 0) > 0) {
+  if (batches_under_way_ > 0) {
+    batches_under_way_ = 0;
     ++backend_.waits;
     status_.Update(stream_->Wait());
   }
@@ -75,7 +77,9 @@ absl::Status CommandQueue::Wait() {
 absl::Status CommandQueue::StartOrReplay() {
   if (!may_replay_) return stream_->Start(batch_);
   // A graph must not outlive its memory, even if other memory comes to have the same address.
-  if (const int64_t frees = backend_.frees; std::exchange(frees_, frees) != frees) known_.clear();
+  const int64_t frees = backend_.frees;
+  if (frees != frees_) known_.clear();
+  frees_ = frees;
   const auto found = std::ranges::find(known_, batch_, &Known::batch);
   if (found == known_.end()) {
     RETURN_IF_ERROR(stream_->Start(batch_));  // Only what has started in full can be captured.
@@ -84,7 +88,8 @@ absl::Status CommandQueue::StartOrReplay() {
     return absl::OkStatus();
   }
   known_.splice(known_.begin(), known_, found);
-  if (!std::exchange(found->was_captured, true)) {
+  if (!found->was_captured) {
+    found->was_captured = true;
     absl::StatusOr<std::unique_ptr<Replay>> replay = stream_->Capture(batch_);
     if (replay.ok()) {
       found->replay = *std::move(replay);

@@ -214,8 +214,8 @@ absl::Status Lane::Submit(Report report, bool may_wait) {
   }
   reports_.push_back(std::move(report));
   const bool is_ready = arrivals_.empty() && reports_.size() == 1;
-  return may_wait && !is_ready && reports_.size() < kMaxWaitingReports ? absl::OkStatus()
-                                                                       : MakeReports();
+  if (may_wait && !is_ready && reports_.size() < kMaxWaitingReports) return absl::OkStatus();
+  return MakeReports();
 }
 
 absl::Status Lane::MakeReports() {

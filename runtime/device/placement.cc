@@ -56,7 +56,8 @@ class Placer {
   }
 
   bool IsReport(const Operation& op) const {
-    if (op.op == "Assert" || IsIf(op)) return options_.guards && (!IsIf(op) || IsAssertGuard(op));
+    if (op.op == "Assert") return options_.guards;
+    if (IsIf(op)) return options_.guards && IsAssertGuard(op);
     return op.op == "Print" || op.op == "PrintV2" || op.op == "StringFormat" ||
            op.op == "CheckNumerics";
   }
@@ -103,9 +104,10 @@ class Placer {
 
   Side Needs(const Operation& op, size_t input) const {
     if (op.role == Role::kDevice) return Side::kDevice;
-    const bool chooses = op.role == Role::kAnywhere &&
-                         (op.flow == Flow::kSwitch ? input == 1 : IsIf(op) && input == 0);
-    return op.role == Role::kHost || chooses ? Side::kHost : Side::kEither;
+    if (op.role == Role::kHost) return Side::kHost;
+    // The host chooses the branch, so it needs the condition.
+    const bool is_condition = (op.flow == Flow::kSwitch && input == 1) || (IsIf(op) && input == 0);
+    return op.role == Role::kAnywhere && is_condition ? Side::kHost : Side::kEither;
   }
 
   absl::StatusOr<TensorId> Bring(TensorId id, Side side) {

@@ -25,7 +25,7 @@ class Excerpt {
     Lane::Current().Touch(tensor);
     if (tensor.on_device() && limit >= 0 && limit < tensor.size()) {
       ASSIGN_OR_RETURN(excerpt.shown_, style == Style::kLeading
-                                           ? Extracted(tensor, excerpt.view_ = {0, {1}}, {limit})
+                                           ? excerpt.ExtractLeading(tensor, limit)
                                            : excerpt.ExtractEdges(tensor, limit));
     }
     ASSIGN_OR_RETURN(excerpt.shown_, Lane::Current().Fetch(excerpt.shown_, &node));
@@ -42,6 +42,11 @@ class Excerpt {
 
  private:
   explicit Excerpt(const Tensor& tensor) : shape_(tensor.shape()), shown_(tensor) {}
+
+  absl::StatusOr<Tensor> ExtractLeading(const Tensor& tensor, int64_t limit) {
+    view_ = {0, {1}};
+    return Extracted(tensor, view_, {limit});
+  }
 
   // A long axis becomes two: which end, and how far into it.
   absl::StatusOr<Tensor> ExtractEdges(const Tensor& tensor, int64_t limit) {

@@ -49,8 +49,9 @@ KernelOr MakeHostEffect(std::shared_ptr<const Kernel> kernel) {
 }
 
 KernelOr MakeCopy(absl::string_view how) {
-  const auto copy =
-      how == kCopyToDevice ? &Lane::Upload : (how == kCopyToHost ? &Lane::Download : &Lane::Fetch);
+  auto copy = &Lane::Fetch;
+  if (how == kCopyToDevice) copy = &Lane::Upload;
+  if (how == kCopyToHost) copy = &Lane::Download;
   return MakeKernel([copy](KernelContext& context) {
     return context.SetOutput(0,
                              (Lane::Of(context.step()).*copy)(context.input(0), &context.node()));
@@ -107,8 +108,9 @@ KernelOr MakeCpuKernel(KernelSetup setup, const Registry& registry) {
   setup.constants = constants;
   const absl::string_view op =
       registry.FindOp(setup.node.op) != nullptr ? setup.node.op : "PartitionedCall";
-  const KernelFactory* const own = registry.FindKernel(op, Device::kGpu);
-  return (*(own != nullptr ? own : registry.FindKernel(op, Device::kCpu)))(setup);
+  const KernelFactory* factory = registry.FindKernel(op, Device::kGpu);
+  if (factory == nullptr) factory = registry.FindKernel(op, Device::kCpu);
+  return (*factory)(setup);
 }
 
 KernelOr MakeDeviceKernel(const Operation& op, const KernelSetup& setup,
@@ -132,14 +134,16 @@ KernelOr MakePlacedKernel(const Operation& op, const KernelSetup& setup, const R
   ASSIGN_OR_RETURN(std::unique_ptr<Kernel> plain, MakeCpuKernel(setup, registry));
   if (op.role == Role::kAnywhere || (op.role == Role::kHost && op.op_def->is_pure)) return plain;
   const std::shared_ptr<const Kernel> on_cpu = std::move(plain);
+  if (op.role == Role::kDevice) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, MakeDeviceKernel(op, setup, on_cpu, device));
+    return Trial::Wrap(op, setup.options, std::move(kernel), on_cpu);
+  }
   const bool may_wait =
       op.role == Role::kReport && !setup.options.disabled_passes.contains(Pass::kGuard);
-  ASSIGN_OR_RETURN(std::unique_ptr<Kernel> placed,
-                   op.role == Role::kDevice ? MakeDeviceKernel(op, setup, on_cpu, device)
-                   : op.role == Role::kHost ? MakeHostEffect(on_cpu)
-                                            : MakeReportKernel(op, on_cpu, may_wait));
-  return Trial::Wrap(op, setup.options, std::move(placed),
-                     op.role == Role::kDevice ? on_cpu : nullptr);
+  ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, op.role == Role::kHost
+                                                       ? MakeHostEffect(on_cpu)
+                                                       : MakeReportKernel(op, on_cpu, may_wait));
+  return Trial::Wrap(op, setup.options, std::move(kernel), nullptr);
 }
 
 }  // namespace graphtap::gpu

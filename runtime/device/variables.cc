@@ -47,7 +47,8 @@ absl::Status VariableLease::Acquire(absl::FunctionRef<absl::Status()> check) {
 }
 
 absl::Status VariableLease::Release() {
-  if (!std::exchange(is_held_, false)) return absl::OkStatus();
+  if (!is_held_) return absl::OkStatus();
+  is_held_ = false;
   absl::Status status = lane_.Synchronize();
   lock_.Unlock();
   return status;
@@ -56,7 +57,8 @@ absl::Status VariableLease::Release() {
 void VariableLease::EndStep() {
   borrowed_.clear();
   borrowed_at_last_trim_ = 0;
-  if (std::exchange(is_held_, false)) lock_.Unlock();
+  if (is_held_) lock_.Unlock();
+  is_held_ = false;
 }
 
 void VariableLease::Borrow(const Tensor& value) {
@@ -96,7 +98,8 @@ absl::StatusOr<Tensor> VariableLease::ValueForUpdate(Variable& variable, DType d
 }
 
 void VariableLease::Assign(Variable& variable, const Tensor& value) {
-  Borrow(variable.device_value = value);
+  variable.device_value = value;
+  Borrow(value);
   const MutexLock lock(variable.mutex);
   variable.value.Reset();
 }

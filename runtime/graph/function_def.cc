@@ -81,8 +81,8 @@ FunctionParts TakeApart(const Function& function) {
 }
 
 std::string NameCopy(const Function& function, const proto::FunctionDefLibrary& added) {
-  std::string name = absl::StrCat(function.name, "_", added.function_size());
-  while (function.graph->library().FindOp(name += "_copy") != nullptr) continue;
+  std::string name = absl::StrCat(function.name, "_", added.function_size(), "_copy");
+  while (function.graph->library().FindOp(name) != nullptr) name += "_copy";
   return name;
 }
 

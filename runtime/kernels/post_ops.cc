@@ -48,14 +48,17 @@ absl::StatusOr<Tail> Tail::Create(const Node& node) {
     if (activation.kind != FloatMap::kNone) {
       tail.stages_.push_back({Kind::kActivation, 0, activation});
     } else if (name == "FusedBatchNorm") {
-      tail.stages_.push_back({Kind::kBatchNorm, std::exchange(input, input + 4)});
+      tail.stages_.push_back({Kind::kBatchNorm, input});
+      input += 4;
     } else if (name == kScaleAndShift) {
-      tail.stages_.push_back({Kind::kScale, std::exchange(input, input + 2)});
-    } else if (name == "BiasAdd" || name == "Add" || name == "Reshape") {
-      tail.stages_.push_back({name == "BiasAdd" ? Kind::kBias
-                              : name == "Add"   ? Kind::kAdd
-                                                : Kind::kReshape,
-                              input++});
+      tail.stages_.push_back({Kind::kScale, input});
+      input += 2;
+    } else if (name == "BiasAdd") {
+      tail.stages_.push_back({Kind::kBias, input++});
+    } else if (name == "Add") {
+      tail.stages_.push_back({Kind::kAdd, input++});
+    } else if (name == "Reshape") {
+      tail.stages_.push_back({Kind::kReshape, input++});
     } else {
       return absl::UnimplementedError("Fusion is not implemented: " + name);
     }

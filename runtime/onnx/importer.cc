@@ -71,8 +71,8 @@ class Importer final : public Surroundings {
       const bool is_optional = stored != defaults.end();
       const Sym value = is_optional ? AddOptionalInput(input, stored->second) : AddInput(input);
       Define(input.name(), value);
-      (is_optional ? signature.optional_inputs : signature.inputs)[input.name()] = {
-          NodeName(input.name()), value.dtype, {value.KnownSizes()}};
+      auto& inputs = is_optional ? signature.optional_inputs : signature.inputs;
+      inputs[input.name()] = {NodeName(input.name()), value.dtype, {value.KnownSizes()}};
     }
     AddNodes(graph.node());
     for (const auto& output : graph.output()) {
@@ -244,7 +244,8 @@ class Importer final : public Surroundings {
     if (!is_new) return count->second;
     int64_t total = 0;
     for (const auto& node : found->second->node()) total += 1 + CountInlined(node, depth + 1);
-    return count->second = std::min(total, kMaxOpsInPlan);
+    count->second = std::min(total, kMaxOpsInPlan);
+    return count->second;
   }
 
   Call Describe(const proto::onnx::Node& node) {

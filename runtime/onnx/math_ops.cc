@@ -159,7 +159,8 @@ Sym AsReal(const Sym& x) { return IsOneOf(kIntegerTypes, x.dtype) ? x.As(DType::
 void AddReductions(OpTable& table) {
   for (const std::string op : {"Sum", "Mean", "Prod", "Max", "Min"}) {
     AddReduction(table, op, [op](const Reducer& reduce, const Sym& x, bool keeps) {
-      return reduce(x.dtype != DType::kBool ? op : (op == "Max" ? "Any" : "All"), x, keeps);
+      if (x.dtype != DType::kBool) return reduce(op, x, keeps);
+      return reduce(op == "Max" ? "Any" : "All", x, keeps);
     });
   }
   AddReduction(table, "L1", [](const Reducer& reduce, const Sym& x, bool keeps) {

@@ -21,7 +21,10 @@ absl::Status CopyNumbers(const google::protobuf::RepeatedField<T>& numbers, Tens
   const size_t each = std::min(sizeof(T), ElementBytes(tensor.dtype()));
   RETURN_IF_ERROR(CheckCount(numbers.size(), tensor.bytes().size() / each, "numbers"));
   char* out = tensor.mutable_data();
-  for (const T& number : numbers) std::memcpy(std::exchange(out, out + each), &number, each);
+  for (const T& number : numbers) {
+    std::memcpy(out, &number, each);
+    out += each;
+  }
   return absl::OkStatus();
 }
 

@@ -106,8 +106,11 @@ class Chain {
       const std::vector<float> values = PerChannel(op, is_first ? 1 : 0, op.op == "BiasAdd");
       if (values.empty() || (op.op == "Mul" && !CanScaleBy(values))) return false;
       for (size_t c = 0; c < values.size(); ++c) {
-        op.op == "Mul" ? Apply(c, values[c], 0)
-                       : Apply(c, 1, op.op == "Sub" ? -values[c] : values[c]);
+        if (op.op == "Mul") {
+          Apply(c, values[c], 0);
+        } else {
+          Apply(c, 1, op.op == "Sub" ? -values[c] : values[c]);
+        }
       }
       is_scaled_ |= op.op == "Mul";
     } else {
@@ -135,7 +138,8 @@ class Chain {
     if (!CanScaleBy(factors)) return false;
     for (size_t c = 0; c < scale.size(); ++c)
       Apply(c, factors[c], offset[c] - mean[c] * factors[c]);
-    return is_scaled_ = true;
+    is_scaled_ = true;
+    return true;
   }
 
   // Whether one product can stand for the scale so far and then these. It cannot if the first could

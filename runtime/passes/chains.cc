@@ -71,7 +71,8 @@ void ChainConvolutions(Body& body, const PassContext& context) {
       std::optional<ChainLink> link = AsInnerLink(body, body[before]);
       if (!link || !IsReadOnlyBy(body[before], first)) break;
       links.insert(links.begin(), *std::move(link));
-      body[first = before].is_dropped = true;
+      body[before].is_dropped = true;
+      first = before;
     }
     if (first == id) continue;
     Operation& op = body[id];

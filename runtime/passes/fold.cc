@@ -88,10 +88,10 @@ class Folder {
     }
     const KernelOr kernel = context_.MakeKernel(body_, op);
     if (!kernel.ok()) return;
-    const BufferPool::Owner pool =
-        BufferPool::Create(folded_bytes_ > kMaxFoldedBytes
-                               ? kSmallBytes
-                               : (op.op == "Dequantize" ? 8 : 2) * input_bytes + kMaxGrowthBytes);
+    const uint64_t growth = op.op == "Dequantize" ? 8 : 2;
+    const uint64_t max_bytes =
+        folded_bytes_ > kMaxFoldedBytes ? kSmallBytes : growth * input_bytes + kMaxGrowthBytes;
+    const BufferPool::Owner pool = BufferPool::Create(max_bytes);
     const BufferPool::Scope scope(pool.get());
     const RunOptions options;
     FrameCache frames;

@@ -39,7 +39,8 @@ void MergeDuplicates(Body& body, const PassContext& context) {
       const int first = first_by_key.try_emplace(std::move(key), id).first->second;
       if (first == id) continue;
       for (int i = 0; i < std::ssize(op.outputs); ++i) body.Redirect({id, i}, {first, i});
-      body[first].is_root |= std::exchange(op.is_root, false);
+      body[first].is_root |= op.is_root;
+      op.is_root = false;
     }
   }
 }

@@ -28,15 +28,18 @@ bool Pattern::Matches(const Body& body, TensorId id, Captures& captures) const {
   }
   const Captures before = captures;
   if (op_ == kEither) {
-    return inputs_[0].Matches(body, id, captures) ||
-           inputs_[1].Matches(body, id, captures = before);
+    if (inputs_[0].Matches(body, id, captures)) return true;
+    captures = before;
+    return inputs_[1].Matches(body, id, captures);
   }
   const Operation& op = body[id.node];
   if ((op.op == "Add" ? "AddV2" : op.op) != op_ || !op.is_free()) return false;
   if (op.op == "Mean" && !op.Get<bool>("keep_dims")) return false;
   if (MatchesInputs(body, op.inputs, captures)) return true;
   const bool commutes = op_ == "AddV2" || op_ == "Mul" || op_ == "SquaredDifference";
-  return commutes && MatchesInputs(body, {{op.inputs[1], op.inputs[0]}}, captures = before);
+  if (!commutes) return false;
+  captures = before;
+  return MatchesInputs(body, {{op.inputs[1], op.inputs[0]}}, captures);
 }
 
 bool Pattern::MatchesInputs(const Body& body, std::span<const TensorId> ids,

@@ -68,7 +68,9 @@ void Body::Reorder(std::span<const int> order) {
 void Body::Sweep() {
   std::vector<int> unvisited;
   const auto need = [&](int id) {
-    if (std::exchange(ops_[id].is_dropped, false)) unvisited.push_back(id);
+    if (!ops_[id].is_dropped) return;
+    ops_[id].is_dropped = false;
+    unvisited.push_back(id);
   };
   for (Operation& op : ops_) {
     op.is_dropped = true;

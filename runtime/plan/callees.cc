@@ -76,12 +76,14 @@ void RenameCallee(proto::NodeDef& node, size_t index, const std::string& functio
                   const Registry& registry) {
   if (registry.FindOp(node.op()) == nullptr) return node.set_op(function);
   const Node view{.op = node.op(), .message = &node};
-  const std::string label = ListCalls(view, registry)[index].second;
   auto& attrs = *node.mutable_attr();
+  if (Is(view, "Case")) {
+    attrs["branches"].mutable_list()->mutable_func(static_cast<int>(index))->set_name(function);
+    return;
+  }
+  const std::string label = ListCalls(view, registry)[index].second;
   const std::string attr = label.empty() ? "f" : label.substr(0, label.size() - 1);
-  (Is(view, "Case") ? attrs["branches"].mutable_list()->mutable_func(static_cast<int>(index))
-                    : attrs[attr].mutable_func())
-      ->set_name(function);
+  attrs[attr].mutable_func()->set_name(function);
 }
 
 bool IsCall(const Operation& op) { return op.callees.size() == 1 && !ChoosesBranch(op); }

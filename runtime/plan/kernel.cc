@@ -19,7 +19,8 @@ absl::StatusOr<Tensor*> KernelContext::AllocateOutput(int index, Shape shape) {
 absl::StatusOr<Tensor*> KernelContext::ReuseInputOrAllocate(const Shape& shape) {
   for (int i = 0; i < input_count(); ++i) {
     if (owns_input(i) && input(i).dtype() == node_.outputs[0].dtype && input(i).shape() == shape) {
-      return &(outputs_[0] = input(i));
+      outputs_[0] = input(i);
+      return &outputs_[0];
     }
   }
   return AllocateOutput(0, shape);

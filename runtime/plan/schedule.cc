@@ -66,7 +66,8 @@ class Scheduler {
         Order(source, id);
       }
     }
-    runs_in_[id] = output_in_[id] = frame;
+    runs_in_[id] = frame;
+    output_in_[id] = frame;
     frames_[frame].members.push_back(id);
     if (frame == 0 && (op.flow == Flow::kExit || op.flow == Flow::kNextIteration)) {
       return InvalidArgument("it is not inside a loop");

@@ -158,7 +158,8 @@ absl::Status Step::RunLate(const Node& node, absl::FunctionRef<absl::Status()> w
 
 absl::Status Step::Blame(const Node& node, const absl::Status& status,
                          const KernelContext* context) {
-  if (status.ok() || std::exchange(is_blamed_, true)) return status;
+  if (status.ok() || is_blamed_) return status;
+  is_blamed_ = true;
   const std::string site =
       context != nullptr ? DescribeSite(*context) : absl::StrCat("op ", node.op);
   const bool has_string_input = std::ranges::count(node.input_dtypes, DType::kString) > 0;

@@ -190,8 +190,11 @@ class Compiler {
       executable_->changes_objects |= op.callees.empty();
       if (!op_def.writes_variables) continue;
       const Variable* const variable = VariableAt(body, op.inputs[i]);
-      if (variable == nullptr) executable_->writes.any = true;
-      if (variable != nullptr) executable_->writes.variables.insert(variable);
+      if (variable == nullptr) {
+        executable_->writes.any = true;
+      } else {
+        executable_->writes.variables.insert(variable);
+      }
     }
   }
 

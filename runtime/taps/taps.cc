@@ -192,7 +192,11 @@ std::vector<Tap> Expand(const TensorList& list, std::span<const Tap> taps) {
       tap.tensor = tensor;
       if (!keeps_name) tap.tag = tensor;
       const auto [place, is_new] = places.try_emplace({tensor, tap.tag, tap.as}, expanded.size());
-      is_new ? expanded.push_back(tap) : Absorb(tap, expanded[place->second]);
+      if (is_new) {
+        expanded.push_back(tap);
+      } else {
+        Absorb(tap, expanded[place->second]);
+      }
     }
   }
   return expanded;

@@ -114,12 +114,18 @@ void BufferPool::Give(Buffer* buffer) {
 }
 
 void BufferPool::KeepAll(Buffer* list) {
-  while (list != nullptr) Keep(std::exchange(list, list->next));
+  while (list != nullptr) {
+    Buffer* const next = list->next;
+    Keep(list);
+    list = next;
+  }
 }
 
 void BufferPool::Keep(Buffer* buffer) {
   buffer->last_step = step_;
-  buffer->next = std::exchange(idle_[SizeClass(buffer->capacity)], buffer);
+  Buffer*& head = idle_[SizeClass(buffer->capacity)];
+  buffer->next = head;
+  head = buffer;
   busy_bytes_ -= buffer->capacity;
   idle_bytes_ += buffer->capacity;
 }
@@ -129,8 +135,10 @@ void BufferPool::FreeIdleSince(int64_t step) {
     Buffer** link = &head;  // The most recently used come first.
     while (*link != nullptr && (*link)->last_step > step) link = &(*link)->next;
     while (*link != nullptr) {
-      idle_bytes_ -= (*link)->capacity;
-      DeleteBuffer(std::exchange(*link, (*link)->next));
+      Buffer* const stale = *link;
+      *link = stale->next;
+      idle_bytes_ -= stale->capacity;
+      DeleteBuffer(stale);
     }
   }
 }
@@ -159,7 +167,11 @@ void internal::Elements::Release() {
   } else if (buffer->dtype == DType::kResource || buffer->dtype == DType::kVariant) {
     std::destroy_n(static_cast<Handle*>(buffer->elements()), buffer->count);
   }
-  buffer->pool != nullptr ? buffer->pool->Give(buffer) : DeleteBuffer(buffer);
+  if (buffer->pool != nullptr) {
+    buffer->pool->Give(buffer);
+  } else {
+    DeleteBuffer(buffer);
+  }
 }
 
 }  // namespace graphtap

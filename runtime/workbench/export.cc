@@ -154,7 +154,11 @@ class BodyExporter {
   void WriteEnd(int id, std::span<const TensorId> outputs) {
     proto::NodeDef& node = *message_.add_node();
     node.set_name(std::string(nodes_[id].name));
-    node.set_op(outputs.empty() ? "NoOp" : (outputs.size() == 1 ? "Identity" : "IdentityN"));
+    if (outputs.empty()) {
+      node.set_op("NoOp");
+    } else {
+      node.set_op(outputs.size() == 1 ? "Identity" : "IdentityN");
+    }
     Connect(outputs, heirs_[id] >= 0 ? std::set{heirs_[id]} : awaited_[id], node);
   }
 

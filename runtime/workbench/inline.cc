@@ -104,8 +104,11 @@ absl::StatusOr<std::shared_ptr<const Graph>> InlineCalls(std::shared_ptr<const G
     for (const Node& node : graph->nodes()) {
       const Function* const function = FindInlinable(node, *graph);
       has_inlined |= function != nullptr;
-      function != nullptr ? AppendInlined(node, *function, message)
-                          : message.add_node()->CopyFrom(*node.message);
+      if (function != nullptr) {
+        AppendInlined(node, *function, message);
+      } else {
+        *message.add_node() = *node.message;
+      }
       RETURN_IF_ERROR(CheckNodeCount(message.node_size()));
     }
     if (!has_inlined) break;

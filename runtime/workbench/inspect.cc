@@ -111,10 +111,12 @@ class Inspector {
       const Node& source = graph.nodes()[node.inputs[i].node];
       const Sighting* const seen = Find(absl::StrCat(prefix, source.name), node.inputs[i].output);
       const bool is_handle = StorageType(node.input_dtypes[i]) == DType::kResource;
-      const Shape shape =
-          seen != nullptr
-              ? seen->first
-              : (is_handle ? Shape{0} : DeclaredShape(source, 0).dims.value_or(Shape{-1}));
+      Shape shape = {0};
+      if (seen != nullptr) {
+        shape = seen->first;
+      } else if (!is_handle) {
+        shape = DeclaredShape(source, 0).dims.value_or(Shape{-1});
+      }
       if (!CountElements(shape).ok()) return;
       add(shape, node.input_dtypes[i], inputs);
     }

@@ -55,8 +55,12 @@ StepSpec ChooseProbe(const Subgraph& step, std::vector<TensorId>& feeds) {
         std::ranges::all_of(node.inputs, [&](TensorId input) { return can_run[input.node]; }) &&
         std::ranges::all_of(node.control_inputs, [&](int input) { return can_run[input]; });
     if (!needed[id] || !can_run[id]) continue;
-    if (node.op == "Placeholder") feeds.push_back({id});
-    (node.op == "Placeholder" ? spec.feeds : spec.targets).emplace_back(node.name);
+    if (node.op == "Placeholder") {
+      feeds.push_back({id});
+      spec.feeds.emplace_back(node.name);
+    } else {
+      spec.targets.emplace_back(node.name);
+    }
   }
   return spec;
 }

@@ -55,7 +55,8 @@ bool ListsVariables(const std::string& key) { return absl::EndsWith(key, "variab
 
 // Renames in place, and returns whether what it names is left.
 bool Follow(const NameMap& names, std::string& name) {
-  return !(name = MapName(names, name)).empty();
+  name = MapName(names, name);
+  return !name.empty();
 }
 
 template <typename Item>

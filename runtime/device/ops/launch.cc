@@ -68,7 +68,8 @@ void LaunchMap(const Formula& formula, const Shape& shape, const std::array<Oper
   if (Product(shape) == 0) return;
   Map map{formula};
   for (size_t k = 0; k < operands.size(); ++k) {
-    Advance(map.arrays[k] = operands[k].array, operands[k].view.offset);
+    map.arrays[k] = operands[k].array;
+    Advance(map.arrays[k], operands[k].view.offset);
   }
   LaunchAxes(map, Simplify(shape, operands));
 }

@@ -49,7 +49,10 @@ class MatMul {
       ASSIGN_OR_RETURN(const Matrices left, Side(a, *batch, transposes_[0]));
       ASSIGN_OR_RETURN(const Matrices right, Side(b, *batch, transposes_[1]));
       // Against a single matrix, a batch is only more rows.
-      if (right.batch_stride == 0 && !transposes_[0]) sizes.rows *= std::exchange(sizes.batch, 1);
+      if (right.batch_stride == 0 && !transposes_[0]) {
+        sizes.rows *= sizes.batch;
+        sizes.batch = 1;
+      }
       LaunchProduct(sizes, left, right, epilogue, allow_tf32_, out);
       return absl::OkStatus();
     });
@@ -90,10 +93,15 @@ struct Contraction {
           in_left + in_right + in_out < 2) {
         return std::nullopt;
       }
-      std::string& group = in_out == 0           ? found.summed
-                           : in_left == in_right ? found.batch
-                                                 : (in_left == 1 ? found.rows : found.columns);
-      if (group.find(letter) == std::string::npos) group += letter;
+      std::string* group = &found.batch;
+      if (in_out == 0) {
+        group = &found.summed;
+      } else if (in_right == 0) {
+        group = &found.rows;
+      } else if (in_left == 0) {
+        group = &found.columns;
+      }
+      if (group->find(letter) == std::string::npos) *group += letter;
     }
     return found;
   }

@@ -19,9 +19,9 @@ absl::StatusOr<Geometry> GeometryOf(const Window& window, const Tensor& input) {
     const WindowAxis& axis = window.axes[i];
     const int64_t padded = axis.input + axis.pad_before + axis.pad_after;
     if (padded + axis.span() > kMaxDeviceElements || axis.span() > padded) return Decline();
-    (i == 1 ? geometry.height : geometry.width) = {Narrow(axis.input),      Narrow(axis.size),
-                                                   Narrow(axis.stride),     Narrow(axis.dilation),
-                                                   Narrow(axis.pad_before), Narrow(axis.output)};
+    Slide& slide = i == 1 ? geometry.height : geometry.width;
+    slide = {Narrow(axis.input),    Narrow(axis.size),       Narrow(axis.stride),
+             Narrow(axis.dilation), Narrow(axis.pad_before), Narrow(axis.output)};
   }
   return geometry;
 }
@@ -37,8 +37,11 @@ absl::StatusOr<Tensor> PadInAdvance(const Tensor& input, Window& window) {
   Shape corner(4);
   for (const int i : {1, 2}) {
     WindowAxis& axis = window.axes[i];
-    corner[i] = std::exchange(axis.pad_before, 0);
-    shape[i] = axis.input += corner[i] + std::exchange(axis.pad_after, 0);
+    corner[i] = axis.pad_before;
+    axis.input += axis.pad_before + axis.pad_after;
+    axis.pad_before = 0;
+    axis.pad_after = 0;
+    shape[i] = axis.input;
   }
   ASSIGN_OR_RETURN(Tensor padded, Tensor::Allocate(input.dtype(), shape));
   MapInto({Function::kConstant}, {}, padded);

@@ -74,7 +74,8 @@ class TestStream final : public Stream {
   absl::Status Wait() override try {
     const MutexLock lock(machine_.mutex);
     Protect(0, kStagingBytes, PROT_READ | PROT_WRITE);
-    for (const Started& started : std::exchange(started_, {})) Run(started);
+    const std::vector<Started> batches = std::exchange(started_, {});
+    for (const Started& started : batches) Run(started);
     return machine_.health;
   } catch (const CheckedMemory::Fault& fault) {
     return absl::InternalError("the test device failed: " + fault.what);

@@ -124,7 +124,9 @@ absl::Status CompleteSizes(int64_t total, Shape& sizes) {
     if (size < -1) return InvalidArgument("Split size must be >= 0. Got: ", size);
     if (size >= 0) {
       ASSIGN_OR_RETURN(known, AddSizes(known, size));
-    } else if (std::exchange(unknown, &size) != nullptr) {
+    } else if (unknown == nullptr) {
+      unknown = &size;
+    } else {
       return InvalidArgument("There can only be one -1 in the input.");
     }
   }

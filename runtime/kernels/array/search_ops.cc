@@ -53,7 +53,8 @@ class Keys {
   static uint64_t Key(T value) {
     if constexpr (std::is_floating_point_v<T>) {
       const auto bits = std::bit_cast<uint64_t>(value + 0.0);  // The sum turns -0 into 0.
-      return std::isnan(value) ? kNan : (bits >= kSign ? ~bits : bits | kSign);
+      if (std::isnan(value)) return kNan;
+      return bits >= kSign ? ~bits : bits | kSign;
     } else {
       return static_cast<uint64_t>(int64_t{0} + value) ^ (std::is_signed_v<T> ? kSign : 0);
     }

@@ -74,8 +74,10 @@ class Block {
     const int64_t low = step > 0 ? 0 : -1;
     const int64_t high = low + size;
     const auto resolve = [&](int64_t at) { return std::clamp(at < 0 ? at + size : at, low, high); };
-    const int64_t first = begin ? resolve(*begin) : (step > 0 ? low : high);
-    const int64_t span = (end ? resolve(*end) : (step > 0 ? high : low)) - first;
+    const int64_t default_begin = step > 0 ? low : high;
+    const int64_t default_end = step > 0 ? high : low;
+    const int64_t first = begin ? resolve(*begin) : default_begin;
+    const int64_t span = (end ? resolve(*end) : default_end) - first;
     const int64_t sign = step > 0 ? 1 : -1;
     const int64_t count = span * sign > 0 ? (span - sign) / step + 1 : 0;
     if (count > 0) view_.offset += first * strides_[axis_];

@@ -40,16 +40,21 @@ To Convert(From value) {
   }
 }
 
+template <typename T>
+constexpr int MantissaBits() {
+  if (std::is_same_v<T, Half>) return 11;
+  if (std::is_same_v<T, Bfloat16>) return 8;
+  if (std::is_same_v<T, float> || std::is_same_v<T, std::complex<float>>) return 24;
+  return 53;
+}
+
 // Clears the bits of the mantissa that `To` lacks, so that the conversion rounds towards zero.
 template <typename To, typename From>
 From Truncate(From value) {
   if constexpr (kIsComplex<From>) {
     return {Truncate<To>(value.real()), Truncate<To>(value.imag())};
   } else if constexpr (std::is_floating_point_v<From> && !std::is_integral_v<To>) {
-    constexpr int kKept = std::is_same_v<To, Half>                 ? 11
-                          : std::is_same_v<To, Bfloat16>           ? 8
-                          : sizeof(To) == (kIsComplex<To> ? 8 : 4) ? 24
-                                                                   : 53;
+    constexpr int kKept = MantissaBits<To>();
     constexpr int kDropped = std::max(std::numeric_limits<From>::digits - kKept, 0);
     using Bits = std::conditional_t<sizeof(From) == 8, uint64_t, uint32_t>;
     if (std::isnan(value)) return value;

@@ -127,10 +127,11 @@ absl::StatusOr<Tensor> Reduced(ReduceFunction reduce, const Tensor& input, const
                              input.rank(), " dimension(s)");
     }
     const int64_t axis = given < 0 ? given + input.rank() : given;
-    if (std::exchange(is_reduced[axis], true)) {
+    if (is_reduced[axis]) {
       return InvalidArgument("Invalid reduction arguments: Axes contains duplicate dimension: ",
                              axis);
     }
+    is_reduced[axis] = true;
   }
   Shape kept;
   Shape shape;

@@ -124,7 +124,8 @@ class Int8Kernel final : public Kernel {
                              ", In[1]: ", ShapeText(layer_.weights.shape()));
     }
     Window window{.batch = 1, .channels = shape.back(), .output_channels = layer_.weights.dim(1)};
-    window.axes[2].input = window.axes[2].output = Product(shape, 0, shape.size() - 1);
+    window.axes[2].input = Product(shape, 0, shape.size() - 1);
+    window.axes[2].output = window.axes[2].input;
     shape.back() = window.output_channels;
     return window;
   }

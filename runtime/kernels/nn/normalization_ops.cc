@@ -19,7 +19,8 @@ namespace {
 struct Channels {
   Channels(const Tensor& tensor, bool are_first) : vector_shape(tensor.rank(), 1) {
     const int axis = are_first ? 1 : tensor.rank() - 1;
-    count = vector_shape[axis] = tensor.dim(axis);
+    count = tensor.dim(axis);
+    vector_shape[axis] = count;
     for (int other = 0; other < tensor.rank(); ++other) {
       if (other != axis) other_axes.push_back(other);
     }

@@ -188,8 +188,11 @@ class Pooling {
       window.ForEachTap(
           begin, end, [&](int64_t output_pixel, int64_t input_pixel, int64_t /*tap*/) {
             const int64_t at = output_pixel * channels;
-            if (std::exchange(current, output_pixel) != output_pixel)
-              return CopyElements(input, input_pixel * channels, out, at, channels);
+            if (output_pixel != current) {
+              current = output_pixel;
+              CopyElements(input, input_pixel * channels, out, at, channels);
+              return;
+            }
             loop(out, input, {at, channels, {at, input_pixel * channels}, {1, 1}}, out);
           });
     });

@@ -119,7 +119,8 @@ class GeneralPool final : public Kernel {
     int64_t count = 1;
     for (int k = 2; k >= 0; out /= window.axes[k--].output) {
       WindowAxis padded = window.axes[k];
-      padded.input += std::exchange(padded.pad_before, 0) + padded.pad_after;
+      padded.input += padded.pad_before + padded.pad_after;
+      padded.pad_before = 0;
       count *= padded.Taps(out % padded.output).second;
     }
     return count;

@@ -191,7 +191,8 @@ class Resizer {
         return too_large();
       axis.in = static_cast<float>(input.dim(axis.index));
       axis.out = static_cast<float>(given[i]);
-      axis.scale = sizes.empty() ? axis.out : (axis.in > 0 ? axis.out / axis.in : 1);
+      const float ratio = axis.in > 0 ? axis.out / axis.in : 1;
+      axis.scale = sizes.empty() ? axis.out : ratio;
       if (sizes.empty()) axis.out = std::floor(axis.in * axis.scale);
       if (crops()) axis.start = static_cast<float>(roi[i]);
       if (crops()) axis.end = static_cast<float>(roi[axes.size() + i]);

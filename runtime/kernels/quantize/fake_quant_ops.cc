@@ -93,7 +93,11 @@ struct RoundTrip {
     const bool min_decides = scale_for_min < ScaleTo(levels.highest, max);
     const T step =
         min_decides ? min / static_cast<T>(levels.lowest) : max / static_cast<T>(levels.highest);
-    (min_decides ? max : min) = static_cast<T>(min_decides ? levels.highest : levels.lowest) * step;
+    if (min_decides) {
+      max = static_cast<T>(levels.highest) * step;
+    } else {
+      min = static_cast<T>(levels.lowest) * step;
+    }
     channels.ForEach(channel, values, [&](T& x) {
       const T level = (is_range_given ? Clip(x, min, max) : x) * scale;
       x = (rounds_to_even ? std::rint(level) : std::floor(level + static_cast<T>(0.5))) * step;

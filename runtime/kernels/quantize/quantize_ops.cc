@@ -22,9 +22,9 @@ struct Scheme {
       return NoKernelFor(dtype);
     ASSIGN_OR_RETURN(const std::string name,
                      ReadChoice(node, "mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"}));
-    const Mode mode = name == "SCALED"
-                          ? Mode::kScaled
-                          : (name == "MIN_FIRST" ? Mode::kMinFirst : Mode::kMinCombined);
+    Mode mode = Mode::kMinCombined;
+    if (name == "MIN_FIRST") mode = Mode::kMinFirst;
+    if (name == "SCALED") mode = Mode::kScaled;
     const auto axis = node.Get<int64_t>("axis");
     const bool is_signed = IsOneOf(kSignedTypes, StorageType(dtype));
     const bool is_narrow = mode == Mode::kScaled && node.Get<bool>("narrow_range");

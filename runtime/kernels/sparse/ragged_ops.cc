@@ -76,7 +76,8 @@ absl::Status RaggedRangeOf(KernelContext& context, int64_t rows) {
   for (int64_t row = 0; row < rows; ++row) {
     T value = argument(0, row);
     for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
-      output->mutable_values<T>()[i] = std::exchange(value, Add()(value, argument(2, row)));
+      output->mutable_values<T>()[i] = value;
+      value = Add()(value, argument(2, row));
     }
   }
   return absl::OkStatus();

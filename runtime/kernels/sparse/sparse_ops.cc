@@ -104,7 +104,9 @@ absl::Status SparseFillEmptyRows(KernelContext& context) {
   for (int64_t row = 0, at = 0; row < rows; ++row) {
     is_empty->mutable_values<bool>()[row] = next[row] == 0;
     indices.mutable_data()[at * layout.rank()] = row;
-    at += std::max<int64_t>(std::exchange(next.mutable_data()[row], at), 1);
+    const int64_t entries = std::max<int64_t>(next[row], 1);
+    next.mutable_data()[row] = at;
+    at += entries;
   }
   for (int64_t i = 0; i < layout.count(); ++i) {
     const int64_t place = next.mutable_data()[layout[i][0]]++;

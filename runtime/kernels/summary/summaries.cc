@@ -96,7 +96,8 @@ absl::StatusOr<Tensor> ScaleToBytes(const Tensor& image, std::span<const uint8_t
     largest = std::max(largest, std::abs(values[i]));
     is_signed |= values[i] < 0;
   }
-  const float scale = largest < 1e-6F ? 0 : (is_signed ? 127.0F : 255.0F) / largest;
+  const float levels = is_signed ? 127.0F : 255.0F;
+  const float scale = largest < 1e-6F ? 0 : levels / largest;
   const float offset = is_signed ? 128 : 0;
   for (int64_t i = 0; i < image.size(); ++i) {
     const float level = std::fma(values[i], scale, offset);  // Rounded once, as in TensorFlow.

@@ -63,7 +63,9 @@ KernelOr CreateAsString(const KernelSetup& setup) {
     return InvalidArgument("Cannot select both scientific and shortest notation");
   }
   ASSIGN_OR_RETURN(const std::string flags, ReadFlags(setup.node));
-  const std::string real = flags + (is_shortest ? "g" : is_scientific ? "e" : "f");
+  char conversion = is_scientific ? 'e' : 'f';
+  if (is_shortest) conversion = 'g';
+  const std::string real = flags + conversion;
   if (IsOneOf(kFloatTypes, dtype)) return MakeFormatter<double>(real);
   if (IsOneOf(kComplexTypes, dtype)) return MakeFormatter<std::complex<double>>(real);
   if (dtype == DType::kString && setup.node.Get<int64_t>("width") <= 0) {

@@ -144,7 +144,8 @@ class NGramsKernel final : public Kernel {
       std::string& gram = output.grams.emplace_back();
       for (int64_t i = first; i < first + width; ++i) {
         if (i > first) RETURN_IF_ERROR(output.budget.Append(separator_, gram));
-        const std::string& token = i < 0 ? left_pad_ : i < std::ssize(row) ? row[i] : right_pad_;
+        const std::string& pad = i < 0 ? left_pad_ : right_pad_;
+        const std::string& token = i >= 0 && i < std::ssize(row) ? row[i] : pad;
         RETURN_IF_ERROR(output.budget.Append(token, gram));
       }
     }

@@ -25,7 +25,12 @@ KernelOr CreateChangeCase(const KernelSetup& setup) {
       icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
       // The root locale, so that a model does not depend on the machine's.
       std::string changed;
-      (kToUpper ? wide.toUpper("") : wide.toLower("")).toUTF8String(changed);
+      if (kToUpper) {
+        wide.toUpper("");
+      } else {
+        wide.toLower("");
+      }
+      wide.toUTF8String(changed);
       return changed;
     });
   });
