@@ -57,7 +57,7 @@ HWY_INLINE void Finish(const Row& row, int64_t x, int64_t channel, int64_t count
 
 // Neighbouring pixels, whose windows have the same taps inside the input, share each weight.
 template <int kPixels, bool kIsWhole>
-HWY_INLINE void ConvolveChannels(const Row& row, int64_t x, std::pair<int64_t, int64_t> taps,
+HWY_INLINE void ConvolveChannels(const Row& row, int64_t x, std::pair<int64_t, int64_t> positions,
                                  int64_t channel) {
   const int64_t channels = row.channels;
   const int64_t count = kIsWhole ? kLanes : channels - channel;
@@ -65,10 +65,10 @@ HWY_INLINE void ConvolveChannels(const Row& row, int64_t x, std::pair<int64_t, i
   Vector sums[kPixels];
   Begin(row, channel, count, sums);
   for (int64_t j = 0; j < row.filter_rows; ++j) {
-    const float* filter = row.filter + (j * row.width.size + taps.first) * channels + channel;
+    const float* filter = row.filter + (j * row.width.size + positions.first) * channels + channel;
     const float* const input = row.Input(j);
-    int64_t at = (row.width.Origin(x) + taps.first * row.width.dilation) * channels + channel;
-    for (int64_t k = taps.first; k < taps.second;
+    int64_t at = (row.width.Origin(x) + positions.first * row.width.dilation) * channels + channel;
+    for (int64_t k = positions.first; k < positions.second;
          ++k, filter += channels, at += row.width.dilation * channels) {
       const Vector weight = Read(filter, count);
 #pragma GCC unroll 8
@@ -86,11 +86,11 @@ int64_t ConvolvePixels(const Row row, int64_t x, int64_t pixels) {
   if constexpr (kPixels > 1) {
     if (pixels < kPixels) return ConvolvePixels<kPixels - 1>(row, x, pixels);
   }
-  const std::pair<int64_t, int64_t> taps = row.width.Taps(x);
+  const std::pair<int64_t, int64_t> positions = row.width.PositionsInside(x);
   int64_t channel = 0;
   for (; channel + kLanes <= row.channels; channel += kLanes)
-    ConvolveChannels<kPixels, true>(row, x, taps, channel);
-  if (channel < row.channels) ConvolveChannels<kPixels, false>(row, x, taps, channel);
+    ConvolveChannels<kPixels, true>(row, x, positions, channel);
+  if (channel < row.channels) ConvolveChannels<kPixels, false>(row, x, positions, channel);
   return kPixels;
 }
 
@@ -144,7 +144,7 @@ void ConvolveRow(const Window& window, const ImageRows& input, int64_t y, const 
   const auto& [depth, height, width] = window.axes;
   const int64_t room = width.input + width.pad_before - width.span();
   const int64_t inner_end = room < 0 ? 0 : std::min(room / width.stride + 1, width.output);
-  const auto [first_j, end_j] = height.Taps(y);
+  const auto [first_j, end_j] = height.PositionsInside(y);
   const Row row{input,
                 filter + first_j * width.size * window.channels,
                 epilogue.scale,

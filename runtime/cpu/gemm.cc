@@ -224,7 +224,7 @@ absl::StatusOr<PackedMatrices> Pack(const float* values, int64_t count, int64_t 
 }
 
 void Multiply(const float* left, int64_t rows, const PackedMatrix& right, const Epilogue& epilogue,
-              float* out, const Team& team) {
+              float* out, const ThreadGroup& workers) {
   const int64_t block = RowsInBlock(right);
   const auto multiply = [&](Range some_rows, Range panels) {
     for (int64_t row = some_rows.begin; row < some_rows.end; row += block) {
@@ -235,10 +235,12 @@ void Multiply(const float* left, int64_t rows, const PackedMatrix& right, const 
   // Each thread reads the whole of one side and its share of the other, which should be the larger.
   const int64_t panels = CountOf(right.columns, kPanelColumns);
   if (rows < right.columns &&
-      (rows < 2 * kMaxRows || panels % team.size() == 0 || panels > 8 * team.size())) {
-    team.Share(panels, [&](int64_t begin, int64_t end) { multiply({0, rows}, {begin, end}); });
+      (rows < 2 * kMaxRows || panels % workers.size() == 0 || panels > 8 * workers.size())) {
+    workers.ParallelFor(panels,
+                        [&](int64_t begin, int64_t end) { multiply({0, rows}, {begin, end}); });
   } else {
-    team.Share(rows, [&](int64_t begin, int64_t end) { multiply({begin, end}, {0, panels}); });
+    workers.ParallelFor(rows,
+                        [&](int64_t begin, int64_t end) { multiply({begin, end}, {0, panels}); });
   }
 }
 
@@ -257,8 +259,8 @@ absl::StatusOr<PackedMatrices> PackMatrices(const float* values, int64_t count, 
 }
 
 void MultiplyPacked(const float* left, int64_t rows, const PackedMatrix& right,
-                    const Epilogue& epilogue, float* out, const Team& team) {
-  HWY_DYNAMIC_DISPATCH(Multiply)(left, rows, right, epilogue, out, team);
+                    const Epilogue& epilogue, float* out, const ThreadGroup& workers) {
+  HWY_DYNAMIC_DISPATCH(Multiply)(left, rows, right, epilogue, out, workers);
 }
 
 }  // namespace graphtap

@@ -29,13 +29,14 @@ struct PackedMatrices {
 absl::StatusOr<PackedMatrices> PackMatrices(const float* values, int64_t count, int64_t depth,
                                             int64_t columns, bool is_transposed);
 
-// A Team's measure of the work. With few rows, the time goes into reading the right-hand side.
+// A ThreadGroup's measure of the work. With few rows, the time goes into reading the right-hand
+// side.
 inline int64_t ProductWork(int64_t rows, int64_t depth, int64_t columns) {
   return (rows + 4) * (depth * columns / 16);
 }
 
 // `left` and `out` are row-major.
 void MultiplyPacked(const float* left, int64_t rows, const PackedMatrix& right,
-                    const Epilogue& epilogue, float* out, const Team& team);
+                    const Epilogue& epilogue, float* out, const ThreadGroup& workers);
 
 }  // namespace graphtap

@@ -190,7 +190,7 @@ OneDnnConvolution::~OneDnnConvolution() = default;
 
 absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Filter filter,
                                     const void* output, const Epilogue& epilogue,
-                                    const Team& team) const try {
+                                    const ThreadGroup& workers) const try {
   if (epilogue.scale != nullptr) {
     // oneDNN cannot scale floats. Its sums go to the output unless the residual is there.
     auto* const out = static_cast<float*>(const_cast<void*>(output));
@@ -200,16 +200,16 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Fil
         Tensor::Allocate(DType::kFloat,
                          {epilogue.residual == out ? window.output_pixels() : 0, columns}));
     float* const sums = spare.size() > 0 ? spare.mutable_values<float>().data() : out;
-    RETURN_IF_ERROR(Run(window, input, filter, sums, {}, team));
-    team.Share(window.output_pixels(), [&](int64_t begin, int64_t end) {
+    RETURN_IF_ERROR(Run(window, input, filter, sums, {}, workers));
+    workers.ParallelFor(window.output_pixels(), [&](int64_t begin, int64_t end) {
       const int64_t at = begin * columns;
       epilogue.From(at).ApplyTo(sums + at, end - begin, columns, out + at);
     });
     return absl::OkStatus();
   }
-  team.Adopt();
+  workers.ConfigureOpenMp();
   const Unknown unknown = cache_->unknown;
-  ASSIGN_OR_RETURN(const auto code, cache_->Find(window, filter, epilogue, team.size()));
+  ASSIGN_OR_RETURN(const auto code, cache_->Find(window, filter, epilogue, workers.size()));
   Tensor packed = code->packed_filter;
   if (!packed.has_value()) {
     ASSIGN_OR_RETURN(packed, unknown == Unknown::kFilter ? AllocateFor(code->packed)
@@ -235,7 +235,7 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Fil
     Reorder(Wrap(code->packed, packed.data()), Wrap(problem.filter, result.data()));
   }
   if (epilogue.activation.kind != FloatMap::kNone && !DoesRelu(epilogue, cache_->int8)) {
-    team.Share(size, [&](int64_t begin, int64_t end) {
+    workers.ParallelFor(size, [&](int64_t begin, int64_t end) {
       MapFloats(epilogue.activation, out + begin, out + begin, end - begin);
     });
   }

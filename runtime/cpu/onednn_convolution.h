@@ -33,7 +33,7 @@ class OneDnnConvolution {
 
   // No tensor may be empty. The unknown one is written, and only an output has an epilogue.
   absl::Status Run(const Window& window, const void* input, Filter filter, const void* output,
-                   const Epilogue& epilogue, const Team& team) const;
+                   const Epilogue& epilogue, const ThreadGroup& workers) const;
 
  private:
   class Cache;

@@ -92,14 +92,14 @@ class Pipeline {
     const PackedMatrix filter = layer.packed_filter.matrix(0);
     if (!NeedsPatches(layer)) {
       return MultiplyPacked(input.At(window.axes[1].Origin(y)), width, filter, epilogue, out,
-                            Team());
+                            ThreadGroup());
     }
     float* const patches = scratch_ + patches_offset_;
     for (int64_t x = 0; x < width; x += kPatchesAtOnce) {
       const int64_t count = std::min(width - x, kPatchesAtOnce);
       const int64_t at = x * window.output_channels;
       GatherPatches(window, input, y, x, x + count, patches);
-      MultiplyPacked(patches, count, filter, epilogue.From(at), out + at, Team());
+      MultiplyPacked(patches, count, filter, epilogue.From(at), out + at, ThreadGroup());
     }
   }
 
@@ -118,15 +118,16 @@ bool SuitsRowPipeline(const Window& window) {
 }
 
 absl::Status ConvolveRowByRow(std::span<const RowLayer> layers, const float* input, float* out,
-                              const Team& team) {
+                              const ThreadGroup& workers) {
   const Pipeline pipeline(layers);
   ASSIGN_OR_RETURN(Tensor scratch,
-                   Tensor::Allocate(DType::kFloat, {team.size(), pipeline.ScratchFloats()}));
+                   Tensor::Allocate(DType::kFloat, {workers.size(), pipeline.ScratchFloats()}));
   const Window& last = layers.back().window;
-  team.ShareAmongMembers(
-      last.batch * last.axes[1].output, [&](int64_t begin, int64_t end, int member) {
-        Pipeline(pipeline).Run(input, out, begin, end,
-                               scratch.mutable_values<float>().data() + member * scratch.dim(1));
+  workers.ParallelForWithThreadIndex(
+      last.batch * last.axes[1].output, [&](int64_t begin, int64_t end, int thread_index) {
+        Pipeline(pipeline).Run(
+            input, out, begin, end,
+            scratch.mutable_values<float>().data() + thread_index * scratch.dim(1));
       });
   return absl::OkStatus();
 }

@@ -22,7 +22,7 @@ struct RowLayer {
 
 // Each layer's input is the output of the one before, and none is empty.
 absl::Status ConvolveRowByRow(std::span<const RowLayer> layers, const float* input, float* out,
-                              const Team& team);
+                              const ThreadGroup& workers);
 
 // The most layers that a call takes.
 inline constexpr size_t kMaxRowLayers = 8;

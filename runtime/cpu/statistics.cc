@@ -56,16 +56,17 @@ Statistics OfChunk(std::span<const T> values) {
 }  // namespace
 
 Statistics Statistics::Of(const Tensor& tensor, int threads) {
-  const Team team(threads, tensor.size() / 2);
-  absl::FixedArray<Statistics, 8> shares(team.size());
+  const ThreadGroup workers(threads, tensor.size() / 2);
+  absl::FixedArray<Statistics, 8> shares(workers.size());
   Dispatch(kNumberTypes + kBoolType, StorageType(tensor.dtype()), [&]<typename T>() {
     const std::span<const T> values = tensor.values<T>();
-    team.ShareAmongMembers(tensor.size(), [&](int64_t begin, int64_t end, int member) {
-      Statistics share;
-      for (int64_t at = begin; at < end; at += kChunkElements)
-        share.Merge(OfChunk(values.subspan(at, std::min(kChunkElements, end - at))));
-      shares[member] = share;
-    });
+    workers.ParallelForWithThreadIndex(
+        tensor.size(), [&](int64_t begin, int64_t end, int thread_index) {
+          Statistics share;
+          for (int64_t at = begin; at < end; at += kChunkElements)
+            share.Merge(OfChunk(values.subspan(at, std::min(kChunkElements, end - at))));
+          shares[thread_index] = share;
+        });
   });
   Statistics all;
   for (const Statistics& share : shares) all.Merge(share);
@@ -104,9 +105,10 @@ bool IsAllFinite(const Tensor& tensor, int threads) {
   if (tensor.dtype() != DType::kFloat) return Statistics::Of(tensor, threads).nonfinite() == 0;
   const float* const values = tensor.values<float>().data();
   std::atomic<bool> is_finite = true;
-  Team(threads, tensor.size() / 2).Share(tensor.size(), [&](int64_t begin, int64_t end) {
-    if (!AreFloatsFinite(values + begin, end - begin)) is_finite = false;
-  });
+  ThreadGroup(threads, tensor.size() / 2)
+      .ParallelFor(tensor.size(), [&](int64_t begin, int64_t end) {
+        if (!AreFloatsFinite(values + begin, end - begin)) is_finite = false;
+      });
   return is_finite;
 }
 

@@ -17,39 +17,39 @@ namespace {
 constexpr int64_t kMinWorkForEachThread = 16'000;
 
 std::atomic<int> busy_threads = 0;
-thread_local Team::FaultWatch* fault_watch = nullptr;
+thread_local ThreadGroup::FloatExceptionWatch* exception_watch = nullptr;
 
-bool TakeFaults() {
-  constexpr int kFaults = FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO;
-  if (std::fetestexcept(kFaults) == 0) return false;
-  std::feclearexcept(kFaults);
+bool TakeFloatExceptions() {
+  constexpr int kExceptions = FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO;
+  if (std::fetestexcept(kExceptions) == 0) return false;
+  std::feclearexcept(kExceptions);
   return true;
 }
 
 // OpenMP orders a team's work after what came before and before what follows, but ThreadSanitizer
 // cannot see that. These two atomics say it again, so that it reports only real races.
-struct Handover {
-  [[gnu::noinline]] void DoShare() {
+struct SharedWork {
+  [[gnu::noinline]] void Run() {
     begun.load(std::memory_order_acquire);
-    share();
+    body();
     ended.fetch_add(1, std::memory_order_release);
   }
 
-  absl::FunctionRef<void()> share;
+  absl::FunctionRef<void()> body;
   std::atomic<int> begun;
   std::atomic<int> ended;
 };
 
-[[gnu::no_sanitize_thread]] void Fork(int members, Handover& handover) {
-#pragma omp parallel num_threads(members)
-  handover.DoShare();
+[[gnu::no_sanitize_thread]] void Fork(int thread_count, SharedWork& work) {
+#pragma omp parallel num_threads(thread_count)
+  work.Run();
 }
 
-void OnEachMember(int members, absl::FunctionRef<void()> share) {
-  Handover handover{share};
-  handover.begun.store(1, std::memory_order_release);
-  Fork(members, handover);
-  handover.ended.load(std::memory_order_acquire);
+void RunOnEachThread(int thread_count, absl::FunctionRef<void()> body) {
+  SharedWork work{body};
+  work.begun.store(1, std::memory_order_release);
+  Fork(thread_count, work);
+  work.ended.load(std::memory_order_acquire);
 }
 
 bool CanStartThreads(int count) {
@@ -77,7 +77,7 @@ int LimitToAvailableThreads(int size) {
 
 }  // namespace
 
-Team::Team(int limit, int64_t work) {
+ThreadGroup::ThreadGroup(int limit, int64_t work) {
   if (work < 2 * kMinWorkForEachThread) return;
   static const int kCores = omp_get_num_procs();
   const auto wanted =
@@ -90,42 +90,47 @@ Team::Team(int limit, int64_t work) {
   size_ = LimitToAvailableThreads(claimed);
   if (claimed != size_) busy_threads -= claimed - size_;
   is_counted_ = true;
-  if (fault_watch != nullptr) fault_watch->members_ = std::max(fault_watch->members_, size_);
+  if (exception_watch != nullptr)
+    exception_watch->thread_count_ = std::max(exception_watch->thread_count_, size_);
 }
 
-Team::~Team() {
+ThreadGroup::~ThreadGroup() {
   if (is_counted_) busy_threads -= size_;
 }
 
-void Team::Share(int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end)> visit) const {
-  ShareAmongMembers(count, [&](int64_t begin, int64_t end, int /*member*/) { visit(begin, end); });
+void ThreadGroup::ParallelFor(int64_t count,
+                              absl::FunctionRef<void(int64_t begin, int64_t end)> visit) const {
+  ParallelForWithThreadIndex(
+      count, [&](int64_t begin, int64_t end, int /*thread_index*/) { visit(begin, end); });
 }
 
-void Team::ShareAmongMembers(
-    int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end, int member)> visit) const {
+void ThreadGroup::ParallelForWithThreadIndex(
+    int64_t count,
+    absl::FunctionRef<void(int64_t begin, int64_t end, int thread_index)> visit) const {
   if (size_ == 1 || count < 2) return visit(0, count, 0);
-  OnEachMember(size_, [&] {
-    const int member = omp_get_thread_num();
-    const int members = omp_get_num_threads();
-    visit(count * member / members, count * (member + 1) / members, member);
+  RunOnEachThread(size_, [&] {
+    const int thread_index = omp_get_thread_num();
+    const int thread_count = omp_get_num_threads();
+    visit(count * thread_index / thread_count, count * (thread_index + 1) / thread_count,
+          thread_index);
   });
 }
 
-void Team::Adopt() const { omp_set_num_threads(size_); }
+void ThreadGroup::ConfigureOpenMp() const { omp_set_num_threads(size_); }
 
-Team::FaultWatch::FaultWatch() {
-  TakeFaults();
-  fault_watch = this;
+ThreadGroup::FloatExceptionWatch::FloatExceptionWatch() {
+  TakeFloatExceptions();
+  exception_watch = this;
 }
 
-Team::FaultWatch::~FaultWatch() { fault_watch = nullptr; }
+ThreadGroup::FloatExceptionWatch::~FloatExceptionWatch() { exception_watch = nullptr; }
 
 // OpenMP gives a thread the same helpers each time, and each has flags of its own.
-bool Team::FaultWatch::has_seen_fault() const {
-  if (members_ == 1) return TakeFaults();
+bool ThreadGroup::FloatExceptionWatch::has_seen_exception() const {
+  if (thread_count_ == 1) return TakeFloatExceptions();
   std::atomic<bool> has_seen = false;
-  OnEachMember(members_, [&] {
-    if (TakeFaults()) has_seen = true;
+  RunOnEachThread(thread_count_, [&] {
+    if (TakeFloatExceptions()) has_seen = true;
   });
   return has_seen;
 }

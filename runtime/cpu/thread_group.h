@@ -8,40 +8,41 @@ namespace graphtap {
 
 // The threads that one op runs on. They come from a budget of one for each core, which the whole
 // process shares: an op that is small, or that finds the cores busy, gets only its own thread.
-class Team {
+class ThreadGroup {
  public:
   // `limit` is SessionOptions::threads. `work` counts simple operations on one element; a
   // multiply-add in a matrix product is about a sixteenth of one.
-  Team(int limit, int64_t work);
-  Team() = default;  // Only this thread.
-  Team(const Team&) = delete;
-  ~Team();
+  ThreadGroup(int limit, int64_t work);
+  ThreadGroup() = default;  // Only this thread.
+  ThreadGroup(const ThreadGroup&) = delete;
+  ~ThreadGroup();
 
   int size() const { return size_; }
 
   // Splits [0, count) evenly. `visit` must not throw, or allocate tensors.
-  void Share(int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end)> visit) const;
+  void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end)> visit) const;
 
   // The same, and says which of size() members it is.
-  void ShareAmongMembers(
-      int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end, int member)> visit) const;
+  void ParallelForWithThreadIndex(
+      int64_t count,
+      absl::FunctionRef<void(int64_t begin, int64_t end, int thread_index)> visit) const;
 
   // Makes OpenMP code that this thread calls next, such as oneDNN's, use this team.
-  void Adopt() const;
+  void ConfigureOpenMp() const;
 
   // Tells whether this thread, or a team that it leads, has overflowed or made a NaN since then. It
   // can err, but only by saying so.
-  class FaultWatch {
+  class FloatExceptionWatch {
    public:
-    FaultWatch();
-    FaultWatch(const FaultWatch&) = delete;
-    ~FaultWatch();
+    FloatExceptionWatch();
+    FloatExceptionWatch(const FloatExceptionWatch&) = delete;
+    ~FloatExceptionWatch();
 
-    bool has_seen_fault() const;
+    bool has_seen_exception() const;
 
    private:
-    friend class Team;
-    int members_ = 1;  // Of the largest team.
+    friend class ThreadGroup;
+    int thread_count_ = 1;  // Of the largest team.
   };
 
  private:

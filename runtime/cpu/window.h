@@ -16,13 +16,13 @@ struct WindowAxis {
   int64_t Origin(int64_t out) const { return out * stride - pad_before; }
 
   // The taps that fall inside the input, as a range.
-  std::pair<int64_t, int64_t> Taps(int64_t out) const {
+  std::pair<int64_t, int64_t> PositionsInside(int64_t out) const {
     const int64_t origin = Origin(out);
     if (origin >= 0 && origin + span() <= input) return {0, size};
-    const auto taps_before = [&](int64_t at) {
+    const auto positions_before = [&](int64_t at) {
       return std::clamp<int64_t>((at - origin + dilation - 1) / dilation, 0, size);
     };
-    return {taps_before(0), taps_before(input)};
+    return {positions_before(0), positions_before(input)};
   }
 
   int64_t input = 1;
@@ -47,9 +47,10 @@ struct Window {
   }
 
   // Visits each tap that falls inside the input, for a range of output pixels or for all.
-  using Visitor = absl::FunctionRef<void(int64_t output_pixel, int64_t input_pixel, int64_t tap)>;
-  void ForEachTap(int64_t begin, int64_t end, Visitor visit) const;
-  void ForEachTap(Visitor visit) const { ForEachTap(0, output_pixels(), visit); }
+  using Visitor =
+      absl::FunctionRef<void(int64_t output_pixel, int64_t input_pixel, int64_t position)>;
+  void ForEachPosition(int64_t begin, int64_t end, Visitor visit) const;
+  void ForEachPosition(Visitor visit) const { ForEachPosition(0, output_pixels(), visit); }
 
   int rank = 2;
   std::array<WindowAxis, 3> axes;  // Depth, height and width. With rank 2 the first has size 1.

@@ -18,7 +18,7 @@ void Gather(const Window& window, const ImageRows input, int64_t y, int64_t begi
   const auto [depth, height, width] = window.axes;
   const int64_t channels = window.channels;
   const int64_t run = width.size * channels;
-  const auto [first_j, end_j] = height.Taps(y);
+  const auto [first_j, end_j] = height.PositionsInside(y);
   const int64_t overrun = (kLanes - run % kLanes) % kLanes;
   const bool is_solid = end_j - first_j == height.size && width.dilation == 1;
   for (int64_t x = begin; x < end; ++x, patches += height.size * run) {
@@ -31,7 +31,7 @@ void Gather(const Window& window, const ImageRows input, int64_t y, int64_t begi
       }
       continue;
     }
-    const auto [first_k, end_k] = width.Taps(x);
+    const auto [first_k, end_k] = width.PositionsInside(x);
     if (end_j - first_j < height.size || end_k - first_k < width.size)
       std::fill_n(patches, height.size * run, 0.F);
     for (int64_t j = first_j; j < end_j; ++j) {
@@ -54,8 +54,8 @@ void Pool(PoolRule rule, const Window& window, const float* input, float* out, i
   for (int64_t pixel = begin; pixel < end; ++pixel) {
     const auto [row, x] = std::div(pixel, width.output);
     const auto [image, y] = std::div(row, height.output);
-    const auto [first_j, end_j] = height.Taps(y);
-    const auto [first_k, end_k] = width.Taps(x);
+    const auto [first_j, end_j] = height.PositionsInside(y);
+    const auto [first_k, end_k] = width.PositionsInside(x);
     const int64_t origin =
         (image * height.input + height.Origin(y)) * width.input + width.Origin(x);
     const bool has_zero = rule == PoolRule::kLargestOrPadding &&

@@ -133,7 +133,7 @@ void TransformOutput(const Window& window, const Planes planes, int64_t row, Cor
 }  // namespace
 
 absl::Status Convolve(const Window& window, const float* input, const PackedMatrices& filter,
-                      const Epilogue& epilogue, float* out, const Team& team) {
+                      const Epilogue& epilogue, float* out, const ThreadGroup& workers) {
   const int64_t tiles = window.batch * TilesAlong(window.axes[1]) * TilesAlong(window.axes[2]);
   const int64_t batch = std::min(kTilesInBatch, tiles);
   const int64_t input_step = PlaneStep(batch, window.channels);
@@ -141,32 +141,34 @@ absl::Status Convolve(const Window& window, const float* input, const PackedMatr
   // The threads share one batch if that is all there is, so that each reads a part of the filter.
   const bool is_one_batch = tiles == batch;
   ASSIGN_OR_RETURN(Tensor scratch,
-                   Tensor::Allocate(DType::kFloat, {is_one_batch ? 1 : team.size(),
+                   Tensor::Allocate(DType::kFloat, {is_one_batch ? 1 : workers.size(),
                                                     kPoints * (input_step + output_step)}));
-  const auto run_batch = [&](int64_t first, int64_t count, int member, const Team& members) {
-    float* const memory = scratch.mutable_values<float>().data() + member * scratch.dim(1);
+  const auto run_batch = [&](int64_t first, int64_t count, int thread_index,
+                             const ThreadGroup& inner_workers) {
+    float* const memory = scratch.mutable_values<float>().data() + thread_index * scratch.dim(1);
     const Planes inputs{memory, input_step, window.channels};
     const Planes sums{memory + kPoints * input_step, output_step, window.output_channels};
-    members.Share(count, [&](int64_t begin, int64_t end) {
+    inner_workers.ParallelFor(count, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i)
         TransformInput(window, input, {window, first + i}, inputs, i);
     });
-    members.Share(kPoints, [&](int64_t begin, int64_t end) {
+    inner_workers.ParallelFor(kPoints, [&](int64_t begin, int64_t end) {
       for (int64_t point = begin; point < end; ++point)
         MultiplyPacked(inputs.Row(point, 0), count, filter.matrix(point), {}, sums.Row(point, 0),
                        {});
     });
-    members.Share(count, [&](int64_t begin, int64_t end) {
+    inner_workers.ParallelFor(count, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i)
         TransformOutput(window, sums, i, {window, first + i}, epilogue, out);
     });
   };
   if (is_one_batch) {
-    run_batch(0, tiles, 0, team);
+    run_batch(0, tiles, 0, workers);
     return absl::OkStatus();
   }
-  team.ShareAmongMembers(tiles, [&](int64_t begin, int64_t end, int member) {
-    for (; begin < end; begin += batch) run_batch(begin, std::min(batch, end - begin), member, {});
+  workers.ParallelForWithThreadIndex(tiles, [&](int64_t begin, int64_t end, int thread_index) {
+    for (; begin < end; begin += batch)
+      run_batch(begin, std::min(batch, end - begin), thread_index, {});
   });
   return absl::OkStatus();
 }
@@ -195,9 +197,9 @@ absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter) {
   std::vector<float> plane;  // One at a time, as all 16 would add much to a large model's peak.
   for (int point = 0; point < 16; ++point) {
     plane.assign(size, 0);
-    for (int tap = 0; tap < 9; ++tap) {
-      const float share = kShares[point / 4][tap / 3] * kShares[point % 4][tap % 3];
-      const float* const weights = filter.values<float>().data() + tap * size;
+    for (int position = 0; position < 9; ++position) {
+      const float share = kShares[point / 4][position / 3] * kShares[point % 4][position % 3];
+      const float* const weights = filter.values<float>().data() + position * size;
       for (int64_t i = 0; share != 0 && i < size; ++i) plane[i] += share * weights[i];
     }
     ASSIGN_OR_RETURN(
@@ -215,8 +217,8 @@ absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter) {
 
 absl::Status ConvolveByWinograd(const Window& window, const float* input,
                                 const PackedMatrices& filter, const Epilogue& epilogue, float* out,
-                                const Team& team) {
-  return HWY_DYNAMIC_DISPATCH(Convolve)(window, input, filter, epilogue, out, team);
+                                const ThreadGroup& workers) {
+  return HWY_DYNAMIC_DISPATCH(Convolve)(window, input, filter, epilogue, out, workers);
 }
 
 }  // namespace graphtap

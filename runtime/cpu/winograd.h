@@ -19,6 +19,6 @@ absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter);
 
 absl::Status ConvolveByWinograd(const Window& window, const float* input,
                                 const PackedMatrices& filter, const Epilogue& epilogue, float* out,
-                                const Team& team);
+                                const ThreadGroup& workers);
 
 }  // namespace graphtap

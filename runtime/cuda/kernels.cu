@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint32_t kThreadsInBlock = 128;
 
-struct GpuTeam {
+struct GpuThreads {
   __device__ uint32_t rank() const { return is_warp ? threadIdx.x % kWarpSize : 0; }
   __device__ uint32_t size() const { return is_warp ? kWarpSize : 1; }
 
@@ -38,7 +38,7 @@ struct GpuTeam {
   }
 
   // All the threads of a warp have the same item, so all of them get here.
-  __device__ float Share(Function combine, float value) const {
+  __device__ float AllReduce(Function combine, float value) const {
     for (uint32_t distance = size() / 2; distance > 0; distance /= 2) {
       value = Combine(combine, value, __shfl_xor_sync(0xffffffff, value, distance));
     }
@@ -50,11 +50,11 @@ struct GpuTeam {
 
 template <typename Work>
 __global__ void __launch_bounds__(kThreadsInBlock) RunItems(const __grid_constant__ Work work) {
-  GpuTeam team{UsesWarps(work)};
-  const uint32_t item = team.is_warp
+  GpuThreads threads{UsesWarps(work)};
+  const uint32_t item = threads.is_warp
                             ? blockIdx.x * (kThreadsInBlock / kWarpSize) + threadIdx.x / kWarpSize
                             : blockIdx.x * kThreadsInBlock + threadIdx.x;
-  if (item < CountItems(work)) Compute(work, item, team);
+  if (item < CountItems(work)) Compute(work, item, threads);
 }
 
 template <typename Work>

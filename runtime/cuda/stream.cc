@@ -34,7 +34,7 @@ class CudaStream final : public Stream {
 
   absl::Status Open() {
     RETURN_IF_FAILED(cudaStreamCreateWithFlags, main_.place(), cudaStreamNonBlocking);
-    RETURN_IF_FAILED(cudaStreamCreateWithFlags, aside_.place(), cudaStreamNonBlocking);
+    RETURN_IF_FAILED(cudaStreamCreateWithFlags, side_.place(), cudaStreamNonBlocking);
     RETURN_IF_FAILED(cudaEventCreateWithFlags, forked_.place(), cudaEventDisableTiming);
     RETURN_IF_FAILED(cudaEventCreateWithFlags, joined_.place(), cudaEventDisableTiming);
     const MutexLock lock(WholeDeviceMutex());
@@ -51,12 +51,12 @@ class CudaStream final : public Stream {
     bool is_fork_current = false;
     bool must_join = false;
     for (const Command& command : batch) {
-      if (command.is_aside && !is_fork_current) RETURN_IF_ERROR(Order(main_, forked_, aside_));
-      is_fork_current = command.is_aside;
-      must_join |= command.is_aside;
-      RETURN_IF_ERROR(Issue(command, command.is_aside ? aside_ : main_));
+      if (command.on_side_stream && !is_fork_current) RETURN_IF_ERROR(Order(main_, forked_, side_));
+      is_fork_current = command.on_side_stream;
+      must_join |= command.on_side_stream;
+      RETURN_IF_ERROR(Issue(command, command.on_side_stream ? side_ : main_));
     }
-    return must_join ? Order(aside_, joined_, main_) : absl::OkStatus();
+    return must_join ? Order(side_, joined_, main_) : absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Replay>> Capture(Batch batch) override {
@@ -99,7 +99,7 @@ class CudaStream final : public Stream {
   // A batch that failed to start in full has not joined its two streams.
   absl::Status Wait() override {
     RETURN_IF_FAILED(cudaStreamSynchronize, main_);
-    RETURN_IF_FAILED(cudaStreamSynchronize, aside_);
+    RETURN_IF_FAILED(cudaStreamSynchronize, side_);
     return absl::OkStatus();
   }
 
@@ -163,7 +163,7 @@ class CudaStream final : public Stream {
 
   const Services services_;
   Owned<cudaStream_t, cudaStreamDestroy> main_;
-  Owned<cudaStream_t, cudaStreamDestroy> aside_;
+  Owned<cudaStream_t, cudaStreamDestroy> side_;
   Event forked_;
   Event joined_;
   std::vector<Event> marks_;

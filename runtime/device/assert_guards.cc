@@ -14,9 +14,9 @@ TensorId SkipIdentities(const Body& body, TensorId id) {
 }
 
 // One Merge, and what leads to it.
-class SwitchGuard {
+class SwitchAssertGuard {
  public:
-  SwitchGuard(Body& body, int merge) : body_(body), merge_(merge) {}
+  SwitchAssertGuard(Body& body, int merge) : body_(body), merge_(merge) {}
 
   void Unwrap(const Registry& registry) {
     if (!FindAssert()) return;
@@ -28,9 +28,9 @@ class SwitchGuard {
       inputs.push_back(*outside);
     }
     if (SkipIdentities(body_, inputs[0]) != predicate_) return;
-    Uproot(merge_);
+    ClearRoots(merge_);
     check.inputs = std::move(inputs);
-    body_.Become(merge_, *registry.FindOp("NoOp"), {});
+    body_.ReplaceOp(merge_, *registry.FindOp("NoOp"), {});
     Operation& merge = body_[merge_];
     merge.outputs.clear();
     merge.flow = Flow::kNone;
@@ -74,7 +74,7 @@ class SwitchGuard {
   }
 
   // Lets Sweep drop the guard's own ops, unless something else needs them.
-  void Uproot(int merge) {
+  void ClearRoots(int merge) {
     std::set<int> seen;
     for (std::vector<int> unvisited = {merge}; !unvisited.empty();) {
       const Operation& op = body_[unvisited.back()];
@@ -118,9 +118,9 @@ bool IsAssertGuard(const Operation& op) {
          std::ranges::all_of(op.callees[1].function->graph->nodes(), is_harmless);
 }
 
-void UnwrapSwitchGuards(Body& body, const Registry& registry) {
+void UnwrapAssertGuards(Body& body, const Registry& registry) {
   for (int id = 0; id < body.size(); ++id) {
-    if (body[id].runs() && body[id].op == "Merge") SwitchGuard(body, id).Unwrap(registry);
+    if (body[id].runs() && body[id].op == "Merge") SwitchAssertGuard(body, id).Unwrap(registry);
   }
   RecountDeadness(body);
   body.Sweep();

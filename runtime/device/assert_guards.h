@@ -12,6 +12,6 @@ namespace graphtap::gpu {
 bool IsAssertGuard(const Operation& op);
 
 // Takes each Assert out of its guard of Switch and Merge ops. The body must be swept, and stays so.
-void UnwrapSwitchGuards(Body& body, const Registry& registry);
+void UnwrapAssertGuards(Body& body, const Registry& registry);
 
 }  // namespace graphtap::gpu

@@ -9,9 +9,9 @@ namespace {
 
 constexpr size_t kCommandsInBatch = 1024;
 // An idle device is given this many at once, to work on while the host gathers the rest.
-constexpr size_t kHeadStart = 8;
+constexpr size_t kCommandsInFirstBatch = 8;
 constexpr int kMaxBatchesUnderWay = 8;  // So that the host cannot run far past a timeout.
-constexpr size_t kMaxKnownBatches = 64;
+constexpr size_t kMaxCachedBatches = 64;
 
 }  // namespace
 
@@ -29,23 +29,23 @@ absl::Status CommandQueue::BeginStep(Profiler* profiler) {
   return absl::OkStatus();
 }
 
-void CommandQueue::GiveUpStream() {
-  known_.clear();
+void CommandQueue::ReleaseStream() {
+  cached_batches_.clear();
   if (stream_ != nullptr && status_.ok()) KeepSpareStream(backend_, std::move(stream_));
   stream_.reset();
 }
 
 void CommandQueue::Add(const Command& command, const Node* node) {
   // The end of a batch would make the main work wait for the work aside.
-  const bool may_start_early = batches_under_way_ == 0 && !has_work_aside_;
-  if (batch_.size() == (may_start_early ? kHeadStart : kCommandsInBatch)) EndBatch();
+  const bool may_start_early = batches_under_way_ == 0 && !has_side_work_;
+  if (batch_.size() == (may_start_early ? kCommandsInFirstBatch : kCommandsInBatch)) EndBatch();
   batch_.push_back(command);
   nodes_.push_back(node);
-  has_work_aside_ |= command.is_aside;
+  has_side_work_ |= command.on_side_stream;
 }
 
 void CommandQueue::Hold(Tensor tensor) {
-  if (has_work_aside_) held_.push_back(std::move(tensor));
+  if (has_side_work_) held_.push_back(std::move(tensor));
   if (held_.size() == kCommandsInBatch) EndBatch();
 }
 
@@ -61,7 +61,7 @@ void CommandQueue::EndBatch() {
   batch_.clear();
   nodes_.clear();
   held_.clear();
-  has_work_aside_ = false;
+  has_side_work_ = false;
 }
 
 absl::Status CommandQueue::Wait() {
@@ -78,16 +78,16 @@ absl::Status CommandQueue::StartOrReplay() {
   if (!may_replay_) return stream_->Start(batch_);
   // A graph must not outlive its memory, even if other memory comes to have the same address.
   const int64_t frees = backend_.frees;
-  if (frees != frees_) known_.clear();
+  if (frees != frees_) cached_batches_.clear();
   frees_ = frees;
-  const auto found = std::ranges::find(known_, batch_, &Known::batch);
-  if (found == known_.end()) {
+  const auto found = std::ranges::find(cached_batches_, batch_, &CachedBatch::batch);
+  if (found == cached_batches_.end()) {
     RETURN_IF_ERROR(stream_->Start(batch_));  // Only what has started in full can be captured.
-    if (known_.size() == kMaxKnownBatches) known_.pop_back();
-    known_.push_front({batch_});
+    if (cached_batches_.size() == kMaxCachedBatches) cached_batches_.pop_back();
+    cached_batches_.push_front({batch_});
     return absl::OkStatus();
   }
-  known_.splice(known_.begin(), known_, found);
+  cached_batches_.splice(cached_batches_.begin(), cached_batches_, found);
   if (!found->was_captured) {
     found->was_captured = true;
     absl::StatusOr<std::unique_ptr<Replay>> replay = stream_->Capture(batch_);

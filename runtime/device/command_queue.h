@@ -17,20 +17,20 @@ class CommandQueue {
   CommandQueue(Backend& backend, const Services& services, bool may_replay)
       : backend_(backend), services_(services), may_replay_(may_replay) {}
   CommandQueue(const CommandQueue&) = delete;
-  ~CommandQueue() { GiveUpStream(); }
+  ~CommandQueue() { ReleaseStream(); }
 
   // Gets a stream if it has none. With a profiler, each command is timed and nothing is replayed.
   absl::Status BeginStep(Profiler* profiler);
 
   // Between steps.
-  void GiveUpStream();
+  void ReleaseStream();
 
   // `node` may be null.
   void Add(const Command& command, const Node* node);
 
   // Keeps a tensor from being written over or reused until the commands aside so far are done.
   void Hold(Tensor tensor);
-  bool has_work_aside() const { return has_work_aside_; }
+  bool has_side_work() const { return has_side_work_; }
 
   absl::Status Wait();
   const absl::Status& status() const { return status_; }
@@ -38,7 +38,7 @@ class CommandQueue {
   char* staging() { return stream_->staging(); }
 
  private:
-  struct Known {
+  struct CachedBatch {
     std::vector<Command> batch;
     std::unique_ptr<Replay> replay;
     bool was_captured = false;
@@ -57,10 +57,10 @@ class CommandQueue {
   std::vector<Command> batch_;
   std::vector<const Node*> nodes_;
   std::vector<Tensor> held_;
-  bool has_work_aside_ = false;
+  bool has_side_work_ = false;
   int batches_under_way_ = 0;
-  std::list<Known> known_;  // The latest first.
-  int64_t frees_ = 0;       // The backend's count, when `known_` was last emptied.
+  std::list<CachedBatch> cached_batches_;  // The latest first.
+  int64_t frees_ = 0;  // The backend's count, when `cached_batches_` was last emptied.
 };
 
 }  // namespace graphtap::gpu

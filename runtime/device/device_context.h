@@ -10,16 +10,16 @@
 #include "runtime/plan/step.h"
 #include "runtime/tensor/device_storage.h"
 
-namespace graphtap {
+namespace graphtap::gpu {
 
 // What one running step has of a device: a stream, memory, and the reports that it has put off.
 // It is kept for later steps, and gives up its memory when another lane runs short. For one thread
 // at a time.
-class Lane final : public DeviceStorage, public StepDevice {
+class DeviceContext final : public DeviceStorage, public StepDevice {
  public:
-  Lane(gpu::Backend& backend, gpu::VariableLock& variable_lock, const SessionOptions& options);
-  Lane(const Lane&) = delete;
-  ~Lane();
+  DeviceContext(Backend& backend, VariableLock& variable_lock, const SessionOptions& options);
+  DeviceContext(const DeviceContext&) = delete;
+  ~DeviceContext();
 
   // Everything below happens inside `work`, and the device has finished when this returns. A
   // BufferPool must be in scope.
@@ -28,23 +28,23 @@ class Lane final : public DeviceStorage, public StepDevice {
   // While it lives, new tensors that fit the device are made there.
   class OpScope {
    public:
-    // Work `aside` may overlap with later ops. It must Touch all that it reads.
-    OpScope(Lane& lane, const Node& node, bool aside = false);
+    // Work `on_side_stream` may overlap with later ops. It must Touch all that it reads.
+    OpScope(DeviceContext& device_context, const Node& node, bool on_side_stream = false);
     OpScope(const OpScope&) = delete;
     ~OpScope();
 
    private:
-    Lane& lane_;
+    DeviceContext& device_context_;
   };
 
   // The lane whose OpScope this thread is in.
-  static Lane& Current();
+  static DeviceContext& Current();
 
   // Returns the context of a step that runs on a device.
-  static Lane& Of(const Step& step) { return *static_cast<Lane*>(step.device()); }
+  static DeviceContext& Of(const Step& step) { return *static_cast<DeviceContext*>(step.device()); }
 
-  void Touch(const Tensor& tensor);
-  void Add(const decltype(gpu::Command::work)& work);
+  void KeepAlive(const Tensor& tensor);
+  void Add(const decltype(Command::work)& work);
 
   absl::StatusOr<Tensor> Allocate(DType dtype, Shape shape, int64_t size) override;
   void Move(const Shape& shape, const Tensor* from, const View& from_view, Tensor& to,
@@ -73,28 +73,28 @@ class Lane final : public DeviceStorage, public StepDevice {
   // Between ops: lets a long step neither sit on its reports nor keep others from the variables.
   absl::Status Poll() override;
 
-  gpu::VariableLease& variables() { return variables_; }
+  VariableLease& variables() { return variables_; }
 
   // Between steps.
-  void Vacate() ABSL_LOCKS_EXCLUDED(mutex_);
+  void ReleaseResources() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  struct Arrival {
+  struct PendingDownload {
     Tensor tensor;
     uint64_t offset;
-    gpu::Copy copy;
+    Copy copy;
   };
 
   // Frees all that the process's idle lanes hold.
-  static void VacateIdleLanes();
+  static void ReleaseIdleContexts();
 
   void SetRunning(bool is_running) ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::Status RunAlone(Step& step, absl::FunctionRef<absl::Status()> work);
+  absl::Status RunAndFinish(Step& step, absl::FunctionRef<absl::Status()> work);
 
   // Room in one half of the staging memory, for as much of `bytes` as there can be.
-  absl::StatusOr<gpu::Copy> Stage(bool to_host, gpu::Address device, uint64_t bytes);
+  absl::StatusOr<Copy> Stage(bool to_host, Address device, uint64_t bytes);
 
-  gpu::Backend& backend_;
+  Backend& backend_;
   const uint64_t max_bytes_;
 
   // While a step runs, all the fields below are its thread's. Between steps another thread may free
@@ -102,18 +102,18 @@ class Lane final : public DeviceStorage, public StepDevice {
   Mutex mutex_;
   bool is_running_ ABSL_GUARDED_BY(mutex_) = false;
 
-  gpu::MemoryPool memory_;
-  gpu::CommandQueue queue_;
-  gpu::VariableLease variables_;
+  MemoryPool memory_;
+  CommandQueue queue_;
+  VariableLease variables_;
   Step* step_ = nullptr;
   const Node* node_ = nullptr;
-  bool is_aside_ = false;
-  std::vector<Tensor> touched_;
+  bool on_side_stream_ = false;
+  std::vector<Tensor> kept_alive_;
   std::array<uint64_t, 2> staged_bytes_{};
-  std::vector<Arrival> arrivals_;
+  std::vector<PendingDownload> pending_downloads_;
   std::deque<Report> reports_;
   bool is_reporting_ = false;
-  std::optional<absl::Duration> owing_since_;
+  std::optional<absl::Duration> deferring_since_;
 };
 
-}  // namespace graphtap
+}  // namespace graphtap::gpu

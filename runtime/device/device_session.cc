@@ -14,24 +14,24 @@ absl::StatusOr<std::unique_ptr<DeviceSession>> DeviceSession::Open() {
 
 DeviceSession::DeviceSession(Backend& backend)
     : backend_(backend),
-      lane_(backend, variable_lock_,
-            {.max_step_bytes = UINT64_MAX, .disabled_passes = {Pass::kReplay}}) {}
+      device_context_(backend, variable_lock_,
+                      {.max_step_bytes = UINT64_MAX, .disabled_passes = {Pass::kReplay}}) {}
 
-absl::Status DeviceSession::Run(absl::FunctionRef<absl::Status(Lane&)> work) {
+absl::Status DeviceSession::Run(absl::FunctionRef<absl::Status(DeviceContext&)> work) {
   const BufferPool::Owner pool = BufferPool::Create(UINT64_MAX);
   const BufferPool::Scope scope(pool.get());
   const RunOptions options;
   FrameCache frames;
-  Step step(options, /*threads=*/1, frames, &lane_);
-  absl::Status status = lane_.Run(step, [&] { return work(lane_); });
-  lane_.Vacate();
+  Step step(options, /*threads=*/1, frames, &device_context_);
+  absl::Status status = device_context_.Run(step, [&] { return work(device_context_); });
+  device_context_.ReleaseResources();
   return status;
 }
 
 absl::Status DeviceSession::RunWithVariables(absl::FunctionRef<absl::Status(VariableLease&)> work) {
-  return Run([&](Lane& lane) {
-    RETURN_IF_ERROR(lane.variables().Acquire([] { return absl::OkStatus(); }));
-    return work(lane.variables());
+  return Run([&](DeviceContext& device_context) {
+    RETURN_IF_ERROR(device_context.variables().Acquire([] { return absl::OkStatus(); }));
+    return work(device_context.variables());
   });
 }
 

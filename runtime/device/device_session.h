@@ -9,12 +9,12 @@ class DeviceSession {
  public:
   static absl::StatusOr<std::unique_ptr<DeviceSession>> Open();
 
-  std::unique_ptr<Lane> MakeLane(const SessionOptions& options) {
-    return std::make_unique<Lane>(backend_, variable_lock_, options);
+  std::unique_ptr<DeviceContext> MakeContext(const SessionOptions& options) {
+    return std::make_unique<DeviceContext>(backend_, variable_lock_, options);
   }
 
   // For work between steps, such as uploading weights. It is done when this returns.
-  absl::Status Run(absl::FunctionRef<absl::Status(Lane&)> work);
+  absl::Status Run(absl::FunctionRef<absl::Status(DeviceContext&)> work);
 
   // The same, while no step uses a variable.
   absl::Status RunWithVariables(absl::FunctionRef<absl::Status(VariableLease&)> work);
@@ -24,7 +24,7 @@ class DeviceSession {
 
   Backend& backend_;
   VariableLock variable_lock_;
-  Lane lane_;
+  DeviceContext device_context_;
 };
 
 }  // namespace graphtap::gpu

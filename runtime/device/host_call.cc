@@ -25,9 +25,9 @@ absl::StatusOr<std::vector<Tensor>> CallOnHost(const Kernel& kernel, const Node&
                                                std::vector<Tensor> inputs, Step& step) {
   if (std::ranges::any_of(inputs, &Tensor::on_device)) {
     for (Tensor& input : inputs) {
-      ASSIGN_OR_RETURN(input, Lane::Of(step).Fetch(input, &node));
+      ASSIGN_OR_RETURN(input, DeviceContext::Of(step).Fetch(input, &node));
     }
-    RETURN_IF_ERROR(Lane::Of(step).Synchronize());
+    RETURN_IF_ERROR(DeviceContext::Of(step).Synchronize());
   }
   return CallKernel(kernel, node, std::move(inputs), step);
 }

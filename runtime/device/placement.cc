@@ -22,8 +22,8 @@ bool IsIf(const Operation& op) { return absl::StripPrefix(op.op, "Stateless") ==
 
 class Placer {
  public:
-  Placer(Body& body, const PlacementOptions& options, Lane& lane)
-      : body_(body), options_(options), lane_(lane) {}
+  Placer(Body& body, const PlacementOptions& options, DeviceContext& device_context)
+      : body_(body), options_(options), device_context_(device_context) {}
 
   absl::Status Place() {
     for (int id = 0, count = body_.size(); id < count; ++id) {
@@ -31,7 +31,7 @@ class Placer {
       if (op.runs()) {
         op.role = ChooseRole(op);
         for (size_t i = 0; i < op.inputs.size(); ++i) {
-          ASSIGN_OR_RETURN(op.inputs[i], Bring(op.inputs[i], Needs(op, i)));
+          ASSIGN_OR_RETURN(op.inputs[i], CopyIfNeeded(op.inputs[i], Needs(op, i)));
         }
       }
       NoteOutputs(id);
@@ -56,8 +56,8 @@ class Placer {
   }
 
   bool IsReport(const Operation& op) const {
-    if (op.op == "Assert") return options_.guards;
-    if (IsIf(op)) return options_.guards && IsAssertGuard(op);
+    if (op.op == "Assert") return options_.defers_reports;
+    if (IsIf(op)) return options_.defers_reports && IsAssertGuard(op);
     return op.op == "Print" || op.op == "PrintV2" || op.op == "StringFormat" ||
            op.op == "CheckNumerics";
   }
@@ -82,7 +82,7 @@ class Placer {
   }
 
   bool IsOnlyReported(const Operation& op) const {
-    return options_.guards && std::ranges::all_of(op.readers, [&](int id) {
+    return options_.defers_reports && std::ranges::all_of(op.readers, [&](int id) {
              return id != Body::kResult && (body_[id].op == "PrintV2" || body_[id].op == "Assert");
            });
   }
@@ -110,12 +110,12 @@ class Placer {
     return op.role == Role::kAnywhere && is_condition ? Side::kHost : Side::kEither;
   }
 
-  absl::StatusOr<TensorId> Bring(TensorId id, Side side) {
+  absl::StatusOr<TensorId> CopyIfNeeded(TensorId id, Side side) {
     if (side == Side::kEither || !CanMove(body_[id.node].outputs[id.output]) || SideOf(id) == side)
       return id;
     if (side == Side::kHost) return CopyOf(id, kCopyToHost);
     if (body_[id.node].is_constant() && !copies_.contains({id, kCopyToDevice})) {
-      ASSIGN_OR_RETURN(Tensor value, lane_.Upload(body_[id.node].constant, nullptr));
+      ASSIGN_OR_RETURN(Tensor value, device_context_.Upload(body_[id.node].constant, nullptr));
       const TensorId copy = body_.AddConstant(std::move(value));
       body_[copy.node].name = body_[id.node].name;
       body_[copy.node].last_name = body_[id.node].last_name;
@@ -167,7 +167,7 @@ class Placer {
 
   Body& body_;
   const PlacementOptions& options_;
-  Lane& lane_;
+  DeviceContext& device_context_;
   std::map<TensorId, Side> sides_;
   std::map<std::pair<TensorId, absl::string_view>, TensorId> copies_;
   std::vector<int> order_;
@@ -175,7 +175,7 @@ class Placer {
 
 // Marks the ops whose results only reports read, so that the rest of the step need not wait for
 // them.
-void SetObserversAside(Body& body) {
+void MarkSideStreamOps(Body& body) {
   for (int id = body.size() - 1; id >= 0; --id) {
     Operation& op = body[id];
     if (!op.runs() || !op.op_def->is_pure || op.flow != Flow::kNone) continue;
@@ -183,12 +183,12 @@ void SetObserversAside(Body& body) {
         (op.role != Role::kDevice || AllDeviceOps().find(op.op)->second.uses_library)) {
       continue;
     }
-    op.is_aside = std::ranges::all_of(op.readers, [&](int reader_id) {
+    op.on_side_stream = std::ranges::all_of(op.readers, [&](int reader_id) {
       if (reader_id == Body::kResult) return false;
       const Operation& reader = body[reader_id];
       const bool hands_it_on = (reader.op == "Print" || reader.op == "CheckNumerics") &&
                                reader.inputs[0].node == id && !reader.readers.empty();
-      return reader.is_aside || (reader.role == Role::kReport && !hands_it_on);
+      return reader.on_side_stream || (reader.role == Role::kReport && !hands_it_on);
     });
   }
 }
@@ -196,8 +196,10 @@ void SetObserversAside(Body& body) {
 }  // namespace
 
 absl::Status Place(Body& body, const PlacementOptions& options, DeviceSession& device) {
-  RETURN_IF_ERROR(device.Run([&](Lane& lane) { return Placer(body, options, lane).Place(); }));
-  if (options.guards) SetObserversAside(body);
+  RETURN_IF_ERROR(device.Run([&](DeviceContext& device_context) {
+    return Placer(body, options, device_context).Place();
+  }));
+  if (options.defers_reports) MarkSideStreamOps(body);
   return absl::OkStatus();
 }
 

@@ -14,7 +14,7 @@ struct PlacementOptions {
   };
 
   Caller caller = Caller::kUser;
-  bool guards = true;  // Pass::kGuard.
+  bool defers_reports = true;  // Pass::kGuard.
   const Registry& registry;
 };
 

@@ -22,13 +22,13 @@ class Excerpt {
   static absl::StatusOr<Excerpt> Fetch(const Tensor& tensor, Style style, int64_t limit,
                                        const Node& node) {
     Excerpt excerpt{tensor};
-    Lane::Current().Touch(tensor);
+    DeviceContext::Current().KeepAlive(tensor);
     if (tensor.on_device() && limit >= 0 && limit < tensor.size()) {
       ASSIGN_OR_RETURN(excerpt.shown_, style == Style::kLeading
                                            ? excerpt.ExtractLeading(tensor, limit)
                                            : excerpt.ExtractEdges(tensor, limit));
     }
-    ASSIGN_OR_RETURN(excerpt.shown_, Lane::Current().Fetch(excerpt.shown_, &node));
+    ASSIGN_OR_RETURN(excerpt.shown_, DeviceContext::Current().Fetch(excerpt.shown_, &node));
     return excerpt;
   }
 
@@ -85,18 +85,19 @@ class Check final : public Kernel {
     const auto make = [this, &step, condition, inputs = InputsOf(context)] {
       return IsKnownToHold(condition) ? absl::OkStatus() : Fail(condition, inputs, step);
     };
-    return Lane::Of(step).Submit({&node_, /*can_fail=*/true, make},
-                                 may_wait_ && (is_numerics || context.input(0).on_device()));
+    return DeviceContext::Of(step).Submit(
+        {&node_, /*can_fail=*/true, make},
+        may_wait_ && (is_numerics || context.input(0).on_device()));
   }
 
  private:
   // Nothing for numbers on the host, which the CPU's kernel must look at.
   absl::StatusOr<Tensor> FetchCondition(const KernelContext& context, bool is_numerics) const {
-    Lane& lane = Lane::Of(context.step());
-    const Lane::OpScope scope(lane, node_, /*aside=*/true);
+    DeviceContext& device_context = DeviceContext::Of(context.step());
+    const DeviceContext::OpScope scope(device_context, node_, /*on_side_stream=*/true);
     const Tensor& input = context.input(0);
-    lane.Touch(input);
-    if (!is_numerics) return lane.Fetch(input, &node_);
+    device_context.KeepAlive(input);
+    if (!is_numerics) return device_context.Fetch(input, &node_);
     return input.on_device() && input.size() > 0 ? FetchIsAllFinite(input, node_) : Tensor();
   }
 
@@ -105,7 +106,8 @@ class Check final : public Kernel {
     if (!absl::EndsWith(node_.op, "If")) {
       return CallOnHost(*on_cpu_, node_, std::move(inputs), step).status();
     }
-    RETURN_IF_ERROR(Lane::Of(step).Synchronize());  // The branch may read what was computed aside.
+    RETURN_IF_ERROR(
+        DeviceContext::Of(step).Synchronize());  // The branch may read what was computed aside.
     return CallKernel(*on_cpu_, node_, std::move(inputs), step).status();
   }
 
@@ -132,12 +134,13 @@ class Text final : public Kernel {
     ASSIGN_OR_RETURN(std::vector<Excerpt> excerpts, FetchExcerpts(context));
     const auto make = [this, &step = context.step(), excerpts = std::move(excerpts),
                        text = is_print_ ? Tensor() : output] { return Make(excerpts, text, step); };
-    return Lane::Of(context.step()).Submit({&node_, /*can_fail=*/false, make}, may_wait_);
+    return DeviceContext::Of(context.step()).Submit({&node_, /*can_fail=*/false, make}, may_wait_);
   }
 
  private:
   absl::StatusOr<std::vector<Excerpt>> FetchExcerpts(const KernelContext& context) const {
-    const Lane::OpScope scope(Lane::Of(context.step()), node_, /*aside=*/true);
+    const DeviceContext::OpScope scope(DeviceContext::Of(context.step()), node_,
+                                       /*on_side_stream=*/true);
     const auto style = is_print_ ? Excerpt::Style::kLeading : Excerpt::Style::kEdges;
     std::vector<Excerpt> excerpts;
     for (int i = is_print_ ? 1 : 0; i < context.input_count(); ++i) {
@@ -174,7 +177,7 @@ KernelOr MakeLine(const Node& node, std::shared_ptr<const Kernel> on_cpu, bool m
     const auto make = [&node, &on_cpu, &step = context.step(), line = context.input(0)] {
       return CallKernel(*on_cpu, node, {line}, step).status();
     };
-    return Lane::Of(context.step())
+    return DeviceContext::Of(context.step())
         .Submit({&node, to_file || context.input(0).rank() != 0, make}, may_wait);
   });
 }

@@ -10,19 +10,20 @@ namespace graphtap::gpu {
 namespace {
 
 absl::Status AcquireVariables(Step& step) {
-  return Lane::Of(step).variables().Acquire([&] { return step.CheckNotStopped(); });
+  return DeviceContext::Of(step).variables().Acquire([&] { return step.CheckNotStopped(); });
 }
 
 // An effect must not happen if an assert before it has failed, nor overtake a print. Nobody can
 // tell when a variable is read, or whether it is written before a print or after.
-absl::Status MakeEarlierReports(const Node& node, Lane& lane) {
+absl::Status MakeEarlierReports(const Node& node, DeviceContext& device_context) {
   if (node.op == "ReadVariableOp" || node.op == "ResourceGather") return absl::OkStatus();
-  return node.op_def->writes_variables ? lane.MakeReportsThatCanFail() : lane.MakeReports();
+  return node.op_def->writes_variables ? device_context.MakeReportsThatCanFail()
+                                       : device_context.MakeReports();
 }
 
 // Before a CPU kernel uses the objects that it is given.
-absl::Status BringVariablesHome(const KernelContext& context) {
-  VariableLease& variables = Lane::Of(context.step()).variables();
+absl::Status SyncVariablesToHost(const KernelContext& context) {
+  VariableLease& variables = DeviceContext::Of(context.step()).variables();
   bool has_variables = false;
   bool has_other_objects = false;
   for (int i = 0; i < context.input_count(); ++i) {
@@ -34,7 +35,7 @@ absl::Status BringVariablesHome(const KernelContext& context) {
     has_variables = true;
     RETURN_IF_ERROR(AcquireVariables(context.step()));
     RETURN_IF_ERROR(
-        variables.BringHome(*variable, context.node().op_def->writes_variables, &context.node()));
+        variables.SyncToHost(*variable, context.node().op_def->writes_variables, &context.node()));
   }
   // It may be about to wait for a queue, which a step that needs the variables is to fill.
   return has_other_objects && !has_variables ? variables.Release() : absl::OkStatus();
@@ -42,30 +43,30 @@ absl::Status BringVariablesHome(const KernelContext& context) {
 
 KernelOr MakeHostEffect(std::shared_ptr<const Kernel> kernel) {
   return MakeKernel([kernel = std::move(kernel)](KernelContext& context) {
-    RETURN_IF_ERROR(MakeEarlierReports(context.node(), Lane::Of(context.step())));
-    RETURN_IF_ERROR(BringVariablesHome(context));
+    RETURN_IF_ERROR(MakeEarlierReports(context.node(), DeviceContext::Of(context.step())));
+    RETURN_IF_ERROR(SyncVariablesToHost(context));
     return kernel->Compute(context);
   });
 }
 
 KernelOr MakeCopy(absl::string_view how) {
-  auto copy = &Lane::Fetch;
-  if (how == kCopyToDevice) copy = &Lane::Upload;
-  if (how == kCopyToHost) copy = &Lane::Download;
+  auto copy = &DeviceContext::Fetch;
+  if (how == kCopyToDevice) copy = &DeviceContext::Upload;
+  if (how == kCopyToHost) copy = &DeviceContext::Download;
   return MakeKernel([copy](KernelContext& context) {
-    return context.SetOutput(0,
-                             (Lane::Of(context.step()).*copy)(context.input(0), &context.node()));
+    return context.SetOutput(
+        0, (DeviceContext::Of(context.step()).*copy)(context.input(0), &context.node()));
   });
 }
 
 class DeviceKernel final : public Kernel {
  public:
-  DeviceKernel(gpu::Compute compute, std::shared_ptr<const Kernel> on_cpu, bool is_aside)
-      : compute_(std::move(compute)), on_cpu_(std::move(on_cpu)), is_aside_(is_aside) {}
+  DeviceKernel(gpu::Compute compute, std::shared_ptr<const Kernel> on_cpu, bool on_side_stream)
+      : compute_(std::move(compute)), on_cpu_(std::move(on_cpu)), on_side_stream_(on_side_stream) {}
 
   absl::Status Compute(KernelContext& context) const override {
     if (!context.node().op_def->is_pure) {
-      RETURN_IF_ERROR(MakeEarlierReports(context.node(), Lane::Of(context.step())));
+      RETURN_IF_ERROR(MakeEarlierReports(context.node(), DeviceContext::Of(context.step())));
       RETURN_IF_ERROR(AcquireVariables(context.step()));
     }
     const absl::Status status = RunOnDevice(context);
@@ -74,32 +75,33 @@ class DeviceKernel final : public Kernel {
 
  private:
   absl::Status RunOnDevice(KernelContext& context) const {
-    Lane& lane = Lane::Of(context.step());
-    const Lane::OpScope scope(lane, context.node(), is_aside_);
+    DeviceContext& device_context = DeviceContext::Of(context.step());
+    const DeviceContext::OpScope scope(device_context, context.node(), on_side_stream_);
     for (int i = 0; i < context.input_count(); ++i) {
       const Tensor& input = context.input(i);
       if (compute_ != nullptr && input.on_device() && input.size() == 0) return Decline();
-      lane.Touch(input);
+      device_context.KeepAlive(input);
     }
     return compute_ != nullptr ? compute_(context) : on_cpu_->Compute(context);
   }
 
   absl::Status FallBack(KernelContext& context) const {
     const Node& node = context.node();
-    Lane& lane = Lane::Of(context.step());
-    RETURN_IF_ERROR(BringVariablesHome(context));
+    DeviceContext& device_context = DeviceContext::Of(context.step());
+    RETURN_IF_ERROR(SyncVariablesToHost(context));
     ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                      CallOnHost(*on_cpu_, node, InputsOf(context), context.step()));
     for (int i = 0; i < std::ssize(outputs); ++i) {
       const bool moves = FitsDevice(outputs[i].dtype());
-      RETURN_IF_ERROR(context.SetOutput(i, moves ? lane.Upload(outputs[i], &node) : outputs[i]));
+      RETURN_IF_ERROR(
+          context.SetOutput(i, moves ? device_context.Upload(outputs[i], &node) : outputs[i]));
     }
     return absl::OkStatus();
   }
 
   const gpu::Compute compute_;
   const std::shared_ptr<const Kernel> on_cpu_;
-  const bool is_aside_;
+  const bool on_side_stream_;
 };
 
 KernelOr MakeCpuKernel(KernelSetup setup, const Registry& registry) {
@@ -117,13 +119,13 @@ KernelOr MakeDeviceKernel(const Operation& op, const KernelSetup& setup,
                           std::shared_ptr<const Kernel> on_cpu, DeviceSession& device) {
   Compute compute;
   if (const auto& create = AllDeviceOps().find(op.op)->second.create; create != nullptr) {
-    RETURN_IF_ERROR(device.Run([&](Lane& lane) {
-      const Lane::OpScope scope(lane, op);
+    RETURN_IF_ERROR(device.Run([&](DeviceContext& device_context) {
+      const DeviceContext::OpScope scope(device_context, op);
       ASSIGN_OR_RETURN(compute, create(setup));
       return absl::OkStatus();
     }));
   }
-  return std::make_unique<DeviceKernel>(std::move(compute), std::move(on_cpu), op.is_aside);
+  return std::make_unique<DeviceKernel>(std::move(compute), std::move(on_cpu), op.on_side_stream);
 }
 
 }  // namespace

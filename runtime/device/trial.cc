@@ -23,29 +23,29 @@ constexpr int kComparisonsOfAnOp = 2;  // Of one in a loop.
 constexpr int kMaxSkipsOfAnOp = 1000;
 
 struct Precision {
-  double tolerance;  // As a share of a number's size.
-  float nudge;       // Several times what rounding does to one number.
+  double tolerance;    // As a share of a number's size.
+  float perturbation;  // Several times what rounding does to one number.
 };
 constexpr Precision kFloats = {1e-3, 1e-5F};
 constexpr Precision kElevenBits = {2e-2, 4e-3F};  // Halves, and TF32.
 
 using Tensors = std::vector<Tensor>;
 
-absl::StatusOr<Tensors> ToHost(Tensors tensors, const Node& node, Lane& lane) {
+absl::StatusOr<Tensors> ToHost(Tensors tensors, const Node& node, DeviceContext& device_context) {
   for (Tensor& tensor : tensors) {
-    ASSIGN_OR_RETURN(tensor, lane.Fetch(tensor, &node));
+    ASSIGN_OR_RETURN(tensor, device_context.Fetch(tensor, &node));
   }
-  RETURN_IF_ERROR(lane.Synchronize());
+  RETURN_IF_ERROR(device_context.Synchronize());
   return tensors;
 }
 
-absl::StatusOr<Tensor> Nudged(const Tensor& tensor, float nudge, std::mt19937& random) {
+absl::StatusOr<Tensor> Perturbed(const Tensor& tensor, float perturbation, std::mt19937& random) {
   if (!IsReal(tensor.dtype())) return tensor;
   ASSIGN_OR_RETURN(const Tensor floats, CastTo(tensor, DType::kFloat));
-  ASSIGN_OR_RETURN(Tensor nudged, Cloned(floats));
-  std::uniform_real_distribution factor(1 - nudge, 1 + nudge);
-  for (float& x : nudged.mutable_values<float>()) x *= factor(random);
-  return CastTo(nudged, tensor.dtype());
+  ASSIGN_OR_RETURN(Tensor perturbed, Cloned(floats));
+  std::uniform_real_distribution factor(1 - perturbation, 1 + perturbation);
+  for (float& x : perturbed.mutable_values<float>()) x *= factor(random);
+  return CastTo(perturbed, tensor.dtype());
 }
 
 absl::StatusOr<double> LargestChange(const Tensor& before, const Tensor& after) {
@@ -68,11 +68,12 @@ struct Reference {
     std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
     double largest = 0;
     for (int i = 0; i < kTries; ++i) {
-      Tensors nudged;
+      Tensors perturbed;
       for (const Tensor& input : inputs) {
-        ASSIGN_OR_RETURN(nudged.emplace_back(), Nudged(input, precision.nudge, random));
+        ASSIGN_OR_RETURN(perturbed.emplace_back(),
+                         Perturbed(input, precision.perturbation, random));
       }
-      ASSIGN_OR_RETURN(const Tensors moved, CallKernel(kernel, node, std::move(nudged), step));
+      ASSIGN_OR_RETURN(const Tensors moved, CallKernel(kernel, node, std::move(perturbed), step));
       ASSIGN_OR_RETURN(const double change, LargestChange(outputs[output], moved[output]));
       largest = std::max(largest, change);
     }
@@ -123,7 +124,7 @@ absl::Status MakeUpElements(KernelContext& context) {
 }
 
 // A random op sees for itself that it is in a trial.
-bool LeavesNoTrace(const Operation& op) {
+bool HasNoLastingEffect(const Operation& op) {
   if (op.role == Role::kReport) return false;
   return op.op_def->is_pure || op.op_def->changes_nothing || op.op_def->attrs.contains("seed2") ||
          absl::EndsWith(op.op, "FIFOQueueV2") || op.op == "QueueSizeV2" ||
@@ -161,7 +162,7 @@ class Trial::Wrapper final : public Kernel {
     Trial* const trial = context.step().trial();
     if (trial == nullptr) return kernel_->Compute(context);
     const int visits = ++trial->visits_[&op_];
-    if (!LeavesNoTrace(op_)) {
+    if (!HasNoLastingEffect(op_)) {
       return visits > kMaxSkipsOfAnOp ? absl::AbortedError("a loop does not end")
                                       : Skip(op_, context);
     }
@@ -173,10 +174,10 @@ class Trial::Wrapper final : public Kernel {
   absl::Status RunAndCompare(KernelContext& context, Trial& trial) const {
     Step& step = context.step();
     ASSIGN_OR_RETURN(const Tensors outputs, CallKernel(*kernel_, op_, InputsOf(context), step));
-    ASSIGN_OR_RETURN(const Tensors on_gpu, ToHost(outputs, op_, Lane::Of(step)));
+    ASSIGN_OR_RETURN(const Tensors on_gpu, ToHost(outputs, op_, DeviceContext::Of(step)));
     const bool is_coarse = allow_tf32_ || std::ranges::count(op_.input_dtypes, DType::kHalf) > 0;
     Reference reference{*on_cpu_, op_, step, is_coarse ? kElevenBits : kFloats};
-    ASSIGN_OR_RETURN(reference.inputs, ToHost(InputsOf(context), op_, Lane::Of(step)));
+    ASSIGN_OR_RETURN(reference.inputs, ToHost(InputsOf(context), op_, DeviceContext::Of(step)));
     ASSIGN_OR_RETURN(reference.outputs, CallKernel(*on_cpu_, op_, reference.inputs, step));
     for (int i = 0; i < std::ssize(outputs); ++i) {
       ASSIGN_OR_RETURN(const std::string mismatch, reference.Compare(i, on_gpu[i]));

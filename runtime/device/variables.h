@@ -7,10 +7,9 @@
 #include "graphtap/base/mutex.h"
 #include "graphtap/runtime/resources.h"
 
-namespace graphtap {
-class Lane;
+namespace graphtap::gpu {
 
-namespace gpu {
+class DeviceContext;
 
 // Whether a device may hold variables of that dtype.
 inline bool IsReal(DType dtype) { return dtype == DType::kFloat || dtype == DType::kHalf; }
@@ -25,13 +24,14 @@ class VariableLock {
  private:
   Mutex mutex_;
   CondVar changed_;
-  std::list<const void*> line_ ABSL_GUARDED_BY(mutex_);  // The first has the lock.
+  std::list<const void*> waiters_ ABSL_GUARDED_BY(mutex_);  // The first has the lock.
 };
 
 // One lane's turn. Acquire it, outside any OpScope, before the other calls.
 class VariableLease {
  public:
-  VariableLease(Lane& lane, VariableLock& lock) : lane_(lane), lock_(lock) {}
+  VariableLease(DeviceContext& device_context, VariableLock& lock)
+      : device_context_(device_context), lock_(lock) {}
 
   absl::Status Acquire(absl::FunctionRef<absl::Status()> check);
   absl::Status Release();
@@ -48,21 +48,20 @@ class VariableLease {
   void Assign(Variable& variable, const Tensor& value);
 
   // Brings `variable.value` up to date, for code that knows no device.
-  absl::Status BringHome(Variable& variable, bool will_change, const Node* node);
+  absl::Status SyncToHost(Variable& variable, bool will_change, const Node* node);
 
  private:
-  absl::Status SendOut(Variable& variable, DType dtype, const Node& node);
-  void Borrow(const Tensor& value);
+  absl::Status SyncToDevice(Variable& variable, DType dtype, const Node& node);
+  void Retain(const Tensor& value);
 
-  Lane& lane_;
+  DeviceContext& device_context_;
   VariableLock& lock_;
   bool is_held_ = false;
 
   // Values that this step may still read after its turn. While they are here they count as shared,
   // so another stream neither writes over them nor reuses their memory.
-  absl::flat_hash_map<const Object*, Tensor> borrowed_;
-  size_t borrowed_at_last_trim_ = 0;
+  absl::flat_hash_map<const Object*, Tensor> retained_;
+  size_t retained_at_last_trim_ = 0;
 };
 
-}  // namespace gpu
-}  // namespace graphtap
+}  // namespace graphtap::gpu

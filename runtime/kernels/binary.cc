@@ -25,14 +25,14 @@ absl::Status IncompatibleShapes(const Shape& x, const Shape& y) {
 void RunBinaryLoop(BinaryLoop loop, const Tensor& x, const Tensor& y, Tensor& out, int threads) {
   const int64_t size = out.size();
   if (size == 1) return loop(x, y, {.length = 1}, out);
-  const Team team(threads, size / 4);
+  const ThreadGroup workers(threads, size / 4);
   const auto is_flat = [&](const Tensor& operand) {
     return operand.size() == size || operand.size() == 1;
   };
   if (is_flat(x) && is_flat(y)) {
     const int64_t x_step = x.size() == size ? 1 : 0;
     const int64_t y_step = y.size() == size ? 1 : 0;
-    return team.Share(size, [&](int64_t begin, int64_t end) {
+    return workers.ParallelFor(size, [&](int64_t begin, int64_t end) {
       loop(x, y, {begin, end - begin, {begin * x_step, begin * y_step}, {x_step, y_step}}, out);
     });
   }
@@ -42,7 +42,7 @@ void RunBinaryLoop(BinaryLoop loop, const Tensor& x, const Tensor& y, Tensor& ou
   if (size == 0) return;
   size_t axis = 0;
   while (out.shape()[axis] == 1) ++axis;
-  team.Share(out.shape()[axis], [&](int64_t begin, int64_t end) {
+  workers.ParallelFor(out.shape()[axis], [&](int64_t begin, int64_t end) {
     Shape part = out.shape();
     part[axis] = end - begin;
     WalkStrided(part, x_strides, y_strides, [&](Stretch stretch) {

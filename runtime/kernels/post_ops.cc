@@ -37,39 +37,39 @@ FloatMap::Kind ActivationNamed(absl::string_view name) {
   return found == kKinds.end() ? kNone : found->second;
 }
 
-absl::StatusOr<Tail> Tail::Create(const Node& node) {
-  Tail tail;
-  if (!node.op_def->attrs.contains("fused_ops")) return tail;
+absl::StatusOr<PostOps> PostOps::Create(const Node& node) {
+  PostOps post_ops;
+  if (!node.op_def->attrs.contains("fused_ops")) return post_ops;
   if (!IsOneOf(kFloatTypes, node.outputs[0].dtype)) return NoKernelFor(node.outputs[0].dtype);
-  tail.epsilon_ = node.Get<float>("epsilon");
+  post_ops.epsilon_ = node.Get<float>("epsilon");
   int input = 2;
   for (const std::string& name : node.Get<std::vector<std::string>>("fused_ops")) {
     const FloatMap activation{ActivationNamed(name), node.Get<float>("leakyrelu_alpha")};
     if (activation.kind != FloatMap::kNone) {
-      tail.stages_.push_back({Kind::kActivation, 0, activation});
+      post_ops.stages_.push_back({Kind::kActivation, 0, activation});
     } else if (name == "FusedBatchNorm") {
-      tail.stages_.push_back({Kind::kBatchNorm, input});
+      post_ops.stages_.push_back({Kind::kBatchNorm, input});
       input += 4;
     } else if (name == kScaleAndShift) {
-      tail.stages_.push_back({Kind::kScale, input});
+      post_ops.stages_.push_back({Kind::kScale, input});
       input += 2;
     } else if (name == "BiasAdd") {
-      tail.stages_.push_back({Kind::kBias, input++});
+      post_ops.stages_.push_back({Kind::kBias, input++});
     } else if (name == "Add") {
-      tail.stages_.push_back({Kind::kAdd, input++});
+      post_ops.stages_.push_back({Kind::kAdd, input++});
     } else if (name == "Reshape") {
-      tail.stages_.push_back({Kind::kReshape, input++});
+      post_ops.stages_.push_back({Kind::kReshape, input++});
     } else {
       return absl::UnimplementedError("Fusion is not implemented: " + name);
     }
   }
-  if (input == std::ssize(node.inputs)) return tail;
+  if (input == std::ssize(node.inputs)) return post_ops;
   return InvalidArgument("the fused_ops take ", input - 2, " argument(s), and the node has ",
                          node.inputs.size() - 2);
 }
 
-absl::StatusOr<Tail::Result> Tail::Begin(const KernelContext& context, DType dtype,
-                                         Shape shape) const {
+absl::StatusOr<PostOps::Result> PostOps::Begin(const KernelContext& context, DType dtype,
+                                               Shape shape) const {
   ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
   const int64_t channels = shape.back();
   const auto is_vector = [&](const Tensor& tensor) {
@@ -108,8 +108,8 @@ absl::StatusOr<Tail::Result> Tail::Begin(const KernelContext& context, DType dty
   return result;
 }
 
-absl::StatusOr<Tensor> Tail::Apply(const Stage& stage, const KernelContext& context,
-                                   Tensor value) const {
+absl::StatusOr<Tensor> PostOps::Apply(const Stage& stage, const KernelContext& context,
+                                      Tensor value) const {
   const auto argument = [&](int index) -> const Tensor& {
     return context.input(stage.input + index);
   };
@@ -139,7 +139,7 @@ absl::StatusOr<Tensor> Tail::Apply(const Stage& stage, const KernelContext& cont
   return value;
 }
 
-absl::Status Tail::Finish(KernelContext& context, Result result) const {
+absl::Status PostOps::Finish(KernelContext& context, Result result) const {
   for (const Stage& stage : std::span(stages_).subspan(result.steps_done)) {
     ASSIGN_OR_RETURN(result.tensor, Apply(stage, context, std::move(result.tensor)));
   }

@@ -7,7 +7,7 @@
 namespace graphtap {
 
 // The end of the signature of an op that has a tail.
-inline constexpr const char* kTailAttrs =
+inline constexpr const char* kPostOpAttrs =
     ", fused_ops: strings?, num_args=0, epsilon=0.0001, leakyrelu_alpha=0.2";
 
 // The name in `fused_ops` for a factor and a term for each channel, which are its two arguments.
@@ -20,10 +20,10 @@ FloatMap::Kind ActivationNamed(absl::string_view name);
 // BiasAdd, Add, ScaleAndShift, FusedBatchNorm and activations. As many as the shapes allow go into
 // the epilogue, and the rest are done afterwards, so that any broadcast gives what the separate ops
 // would.
-class Tail {
+class PostOps {
  public:
   // Empty for a node with no `fused_ops`.
-  static absl::StatusOr<Tail> Create(const Node& node);
+  static absl::StatusOr<PostOps> Create(const Node& node);
 
   struct Result {
     Tensor tensor;  // For the product to fill.

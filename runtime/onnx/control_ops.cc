@@ -7,38 +7,38 @@
 namespace graphtap::onnx {
 namespace {
 
-Syms If(const Call& call) {
+Syms If(const SourceNode& node) {
   const auto branch = [&](const char* name) {
-    return [&call, name] { return call.surroundings.ImportSubgraph(call.Required(name).g(), {}); };
+    return [&node, name] { return node.context.ImportSubgraph(node.Required(name).g(), {}); };
   };
-  return call.b.If(call[0].Scalar(), branch("then_branch"), branch("else_branch"));
+  return node.b.If(node[0].Scalar(), branch("then_branch"), branch("else_branch"));
 }
 
 // The values are whether it goes on, the turn's number, the body's condition, what it carries, and
 // a list for each thing that it scans.
-Syms Loop(const Call& call) {
+Syms Loop(const SourceNode& node) {
   constexpr size_t kFirstCarried = 3;
-  Builder& b = call.b;
-  const proto::onnx::Graph& graph = call.Required("body").g();
-  const size_t carried = std::max<size_t>(call.inputs.size(), 2) - 2;
+  Builder& b = node.b;
+  const proto::onnx::Graph& graph = node.Required("body").g();
+  const size_t carried = std::max<size_t>(node.inputs.size(), 2) - 2;
   const size_t first_list = kFirstCarried + carried;
   if (std::cmp_less(graph.output_size(), 1 + carried))
     return {b.Fail(InvalidArgument("its body has too few outputs"))};
   const Sym yes = b.Const(Tensor::Scalar(true));
-  const Sym limit = call.Optional(0) ? call[0].Scalar() : b.Int(INT64_MAX);
+  const Sym limit = node.Optional(0) ? node[0].Scalar() : b.Int(INT64_MAX);
   const auto goes_on = [&](const Sym& turn, const Sym& holds) {
     const Sym has_turns = turn.To("Less", {limit});
-    return call.Optional(1) ? has_turns.To("LogicalAnd", {holds.Scalar()}) : has_turns;
+    return node.Optional(1) ? has_turns.To("LogicalAnd", {holds.Scalar()}) : has_turns;
   };
-  Syms start = {{}, b.Int(0), call.Optional(1) ? call[1] : yes};
+  Syms start = {{}, b.Int(0), node.Optional(1) ? node[1] : yes};
   start[0] = goes_on(start[1], start[2]);
-  for (size_t i = 0; i < carried; ++i) start.push_back(call[2 + i]);
+  for (size_t i = 0; i < carried; ++i) start.push_back(node[2 + i]);
   std::vector<DType> dtypes(graph.output_size() + 2, DType::kVariant);
   std::ranges::transform(start, dtypes.begin(), &Sym::dtype);
 
   std::vector<DType> scanned;
   const auto body = [&](Syms values) {
-    const Syms made = call.surroundings.ImportSubgraph(
+    const Syms made = node.context.ImportSubgraph(
         graph, {values.begin() + 1, values.begin() + static_cast<ptrdiff_t>(first_list)});
     for (size_t i = 0; i < made.size(); ++i) {
       Sym& value = values[2 + i];

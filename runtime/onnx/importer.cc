@@ -50,7 +50,7 @@ std::vector<std::string> ListOutputs(const Messages& nodes) {
   return names;
 }
 
-class Importer final : public Surroundings {
+class Importer final : public ImportContext {
  public:
   Importer(const proto::onnx::Model& model, const std::string& directory, Device device,
            Builder& builder)
@@ -132,7 +132,7 @@ class Importer final : public Surroundings {
   // A graph, or a call of one of the model's functions, which is put in place.
   struct Level {
     std::string prefix;
-    const Call* caller = nullptr;
+    const SourceNode* caller = nullptr;
     const Level* outer = nullptr;  // Whose values it sees. A function sees only its own.
     int64_t opset = 0;
     absl::flat_hash_map<std::string, std::string> node_names;
@@ -248,32 +248,32 @@ class Importer final : public Surroundings {
     return count->second;
   }
 
-  Call Describe(const proto::onnx::Node& node) {
-    Call call{b_, *this, levels_.back().opset};
+  SourceNode Describe(const proto::onnx::Node& node) {
+    SourceNode source{b_, *this, levels_.back().opset};
     for (const std::string& name : node.input())
-      call.inputs.push_back(name.empty() ? Sym() : LookUp(name));
+      source.inputs.push_back(name.empty() ? Sym() : LookUp(name));
     for (int k = 0; k < node.output_size(); ++k) {
-      if (!node.output(k).empty()) call.output_count = k + 1;
+      if (!node.output(k).empty()) source.output_count = k + 1;
     }
-    const Call* const caller = levels_.back().caller;
+    const SourceNode* const caller = levels_.back().caller;
     for (const auto& attribute : node.attribute()) {
       const bool refers = attribute.has_ref_attr_name() && caller != nullptr;
       const auto* const value = refers ? caller->Find(attribute.ref_attr_name()) : &attribute;
       if (!refers && attribute.has_g()) homes_[&attribute.g()] = &levels_.back();
-      if (value != nullptr) call.attributes[attribute.name()] = value;
+      if (value != nullptr) source.attributes[attribute.name()] = value;
     }
-    return call;
+    return source;
   }
 
   void AddNode(const proto::onnx::Node& node) {
-    Call call = Describe(node);
+    SourceNode source = Describe(node);
     if (!b_.status().ok()) return;
     const auto function = functions_.find(KeyOf(node.domain(), node.op_type(), node.overload()));
     const auto op = AllOps().ops().find(node.op_type());
     const bool is_known =
         IsStandard(node.domain()) && node.overload().empty() && op != AllOps().ops().end();
     Syms given;
-    std::ranges::copy_if(call.inputs, std::back_inserter(given), &Sym::operator bool);
+    std::ranges::copy_if(source.inputs, std::back_inserter(given), &Sym::operator bool);
     // What we lack, or what follows it, is an error only in a step that needs it.
     const std::string name = ToLooseName(
         absl::StrCat(IsStandard(node.domain()) ? "onnx" : node.domain(), ".", node.op_type(),
@@ -281,34 +281,35 @@ class Importer final : public Surroundings {
     std::string stand_in = is_known ? "IdentityN" : name;
     Syms outputs;
     if (function != functions_.end()) {
-      outputs = Inline(*function->second, call);
+      outputs = Inline(*function->second, source);
       stand_in.clear();
     } else if (is_known && std::ranges::count(given, DType::kInvalid, &Sym::dtype) == 0) {
-      outputs = TranslateWidened(node.op_type(), op->second, call, device_);
+      outputs = TranslateWidened(node.op_type(), op->second, source, device_);
       stand_in.clear();
       if (absl::IsUnimplemented(b_.status())) {
         stand_in = ToLooseName(absl::StrCat(name, " (", b_.Recover().message(), ")"));
         culprit_.clear();
       }
     }
-    if (!stand_in.empty()) outputs.assign(call.output_count, b_.Op(stand_in, given));
-    if (outputs.size() < call.output_count) call.Refuse(absl::StrCat("output ", outputs.size()));
-    for (int k = 0; std::cmp_less(k, call.output_count) && b_.status().ok(); ++k) {
+    if (!stand_in.empty()) outputs.assign(source.output_count, b_.Op(stand_in, given));
+    if (outputs.size() < source.output_count)
+      source.Refuse(absl::StrCat("output ", outputs.size()));
+    for (int k = 0; std::cmp_less(k, source.output_count) && b_.status().ok(); ++k) {
       if (!node.output(k).empty()) Define(node.output(k), outputs[k]);
     }
   }
 
-  Syms Inline(const proto::onnx::Function& function, Call& call) {
+  Syms Inline(const proto::onnx::Function& function, SourceNode& source) {
     if (levels_.size() > kMaxFunctionNesting)
       return {b_.Fail(InvalidArgument("functions are nested over ", kMaxFunctionNesting, " deep"))};
     for (const auto& attribute : function.defaults())
-      call.attributes.emplace(attribute.name(), &attribute);
-    const absl::StatusOr<int64_t> opset = ReadOpset(function.opset_import(), call.opset);
+      source.attributes.emplace(attribute.name(), &attribute);
+    const absl::StatusOr<int64_t> opset = ReadOpset(function.opset_import(), source.opset);
     if (!opset.ok()) return {b_.Fail(Within("function '" + function.name() + "'", opset.status()))};
-    Level& level = levels_.emplace_back(Level{b_.stem() + "/", &call, nullptr, *opset});
+    Level& level = levels_.emplace_back(Level{b_.stem() + "/", &source, nullptr, *opset});
     ClaimNames(ListOutputs(function.node()));
     for (int i = 0; i < function.input_size(); ++i)
-      level.values[function.input(i)] = call.Optional(i);
+      level.values[function.input(i)] = source.Optional(i);
     AddNodes(function.node());
     Syms outputs;
     for (const std::string& name : function.output()) outputs.push_back(LookUp(name));

@@ -9,12 +9,12 @@ namespace graphtap::onnx {
 namespace {
 
 // An operand whose rank is not known is taken for no vector. If it is one, the step fails.
-Sym MatMul(const Call& call) {
-  const Sym x = call[0];
-  const Sym y = call[1];
-  Sym product = call.b.Op(x.rank == 2 && y.rank == 2 ? "MatMul" : "BatchMatMulV2",
-                          {x.rank == 1 ? x.To("ExpandDims", {call.b.Int(0)}) : x,
-                           y.rank == 1 ? y.To("ExpandDims", {call.b.Int(1)}) : y});
+Sym MatMul(const SourceNode& node) {
+  const Sym x = node[0];
+  const Sym y = node[1];
+  Sym product = node.b.Op(x.rank == 2 && y.rank == 2 ? "MatMul" : "BatchMatMulV2",
+                          {x.rank == 1 ? x.To("ExpandDims", {node.b.Int(0)}) : x,
+                           y.rank == 1 ? y.To("ExpandDims", {node.b.Int(1)}) : y});
   std::vector<int64_t> added;
   if (x.rank == 1) added.push_back(-2);
   if (y.rank == 1) added.push_back(-1);
@@ -23,22 +23,22 @@ Sym MatMul(const Call& call) {
   return product.WithRank(std::max({x.rank, y.rank, 2}) - static_cast<int>(added.size()));
 }
 
-Sym Gemm(const Call& call) {
+Sym Gemm(const SourceNode& node) {
   const auto scaled = [&](const Sym& x, const char* name) {
-    return call.Float(name, 1) == 1 ? x : x * call.Float(name, 1);
+    return node.Float(name, 1) == 1 ? x : x * node.Float(name, 1);
   };
   const auto operand = [&](size_t index, const char* name) {
-    return call.Int(name, 0) != 0 ? call[index].Transposed({1, 0}) : call[index];
+    return node.Int(name, 0) != 0 ? node[index].Transposed({1, 0}) : node[index];
   };
   const Sym product = scaled(operand(0, "transA").To("MatMul", {operand(1, "transB")}), "alpha");
   // As in BLAS, a third operand is not read if `beta` is 0, so a NaN in it does not count.
-  const bool adds = call.Optional(2) && call.Float("beta", 1) != 0;
-  return (adds ? product + scaled(call[2], "beta") : product).WithRank(2);
+  const bool adds = node.Optional(2) && node.Float("beta", 1) != 0;
+  return (adds ? product + scaled(node[2], "beta") : product).WithRank(2);
 }
 
 // Without an arrow, the result has the letters that occur once, in order.
-Sym Einsum(const Call& call) {
-  std::string equation = absl::StrReplaceAll(call.Required("equation").s(), {{" ", ""}});
+Sym Einsum(const SourceNode& node) {
+  std::string equation = absl::StrReplaceAll(node.Required("equation").s(), {{" ", ""}});
   if (equation.find("->") == std::string::npos) {
     std::string result = equation.find("...") != std::string::npos ? "..." : "";
     for (char letter = 'A'; letter <= 'z'; ++letter) {
@@ -46,7 +46,7 @@ Sym Einsum(const Call& call) {
     }
     equation += "->" + result;
   }
-  return call.b.Op("Einsum", call.inputs, {{"equation", equation}});
+  return node.b.Op("Einsum", node.inputs, {{"equation", equation}});
 }
 
 struct Standardized {
@@ -55,107 +55,107 @@ struct Standardized {
   Sym inverse_deviation;
 };
 
-Standardized Standardize(const Call& call, const Sym& x, const Sym& axes) {
+Standardized Standardize(const SourceNode& node, const Sym& x, const Sym& axes) {
   const auto average = [&](const Sym& y) {
     return y.To("Mean", {axes}, {{"keep_dims", true}}).WithRank(x.rank);
   };
   const Sym mean = average(x);
   const Sym centred = x - mean;
-  const Sym inverse = (average(centred.To("Square")) + call.Float("epsilon", 1e-5)).To("Rsqrt");
+  const Sym inverse = (average(centred.To("Square")) + node.Float("epsilon", 1e-5)).To("Rsqrt");
   return {inverse * centred, mean, inverse};
 }
 
-Sym AxesFrom(const Call& call, const Sym& x, int64_t first) {
+Sym AxesFrom(const SourceNode& node, const Sym& x, int64_t first) {
   if (first < 0 ? -first > static_cast<int64_t>(kMaxRank) : x.rank <= first)
-    return call.Plan("_AxesFrom", x, {call.b.Int(first)})[0];
+    return node.Plan("_AxesFrom", x, {node.b.Int(first)})[0];
   Shape axes;
   for (int64_t axis = first; axis < (first < 0 ? 0 : x.rank); ++axis) axes.push_back(axis);
-  return call.b.Ints(axes);
+  return node.b.Ints(axes);
 }
 
 // The squares of halves overflow.
 Sym Widened(const Sym& x) { return x.dtype == DType::kDouble ? x : x.As(DType::kFloat); }
 
-Syms LayerNormalization(const Call& call) {
+Syms LayerNormalization(const SourceNode& node) {
   const auto [value, mean, inverse] =
-      Standardize(call, Widened(call[0]), AxesFrom(call, call[0], call.Int("axis", -1)));
-  const Sym scale = call[1];
-  const Sym offset = call.Optional(2) ? call[2] : scale.To("ZerosLike");
-  if (call.output_count == 1) return {value.As(scale.dtype) * scale + offset};
+      Standardize(node, Widened(node[0]), AxesFrom(node, node[0], node.Int("axis", -1)));
+  const Sym scale = node[1];
+  const Sym offset = node.Optional(2) ? node[2] : scale.To("ZerosLike");
+  if (node.output_count == 1) return {value.As(scale.dtype) * scale + offset};
   return {value.As(scale.dtype) * scale + offset, mean.As(DType::kFloat),
           inverse.As(DType::kFloat)};
 }
 
-Sym InstanceNormalization(const Call& call) {
-  const Sym x = call[0];
-  return Standardize(call, Widened(x), AxesFrom(call, x, 2)).value.As(x.dtype) *
-             call.Along(call[1], x, 1) +
-         call.Along(call[2], x, 1);
+Sym InstanceNormalization(const SourceNode& node) {
+  const Sym x = node[0];
+  return Standardize(node, Widened(x), AxesFrom(node, x, 2)).value.As(x.dtype) *
+             node.Along(node[1], x, 1) +
+         node.Along(node[2], x, 1);
 }
 
 // Before opset 21 the scale and the offset are for each group, and not for each channel.
-Sym GroupNormalization(const Call& call) {
-  const Sym x = call[0];
+Sym GroupNormalization(const SourceNode& node) {
+  const Sym x = node[0];
   const Sym groups =
-      call.b.Op("Pack", {x.Dim(0), call.b.Int(call.Required("num_groups").i()), call.b.Int(-1)});
+      node.b.Op("Pack", {x.Dim(0), node.b.Int(node.Required("num_groups").i()), node.b.Int(-1)});
   const auto adjust = [&](const Sym& y) {
-    return y * call.Along(call[1], y, 1) + call.Along(call[2], y, 1);
+    return y * node.Along(node[1], y, 1) + node.Along(node[2], y, 1);
   };
-  const Sym value = Standardize(call, Widened(x).Reshaped(groups).WithRank(3), call.b.Ints({2}))
+  const Sym value = Standardize(node, Widened(x).Reshaped(groups).WithRank(3), node.b.Ints({2}))
                         .value.As(x.dtype);
-  return call.opset < 21 ? adjust(value).Reshaped(x.Sizes()).WithRank(x.rank)
+  return node.opset < 21 ? adjust(value).Reshaped(x.Sizes()).WithRank(x.rank)
                          : adjust(value.Reshaped(x.Sizes()).WithRank(x.rank));
 }
 
-Sym BatchNormalization(const Call& call) {
-  if (call.Int("training_mode", 0) != 0) return call.Refuse("training_mode");
-  const Sym x = call[0];
-  const auto vector = [&](size_t index) { return call[index].As(Widened(x).dtype); };
-  const Sym factor = (vector(4) + call.Float("epsilon", 1e-5)).To("Rsqrt") * vector(1);
+Sym BatchNormalization(const SourceNode& node) {
+  if (node.Int("training_mode", 0) != 0) return node.Refuse("training_mode");
+  const Sym x = node[0];
+  const auto vector = [&](size_t index) { return node[index].As(Widened(x).dtype); };
+  const Sym factor = (vector(4) + node.Float("epsilon", 1e-5)).To("Rsqrt") * vector(1);
   const Sym term = vector(2) - vector(3) * factor;
   const auto line_up = [&](const Sym& values) {
-    return call.Int("spatial", 1) == 0 ? values.As(x.dtype) : call.Along(values.As(x.dtype), x, 1);
+    return node.Int("spatial", 1) == 0 ? values.As(x.dtype) : node.Along(values.As(x.dtype), x, 1);
   };
   return (x * line_up(factor) + line_up(term)).WithRank(x.rank);
 }
 
-Sym LpNormalization(const Call& call) {
-  const Sym x = call[0];
-  const bool is_euclidean = call.Int("p", 2) == 2;
+Sym LpNormalization(const SourceNode& node) {
+  const Sym x = node[0];
+  const bool is_euclidean = node.Int("p", 2) == 2;
   const Sym sum = x.To(is_euclidean ? "Square" : "Abs")
-                      .To("Sum", {call.b.Int(call.Int("axis", -1))}, {{"keep_dims", true}});
+                      .To("Sum", {node.b.Int(node.Int("axis", -1))}, {{"keep_dims", true}});
   return x.To("DivNoNan", {is_euclidean ? sum.To("Sqrt") : sum}).WithRank(x.rank);
 }
 
-Sym Lrn(const Call& call) {
-  const int64_t size = call.Required("size").i();
-  if (size % 2 == 0) return call.Refuse("an even size");
-  return call[0]
+Sym Lrn(const SourceNode& node) {
+  const int64_t size = node.Required("size").i();
+  if (size % 2 == 0) return node.Refuse("an even size");
+  return node[0]
       .Transposed({0, 2, 3, 1})
       .To("LRN", {},
           {{"depth_radius", size / 2},
-           {"bias", call.Float("bias", 1)},
-           {"alpha", call.Float("alpha", 1e-4) / static_cast<float>(size)},
-           {"beta", call.Float("beta", 0.75)}})
+           {"bias", node.Float("bias", 1)},
+           {"alpha", node.Float("alpha", 1e-4) / static_cast<float>(size)},
+           {"beta", node.Float("beta", 0.75)}})
       .Transposed({0, 3, 1, 2});
 }
 
 // Before opset 13, all the axes from `axis` on count as one.
-Sym OverRows(const std::string& op, const Call& call) {
+Sym OverRows(const std::string& op, const SourceNode& node) {
   const auto apply = [&](const Sym& x) {
     if (op != "Hardmax") return Syms{x.To(op)};
-    return Syms{x.To("ArgMax", {call.b.Int(-1)})
+    return Syms{x.To("ArgMax", {node.b.Int(-1)})
                     .To("OneHot", {x.Dim(-1).As(DType::kInt32), x.Like(1), x.Like(0)})};
   };
-  const Sym x = call[0];
-  const int64_t axis = call.Int("axis", call.opset < 13 ? 1 : -1);
-  if (call.opset >= 13 || axis == -1) return call.OnLastAxis(x, axis, apply)[0];
-  const Sym rows = x.Reshaped(call.Plan("_FlatSizes", x, {call.b.Int(axis)})[0]);
+  const Sym x = node[0];
+  const int64_t axis = node.Int("axis", node.opset < 13 ? 1 : -1);
+  if (node.opset >= 13 || axis == -1) return node.OnLastAxis(x, axis, apply)[0];
+  const Sym rows = x.Reshaped(node.Plan("_FlatSizes", x, {node.b.Int(axis)})[0]);
   return apply(rows)[0].Reshaped(x.Sizes()).WithRank(x.rank);
 }
 
-Sym GlobalPool(const std::string& op, const Call& call) {
-  return call[0].To(op, {AxesFrom(call, call[0], 2)}, {{"keep_dims", true}}).WithRank(call[0].rank);
+Sym GlobalPool(const std::string& op, const SourceNode& node) {
+  return node[0].To(op, {AxesFrom(node, node[0], 2)}, {{"keep_dims", true}}).WithRank(node[0].rank);
 }
 
 }  // namespace

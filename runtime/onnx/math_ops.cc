@@ -14,24 +14,24 @@ namespace graphtap::onnx {
 namespace {
 
 // Before opset 7, `axis` says where in the first operand's axes those of the second begin.
-Sym SecondOperand(const Call& call) {
-  if (call.opset >= 7 || call.Find("axis") == nullptr) return call[1];
-  return call.StartingAt(call[1], call[0], call.Int("axis", 0));
+Sym SecondOperand(const SourceNode& node) {
+  if (node.opset >= 7 || node.Find("axis") == nullptr) return node[1];
+  return node.StartingAt(node[1], node[0], node.Int("axis", 0));
 }
 
-Sym Binary(const std::string& op, const Call& call) {
-  return op == "Div" ? call[0] / SecondOperand(call) : call[0].To(op, {SecondOperand(call)});
+Sym Binary(const std::string& op, const SourceNode& node) {
+  return op == "Div" ? node[0] / SecondOperand(node) : node[0].To(op, {SecondOperand(node)});
 }
 
-Sym Fold(const std::string& op, const Call& call) {
-  Sym result = call[0];
-  for (size_t i = 1; i < call.inputs.size(); ++i) result = result.To(op, {call[i]});
+Sym Fold(const std::string& op, const SourceNode& node) {
+  Sym result = node[0];
+  for (size_t i = 1; i < node.inputs.size(); ++i) result = result.To(op, {node[i]});
   return result;
 }
 
-Sym Power(const Call& call) {
-  const Sym base = call[0];
-  const Sym exponent = SecondOperand(call);
+Sym Power(const SourceNode& node) {
+  const Sym base = node[0];
+  const Sym exponent = SecondOperand(node);
   if (exponent.rank == 0 && exponent.Number() == 2) return base.To("Square");
   const bool is_whole = IsOneOf(kIntegerTypes, base.dtype);
   const DType dtype =
@@ -48,18 +48,18 @@ Sym Convert(const Sym& x, DType dtype) {
   return x.To("StringToNumber", {}, {{"out_type", parsed}}).As(dtype);
 }
 
-Sym Cast(const Call& call) {
-  const absl::StatusOr<DType> dtype = ReadDType(call.Required("to").i());
-  return dtype.ok() ? Convert(call[0], *dtype) : call.b.Fail(dtype.status());
+Sym Cast(const SourceNode& node) {
+  const absl::StatusOr<DType> dtype = ReadDType(node.Required("to").i());
+  return dtype.ok() ? Convert(node[0], *dtype) : node.b.Fail(dtype.status());
 }
 
 // A bound that is left out is the largest finite number, so an infinity is clipped to that.
-Sym Clip(const Call& call) {
-  Sym x = call[0];
+Sym Clip(const SourceNode& node) {
+  Sym x = node[0];
   const auto bound = [&](const char* name, size_t index, double sign) {
-    if (call.Find(name) != nullptr) return x.Like(call.Float(name, 0));
-    if (call.Optional(index) || !IsOneOf(Types<float, double>(), x.dtype))
-      return call.Optional(index);
+    if (node.Find(name) != nullptr) return x.Like(node.Float(name, 0));
+    if (node.Optional(index) || !IsOneOf(Types<float, double>(), x.dtype))
+      return node.Optional(index);
     return x.Like(sign * (x.dtype == DType::kFloat ? FLT_MAX : DBL_MAX));
   };
   const Sym low = bound("min", 1, -1);
@@ -69,20 +69,20 @@ Sym Clip(const Call& call) {
   return high ? x.To("Minimum", {high.Scalar()}) : x;
 }
 
-Sym IsInf(const Call& call) {
-  const Sym x = call[0];
+Sym IsInf(const SourceNode& node) {
+  const Sym x = node[0];
   Sym result = x.To("IsInf");
-  if (call.Int("detect_negative", 1) == 0)
+  if (node.Int("detect_negative", 1) == 0)
     result = result.To("LogicalAnd", {x.To("Greater", {x.Like(0)})});
-  if (call.Int("detect_positive", 1) == 0)
+  if (node.Int("detect_positive", 1) == 0)
     result = result.To("LogicalAnd", {x.To("Less", {x.Like(0)})});
   return result;
 }
 
-Sym Gelu(const Call& call) {
-  const Sym x = call[0];
+Sym Gelu(const SourceNode& node) {
+  const Sym x = node[0];
   const Sym share =
-      call.String("approximate", "none") == "tanh"
+      node.String("approximate", "none") == "tanh"
           ? ((x.To("Pow", {x.Like(3)}) * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)).To("Tanh")
           : (x / std::numbers::sqrt2).To("Erf");
   return x * 0.5 * (share + 1);
@@ -96,39 +96,40 @@ Sym Elu(const Sym& x, double alpha) {
   return alpha == 1 ? x.To("Elu") : Select(x.To("Less", {x.Like(0)}), x.To("Expm1") * alpha, x);
 }
 
-Sym Shrink(const Call& call) {
-  const Sym x = call[0].As(DType::kDouble);
-  const Sym is_kept = x.To("Abs").To("Greater", {x.Like(call.Float("lambd", 0.5))});
-  return Select(is_kept, x - x.To("Sign") * call.Float("bias", 0), x.Like(0)).As(call[0].dtype);
+Sym Shrink(const SourceNode& node) {
+  const Sym x = node[0].As(DType::kDouble);
+  const Sym is_kept = x.To("Abs").To("Greater", {x.Like(node.Float("lambd", 0.5))});
+  return Select(is_kept, x - x.To("Sign") * node.Float("bias", 0), x.Like(0)).As(node[0].dtype);
 }
 
 void AddActivations(OpTable& table) {
-  table.Add("Celu", [](const Call& call) {
-    return (call[0] / call.Float("alpha", 1)).To("Elu") * call.Float("alpha", 1);
+  table.Add("Celu", [](const SourceNode& node) {
+    return (node[0] / node.Float("alpha", 1)).To("Elu") * node.Float("alpha", 1);
   });
-  table.Add("Elu", [](const Call& call) { return Elu(call[0], call.Float("alpha", 1)); });
+  table.Add("Elu", [](const SourceNode& node) { return Elu(node[0], node.Float("alpha", 1)); });
   table.Add("Gelu", Gelu);
-  table.Add("HardSigmoid", [](const Call& call) {
-    return HardSigmoid(call[0], call.Float("alpha", 0.2), call.Float("beta", 0.5));
+  table.Add("HardSigmoid", [](const SourceNode& node) {
+    return HardSigmoid(node[0], node.Float("alpha", 0.2), node.Float("beta", 0.5));
   });
   table.Add("HardSwish",
-            [](const Call& call) { return call[0] * HardSigmoid(call[0], 1.0 / 6, 0.5); });
-  table.Add("LeakyRelu", [](const Call& call) {
-    return call[0].To("LeakyRelu", {}, {{"alpha", call.Float("alpha", 0.01)}});
+            [](const SourceNode& node) { return node[0] * HardSigmoid(node[0], 1.0 / 6, 0.5); });
+  table.Add("LeakyRelu", [](const SourceNode& node) {
+    return node[0].To("LeakyRelu", {}, {{"alpha", node.Float("alpha", 0.01)}});
   });
-  table.Add("Mish", [](const Call& call) { return call[0] * call[0].To("Softplus").To("Tanh"); });
-  table.Add("PRelu", [](const Call& call) {
+  table.Add("Mish",
+            [](const SourceNode& node) { return node[0] * node[0].To("Softplus").To("Tanh"); });
+  table.Add("PRelu", [](const SourceNode& node) {
     // Before opset 7 there is a slope for each channel, and no broadcasting from the last axis.
-    const Sym slope = call.opset < 7 ? call.StartingAt(call[1], call[0], 1) : call[1];
-    return Select(call[0].To("Less", {call[0].Like(0)}), call[0] * slope, call[0]);
+    const Sym slope = node.opset < 7 ? node.StartingAt(node[1], node[0], 1) : node[1];
+    return Select(node[0].To("Less", {node[0].Like(0)}), node[0] * slope, node[0]);
   });
-  table.Add("Selu", [](const Call& call) {
-    return Elu(call[0], call.Float("alpha", 1.67326319)) * call.Float("gamma", 1.05070102);
+  table.Add("Selu", [](const SourceNode& node) {
+    return Elu(node[0], node.Float("alpha", 1.67326319)) * node.Float("gamma", 1.05070102);
   });
   table.Add("Shrink", Shrink);
-  table.Add("ThresholdedRelu", [](const Call& call) {
-    const Sym x = call[0];
-    return Select(x.To("Greater", {x.Like(call.Float("alpha", 1))}), x, x.Like(0));
+  table.Add("ThresholdedRelu", [](const SourceNode& node) {
+    const Sym x = node[0];
+    return Select(x.To("Greater", {x.Like(node.Float("alpha", 1))}), x, x.Like(0));
   });
 }
 
@@ -137,19 +138,19 @@ using Reducer = std::function<Sym(const std::string& op, const Sym& x, bool keep
 
 void AddReduction(OpTable& table, const std::string& name,
                   const std::function<Sym(const Reducer&, const Sym& x, bool keeps)>& formula) {
-  table.Add("Reduce" + name, [formula](const Call& call) {
-    Sym axes = call.List("axes", 1);
-    if (!axes) axes = call.b.Ints({});
+  table.Add("Reduce" + name, [formula](const SourceNode& node) {
+    Sym axes = node.List("axes", 1);
+    if (!axes) axes = node.b.Ints({});
     const int count = Length(axes);
-    int rank = count >= 0 ? call[0].rank - count : -1;
-    if (call.Int("noop_with_empty_axes", 0) == 0 && count <= 0) {
-      axes = call.Plan("_AxesOrAll", call[0], {axes})[0];
+    int rank = count >= 0 ? node[0].rank - count : -1;
+    if (node.Int("noop_with_empty_axes", 0) == 0 && count <= 0) {
+      axes = node.Plan("_AxesOrAll", node[0], {axes})[0];
       if (count == 0) rank = 0;
     }
     const Reducer reduce = [&](const std::string& op, const Sym& x, bool keeps_dims) {
       return x.To(op, {axes}, {{"keep_dims", keeps_dims}}).WithRank(keeps_dims ? x.rank : rank);
     };
-    return formula(reduce, call[0], call.Int("keepdims", 1) != 0);
+    return formula(reduce, node[0], node.Int("keepdims", 1) != 0);
   });
 }
 
@@ -184,45 +185,45 @@ void AddReductions(OpTable& table) {
   });
 }
 
-Sym FindExtreme(const std::string& op, const Call& call) {
-  const int64_t axis = call.Int("axis", 0);
-  const bool takes_last = call.Int("select_last_index", 0) != 0;
-  const Sym x = takes_last ? call[0].To("ReverseV2", {call.b.Ints({axis})}) : call[0];
-  Sym index = x.To(op, {call.b.Int(axis)});
+Sym FindExtreme(const std::string& op, const SourceNode& node) {
+  const int64_t axis = node.Int("axis", 0);
+  const bool takes_last = node.Int("select_last_index", 0) != 0;
+  const Sym x = takes_last ? node[0].To("ReverseV2", {node.b.Ints({axis})}) : node[0];
+  Sym index = x.To(op, {node.b.Int(axis)});
   if (takes_last) index = x.Dim(axis) - 1 - index;
-  return call.Int("keepdims", 1) != 0
-             ? index.To("ExpandDims", {call.b.Int(axis)}).WithRank(call[0].rank)
-             : index.WithRank(call[0].rank - 1);
+  return node.Int("keepdims", 1) != 0
+             ? index.To("ExpandDims", {node.b.Int(axis)}).WithRank(node[0].rank)
+             : index.WithRank(node[0].rank - 1);
 }
 
 // The scale and the zero point, lined up with the input.
-Sym QuantizationInput(const Call& call, size_t index) {
-  if (call.Int("block_size", 0) != 0) return call.Refuse("quantization in blocks");
-  if (!call.Optional(index)) return call.b.Const(Tensor::Scalar(0.0F));
-  const Sym value = call[index];
+Sym QuantizationInput(const SourceNode& node, size_t index) {
+  if (node.Int("block_size", 0) != 0) return node.Refuse("quantization in blocks");
+  if (!node.Optional(index)) return node.b.Const(Tensor::Scalar(0.0F));
+  const Sym value = node[index];
   const bool is_one = value.rank == 0 || value.KnownSizes() == Shape{1};
-  return is_one ? value.Scalar() : call.Along(value, call[0], call.Int("axis", 1));
+  return is_one ? value.Scalar() : node.Along(value, node[0], node.Int("axis", 1));
 }
 
-Sym QuantizeLinear(const Call& call) {
-  const DType dtype = call.Optional(2)
-                          ? call[2].dtype
-                          : ReadDType(call.Int("output_dtype", 0)).value_or(DType::kUint8);
+Sym QuantizeLinear(const SourceNode& node) {
+  const DType dtype = node.Optional(2)
+                          ? node[2].dtype
+                          : ReadDType(node.Int("output_dtype", 0)).value_or(DType::kUint8);
   const double count = std::ldexp(1, static_cast<int>(8 * ElementBytes(dtype)));
   const double lowest = IsOneOf(kSignedTypes, dtype) ? -count / 2 : 0;
   const Sym level =
-      (call[0].As(DType::kFloat) / QuantizationInput(call, 1).As(DType::kFloat)).To("Round") +
-      QuantizationInput(call, 2).As(DType::kFloat);
+      (node[0].As(DType::kFloat) / QuantizationInput(node, 1).As(DType::kFloat)).To("Round") +
+      QuantizationInput(node, 2).As(DType::kFloat);
   // NaN becomes the lowest level, as in ONNX Runtime.
   return Select(level.To("Greater", {level.Like(lowest)}), level, level.Like(lowest))
       .To("Minimum", {level.Like(lowest + count - 1)})
       .As(dtype);
 }
 
-Sym DequantizeLinear(const Call& call) {
-  const Sym level = call[0].As(DType::kFloat) - QuantizationInput(call, 2).As(DType::kFloat);
-  return (level * QuantizationInput(call, 1).As(DType::kFloat))
-      .As(ReadDType(call.Int("output_dtype", 0)).value_or(call[1].dtype));
+Sym DequantizeLinear(const SourceNode& node) {
+  const Sym level = node[0].As(DType::kFloat) - QuantizationInput(node, 2).As(DType::kFloat);
+  return (level * QuantizationInput(node, 1).As(DType::kFloat))
+      .As(ReadDType(node.Int("output_dtype", 0)).value_or(node[1].dtype));
 }
 
 }  // namespace
@@ -233,11 +234,11 @@ void AddMathOps(OpTable& table) {
        {"Acos",    "Acosh", "Asin",  "Asinh",    "Atan",     "Atanh",      "Ceil", "Cos",
         "Cosh",    "Erf",   "Floor", "Log",      "Neg",      "Reciprocal", "Relu", "Round",
         "Sigmoid", "Sin",   "Sinh",  "Softplus", "Softsign", "Sqrt",       "Tan",  "Tanh"}) {
-    table.Add(op, [op](const Call& call) { return call[0].To(op); });
+    table.Add(op, [op](const SourceNode& node) { return node[0].To(op); });
   }
   for (const auto& [name, op] :
        Pairs{{"BitwiseNot", "Invert"}, {"IsNaN", "IsNan"}, {"Not", "LogicalNot"}})
-    table.Add(name, [op = op](const Call& call) { return call[0].To(op); });
+    table.Add(name, [op = op](const SourceNode& node) { return node[0].To(op); });
   for (const std::string op :
        {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater", "Less", "Mul", "Sub"})
     table.Add(op, std::bind_front(Binary, op));
@@ -252,37 +253,38 @@ void AddMathOps(OpTable& table) {
   for (const auto& [name, op] : Pairs{{"Sum", "AddV2"}, {"Max", "Maximum"}, {"Min", "Minimum"}})
     table.Add(name, std::bind_front(Fold, op));
   for (const std::string op : {"ArgMax", "ArgMin"}) table.Add(op, std::bind_front(FindExtreme, op));
-  table.Add("Abs", [](const Call& call) {
-    return IsOneOf(kUnsignedTypes, call[0].dtype) ? call[0] : call[0].To("Abs");
+  table.Add("Abs", [](const SourceNode& node) {
+    return IsOneOf(kUnsignedTypes, node[0].dtype) ? node[0] : node[0].To("Abs");
   });
-  table.Add("Sign", [](const Call& call) {
-    const Sym x = call[0];
+  table.Add("Sign", [](const SourceNode& node) {
+    const Sym x = node[0];
     return IsOneOf(kUnsignedTypes, x.dtype) ? x.To("Minimum", {x.Like(1)}) : x.To("Sign");
   });
-  table.Add("BitShift", [](const Call& call) {
-    return Binary(call.Required("direction").s() == "LEFT" ? "LeftShift" : "RightShift", call);
+  table.Add("BitShift", [](const SourceNode& node) {
+    return Binary(node.Required("direction").s() == "LEFT" ? "LeftShift" : "RightShift", node);
   });
   table.Add("Cast", Cast);
-  table.Add("CastLike", [](const Call& call) { return Convert(call[0], call[1].dtype); });
+  table.Add("CastLike", [](const SourceNode& node) { return Convert(node[0], node[1].dtype); });
   table.Add("Clip", Clip);
-  table.Add("CumSum", [](const Call& call) {
-    return call[0].To(
-        "Cumsum", {call[1].Scalar()},
-        {{"exclusive", call.Int("exclusive", 0) != 0}, {"reverse", call.Int("reverse", 0) != 0}});
+  table.Add("CumSum", [](const SourceNode& node) {
+    return node[0].To(
+        "Cumsum", {node[1].Scalar()},
+        {{"exclusive", node.Int("exclusive", 0) != 0}, {"reverse", node.Int("reverse", 0) != 0}});
   });
   table.Add("DequantizeLinear", DequantizeLinear);
-  table.Add("Exp",
-            [](const Call& call) { return call[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}}); });
-  table.Add("IsInf", IsInf);
-  table.Add("Mean", [](const Call& call) {
-    return Fold("AddV2", call) / static_cast<double>(call.inputs.size());
+  table.Add("Exp", [](const SourceNode& node) {
+    return node[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}});
   });
-  table.Add("Mod", [](const Call& call) {
-    return Binary(call.Int("fmod", 0) != 0 ? "TruncateMod" : "FloorMod", call);
+  table.Add("IsInf", IsInf);
+  table.Add("Mean", [](const SourceNode& node) {
+    return Fold("AddV2", node) / static_cast<double>(node.inputs.size());
+  });
+  table.Add("Mod", [](const SourceNode& node) {
+    return Binary(node.Int("fmod", 0) != 0 ? "TruncateMod" : "FloorMod", node);
   });
   table.Add("Pow", Power);
   table.Add("QuantizeLinear", QuantizeLinear);
-  table.Add("Where", [](const Call& call) { return Select(call[0], call[1], call[2]); });
+  table.Add("Where", [](const SourceNode& node) { return Select(node[0], node[1], node[2]); });
   AddActivations(table);
   AddReductions(table);
 }

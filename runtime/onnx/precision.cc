@@ -25,27 +25,27 @@ bool OnlyMovesElements(absl::string_view op) {
 }
 
 // In short floats, their inner values would overflow or lose their digits.
-bool Accumulates(absl::string_view op, const Call& call) {
+bool Accumulates(absl::string_view op, const SourceNode& node) {
   static const OpSet kOps = {
       "AveragePool", "Celu", "CumSum", "Einsum", "GlobalAveragePool", "GRU", "LpNormalization",
       "LSTM", "Mean", "Mish", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
       "ReduceMean", "ReduceSumSquare", "RNN", "Selu", "Sum"};
-  return kOps.contains(op) || call.Find("reduction") != nullptr ||
-         (op == "Gemm" && (call.Float("alpha", 1) != 1 || call.Float("beta", 1) != 1));
+  return kOps.contains(op) || node.Find("reduction") != nullptr ||
+         (op == "Gemm" && (node.Float("alpha", 1) != 1 || node.Float("beta", 1) != 1));
 }
 // clang-format on
 
 bool IsShortFloat(const Sym& x) { return IsOneOf(Types<Half, Bfloat16>(), x.dtype); }
 
-bool IsDoneInFloats(absl::string_view op, const Call& call, Device device) {
-  if (device != Device::kCpu) return Accumulates(op, call);
+bool IsDoneInFloats(absl::string_view op, const SourceNode& node, Device device) {
+  if (device != Device::kCpu) return Accumulates(op, node);
   if (!OnlyMovesElements(op)) return !NeedsExactDType(op);
   // ONNX Runtime keeps floats through one such op that follows arithmetic, but not through two.
   const auto is_moved = [](const Sym& x) {
     return IsShortFloat(x) && !x.is_narrowed && x.origin == nullptr;
   };
-  return std::ranges::any_of(call.inputs, &Sym::is_narrowed) &&
-         std::ranges::none_of(call.inputs, is_moved);
+  return std::ranges::any_of(node.inputs, &Sym::is_narrowed) &&
+         std::ranges::none_of(node.inputs, is_moved);
 }
 
 Sym AddCast(const Sym& x, DType dtype) {
@@ -56,16 +56,16 @@ Sym AddCast(const Sym& x, DType dtype) {
 
 }  // namespace
 
-Syms TranslateWidened(const std::string& op, const OpTable::Translator& translate, Call call,
+Syms TranslateWidened(const std::string& op, const OpTable::Translator& translate, SourceNode node,
                       Device device) {
-  const Sym data = call.Optional(op == "Where" ? 1 : 0);
-  if (!IsShortFloat(data) || !IsDoneInFloats(op, call, device)) return translate(call);
-  for (Sym& input : call.inputs) {
+  const Sym data = node.Optional(op == "Where" ? 1 : 0);
+  if (!IsShortFloat(data) || !IsDoneInFloats(op, node, device)) return translate(node);
+  for (Sym& input : node.inputs) {
     if (IsShortFloat(input)) input = AddCast(input, DType::kFloat);
   }
-  Syms outputs = translate(call);
+  Syms outputs = translate(node);
   // A layer norm's other outputs are floats whatever its input is.
-  const size_t count = std::min(outputs.size(), op == "LayerNormalization" ? 1 : call.output_count);
+  const size_t count = std::min(outputs.size(), op == "LayerNormalization" ? 1 : node.output_count);
   for (Sym& output : std::span(outputs).first(count)) {
     if (output.dtype != DType::kFloat) continue;
     output = AddCast(output, data.dtype);

@@ -12,16 +12,16 @@ enum Input : uint8_t { kX, kWeights, kRecurrence, kBias, kLengths, kFirstState, 
 // What one direction's steps share.
 class Direction {
  public:
-  Direction(const Call& call, int64_t index, std::vector<std::string> activations)
-      : call_(call), index_(index), activations_(std::move(activations)) {
-    if (const auto* const given = call.Find("activations")) {
+  Direction(const SourceNode& node, int64_t index, std::vector<std::string> activations)
+      : call_(node), index_(index), activations_(std::move(activations)) {
+    if (const auto* const given = node.Find("activations")) {
       for (int64_t k = 0, at = index * std::ssize(activations_); k < std::ssize(activations_);
            ++k, ++at)
         activations_[k] = at < given->strings_size() ? given->strings(static_cast<int>(at)) : "";
     }
     recurrence = Part(kRecurrence).Transposed({1, 0});
-    if (call.Optional(kBias)) biases = Split(Part(kBias), 2);
-    if (call.Optional(kPeepholes)) peepholes = Split(Part(kPeepholes), 3);
+    if (node.Optional(kBias)) biases = Split(Part(kBias), 2);
+    if (node.Optional(kPeepholes)) peepholes = Split(Part(kPeepholes), 3);
   }
 
   Sym Part(Input input) const {
@@ -47,14 +47,14 @@ class Direction {
     return biases.empty() ? product : product + biases[1];
   }
 
-  const Call& call() const { return call_; }
+  const SourceNode& node() const { return call_; }
 
   Sym recurrence;
   Syms biases;  // Of the input, and of the recurrence.
   Syms peepholes;
 
  private:
-  const Call& call_;
+  const SourceNode& call_;
   const int64_t index_;
   std::vector<std::string> activations_;
 };
@@ -76,7 +76,7 @@ Syms StepGru(const Direction& d, const Sym& input, const Syms& states) {
   const Syms recurred = d.Split(d.Recur(hidden), 3);
   const Sym update = d.Activate(0, given[0] + recurred[0]);
   const Sym reset = d.Activate(0, given[1] + recurred[1]);
-  const Sym memory = d.call().Int("linear_before_reset", 0) != 0
+  const Sym memory = d.node().Int("linear_before_reset", 0) != 0
                          ? reset * recurred[2]
                          : d.Split(d.Recur(reset * hidden), 3)[2];
   const Sym candidate = d.Activate(1, given[2] + memory);
@@ -91,19 +91,19 @@ Syms StepLstm(const Direction& d, const Sym& input, const Syms& states) {
   };
   const Sym admit = gate(0, states[1]);
   const Sym keep =
-      d.call().Int("input_forget", 0) != 0 ? admit.Like(1) - admit : gate(2, states[1]);
+      d.node().Int("input_forget", 0) != 0 ? admit.Like(1) - admit : gate(2, states[1]);
   const Sym cell = keep * states[1] + admit * d.Activate(1, gates[3]);
   return {gate(1, cell) * d.Activate(2, cell, /*clips=*/false), cell};
 }
 
 // Returns each step's hidden state, and then the last states. `x` and `states` have time first.
 Syms RunDirection(const Cell& cell, const Direction& d, const Sym& x, Syms states) {
-  const Call& call = d.call();
-  Builder& b = call.b;
+  const SourceNode& node = d.node();
+  Builder& b = node.b;
   Sym inputs = x.To("BatchMatMulV2", {d.Part(kWeights).Transposed({1, 0})});
   if (!d.biases.empty()) inputs = inputs + d.biases[0];
   const Sym steps = x.Dim(0);
-  Sym lengths = call.Optional(kLengths);
+  Sym lengths = node.Optional(kLengths);
   if (lengths) lengths = lengths.As(DType::kInt64).To("ExpandDims", {b.Int(1)});
   Syms start = {b.Int(0).To("Less", {steps}), b.Int(0), NewList(b, x.dtype)};
   start.insert(start.end(), states.begin(), states.end());
@@ -130,29 +130,29 @@ Syms RunDirection(const Cell& cell, const Direction& d, const Sym& x, Syms state
   return states;
 }
 
-Syms Recur(const Cell& cell, const Call& call) {
-  Builder& b = call.b;
-  const bool is_batch_first = call.Int("layout", 0) != 0;
+Syms Recur(const Cell& cell, const SourceNode& node) {
+  Builder& b = node.b;
+  const bool is_batch_first = node.Int("layout", 0) != 0;
   const auto swap = [&](const Sym& y) { return is_batch_first ? y.Transposed({1, 0, 2}) : y; };
-  const Sym x = swap(call[kX]);
-  const std::string direction = call.String("direction", "forward");
+  const Sym x = swap(node[kX]);
+  const std::string direction = node.String("direction", "forward");
   std::vector<Syms> results(1 + cell.state_count);
   for (int64_t index = 0; index < (direction == "bidirectional" ? 2 : 1); ++index) {
     const auto orient = [&](const Sym& y) {
       if (index == 0 && direction != "reverse") return y;
-      if (!call.Optional(kLengths)) return y.To("ReverseV2", {b.Ints({0})});
-      return y.To("ReverseSequence", {call[kLengths]},
+      if (!node.Optional(kLengths)) return y.To("ReverseV2", {b.Ints({0})});
+      return y.To("ReverseSequence", {node[kLengths]},
                   {{"seq_dim", int64_t{0}}, {"batch_dim", int64_t{1}}});
     };
     Syms states;
     for (size_t k = 0; k < cell.state_count; ++k) {
-      const Sym given = call.Optional(kFirstState + k);
+      const Sym given = node.Optional(kFirstState + k);
       states.push_back(
           given ? swap(given).To("GatherV2", {b.Int(index), b.Int(0)})
-                : b.Op("Pack", {x.Dim(1), call[kRecurrence].Dim(2)}).To("Fill", {x.Like(0)}));
+                : b.Op("Pack", {x.Dim(1), node[kRecurrence].Dim(2)}).To("Fill", {x.Like(0)}));
     }
     const Syms made =
-        RunDirection(cell, Direction(call, index, cell.activations), orient(x), states);
+        RunDirection(cell, Direction(node, index, cell.activations), orient(x), states);
     for (size_t k = 0; k < made.size(); ++k)
       results[k].push_back(k == 0 ? orient(made[0]) : made[k]);
   }

@@ -14,115 +14,115 @@ Sym Listed(Builder& b, const auto& values) {
   return b.Const(tensor);
 }
 
-Sym Constant(const Call& call) {
-  Builder& b = call.b;
-  const std::string kind = call.attributes.size() == 1 ? call.attributes.begin()->first : "value";
-  const proto::onnx::Attribute& value = call.Required(kind);
-  if (kind == "value") return call.surroundings.ReadTensor(value.t());
-  if (kind == "sparse_value") return call.surroundings.ReadTensor(value.sparse_tensor());
+Sym Constant(const SourceNode& node) {
+  Builder& b = node.b;
+  const std::string kind = node.attributes.size() == 1 ? node.attributes.begin()->first : "value";
+  const proto::onnx::Attribute& value = node.Required(kind);
+  if (kind == "value") return node.context.ReadTensor(value.t());
+  if (kind == "sparse_value") return node.context.ReadTensor(value.sparse_tensor());
   if (kind == "value_float") return b.Const(Tensor::Scalar(value.f()));
   if (kind == "value_int") return b.Int(value.i());
   if (kind == "value_string") return b.Const(Tensor::Scalar(value.s()));
   if (kind == "value_floats") return Listed<float>(b, value.floats());
   if (kind == "value_ints") return Listed<int64_t>(b, value.ints());
-  return kind == "value_strings" ? Listed<std::string>(b, value.strings()) : call.Refuse(kind);
+  return kind == "value_strings" ? Listed<std::string>(b, value.strings()) : node.Refuse(kind);
 }
 
-Sym ConstantOfShape(const Call& call) {
-  const Sym value = call.Find("value") != nullptr
-                        ? call.surroundings.ReadTensor(call.Find("value")->t()).Scalar()
-                        : call.b.Const(Tensor::Scalar(0.0F));
-  return call[0].To("Fill", {value}).WithRank(Length(call[0]));
+Sym ConstantOfShape(const SourceNode& node) {
+  const Sym value = node.Find("value") != nullptr
+                        ? node.context.ReadTensor(node.Find("value")->t()).Scalar()
+                        : node.b.Const(Tensor::Scalar(0.0F));
+  return node[0].To("Fill", {value}).WithRank(Length(node[0]));
 }
 
-Sym ShapeOf(const Call& call) {
-  const Sym sizes = call[0].Sizes();
-  if (call.attributes.empty()) return sizes;
-  return sizes.To("StridedSlice", {call.b.Ints({call.Int("start", 0)}),
-                                   call.b.Ints({call.Int("end", kMaxRank)}), call.b.Ints({1})});
+Sym ShapeOf(const SourceNode& node) {
+  const Sym sizes = node[0].Sizes();
+  if (node.attributes.empty()) return sizes;
+  return sizes.To("StridedSlice", {node.b.Ints({node.Int("start", 0)}),
+                                   node.b.Ints({node.Int("end", kMaxRank)}), node.b.Ints({1})});
 }
 
-Sym Reshape(const Call& call) {
-  const bool is_plain = call.Int("allowzero", 0) != 0 ||
-                        std::ranges::count(call[1].Integers().value_or(Shape{0}), 0) == 0;
-  return call[0]
-      .Reshaped(is_plain ? call[1] : call.Plan("_SizesForZeros", call[0], {call[1]})[0])
-      .WithRank(Length(call[1]));
+Sym Reshape(const SourceNode& node) {
+  const bool is_plain = node.Int("allowzero", 0) != 0 ||
+                        std::ranges::count(node[1].Integers().value_or(Shape{0}), 0) == 0;
+  return node[0]
+      .Reshaped(is_plain ? node[1] : node.Plan("_SizesForZeros", node[0], {node[1]})[0])
+      .WithRank(Length(node[1]));
 }
 
-Sym Unsqueeze(const Call& call) {
-  const Sym x = call[0];
-  const Sym axes = call.List("axes", 1);
+Sym Unsqueeze(const SourceNode& node) {
+  const Sym x = node[0];
+  const Sym axes = node.List("axes", 1);
   const int added = Length(axes);
   const Sym result = added == 1 ? x.To("ExpandDims", {axes})
-                                : x.Reshaped(call.Plan("_UnsqueezedSizes", x, {axes})[0]);
+                                : x.Reshaped(node.Plan("_UnsqueezedSizes", x, {axes})[0]);
   return result.WithRank(x.rank < 0 || added < 0 ? -1 : x.rank + added);
 }
 
-Sym Squeeze(const Call& call) {
-  const Sym x = call[0];
-  const Sym axes = call.List("axes", 1);
+Sym Squeeze(const SourceNode& node) {
+  const Sym x = node[0];
+  const Sym axes = node.List("axes", 1);
   if (!axes) return x.To("Squeeze");
   const std::optional<Shape> known = axes.Integers();
   if (!known) {
-    return x.Reshaped(call.Plan("_SqueezedSizes", x, {axes})[0])
+    return x.Reshaped(node.Plan("_SqueezedSizes", x, {axes})[0])
         .WithRank(Length(axes) > 0 ? x.rank - Length(axes) : -1);
   }
   return x.To("Squeeze", {}, {{"squeeze_dims", std::vector(known->begin(), known->end())}})
       .WithRank(known->empty() ? -1 : x.rank - static_cast<int>(known->size()));
 }
 
-Sym Transpose(const Call& call) {
-  if (call.Find("perm") != nullptr) return call[0].Transposed(call.Ints("perm"));
-  const Sym axes = call.Plan("_AxesOrAll", call[0], {call.b.Ints({})})[0];
-  return call[0].To("Transpose", {axes.To("ReverseV2", {call.b.Ints({0})})}).WithRank(call[0].rank);
+Sym Transpose(const SourceNode& node) {
+  if (node.Find("perm") != nullptr) return node[0].Transposed(node.Ints("perm"));
+  const Sym axes = node.Plan("_AxesOrAll", node[0], {node.b.Ints({})})[0];
+  return node[0].To("Transpose", {axes.To("ReverseV2", {node.b.Ints({0})})}).WithRank(node[0].rank);
 }
 
-Sym Slice(const Call& call) {
-  Syms settings = {call.List("starts", 1), call.List("ends", 2), call.List("axes", 3),
-                   call.List("steps", 4)};
+Sym Slice(const SourceNode& node) {
+  Syms settings = {node.List("starts", 1), node.List("ends", 2), node.List("axes", 3),
+                   node.List("steps", 4)};
   for (Sym& optional : std::span(settings).subspan(2))
-    optional = optional ? optional : call.b.Ints({});
-  Syms bounds = call.Plan("_SliceBounds", call[0], settings);
+    optional = optional ? optional : node.b.Ints({});
+  Syms bounds = node.Plan("_SliceBounds", node[0], settings);
   bounds.resize(3);
-  return call[0].To("StridedSlice", bounds).WithRank(call[0].rank);
+  return node[0].To("StridedSlice", bounds).WithRank(node[0].rank);
 }
 
-Syms Split(const Call& call) {
-  const int64_t axis = call.Int("axis", 0);
-  Sym sizes = call.List("split", 1);
+Syms Split(const SourceNode& node) {
+  const int64_t axis = node.Int("axis", 0);
+  Sym sizes = node.List("split", 1);
   const int64_t count = sizes && Length(sizes) > 0
                             ? Length(sizes)
-                            : call.Int("num_outputs", static_cast<int64_t>(call.output_count));
-  if (!sizes) sizes = call.Plan("_SplitSizes", call[0], {call.b.Int(axis), call.b.Int(count)})[0];
-  Syms parts = call.b.Ops("SplitV", {call[0], sizes, call.b.Int(axis).As(DType::kInt32)},
+                            : node.Int("num_outputs", static_cast<int64_t>(node.output_count));
+  if (!sizes) sizes = node.Plan("_SplitSizes", node[0], {node.b.Int(axis), node.b.Int(count)})[0];
+  Syms parts = node.b.Ops("SplitV", {node[0], sizes, node.b.Int(axis).As(DType::kInt32)},
                           {{"num_split", count}});
-  for (Sym& part : parts) part = part.WithRank(call[0].rank);
+  for (Sym& part : parts) part = part.WithRank(node[0].rank);
   return parts;
 }
 
-Sym Pad(const Call& call) {
-  const Sym x = call[0];
-  const std::string mode = call.String("mode", "constant");
-  const Sym amounts = call.List("pads", 1);
-  Sym value = call.Optional(2);
-  if (call.Find("value") != nullptr) value = x.Like(call.Float("value", 0));
+Sym Pad(const SourceNode& node) {
+  const Sym x = node[0];
+  const std::string mode = node.String("mode", "constant");
+  const Sym amounts = node.List("pads", 1);
+  Sym value = node.Optional(2);
+  if (node.Find("value") != nullptr) value = x.Like(node.Float("value", 0));
   const auto pad = [&](const Sym& cut, const Sym& paddings) {
     if (mode != "constant") return cut.To("_RepeatPad", {paddings}, {{"mode", mode}});
     const bool is_zero = !value || value.Number() == 0 || value.KnownSizes() == Shape{0};
     return is_zero ? cut.To("Pad", {paddings}) : cut.To("PadV2", {paddings, value.Scalar()});
   };
-  return PadOrCut(call, x, amounts, call.List("axes", 3), pad).WithRank(x.rank);
+  return PadOrCut(node, x, amounts, node.List("axes", 3), pad).WithRank(x.rank);
 }
 
 // Both are a transpose between two reshapes.
-Sym MoveBlocks(bool to_space, const Call& call) {
-  Builder& b = call.b;
-  const Syms sizes = b.Ops("Unpack", {call[0].Sizes()}, {{"num", int64_t{4}}});
+Sym MoveBlocks(bool to_space, const SourceNode& node) {
+  Builder& b = node.b;
+  const Syms sizes = b.Ops("Unpack", {node[0].Sizes()}, {{"num", int64_t{4}}});
   const auto [n, c, h, w] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
-  const Sym k = b.Int(call.Required("blocksize").i());
+  const Sym k = b.Int(node.Required("blocksize").i());
   const auto move = [&](const Syms& split, const Shape& order, const Syms& joined) {
-    return call[0]
+    return node[0]
         .Reshaped(b.Op("Pack", split))
         .Transposed(order)
         .Reshaped(b.Op("Pack", joined))
@@ -132,7 +132,7 @@ Sym MoveBlocks(bool to_space, const Call& call) {
     return move({n, c, h / k, k, w / k, k}, {0, 3, 5, 1, 2, 4}, {n, c * k * k, h / k, w / k});
   const Sym depth = c / (k * k);
   const Syms joined = {n, depth, h * k, w * k};
-  return call.String("mode", "DCR") == "DCR"
+  return node.String("mode", "DCR") == "DCR"
              ? move({n, k, k, depth, h, w}, {0, 3, 4, 1, 5, 2}, joined)
              : move({n, depth, k, k, h, w}, {0, 1, 4, 2, 5, 3}, joined);
 }
@@ -144,35 +144,35 @@ Sym Diagonals(const Sym& x) {
   return count(-1) - count(-2).To("ExpandDims", {b.Int(1)});
 }
 
-Sym Triangle(const Call& call) {
-  const Sym k = call.Optional(1) ? call[1].Scalar() : call.b.Int(0);
+Sym Triangle(const SourceNode& node) {
+  const Sym k = node.Optional(1) ? node[1].Scalar() : node.b.Int(0);
   const Sym is_kept =
-      Diagonals(call[0]).To(call.Int("upper", 1) != 0 ? "GreaterEqual" : "LessEqual", {k});
-  return Select(is_kept, call[0], call[0].To("ZerosLike")).WithRank(call[0].rank);
+      Diagonals(node[0]).To(node.Int("upper", 1) != 0 ? "GreaterEqual" : "LessEqual", {k});
+  return Select(is_kept, node[0], node[0].To("ZerosLike")).WithRank(node[0].rank);
 }
 
-Sym EyeLike(const Call& call) {
-  return Diagonals(call[0])
-      .To("Equal", {call.b.Int(call.Int("k", 0))})
-      .As(ReadDType(call.Int("dtype", 0)).value_or(call[0].dtype));
+Sym EyeLike(const SourceNode& node) {
+  return Diagonals(node[0])
+      .To("Equal", {node.b.Int(node.Int("k", 0))})
+      .As(ReadDType(node.Int("dtype", 0)).value_or(node[0].dtype));
 }
 
 // TensorFlow's refuses to count the wrong way, where ONNX's gives nothing.
-Sym Range(const Call& call) {
-  const Sym start = call[0].Scalar();
-  const Sym limit = call[1].Scalar();
-  const Sym delta = call[2].Scalar();
+Sym Range(const SourceNode& node) {
+  const Sym start = node[0].Scalar();
+  const Sym limit = node[1].Scalar();
+  const Sym delta = node[2].Scalar();
   const Sym end = Select(delta.To("Greater", {delta.Like(0)}), limit.To("Maximum", {start}),
                          limit.To("Minimum", {start}));
   return start.To("Range", {end, delta}).WithRank(1);
 }
 
-Syms Dropout(const Call& call) {
-  if (call.Optional(2) && call[2].Number() != 0 && call.Optional(1).Number() != 0)
-    return {call.Refuse("dropout for training")};
-  if (call.output_count == 1) return {call[0]};
-  const Sym one = call.opset < 10 ? call[0].Like(1) : call.b.Const(Tensor::Scalar(true));
-  return {call[0], call[0].Sizes().To("Fill", {one})};
+Syms Dropout(const SourceNode& node) {
+  if (node.Optional(2) && node[2].Number() != 0 && node.Optional(1).Number() != 0)
+    return {node.Refuse("dropout for training")};
+  if (node.output_count == 1) return {node[0]};
+  const Sym one = node.opset < 10 ? node[0].Like(1) : node.b.Const(Tensor::Scalar(true));
+  return {node[0], node[0].Sizes().To("Fill", {one})};
 }
 
 }  // namespace
@@ -183,45 +183,47 @@ int Length(const Sym& vector) {
                                                                       : -1;
 }
 
-Sym PadOrCut(const Call& call, const Sym& x, const Sym& amounts, const Sym& axes,
+Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym& axes,
              const std::function<Sym(const Sym& x, const Sym& paddings)>& pad) {
   const Shape known = amounts.Integers().value_or(Shape{-1});
   if (!axes && std::ranges::none_of(known, [](int64_t amount) { return amount < 0; }))
-    return pad(x, amounts.Reshaped(call.b.Ints({2, -1})).Transposed({1, 0}));
-  const Syms plan = call.Plan("_PadAmounts", x, {amounts, axes ? axes : call.b.Ints({})});
-  return pad(x.To("Slice", {plan[1], plan[2]}), plan[0].Reshaped(call.b.Ints({-1, 2})));
+    return pad(x, amounts.Reshaped(node.b.Ints({2, -1})).Transposed({1, 0}));
+  const Syms plan = node.Plan("_PadAmounts", x, {amounts, axes ? axes : node.b.Ints({})});
+  return pad(x.To("Slice", {plan[1], plan[2]}), plan[0].Reshaped(node.b.Ints({-1, 2})));
 }
 
 void AddShapeOps(OpTable& table) {
-  table.Add("Concat",
-            [](const Call& call) { return call.b.Concat(call.inputs, call.Required("axis").i()); });
+  table.Add("Concat", [](const SourceNode& node) {
+    return node.b.Concat(node.inputs, node.Required("axis").i());
+  });
   table.Add("Constant", Constant);
   table.Add("ConstantOfShape", ConstantOfShape);
   table.Add("DepthToSpace", std::bind_front(MoveBlocks, true));
   table.AddMany("Dropout", Dropout);
-  table.Add("Expand", [](const Call& call) {
-    return call[0].To("BroadcastTo", {call[0].Sizes().To("BroadcastArgs", {call[1]})});
+  table.Add("Expand", [](const SourceNode& node) {
+    return node[0].To("BroadcastTo", {node[0].Sizes().To("BroadcastArgs", {node[1]})});
   });
   table.Add("EyeLike", EyeLike);
-  table.Add("Flatten", [](const Call& call) {
-    return call[0]
-        .Reshaped(call.Plan("_FlatSizes", call[0], {call.b.Int(call.Int("axis", 1))})[0])
+  table.Add("Flatten", [](const SourceNode& node) {
+    return node[0]
+        .Reshaped(node.Plan("_FlatSizes", node[0], {node.b.Int(node.Int("axis", 1))})[0])
         .WithRank(2);
   });
-  table.Add("Identity", [](const Call& call) { return call[0]; });
+  table.Add("Identity", [](const SourceNode& node) { return node[0]; });
   table.AddMany("Split", Split);
   table.Add("Pad", Pad);
   table.Add("Range", Range);
   table.Add("Reshape", Reshape);
   table.Add("Shape", ShapeOf);
-  table.Add("Size", [](const Call& call) {
-    return call[0].To("Size", {}, {{"out_type", DType::kInt64}}).WithRank(0);
+  table.Add("Size", [](const SourceNode& node) {
+    return node[0].To("Size", {}, {{"out_type", DType::kInt64}}).WithRank(0);
   });
   table.Add("Slice", Slice);
   table.Add("SpaceToDepth", std::bind_front(MoveBlocks, false));
   table.Add("Squeeze", Squeeze);
-  table.Add("Tile",
-            [](const Call& call) { return call[0].To("Tile", {call[1]}).WithRank(call[0].rank); });
+  table.Add("Tile", [](const SourceNode& node) {
+    return node[0].To("Tile", {node[1]}).WithRank(node[0].rank);
+  });
   table.Add("Transpose", Transpose);
   table.Add("Trilu", Triangle);
   table.Add("Unsqueeze", Unsqueeze);

@@ -4,49 +4,49 @@
 
 namespace graphtap::onnx {
 
-Sym Call::operator[](size_t index) const {
+Sym SourceNode::operator[](size_t index) const {
   return Optional(index) ? inputs[index] : b.Fail(InvalidArgument("input ", index, " is missing"));
 }
 
-Sym Call::List(const std::string& name, size_t index) const {
+Sym SourceNode::List(const std::string& name, size_t index) const {
   if (Find(name) != nullptr) return b.Ints(Ints(name));
   return Optional(index) ? inputs[index].As(DType::kInt64) : Sym();
 }
 
-const proto::onnx::Attribute* Call::Find(const std::string& name) const {
+const proto::onnx::Attribute* SourceNode::Find(const std::string& name) const {
   const auto found = attributes.find(name);
   return found == attributes.end() ? nullptr : found->second;
 }
 
-const proto::onnx::Attribute& Call::Required(const std::string& name) const {
+const proto::onnx::Attribute& SourceNode::Required(const std::string& name) const {
   if (Find(name) != nullptr) return *Find(name);
   b.Fail(InvalidArgument("the attribute '", name, "' is missing"));
   return proto::onnx::Attribute::default_instance();
 }
 
-int64_t Call::Int(const std::string& name, int64_t otherwise) const {
+int64_t SourceNode::Int(const std::string& name, int64_t otherwise) const {
   return Find(name) != nullptr ? Find(name)->i() : otherwise;
 }
 
-float Call::Float(const std::string& name, float otherwise) const {
+float SourceNode::Float(const std::string& name, float otherwise) const {
   return Find(name) != nullptr ? Find(name)->f() : otherwise;
 }
 
-std::string Call::String(const std::string& name, const std::string& otherwise) const {
+std::string SourceNode::String(const std::string& name, const std::string& otherwise) const {
   return Find(name) != nullptr ? Find(name)->s() : otherwise;
 }
 
-Shape Call::Ints(const std::string& name, const Shape& otherwise) const {
+Shape SourceNode::Ints(const std::string& name, const Shape& otherwise) const {
   if (Find(name) == nullptr) return otherwise;
   return {Find(name)->ints().begin(), Find(name)->ints().end()};
 }
 
-Syms Call::Plan(const std::string& op, const Sym& x, Syms settings) const {
+Syms SourceNode::Plan(const std::string& op, const Sym& x, Syms settings) const {
   settings.insert(settings.begin(), x.Sizes());
   return b.Ops(op, settings);
 }
 
-Sym Call::Along(const Sym& vector, const Sym& x, int64_t axis) const {
+Sym SourceNode::Along(const Sym& vector, const Sym& x, int64_t axis) const {
   if (x.rank < 0 || axis < -x.rank || axis >= x.rank)
     return vector.Reshaped(Plan("_SizesAlong", x, {b.Int(axis)})[0]);
   Shape sizes(axis < 0 ? -axis : x.rank - axis, 1);
@@ -54,7 +54,7 @@ Sym Call::Along(const Sym& vector, const Sym& x, int64_t axis) const {
   return vector.Reshaped(b.Ints(sizes)).WithRank(static_cast<int>(sizes.size()));
 }
 
-Sym Call::StartingAt(const Sym& part, const Sym& x, int64_t axis) const {
+Sym SourceNode::StartingAt(const Sym& part, const Sym& x, int64_t axis) const {
   const auto rank_of = [&](const Sym& y) {
     return y.rank >= 0 ? b.Int(y.rank) : y.To("Rank").As(DType::kInt64);
   };
@@ -65,7 +65,8 @@ Sym Call::StartingAt(const Sym& part, const Sym& x, int64_t axis) const {
   return part.Reshaped(b.Concat({part.Sizes(), ones})).WithRank(x.rank);
 }
 
-Syms Call::OnLastAxis(const Sym& x, int64_t axis, const std::function<Syms(const Sym&)>& op) const {
+Syms SourceNode::OnLastAxis(const Sym& x, int64_t axis,
+                            const std::function<Syms(const Sym&)>& op) const {
   const bool is_last = axis == -1 || (x.rank > 0 && axis == x.rank - 1);
   const Sym swap = is_last ? Sym() : Plan("_SwapWithLast", x, {b.Int(axis)})[0];
   Syms results = op(swap ? x.To("Transpose", {swap}) : x);
@@ -74,13 +75,14 @@ Syms Call::OnLastAxis(const Sym& x, int64_t axis, const std::function<Syms(const
   return results;
 }
 
-Sym Call::Refuse(absl::string_view what) const {
+Sym SourceNode::Refuse(absl::string_view what) const {
   return b.Fail(absl::UnimplementedError(absl::StrCat(what, " is not supported")));
 }
 
-void OpTable::Add(const std::string& op, std::function<Sym(const Call&)> translate) {
-  AddMany(op,
-          [translate = std::move(translate)](const Call& call) { return Syms{translate(call)}; });
+void OpTable::Add(const std::string& op, std::function<Sym(const SourceNode&)> translate) {
+  AddMany(op, [translate = std::move(translate)](const SourceNode& node) {
+    return Syms{translate(node)};
+  });
 }
 
 const OpTable& AllOps() {

@@ -7,15 +7,15 @@
 namespace graphtap::onnx {
 
 // What a node may ask of the importer.
-class Surroundings {
+class ImportContext {
  public:
-  virtual ~Surroundings() = default;
+  virtual ~ImportContext() = default;
   virtual Sym ReadTensor(const proto::onnx::Tensor& tensor) = 0;
   virtual Sym ReadTensor(const proto::onnx::SparseTensor& tensor) = 0;
   virtual Syms ImportSubgraph(const proto::onnx::Graph& graph, const Syms& inputs) = 0;
 };
 
-struct Call {
+struct SourceNode {
   // The first fails if the input is left out, and the second gives nothing.
   Sym operator[](size_t index) const;
   Sym Optional(size_t index) const { return index < inputs.size() ? inputs[index] : Sym(); }
@@ -45,7 +45,7 @@ struct Call {
   Sym Refuse(absl::string_view what) const;
 
   Builder& b;
-  Surroundings& surroundings;
+  ImportContext& context;
   int64_t opset;
   Syms inputs;
   size_t output_count;  // Up to the last that has a name.
@@ -54,9 +54,9 @@ struct Call {
 
 class OpTable {
  public:
-  using Translator = std::function<Syms(const Call&)>;
+  using Translator = std::function<Syms(const SourceNode&)>;
 
-  void Add(const std::string& op, std::function<Sym(const Call&)> translate);
+  void Add(const std::string& op, std::function<Sym(const SourceNode&)> translate);
   void AddMany(const std::string& op, Translator translate) { ops_[op] = std::move(translate); }
 
   const std::map<std::string, Translator>& ops() const { return ops_; }
@@ -79,7 +79,7 @@ void AddWindowOps(OpTable& table);
 int Length(const Sym& vector);
 
 // With negative amounts, which cut. `amounts` has those before each of `axes`, then those after.
-Sym PadOrCut(const Call& call, const Sym& x, const Sym& amounts, const Sym& axes,
+Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym& axes,
              const std::function<Sym(const Sym& x, const Sym& paddings)>& pad);
 
 // For what a loop gives in each turn.

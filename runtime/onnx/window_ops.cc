@@ -24,12 +24,12 @@ Sym Padded(const Sym& x, const List& paddings) {
 // The attributes of a window. One in a single dimension is made two, with a height of 1.
 class Sliding {
  public:
-  Sliding(const Call& call, int64_t dimensions)
-      : call_(call),
+  Sliding(const SourceNode& node, int64_t dimensions)
+      : call_(node),
         is_line_(dimensions == 1),
         rank_(dimensions == 3 ? 3 : 2),
-        auto_pad_(call.String("auto_pad", "NOTSET")) {
-    if (dimensions < 1 || dimensions > 3) call.Refuse("a window in other than 1 to 3 dimensions");
+        auto_pad_(node.String("auto_pad", "NOTSET")) {
+    if (dimensions < 1 || dimensions > 3) node.Refuse("a window in other than 1 to 3 dimensions");
   }
 
   // One number for each dimension, or `times` for each.
@@ -99,26 +99,26 @@ class Sliding {
     return before;
   }
 
-  const Call& call_;
+  const SourceNode& call_;
   const bool is_line_;
   const int64_t rank_;
   const std::string auto_pad_;
 };
 
-int64_t CountDimensions(const Call& call) {
-  if (call.Find("kernel_shape") != nullptr) return std::ssize(call.Ints("kernel_shape"));
-  return std::max(call[0].rank, call[1].rank) - 2;
+int64_t CountDimensions(const SourceNode& node) {
+  if (node.Find("kernel_shape") != nullptr) return std::ssize(node.Ints("kernel_shape"));
+  return std::max(node[0].rank, node[1].rank) - 2;
 }
 
-Sym Finish(const Call& call, const Sliding& sliding, const Sym& image) {
-  return sliding.FromImage(call.Optional(2) ? image.To("BiasAdd", {call[2]}) : image);
+Sym Finish(const SourceNode& node, const Sliding& sliding, const Sym& image) {
+  return sliding.FromImage(node.Optional(2) ? image.To("BiasAdd", {node[2]}) : image);
 }
 
-Sym Conv(const Call& call) {
-  Builder& b = call.b;
-  const Sliding sliding(call, CountDimensions(call));
-  Sym image = sliding.ToImage(call[0]);
-  const Sym filter = sliding.ToFilter(call[1]);
+Sym Conv(const SourceNode& node) {
+  Builder& b = node.b;
+  const Sliding sliding(node, CountDimensions(node));
+  Sym image = sliding.ToImage(node[0]);
+  const Sym filter = sliding.ToFilter(node[1]);
   Attrs attrs = {{"strides", sliding.ReadAll("strides")},
                  {"dilations", sliding.ReadAll("dilations")},
                  {"padding", sliding.auto_pad() == "SAME_UPPER" ? "SAME" : "VALID"}};
@@ -134,25 +134,25 @@ Sym Conv(const Call& call) {
     attrs["padding"] = "EXPLICIT";
     attrs["explicit_paddings"] = sliding.Paddings();
   }
-  if (sliding.rank() == 3) return Finish(call, sliding, image.To("Conv3D", {filter}, attrs));
-  const int64_t groups = call.Int("group", 1);
-  const Shape sizes = call[1].KnownSizes().value_or(Shape());
+  if (sliding.rank() == 3) return Finish(node, sliding, image.To("Conv3D", {filter}, attrs));
+  const int64_t groups = node.Int("group", 1);
+  const Shape sizes = node[1].KnownSizes().value_or(Shape());
   if (groups == 1 || sizes.size() < 2 || sizes[1] != 1)
-    return Finish(call, sliding, image.To("Conv2D", {filter}, attrs));
+    return Finish(node, sliding, image.To("Conv2D", {filter}, attrs));
   const Sym by_channel =
       filter.Reshaped(b.Concat({sliding.Extent(filter, 0), b.Ints({groups, -1})}));
-  return Finish(call, sliding, image.To("DepthwiseConv2dNative", {by_channel}, attrs));
+  return Finish(node, sliding, image.To("DepthwiseConv2dNative", {by_channel}, attrs));
 }
 
 // It makes all that the input reaches, and then cuts the padding off.
-Sym ConvTranspose(const Call& call) {
-  Builder& b = call.b;
-  const Sliding sliding(call, CountDimensions(call));
-  const Sym image = sliding.ToImage(call[0]);
-  const Sym filter = sliding.ToFilter(call[1]);
+Sym ConvTranspose(const SourceNode& node) {
+  Builder& b = node.b;
+  const Sliding sliding(node, CountDimensions(node));
+  const Sym image = sliding.ToImage(node[0]);
+  const Sym filter = sliding.ToFilter(node[1]);
   const Sym stride = b.Ints(sliding.Read("strides", 1));
   const Sym reach = (sliding.Extent(image, 1) - 1) * stride + sliding.Span(filter);
-  const Sym channels = filter.Dim(-2) * b.Int(call.Int("group", 1));
+  const Sym channels = filter.Dim(-2) * b.Int(node.Int("group", 1));
   const Sym sizes = b.Concat({b.Op("Pack", {image.Dim(0)}), reach, b.Op("Pack", {channels})});
   const Sym whole = b.Op(sliding.rank() == 3 ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput",
                          {sizes.As(DType::kInt32), filter, image},
@@ -164,7 +164,7 @@ Sym ConvTranspose(const Call& call) {
       sliding.auto_pad() == "NOTSET" ? sliding.Read("pads", 0, 2) : Shape(2 * sliding.rank(), 0);
   Sym before = b.Ints({pads.begin(), pads.begin() + sliding.rank()});
   Sym after = b.Ints({pads.begin() + sliding.rank(), pads.end()});
-  const bool has_shape = call.Find("output_shape") != nullptr;
+  const bool has_shape = node.Find("output_shape") != nullptr;
   if (has_shape || sliding.auto_pad().starts_with("SAME")) {
     const Sym total =
         reach + extra -
@@ -173,17 +173,17 @@ Sym ConvTranspose(const Call& call) {
     before = sliding.auto_pad() == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
     after = total - before;
   }
-  return Finish(call, sliding, sliding.Adjusted(whole, before.To("Neg"), extra - after));
+  return Finish(node, sliding, sliding.Adjusted(whole, before.To("Neg"), extra - after));
 }
 
 // TensorFlow's AvgPool takes no amounts. So this divides the mean of the padded image by that of a
 // mask, which is 1 wherever a tap counts. `paddings` has the node's, and more for rounding up.
-Sym AveragePadded(const Call& call, const Sliding& sliding, const List& paddings,
+Sym AveragePadded(const SourceNode& node, const Sliding& sliding, const List& paddings,
                   const Attrs& attrs) {
-  const Sym image = sliding.ToImage(call[0]);
+  const Sym image = sliding.ToImage(node[0]);
   const Sym mean = Padded(image, paddings).To("AvgPool", {}, attrs);
   const List counted =
-      call.Int("count_include_pad", 0) != 0 ? sliding.Paddings() : List(paddings.size());
+      node.Int("count_include_pad", 0) != 0 ? sliding.Paddings() : List(paddings.size());
   if (counted == paddings) return mean;
   List rest = paddings;
   Shape margins(paddings.size() / 2);
@@ -191,48 +191,50 @@ Sym AveragePadded(const Call& call, const Sliding& sliding, const List& paddings
     rest[i] -= counted[i];
     margins[i / 2] += counted[i];
   }
-  Builder& b = call.b;
+  Builder& b = node.b;
   const Sym sizes = b.Concat({b.Ints({1}), sliding.Extent(image, 1), b.Ints({1})});
   const Sym ones = (sizes + b.Ints(margins)).To("Fill", {image.Like(1)});
-  const Sym taps = b.Ints(sliding.Read("kernel_shape", 1)).To("Prod", {b.Int(0)}).As(image.dtype);
-  return mean * (taps / (Padded(ones, rest).To("AvgPool", {}, attrs) * taps).To("Round"));
+  const Sym window_size =
+      b.Ints(sliding.Read("kernel_shape", 1)).To("Prod", {b.Int(0)}).As(image.dtype);
+  return mean *
+         (window_size / (Padded(ones, rest).To("AvgPool", {}, attrs) * window_size).To("Round"));
 }
 
 // Nothing if TensorFlow's poolings cannot do it.
-Sym PoolAsTensorFlow(const std::string& op, const Call& call) {
-  const int64_t dimensions = std::ssize(call.Ints("kernel_shape"));
-  if (op == "LpPool" || dimensions > 2 || call.output_count > 1) return {};
-  const Sliding sliding(call, dimensions);
+Sym PoolAsTensorFlow(const std::string& op, const SourceNode& node) {
+  const int64_t dimensions = std::ssize(node.Ints("kernel_shape"));
+  if (op == "LpPool" || dimensions > 2 || node.output_count > 1) return {};
+  const Sliding sliding(node, dimensions);
   const bool is_average = op == "AveragePool";
   const bool is_same = sliding.auto_pad() == "SAME_UPPER";
   if (sliding.Read("dilations", 1) != Shape{1, 1} || sliding.auto_pad() == "SAME_LOWER" ||
-      (is_same && call.Int("count_include_pad", 0) != 0)) {
+      (is_same && node.Int("count_include_pad", 0) != 0)) {
     return {};
   }
   const List sizes = sliding.ReadAll("kernel_shape");
   const List strides = sliding.ReadAll("strides");
   Attrs attrs = {{"ksize", sizes}, {"strides", strides}, {"padding", is_same ? "SAME" : "VALID"}};
   List paddings = sliding.Paddings();
-  const bool rounds_up = call.Int("ceil_mode", 0) != 0 && sliding.auto_pad() == "NOTSET";
+  const bool rounds_up = node.Int("ceil_mode", 0) != 0 && sliding.auto_pad() == "NOTSET";
   for (size_t i = 0; i < paddings.size(); ++i) {
     if (rounds_up && i % 2 == 1) paddings[i] += strides[i / 2] - 1;
     if (paddings[i] >= sizes[i / 2]) return {};
   }
-  if (is_average) return sliding.FromImage(AveragePadded(call, sliding, paddings, attrs));
+  if (is_average) return sliding.FromImage(AveragePadded(node, sliding, paddings, attrs));
   // ONNX Runtime keeps or drops a NaN by its place in the window, so none is hidden here.
   attrs[kKeepsNanHint] = true;
   if (std::ranges::max(paddings) > 0) {
     attrs["padding"] = "EXPLICIT";
     attrs["explicit_paddings"] = paddings;
   }
-  return sliding.FromImage(sliding.ToImage(call[0]).To("MaxPool", {}, attrs));
+  return sliding.FromImage(sliding.ToImage(node[0]).To("MaxPool", {}, attrs));
 }
 
 // Those attributes that the node has, as they are.
-Attrs PassOn(const Call& call, const Attrs& kinds) {
+Attrs PassOn(const SourceNode& node, const Attrs& kinds) {
   Attrs attrs;
   for (const auto& [name, kind] : kinds) {
-    const proto::onnx::Attribute* const given = call.Find(name);
+    const proto::onnx::Attribute* const given = node.Find(name);
     if (given == nullptr) continue;
     if (std::holds_alternative<int64_t>(kind)) attrs[name] = given->i();
     if (std::holds_alternative<float>(kind)) attrs[name] = given->f();
@@ -243,10 +245,10 @@ Attrs PassOn(const Call& call, const Attrs& kinds) {
   return attrs;
 }
 
-Syms Pool(const std::string& op, const Call& call) {
-  if (const Sym result = PoolAsTensorFlow(op, call)) return {result};
+Syms Pool(const std::string& op, const SourceNode& node) {
+  if (const Sym result = PoolAsTensorFlow(op, node)) return {result};
   constexpr int64_t kInt = 0;
-  Attrs attrs = PassOn(call, {{"auto_pad", ""},
+  Attrs attrs = PassOn(node, {{"auto_pad", ""},
                               {"ceil_mode", kInt},
                               {"count_include_pad", kInt},
                               {"dilations", List()},
@@ -256,15 +258,15 @@ Syms Pool(const std::string& op, const Call& call) {
                               {"storage_order", kInt},
                               {"strides", List()}});
   attrs["kind"] = op;
-  Syms results = call.b.Ops("_Pool", {call[0]}, attrs);
-  results[0] = results[0].WithRank(call[0].rank);
+  Syms results = node.b.Ops("_Pool", {node[0]}, attrs);
+  results[0] = results[0].WithRank(node[0].rank);
   return results;
 }
 
-Sym Resize(bool is_upsample, const Call& call) {
-  Builder& b = call.b;
+Sym Resize(bool is_upsample, const SourceNode& node) {
+  Builder& b = node.b;
   constexpr int64_t kInt = 0;
-  Attrs attrs = PassOn(call, {{"antialias", kInt},
+  Attrs attrs = PassOn(node, {{"antialias", kInt},
                               {"axes", List()},
                               {"coordinate_transformation_mode", ""},
                               {"cubic_coeff_a", 0.0F},
@@ -273,19 +275,19 @@ Sym Resize(bool is_upsample, const Call& call) {
                               {"keep_aspect_ratio_policy", ""},
                               {"mode", ""},
                               {"nearest_mode", ""}});
-  Syms settings = {call.Optional(1), call.Optional(2), call.Optional(3)};
-  if (is_upsample || call.opset < 11) {
-    settings = {{}, call.Optional(1), {}};
+  Syms settings = {node.Optional(1), node.Optional(2), node.Optional(3)};
+  if (is_upsample || node.opset < 11) {
+    settings = {{}, node.Optional(1), {}};
     attrs["coordinate_transformation_mode"] = "asymmetric";
     attrs["nearest_mode"] = "floor_or_ceil";
   }
-  if (const auto* const scales = call.Find("scales")) {
+  if (const auto* const scales = node.Find("scales")) {
     Syms each;
     for (const float scale : scales->floats()) each.push_back(b.Const(Tensor::Scalar(scale)));
     settings[1] = b.Op("Pack", each);
   }
   for (Sym& setting : settings) setting = (setting ? setting : b.Ints({})).As(DType::kDouble);
-  return call[0].To("_Resize", settings, attrs).WithRank(call[0].rank);
+  return node[0].To("_Resize", settings, attrs).WithRank(node[0].rank);
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ class Chain {
   }
 
   void Fold(const PassContext& context, absl::string_view fused) {
-    // A sum alone is left for FuseTails, but TensorFlow fuses only a BiasAdd.
+    // A sum alone is left for FusePostOps, but TensorFlow fuses only a BiasAdd.
     if (!is_scaled_ && (!context.is_for_file || last_ == layer_)) return;
     Operation& layer = body_[layer_];
     const Tensor weights = *body_.ConstantAt(layer.inputs[1]);
@@ -65,7 +65,7 @@ class Chain {
     if (!scale.ok() || !shift.ok() || !IsAllFinite(*scale, 1) || !IsAllFinite(*shift, 1)) return;
     Operation& last = body_[last_];
     if (context.options.device == Device::kCpu && !context.is_for_file) {
-      body_.Become(
+      body_.ReplaceOp(
           last_, *context.registry.FindOp(fused),
           {layer.inputs[0], layer.inputs[1], body_.AddConstant(*scale), body_.AddConstant(*shift)},
           {{"fused_ops", std::vector<std::string>{kScaleAndShift}}}, &layer);
@@ -74,8 +74,8 @@ class Chain {
       const std::optional<Tensor> scaled = ScaledWeights(weights, scale_);
       if (!scaled) return;
       layer.inputs[1] = body_.AddConstant(*scaled);
-      body_.Become(last_, *context.registry.FindOp("BiasAdd"),
-                   {{layer_}, body_.AddConstant(*shift)});
+      body_.ReplaceOp(last_, *context.registry.FindOp("BiasAdd"),
+                      {{layer_}, body_.AddConstant(*shift)});
     }
     last.outputs.resize(1);
   }

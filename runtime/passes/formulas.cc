@@ -64,10 +64,10 @@ void RecognizeFormulas(Body& body, const PassContext& context) {
       if (!context.IsOn(pass) || !pattern.Matches(body, {id}, found)) continue;
       const OpDef& op_def = *context.registry.FindOp(op);
       if (pass != Pass::kLayerNorm) {
-        body.Become(id, op_def, {*found[kX]});
+        body.ReplaceOp(id, op_def, {*found[kX]});
       } else if (const std::optional<float> epsilon = NumberAt(body, *found[kEpsilon])) {
-        body.Become(id, op_def, {*found[kX], *found[kAxes], *found[kScale], *found[kOffset]},
-                    {{"epsilon", *epsilon}});
+        body.ReplaceOp(id, op_def, {*found[kX], *found[kAxes], *found[kScale], *found[kOffset]},
+                       {{"epsilon", *epsilon}});
       }
     }
   }

@@ -51,7 +51,7 @@ class TransposeSinker {
   }
 
   // The tensor's rank if a transpose has put its channels first, and otherwise 0.
-  int64_t RankIfTurned(TensorId id) const {
+  int64_t RankIfPermuted(TensorId id) const {
     const Operation& op = body_[id.node];
     const Shape order =
         op.is_free() && op.op == "Transpose" ? Indices(op.inputs[1]).value_or(Shape()) : Shape();
@@ -72,95 +72,97 @@ class TransposeSinker {
   }
 
   // Each of these changes `input` to suit tensors with their channels last, if it can.
-  bool TurnData(TensorId& input) {
-    if (RankIfTurned(input) == std::ssize(turn_)) {
+  bool PermuteData(TensorId& input) {
+    if (RankIfPermuted(input) == std::ssize(permutation_)) {
       input = body_[input.node].inputs[0];
       return true;
     }
     const Tensor* const value = body_.ConstantAt(input);
-    if (value == nullptr || value->rank() > std::ssize(turn_)) return false;
+    if (value == nullptr || value->rank() > std::ssize(permutation_)) return false;
     if (value->rank() == 0) return true;
     Shape shape = value->shape();
-    shape.insert(shape.begin(), turn_.size() - shape.size(), 1);
-    absl::StatusOr<Tensor> turned = Transposed(value->Reshaped(shape), Inverse(turn_));
+    shape.insert(shape.begin(), permutation_.size() - shape.size(), 1);
+    absl::StatusOr<Tensor> turned = Transposed(value->Reshaped(shape), Inverse(permutation_));
     if (!turned.ok()) return false;
     input = Constant(*std::move(turned));
     return true;
   }
 
-  bool TurnAxes(TensorId& input) {
+  bool PermuteAxes(TensorId& input) {
     std::optional<Shape> axes = Indices(input);
     if (!axes) return false;
     for (int64_t& axis : *axes) {
-      const absl::StatusOr<int> resolved = ResolveAxis(axis, static_cast<int>(turn_.size()));
+      const absl::StatusOr<int> resolved = ResolveAxis(axis, static_cast<int>(permutation_.size()));
       if (!resolved.ok()) return false;
-      axis = turn_[*resolved];
+      axis = permutation_[*resolved];
     }
     input = Constant(*axes, *body_.ConstantAt(input));
     return true;
   }
 
-  bool TurnPaddings(TensorId& input) {
+  bool PermutePaddings(TensorId& input) {
     const std::optional<Shape> given = Indices(input);
-    if (!given || body_.ConstantAt(input)->shape() != Shape{std::ssize(turn_), 2}) return false;
+    if (!given || body_.ConstantAt(input)->shape() != Shape{std::ssize(permutation_), 2})
+      return false;
     Shape pads = *given;
     std::rotate(pads.begin() + 2, pads.begin() + 4, pads.end());
     input = Constant(pads, *body_.ConstantAt(input));
     return true;
   }
 
-  bool TurnInputs(const Operation& op, std::vector<TensorId>& inputs) {
-    const auto turn_data = [&](TensorId& input) { return TurnData(input); };
-    if (op.Has(&OpDef::is_elementwise)) return std::ranges::all_of(inputs, turn_data);
+  bool PermuteInputs(const Operation& op, std::vector<TensorId>& inputs) {
+    const auto permute_data = [&](TensorId& input) { return PermuteData(input); };
+    if (op.Has(&OpDef::is_elementwise)) return std::ranges::all_of(inputs, permute_data);
     if (op.op == "ConcatV2") {
-      const auto is_turned = [&](TensorId input) { return RankIfTurned(input) > 0; };
+      const auto is_permuted = [&](TensorId input) { return RankIfPermuted(input) > 0; };
       const std::span parts = std::span(inputs).first(inputs.size() - 1);
-      return std::ranges::all_of(parts, is_turned) && std::ranges::all_of(parts, turn_data) &&
-             TurnAxes(inputs.back());
+      return std::ranges::all_of(parts, is_permuted) && std::ranges::all_of(parts, permute_data) &&
+             PermuteAxes(inputs.back());
     }
-    if (inputs.empty() || RankIfTurned(inputs[0]) == 0) return false;
+    if (inputs.empty() || RankIfPermuted(inputs[0]) == 0) return false;
     if (op.op == "Pad" || op.op == "PadV2" || op.op == "_RepeatPad")
-      return TurnData(inputs[0]) && TurnPaddings(inputs[1]);
+      return PermuteData(inputs[0]) && PermutePaddings(inputs[1]);
     const bool reduces =
         (op.op == "Mean" || op.op == "Sum" || op.op == "Max") && op.Get<bool>("keep_dims");
-    if (reduces || op.op == "SplitV") return TurnData(inputs[0]) && TurnAxes(inputs.back());
+    if (reduces || op.op == "SplitV") return PermuteData(inputs[0]) && PermuteAxes(inputs.back());
     if (op.op == "_Resize")
-      return op.Get<std::vector<int64_t>>("axes").empty() && TurnData(inputs[0]);
-    return op.op == "Shape" && TurnData(inputs[0]);
+      return op.Get<std::vector<int64_t>>("axes").empty() && PermuteData(inputs[0]);
+    return op.op == "Shape" && PermuteData(inputs[0]);
   }
 
   void Visit(int id) {
     Operation& op = body_[id];
     const auto turned =
-        std::ranges::find_if(op.inputs, [&](TensorId input) { return RankIfTurned(input) > 0; });
+        std::ranges::find_if(op.inputs, [&](TensorId input) { return RankIfPermuted(input) > 0; });
     if (turned == op.inputs.end()) return;
-    turn_ = ToChannelsFirst(RankIfTurned(*turned));
+    permutation_ = ToChannelsFirst(RankIfPermuted(*turned));
     const TensorId permutation = body_[turned->node].inputs[1];
     if (op.op == "Transpose") {
-      if (turned == op.inputs.begin() && Indices(op.inputs[1]) == Inverse(turn_) && !op.is_root)
+      if (turned == op.inputs.begin() && Indices(op.inputs[1]) == Inverse(permutation_) &&
+          !op.is_root)
         body_.Redirect({id}, body_[turned->node].inputs[0]);
       return;
     }
     Operation moved = op;
-    if (!TurnInputs(op, moved.inputs)) return;
+    if (!PermuteInputs(op, moved.inputs)) return;
     const int moved_id = Append(std::move(moved));
     if (op.op == "_Resize") {
-      body_.Become(moved_id, *op.op_def, body_[moved_id].inputs,
-                   {{"axes", std::vector(turn_.begin(), turn_.end())}}, &op);
+      body_.ReplaceOp(moved_id, *op.op_def, body_[moved_id].inputs,
+                      {{"axes", std::vector(permutation_.begin(), permutation_.end())}}, &op);
     }
     if (op.op == "Shape") {
       const TensorId axis = Constant(Tensor::Scalar(0));
-      return body_.Become(id, *registry_.FindOp("GatherV2"), {{moved_id}, permutation, axis});
+      return body_.ReplaceOp(id, *registry_.FindOp("GatherV2"), {{moved_id}, permutation, axis});
     }
     const OpDef& transpose = *registry_.FindOp("Transpose");
     for (int k = 1; k < std::ssize(op.outputs); ++k) {
       const int added = Append(op);
       body_[added].outputs.resize(1);
-      body_.Become(added, transpose, {{moved_id, k}, permutation});
+      body_.ReplaceOp(added, transpose, {{moved_id, k}, permutation});
       body_.Redirect({id, k}, {added});
     }
     op.outputs.resize(1);
-    body_.Become(id, transpose, {{moved_id}, permutation});
+    body_.ReplaceOp(id, transpose, {{moved_id}, permutation});
   }
 
   int Append(Operation op) {
@@ -172,7 +174,7 @@ class TransposeSinker {
   const Registry& registry_;
   const int count_;
   std::vector<int> order_;
-  Shape turn_;  // For the op at hand.
+  Shape permutation_;  // For the op at hand.
 };
 
 }  // namespace

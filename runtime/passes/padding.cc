@@ -55,7 +55,7 @@ void FusePadding(Body& body, const PassContext& context) {
         {"explicit_paddings", std::vector(pads.begin(), pads.end())}};
     if (op.op == "MaxPool")
       attrs[HasHint(op, kKeepsNanHint) ? kKeepsNanHint : kPadsWithZerosHint] = true;
-    body.Become(id, *op.op_def, std::move(inputs), attrs, &op);
+    body.ReplaceOp(id, *op.op_def, std::move(inputs), attrs, &op);
   }
 }
 

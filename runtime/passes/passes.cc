@@ -56,7 +56,7 @@ void Simplify(Body& body, const PassContext& context) {
 
 void FuseOps(Body& body, const PassContext& context) {
   for (const auto pass :
-       {FoldBatchNorms, RecognizeFormulas, FusePadding, FuseTails, UseInt8, ChainConvolutions}) {
+       {FoldBatchNorms, RecognizeFormulas, FusePadding, FusePostOps, UseInt8, ChainConvolutions}) {
     pass(body, context);
     body.Sweep();
   }

@@ -35,7 +35,7 @@ void MergeDuplicates(Body& body, const PassContext& context);
 void FoldBatchNorms(Body& body, const PassContext& context);
 void RecognizeFormulas(Body& body, const PassContext& context);
 void FusePadding(Body& body, const PassContext& context);
-void FuseTails(Body& body, const PassContext& context);
+void FusePostOps(Body& body, const PassContext& context);
 void UseInt8(Body& body, const PassContext& context);
 void ChainConvolutions(Body& body, const PassContext& context);
 

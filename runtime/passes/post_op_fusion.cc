@@ -51,14 +51,14 @@ bool Fuse(Body& body, int id, size_t from, const PassContext& context) {
   if (op.inputs.size() == 2) inputs.push_back(op.inputs[1 - from]);
   std::map<std::string, AttrValue> attrs = {{"fused_ops", stages}};
   if (op.op == "LeakyRelu") attrs["leakyrelu_alpha"] = op.Get<float>("alpha");
-  body.Become(id, *context.registry.FindOp(fused), std::move(inputs), attrs, &layer);
+  body.ReplaceOp(id, *context.registry.FindOp(fused), std::move(inputs), attrs, &layer);
   op.last_name = std::exchange(op.name, layer.name);  // Most errors are about the layer's shapes.
   return true;
 }
 
 }  // namespace
 
-void FuseTails(Body& body, const PassContext& context) {
+void FusePostOps(Body& body, const PassContext& context) {
   for (int id = 0; id < body.size(); ++id) {
     const Operation& op = body[id];
     if (!op.is_free() || op.inputs.empty() || op.inputs.size() > 2) continue;

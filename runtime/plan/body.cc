@@ -19,8 +19,8 @@ const Tensor* Body::ConstantAt(TensorId id) const {
   return ops_[id.node].is_constant() ? &ops_[id.node].constant : nullptr;
 }
 
-void Body::Become(int id, const OpDef& op_def, std::vector<TensorId> inputs,
-                  const std::map<std::string, AttrValue>& attrs, const Node* like) {
+void Body::ReplaceOp(int id, const OpDef& op_def, std::vector<TensorId> inputs,
+                     const std::map<std::string, AttrValue>& attrs, const Node* like) {
   proto::NodeDef& message = messages_.emplace_back();
   for (const auto& [name, attr] : op_def.attrs) {
     const bool is_inherited = like != nullptr && like->op_def->attrs.contains(name);

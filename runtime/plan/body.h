@@ -52,8 +52,8 @@ struct Operation : Node {
   bool is_control_input = false;
   bool is_dropped = false;
   Role role = Role::kHost;
-  bool is_aside = false;     // Only reports need its results.
-  std::vector<int> readers;  // One entry for each read; kResult for a result. Set by Sweep().
+  bool on_side_stream = false;  // Only reports need its results.
+  std::vector<int> readers;     // One entry for each read; kResult for a result. Set by Sweep().
 };
 
 class Body {
@@ -74,8 +74,8 @@ class Body {
 
   // Makes op `id` another op with the same outputs. Attributes that are left out are those of
   // `like`, or else the defaults.
-  void Become(int id, const OpDef& op_def, std::vector<TensorId> inputs,
-              const std::map<std::string, AttrValue>& attrs = {}, const Node* like = nullptr);
+  void ReplaceOp(int id, const OpDef& op_def, std::vector<TensorId> inputs,
+                 const std::map<std::string, AttrValue>& attrs = {}, const Node* like = nullptr);
 
   // Readers of `from` will read `to`, from their next Refresh() or the next Sweep().
   void Redirect(TensorId from, TensorId to) { redirects_[{from.node, from.output}] = to; }

@@ -27,7 +27,7 @@ class Emitter {
       program_.result_names.push_back(body_[result.node].name);
     }
     if (std::ranges::any_of(schedule_.order, [&](int id) { return body_[id].may_be_dead; }))
-      AddGuards();
+      AddRunConditions();
     PlanReleases();
     return absl::OkStatus();
   }
@@ -47,18 +47,18 @@ class Emitter {
     }
   }
 
-  void AddGuards() {
+  void AddRunConditions() {
     std::vector<int> position(body_.size());
     for (const int id : schedule_.order) {
-      position[id] = static_cast<int>(program_.guards.size());
+      position[id] = static_cast<int>(program_.run_conditions.size());
       const Operation& op = body_[id];
-      Guard& guard = program_.guards.emplace_back();
-      if (op.flow == Flow::kMerge) guard.runs = Guard::Runs::kIfAnyInputLive;
-      if (op.flow == Flow::kTrigger) guard.runs = Guard::Runs::kAlways;
-      for (const int control : op.control_inputs) guard.controls.push_back(position[control]);
+      RunCondition& condition = program_.run_conditions.emplace_back();
+      if (op.flow == Flow::kMerge) condition.runs = RunCondition::Runs::kIfAnyInputLive;
+      if (op.flow == Flow::kTrigger) condition.runs = RunCondition::Runs::kAlways;
+      for (const int control : op.control_inputs) condition.controls.push_back(position[control]);
     }
     for (const auto& [begin, end, invariants] : schedule_.loops) {
-      Guard::Loop loop{begin};
+      RunCondition::Loop loop{begin};
       for (int at = end - 1; at >= begin && body_[schedule_.order[at]].flow == Flow::kNextIteration;
            --at) {
         loop.back_edges.push_back(first_slot_[schedule_.order[at]]);
@@ -67,7 +67,7 @@ class Emitter {
         loop.invariants.push_back(first_slot_[enter]);
         is_kept_[first_slot_[enter]] = true;
       }
-      program_.guards[end - 1].loops.push_back(std::move(loop));
+      program_.run_conditions[end - 1].loops.push_back(std::move(loop));
     }
     // A parameter can be read inside a loop, where it must last for every iteration.
     for (const int slot : program_.parameters) {

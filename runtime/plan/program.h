@@ -18,7 +18,7 @@ struct Instruction {
 
 // What an instruction needs besides, in a program with TensorFlow 1's control flow. There an empty
 // slot is a dead tensor: it lies on the untaken side of a Switch.
-struct Guard {
+struct RunCondition {
   enum class Runs : uint8_t { kIfAllLive, kIfAnyInputLive, kAlways };
   struct Loop {
     int begin = 0;
@@ -38,7 +38,7 @@ struct Program {
   std::vector<Tensor> slots;    // As a call finds them: empty, but for the constants.
   std::vector<int> parameters;  // The slot of each, or kUnused.
   std::vector<Instruction> instructions;
-  std::vector<Guard> guards;  // One for each instruction, or none.
+  std::vector<RunCondition> run_conditions;  // One for each instruction, or none.
   std::vector<InputSlot> results;
   std::vector<absl::string_view> result_names;
   std::vector<int> final_releases;  // Results that a call could not take.

@@ -70,8 +70,8 @@ absl::Status Step::Call(const Program& program, std::span<Tensor> arguments, Arg
   }
 
   ++depth_;
-  absl::Status status =
-      program.guards.empty() ? RunInOrder(program, slots) : RunGuarded(program, slots);
+  absl::Status status = program.run_conditions.empty() ? RunInOrder(program, slots)
+                                                       : RunConditionally(program, slots);
   --depth_;
   if (!status.ok()) return status;  // The frame is in no state to be used again.
 
@@ -96,23 +96,23 @@ absl::Status Step::RunInOrder(const Program& program, Tensor* slots) {
   return absl::OkStatus();
 }
 
-absl::Status Step::RunGuarded(const Program& program, Tensor* slots) {
+absl::Status Step::RunConditionally(const Program& program, Tensor* slots) {
   absl::FixedArray<bool, 1024> ran(program.instructions.size(), false);
   const auto is_live = [&](int slot) { return slots[slot].has_value(); };
   for (size_t at = 0; at < ran.size();) {
     const Instruction& instruction = program.instructions[at];
-    const Guard& guard = program.guards[at];
-    if (guard.runs == Guard::Runs::kIfAllLive) {
+    const RunCondition& condition = program.run_conditions[at];
+    if (condition.runs == RunCondition::Runs::kIfAllLive) {
       ran[at] = std::ranges::all_of(instruction.inputs, is_live, &InputSlot::slot) &&
-                std::ranges::all_of(guard.controls, [&](int control) { return ran[control]; });
+                std::ranges::all_of(condition.controls, [&](int control) { return ran[control]; });
     } else {
-      ran[at] = guard.runs == Guard::Runs::kAlways ||
+      ran[at] = condition.runs == RunCondition::Runs::kAlways ||
                 std::ranges::any_of(instruction.inputs, is_live, &InputSlot::slot);
     }
     if (ran[at]) RETURN_IF_ERROR(Execute(instruction, slots));
     Release(instruction.releases, slots);
     ++at;
-    for (const Guard::Loop& loop : guard.loops) {
+    for (const RunCondition::Loop& loop : condition.loops) {
       if (std::ranges::any_of(loop.back_edges, is_live)) {
         RETURN_IF_ERROR(Blame(*instruction.node, CheckNotStopped()));
         at = loop.begin;

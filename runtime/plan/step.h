@@ -57,7 +57,7 @@ class Step {
 
  private:
   absl::Status RunInOrder(const Program& program, Tensor* slots);
-  absl::Status RunGuarded(const Program& program, Tensor* slots);
+  absl::Status RunConditionally(const Program& program, Tensor* slots);
   absl::Status Execute(const Instruction& instruction, Tensor* slots);
   absl::Status ComputeTimed(const Instruction& instruction, KernelContext& context);
   absl::Status Blame(const Node& node, const absl::Status& status,

@@ -55,8 +55,8 @@ class Compiler {
       if (known[id].has_value()) body.Redirect({id}, body.AddConstant(known[id]));
     }
     body.Sweep();
-    const bool guards = device_ != nullptr && context_.IsOn(Pass::kGuard);
-    if (guards) gpu::UnwrapSwitchGuards(body, context_.registry);
+    const bool defers_reports = device_ != nullptr && context_.IsOn(Pass::kGuard);
+    if (defers_reports) gpu::UnwrapAssertGuards(body, context_.registry);
     Simplify(body, context_);
     const bool checks = context_.check_numerics != NumericsCheck::kOff;
     Unfused unfused;
@@ -66,8 +66,8 @@ class Compiler {
       FuseOps(body, context_);
     }
     if (device_ != nullptr)
-      RETURN_IF_ERROR(gpu::Place(body, {caller, guards, context_.registry}, *device_));
-    return EmitWatched(body, unfused, program);
+      RETURN_IF_ERROR(gpu::Place(body, {caller, defers_reports, context_.registry}, *device_));
+    return EmitWithChecks(body, unfused, program);
   }
 
   absl::StatusOr<Unfused> FuseAndRemember(Body& body) {
@@ -80,12 +80,12 @@ class Compiler {
       Program& program = NewProgram();
       unfused[&body[id]] = &program;
       RETURN_IF_ERROR(
-          EmitWatched(executable_->bodies.emplace_back(*std::move(parts)), {}, program));
+          EmitWithChecks(executable_->bodies.emplace_back(*std::move(parts)), {}, program));
     }
     return unfused;
   }
 
-  absl::Status EmitWatched(const Body& body, const Unfused& unfused, Program& program) {
+  absl::Status EmitWithChecks(const Body& body, const Unfused& unfused, Program& program) {
     const auto make_kernel = [&](const Operation& op) -> KernelOr {
       ASSIGN_OR_RETURN(std::unique_ptr<Kernel> kernel, MakeKernelFor(body, op));
       return WatchNumerics(std::move(kernel), body, op,

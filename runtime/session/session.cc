@@ -14,7 +14,7 @@ absl::StatusOr<Tensor> Session::State::HostValue(Variable& variable) const {
   Tensor value = read();
   if (value.has_value() || device == nullptr) return value;
   RETURN_IF_ERROR(device->RunWithVariables([&](gpu::VariableLease& lease) {
-    RETURN_IF_ERROR(lease.BringHome(variable, /*will_change=*/false, nullptr));
+    RETURN_IF_ERROR(lease.SyncToHost(variable, /*will_change=*/false, nullptr));
     value = read();
     return absl::OkStatus();
   }));

@@ -43,7 +43,7 @@ struct Workspace {
   std::shared_ptr<const Build> build;
   BufferPool::Owner pool;
   FrameCache frames;
-  std::unique_ptr<Lane> lane;  // Null on the CPU.
+  std::unique_ptr<gpu::DeviceContext> device_context;  // Null on the CPU.
   std::vector<Tensor> feeds;
 };
 
@@ -103,13 +103,15 @@ class SessionPlan final : public Plan {
     {
       const BufferPool::Scope scope(workspace->pool.get());
       workspace->feeds.assign(feeds.begin(), feeds.end());
-      Step step(options, session_->options.threads, workspace->frames, workspace->lane.get());
+      Step step(options, session_->options.threads, workspace->frames,
+                workspace->device_context.get());
       step.numerics() = {&workspace->build->executable->bodies.front(), feeds};
       const auto call = [&] {
         return step.Call(workspace->build->executable->main(), workspace->feeds,
                          Step::Arguments::kTake, results);
       };
-      status = workspace->lane == nullptr ? call() : workspace->lane->Run(step, call);
+      status = workspace->device_context == nullptr ? call()
+                                                    : workspace->device_context->Run(step, call);
       workspace->feeds.clear();
     }
     const MutexLock lock(idle_mutex_);
@@ -173,11 +175,12 @@ class SessionPlan final : public Plan {
     }
     const MutexLock lock(session_->mutex);
     if (HasAFrozenValueChanged()) RETURN_IF_ERROR(Rebuild(/*freeze=*/true));
-    std::unique_ptr<Lane> lane;
-    if (session_->device != nullptr) lane = session_->device->MakeLane(session_->options);
+    std::unique_ptr<gpu::DeviceContext> device_context;
+    if (session_->device != nullptr)
+      device_context = session_->device->MakeContext(session_->options);
     return std::make_unique<Workspace>(Workspace{
         session_->generation, build_, BufferPool::Create(session_->options.max_step_bytes),
-        FrameCache(build_->executable->programs.size()), std::move(lane)});
+        FrameCache(build_->executable->programs.size()), std::move(device_context)});
   }
 
   const std::shared_ptr<Session::State> session_;

@@ -15,44 +15,45 @@ bool TakesObject(const Operation& op, size_t input) {
   return StorageType(op.input_dtypes[input]) == DType::kResource || TakesRef(op, input);
 }
 
-class Watched final : public Kernel {
+class NumericsCheckKernel final : public Kernel {
  public:
-  Watched(std::unique_ptr<Kernel> kernel, const Judge& judge, const Program* unfused)
-      : kernel_(std::move(kernel)), judge_(judge), unfused_(unfused) {}
+  NumericsCheckKernel(std::unique_ptr<Kernel> kernel, const NumericsReporter& reporter,
+                      const Program* unfused)
+      : kernel_(std::move(kernel)), reporter_(reporter), unfused_(unfused) {}
 
   absl::Status Compute(KernelContext& context) const override {
     Step& step = context.step();
     if (step.numerics().has_blamed) return kernel_->Compute(context);
     // A clamp can hide an overflow inside a fused op, and a variable is too large to scan each
     // time. The CPU's flags tell of both.
-    std::optional<Team::FaultWatch> watch;
-    if (unfused_ != nullptr || judge_.updates()) watch.emplace();
+    std::optional<ThreadGroup::FloatExceptionWatch> watch;
+    if (unfused_ != nullptr || reporter_.updates()) watch.emplace();
     std::vector<Tensor> inputs = gpu::InputsOf(context);
     ASSIGN_OR_RETURN(std::vector<Tensor> made,
                      gpu::CallKernel(*kernel_, context.node(), inputs, step));
-    const bool has_faulted = watch && watch->has_seen_fault();
+    const bool has_raised = watch && watch->has_seen_exception();
     watch.reset();
     for (int i = 0; i < std::ssize(made); ++i) context.set_output(i, made[i]);
     const auto is_finite = [&](const Tensor& tensor) {
       return tensor.on_device() || IsAllFinite(tensor, step.threads());
     };
     // A NaN or an infinity that is only handed on raises no flag.
-    if (judge_.updates())
-      made = ValuesToScan(context, has_faulted || !std::ranges::all_of(inputs, is_finite));
+    if (reporter_.updates())
+      made = ValuesToScan(context, has_raised || !std::ranges::all_of(inputs, is_finite));
     std::erase_if(made, [](const Tensor& made) { return !IsInexact(made.dtype()); });
     if (step.device() != nullptr)
       return Defer(context.node(), std::move(inputs), std::move(made), step);
-    if (!has_faulted && std::ranges::all_of(made, is_finite)) return absl::OkStatus();
+    if (!has_raised && std::ranges::all_of(made, is_finite)) return absl::OkStatus();
     if (unfused_ != nullptr) {
       Tensor result;
       RETURN_IF_ERROR(step.Call(*unfused_, inputs, Step::Arguments::kCopy, {&result, 1}));
     }
-    return judge_.Rule(inputs, made, step);
+    return reporter_.ReportIfAtFault(inputs, made, step);
   }
 
  private:
   // Halves are rounded in software, which raises no flag.
-  static std::vector<Tensor> ValuesToScan(const KernelContext& context, bool has_faulted) {
+  static std::vector<Tensor> ValuesToScan(const KernelContext& context, bool has_raised) {
     std::vector<Tensor> values;
     for (int i = 0; i < context.input_count(); ++i) {
       if (context.input(i).dtype() != DType::kResource) continue;
@@ -63,7 +64,7 @@ class Watched final : public Kernel {
       const Tensor& value = updated.value;
       if (!value.has_value()) {
         values.push_back(updated.device_value);
-      } else if (has_faulted || ElementBytes(value.dtype()) == 2) {
+      } else if (has_raised || ElementBytes(value.dtype()) == 2) {
         values.push_back(value);
       }
     }
@@ -73,33 +74,35 @@ class Watched final : public Kernel {
   // The tensors are kept until it is known that they are not needed.
   absl::Status Defer(const Node& node, std::vector<Tensor> inputs, std::vector<Tensor> made,
                      Step& step) const {
-    std::vector<Tensor> verdicts;
+    std::vector<Tensor> finite_flags;
     for (const Tensor& tensor : made) {
       if (!tensor.on_device()) {
-        if (!IsAllFinite(tensor, step.threads())) verdicts.push_back(Tensor::Scalar(false));
+        if (!IsAllFinite(tensor, step.threads())) finite_flags.push_back(Tensor::Scalar(false));
       } else if (tensor.size() > 0) {
-        const Lane::OpScope scope(Lane::Of(step), node, /*aside=*/true);
-        ASSIGN_OR_RETURN(verdicts.emplace_back(), gpu::FetchIsAllFinite(tensor, node));
+        const gpu::DeviceContext::OpScope scope(gpu::DeviceContext::Of(step), node,
+                                                /*on_side_stream=*/true);
+        ASSIGN_OR_RETURN(finite_flags.emplace_back(), gpu::FetchIsAllFinite(tensor, node));
       }
     }
-    if (verdicts.empty()) return absl::OkStatus();
-    const auto report = [this, &node, &step, verdicts, inputs = std::move(inputs),
+    if (finite_flags.empty()) return absl::OkStatus();
+    const auto report = [this, &node, &step, finite_flags, inputs = std::move(inputs),
                          made = std::move(made)]() mutable {
-      const auto holds = [](const Tensor& verdict) { return verdict.values<bool>()[0]; };
-      if (step.numerics().has_blamed || std::ranges::all_of(verdicts, holds))
+      const auto holds = [](const Tensor& flag) { return flag.values<bool>()[0]; };
+      if (step.numerics().has_blamed || std::ranges::all_of(finite_flags, holds))
         return absl::OkStatus();
       for (std::vector<Tensor>* const tensors : {&inputs, &made}) {
         for (Tensor& tensor : *tensors) {
-          ASSIGN_OR_RETURN(tensor, Lane::Of(step).Download(tensor, &node));
+          ASSIGN_OR_RETURN(tensor, gpu::DeviceContext::Of(step).Download(tensor, &node));
         }
       }
-      return judge_.Rule(inputs, made, step);
+      return reporter_.ReportIfAtFault(inputs, made, step);
     };
-    return Lane::Of(step).Submit({&node, judge_.fails(), report}, /*may_wait=*/true);
+    return gpu::DeviceContext::Of(step).Submit({&node, reporter_.fails(), report},
+                                               /*may_wait=*/true);
   }
 
   const std::unique_ptr<Kernel> kernel_;
-  const Judge judge_;
+  const NumericsReporter reporter_;
   const Program* const unfused_;
 };
 
@@ -116,8 +119,8 @@ std::unique_ptr<Kernel> WatchNumerics(std::unique_ptr<Kernel> kernel, const Body
     return IsInexact(type.dtype) && !type.is_ref;
   });
   if (!computes && !(updates && std::ranges::any_of(op.input_dtypes, IsInexact))) return kernel;
-  const Judge judge(body, op, *kernel, updates, check);
-  return std::make_unique<Watched>(std::move(kernel), judge, unfused);
+  const NumericsReporter reporter(body, op, *kernel, updates, check);
+  return std::make_unique<NumericsCheckKernel>(std::move(kernel), reporter, unfused);
 }
 
 }  // namespace graphtap

@@ -41,7 +41,7 @@ Tensor WithOnesForInfinities(const Tensor& tensor) {
 
 }  // namespace
 
-struct Judge::Text {
+struct NumericsReporter::Text {
   void Add(absl::string_view label, const Statistics& statistics) {
     absl::StrAppend(&whole, label, statistics.ToString());
     absl::StrAppend(&without_values, label, statistics.nans, " NaN, ", statistics.infinities,
@@ -58,8 +58,8 @@ bool OnlyMoves(const Operation& op) {
   return op.Has(&OpDef::only_moves_elements) || op.flow != Flow::kNone || op.role == Role::kCopy;
 }
 
-absl::Status Judge::Rule(std::span<const Tensor> inputs, std::span<const Tensor> made,
-                         Step& step) const {
+absl::Status NumericsReporter::ReportIfAtFault(std::span<const Tensor> inputs,
+                                               std::span<const Tensor> made, Step& step) const {
   if (step.numerics().has_blamed) return absl::OkStatus();
   Statistics result;
   for (const Tensor& tensor : made) result.Merge(Statistics::Of(tensor));
@@ -84,10 +84,10 @@ absl::Status Judge::Rule(std::span<const Tensor> inputs, std::span<const Tensor>
                           ShapeText(shape), "): "),
              statistics);
   }
-  return Announce(op_, described, text, step);
+  return NotifyListeners(op_, described, text, step);
 }
 
-Judge::Inputs Judge::Describe(std::span<const Tensor> inputs) const {
+NumericsReporter::Inputs NumericsReporter::Describe(std::span<const Tensor> inputs) const {
   Inputs described;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const absl::string_view name = body_[op_.inputs[i].node].output_name();
@@ -99,7 +99,8 @@ Judge::Inputs Judge::Describe(std::span<const Tensor> inputs) const {
 }
 
 // No op of this step made the NaN, or that one would have been blamed.
-absl::Status Judge::BlameSource(size_t input, const Statistics& given, Step& step) const {
+absl::Status NumericsReporter::BlameSource(size_t input, const Statistics& given,
+                                           Step& step) const {
   const Operation* source = &TraceBack(body_, op_, input);
   const Variable* const variable =
       source->inputs.empty() ? nullptr : VariableAt(body_, source->inputs[0]);
@@ -114,11 +115,11 @@ absl::Status Judge::BlameSource(size_t input, const Statistics& given, Step& ste
   text.Add(
       absl::StrCat("'", name, "' already held NaN when ", op_.op, " '", op_.name, "' read it: "),
       given);
-  return Announce(*source, {}, text, step);
+  return NotifyListeners(*source, {}, text, step);
 }
 
 // Only the CPU's kernels can be given other tensors than their step's.
-bool Judge::OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const {
+bool NumericsReporter::OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const {
   if (!op_.op_def->is_pure || step.device() != nullptr) return false;
   std::vector<Tensor> unmasked(inputs.size());
   std::ranges::transform(inputs, unmasked.begin(), WithOnesForInfinities);
@@ -128,8 +129,8 @@ bool Judge::OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const 
          });
 }
 
-absl::Status Judge::Announce(const Operation& culprit, const Inputs& inputs, const Text& text,
-                             Step& step) const {
+absl::Status NumericsReporter::NotifyListeners(const Operation& culprit, const Inputs& inputs,
+                                               const Text& text, Step& step) const {
   step.numerics().has_blamed = true;
   for (Listener* const listener : step.listeners())
     listener->OnNumerics(

@@ -12,11 +12,11 @@ bool IsInexact(DType dtype);
 // Whether the op gives only numbers that it was given, or zeros.
 bool OnlyMoves(const Operation& op);
 
-class Judge {
+class NumericsReporter {
  public:
   // `kernel` is the op's. If it `updates`, what it makes goes into variables.
-  Judge(const Body& body, const Operation& op, const Kernel& kernel, bool updates,
-        NumericsCheck check)
+  NumericsReporter(const Body& body, const Operation& op, const Kernel& kernel, bool updates,
+                   NumericsCheck check)
       : body_(body),
         op_(op),
         kernel_(kernel),
@@ -24,7 +24,8 @@ class Judge {
         fails_(check == NumericsCheck::kFail) {}
 
   // All tensors are on the host.
-  absl::Status Rule(std::span<const Tensor> inputs, std::span<const Tensor> made, Step& step) const;
+  absl::Status ReportIfAtFault(std::span<const Tensor> inputs, std::span<const Tensor> made,
+                               Step& step) const;
 
   bool fails() const { return fails_; }
   bool updates() const { return updates_; }
@@ -36,8 +37,8 @@ class Judge {
   absl::Status BlameSource(size_t input, const Statistics& given, Step& step) const;
   bool OverflowsUnmasked(std::span<const Tensor> inputs, Step& step) const;
   struct Text;
-  absl::Status Announce(const Operation& culprit, const Inputs& inputs, const Text& text,
-                        Step& step) const;
+  absl::Status NotifyListeners(const Operation& culprit, const Inputs& inputs, const Text& text,
+                               Step& step) const;
 
   const Body& body_;
   const Operation& op_;

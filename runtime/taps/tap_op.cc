@@ -44,7 +44,8 @@ class TapKernel final : public Kernel {
     event.statistics = Statistics::Of(input, step.threads());
     if (step.device() == nullptr) return Report(std::move(event), step);
     const auto report = [this, event, &step] { return Report(event, step); };
-    return Lane::Of(step).Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
+    return gpu::DeviceContext::Of(step).Submit({&context.node(), /*can_fail=*/false, report},
+                                               /*may_wait=*/true);
   }
 
  private:
@@ -55,17 +56,20 @@ class TapKernel final : public Kernel {
 
   absl::Status Defer(TapEvent event, const KernelContext& context) const {
     Step& step = context.step();
-    gpu::StatisticsOnTheirWay statistics;
+    gpu::PendingStatistics statistics;
     {
-      const Lane::OpScope scope(Lane::Of(step), context.node(), /*aside=*/true);
+      const gpu::DeviceContext::OpScope scope(gpu::DeviceContext::Of(step), context.node(),
+                                              /*on_side_stream=*/true);
       ASSIGN_OR_RETURN(statistics, gpu::FetchStatistics(context.input(0), context.node()));
-      ASSIGN_OR_RETURN(event.value, Lane::Of(step).Fetch(event.value, &context.node()));
+      ASSIGN_OR_RETURN(event.value,
+                       gpu::DeviceContext::Of(step).Fetch(event.value, &context.node()));
     }
     const auto report = [this, event, statistics, &step]() mutable {
       event.statistics = statistics();
       return Report(event, step);
     };
-    return Lane::Of(step).Submit({&context.node(), /*can_fail=*/false, report}, /*may_wait=*/true);
+    return gpu::DeviceContext::Of(step).Submit({&context.node(), /*can_fail=*/false, report},
+                                               /*may_wait=*/true);
   }
 
   std::string DescribeBreach(const Statistics& seen) const {

@@ -19,7 +19,7 @@ class BodyExporter {
         nodes_(step.graph->nodes()),
         names_(body.size()),
         origins_(body.size(), -1),
-        heirs_(nodes_.size(), -1),
+        replacements_(nodes_.size(), -1),
         awaited_(nodes_.size()) {}
 
   proto::GraphDef Export() {
@@ -47,7 +47,7 @@ class BodyExporter {
       const auto found = ids.find(body_[id].output_name());
       if (!IsWritten(id) || body_[id].is_constant() || found == ids.end()) continue;
       origins_[id] = found->second;
-      heirs_[found->second] = id;
+      replacements_[found->second] = id;
     }
   }
 
@@ -58,16 +58,16 @@ class BodyExporter {
       fetched[step_.results[k].node].push_back(body_.results[k]);
     for (const int id : step_.effects) fetched.try_emplace(id);
     for (const auto& [id, outputs] : fetched) {
-      bool is_itself = heirs_[id] >= 0;
+      bool is_itself = replacements_[id] >= 0;
       for (int k = 0; k < std::ssize(outputs); ++k)
-        is_itself &= Past(outputs[k]) == TensorId{heirs_[id], k};
+        is_itself &= Past(outputs[k]) == TensorId{replacements_[id], k};
       if (is_itself) continue;
       ends_[id] = outputs;
       taken_.emplace(nodes_[id].name);
     }
     for (const bool are_heirs : {true, false}) {
       for (int id = 0; id < body_.size(); ++id) {
-        if (!IsWritten(id) || are_heirs != (origins_[id] >= 0 && heirs_[origins_[id]] == id))
+        if (!IsWritten(id) || are_heirs != (origins_[id] >= 0 && replacements_[origins_[id]] == id))
           continue;
         const absl::string_view name = body_[id].output_name();
         names_[id] = FreeName(name.empty() ? "folded" : std::string(name), id);
@@ -85,11 +85,13 @@ class BodyExporter {
       for (const int other : before) {
         if (!follows_effect[other]) continue;
         follows_effect[id] = true;
-        if (heirs_[other] >= 0) awaited_[id].insert(heirs_[other]);
-        if (heirs_[other] < 0) awaited_[id].insert(awaited_[other].begin(), awaited_[other].end());
+        if (replacements_[other] >= 0) awaited_[id].insert(replacements_[other]);
+        if (replacements_[other] < 0)
+          awaited_[id].insert(awaited_[other].begin(), awaited_[other].end());
       }
-      if (heirs_[id] < 0 && awaited_[id].size() > kMaxHandedOn) awaited_[id] = {WriteGroup(id)};
-      if (heirs_[id] >= 0 && body_[heirs_[id]].runs() && !node.op_def->is_pure)
+      if (replacements_[id] < 0 && awaited_[id].size() > kMaxHandedOn)
+        awaited_[id] = {WriteGroup(id)};
+      if (replacements_[id] >= 0 && body_[replacements_[id]].runs() && !node.op_def->is_pure)
         follows_effect[id] = true;
     }
   }
@@ -159,7 +161,7 @@ class BodyExporter {
     } else {
       node.set_op(outputs.size() == 1 ? "Identity" : "IdentityN");
     }
-    Connect(outputs, heirs_[id] >= 0 ? std::set{heirs_[id]} : awaited_[id], node);
+    Connect(outputs, replacements_[id] >= 0 ? std::set{replacements_[id]} : awaited_[id], node);
   }
 
   const Body& body_;
@@ -167,7 +169,7 @@ class BodyExporter {
   const std::vector<Node>& nodes_;
   std::vector<std::string> names_;  // These two are by op,
   std::vector<int> origins_;
-  std::vector<int> heirs_;  // and these by node.
+  std::vector<int> replacements_;  // and these by node.
   std::vector<std::set<int>> awaited_;
   std::map<int, std::vector<TensorId>> ends_;
   absl::flat_hash_set<std::string> taken_;

@@ -18,7 +18,7 @@ FlopCounter ForEachInput(double flops) {
   return [flops](const Node&, Shapes inputs, Shapes) { return flops * Count(inputs[0]); };
 }
 
-double OfTail(const Node& node, Shapes outputs) {
+double OfPostOps(const Node& node, Shapes outputs) {
   if (!node.op_def->attrs.contains("fused_ops")) return 0;
   return Count(outputs[0]) *
          static_cast<double>(node.Get<std::vector<std::string>>("fused_ops").size());
@@ -28,7 +28,7 @@ double OfProduct(const Node& node, Shapes inputs, Shapes outputs) {
   const bool is_turned =
       node.Get<bool>(node.op_def->attrs.contains("adj_x") ? "adj_x" : "transpose_a");
   const int64_t depth = *(inputs[0].end() - (is_turned ? 2 : 1));
-  return 2 * Count(outputs[0]) * static_cast<double>(depth) + OfTail(node, outputs);
+  return 2 * Count(outputs[0]) * static_cast<double>(depth) + OfPostOps(node, outputs);
 }
 
 // Each element of the image that the filter makes takes the weights of one channel.
@@ -37,7 +37,7 @@ FlopCounter OfConvolution(bool is_depthwise, bool is_transposed) {
     const Shape& filter = inputs[1];
     const int64_t weights = Product(filter, 0, filter.size() - (is_depthwise ? 2 : 1));
     return 2 * Count(is_transposed ? inputs[2] : outputs[0]) * static_cast<double>(weights) +
-           OfTail(node, outputs);
+           OfPostOps(node, outputs);
   };
 }
 

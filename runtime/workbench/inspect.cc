@@ -81,14 +81,15 @@ class Inspector {
   }
 
  private:
-  const Sighting* Find(const std::string& node, int output) const {
+  const ObservedShape* Find(const std::string& node, int output) const {
     const auto found = probe_.tensors.find(TensorName(node, output));
     return found == probe_.tensors.end() ? nullptr : &found->second;
   }
 
   void AddShapes(NodeFacts& facts) const {
     for (int k = 0; k < std::ssize(facts.node->outputs); ++k) {
-      const Sighting* const seen = facts.node->op == "Placeholder" ? nullptr : Find(facts.name, k);
+      const ObservedShape* const seen =
+          facts.node->op == "Placeholder" ? nullptr : Find(facts.name, k);
       facts.outputs.push_back(
           {IsVariable(*facts.node) ? facts.node->Get<DType>("dtype") : facts.node->outputs[k].dtype,
            seen != nullptr ? seen->shape : DeclaredShape(*facts.node, k)});
@@ -100,7 +101,7 @@ class Inspector {
     // A call's are those of the nodes in it, and a variable's those of its readers.
     if (IsVariable(node) || node.op == "NoOp" || !CalleesOf(node, graph).empty())
       facts.flops = facts.bytes = 0;
-    const Sighting* const made = Find(facts.name, 0);
+    const ObservedShape* const made = Find(facts.name, 0);
     if (made == nullptr || made->count == 0 || facts.flops) return;
     double bytes = 0;
     const auto add = [&](const Shape& shape, DType dtype, std::vector<Shape>& shapes) {
@@ -109,7 +110,8 @@ class Inspector {
     std::vector<Shape> inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Node& source = graph.nodes()[node.inputs[i].node];
-      const Sighting* const seen = Find(absl::StrCat(prefix, source.name), node.inputs[i].output);
+      const ObservedShape* const seen =
+          Find(absl::StrCat(prefix, source.name), node.inputs[i].output);
       const bool is_handle = StorageType(node.input_dtypes[i]) == DType::kResource;
       Shape shape = {0};
       if (seen != nullptr) {
@@ -122,7 +124,7 @@ class Inspector {
     }
     std::vector<Shape> outputs;
     for (int k = 0; k < std::ssize(node.outputs); ++k) {
-      if (const Sighting* const seen = Find(facts.name, k))
+      if (const ObservedShape* const seen = Find(facts.name, k))
         add(seen->first, node.outputs[k].dtype, outputs);
     }
     const auto times = static_cast<double>(made->count);

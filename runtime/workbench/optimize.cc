@@ -72,7 +72,7 @@ absl::StatusOr<Transformed> Optimize(const std::shared_ptr<const Graph>& graph,
   // A Pad stays a node: TensorFlow 2.19 aborts on a biased depthwise layer with explicit padding.
   FoldBatchNorms(body, context);
   body.Sweep();
-  if (options.fuses) FuseTails(body, context);
+  if (options.fuses) FusePostOps(body, context);
   body.Sweep();
   ASSIGN_OR_RETURN(auto made, FinishGraph(ExportBody(body, whole), *flat));
   return Continue(part, std::move(made));

@@ -14,7 +14,8 @@ namespace graphtap {
 namespace {
 
 constexpr absl::Duration kLongestProbe = absl::Minutes(1);
-constexpr int64_t kMaxTurns = 20'000;  // On zeros, a loop that waits for its values may never end.
+constexpr int64_t kMaxIterations =
+    20'000;  // On zeros, a loop that waits for its values may never end.
 
 class ShapeWatcher final : public Listener {
  public:
@@ -23,9 +24,10 @@ class ShapeWatcher final : public Listener {
   void OnTap(const TapEvent& tap) override {
     const Shape& shape = tap.value.shape();
     if (!is_first) seen_again.emplace(tap.tag);
-    Sighting& seen = probe_.tensors.try_emplace(tap.tag, Sighting{shape, {shape}}).first->second;
+    ObservedShape& seen =
+        probe_.tensors.try_emplace(tap.tag, ObservedShape{shape, {shape}}).first->second;
     seen.count += is_first ? 1 : 0;
-    if (seen.count > kMaxTurns) is_endless = true;
+    if (seen.count > kMaxIterations) is_endless = true;
     std::optional<Shape>& dims = seen.shape.dims;
     if (dims && dims->size() != shape.size()) dims.reset();
     for (size_t i = 0; dims && i < shape.size(); ++i)
@@ -112,8 +114,8 @@ absl::Status RunProbe(const LoadedModel& model, const Subgraph& step, Probe& pro
     watcher.is_first = false;
     const bool is_cut_short = watcher.is_endless || absl::IsDeadlineExceeded(status);
     if (watcher.is_endless)
-      status =
-          absl::CancelledError(absl::StrCat("on zeros, a loop takes over ", kMaxTurns, " turns"));
+      status = absl::CancelledError(
+          absl::StrCat("on zeros, a loop takes over ", kMaxIterations, " turns"));
     for (auto& [name, seen] : probe.tensors) {
       if (is_cut_short && seen.count > 1) seen.count = 0;  // A loop's costs are then unknown.
     }

@@ -8,14 +8,14 @@
 
 namespace graphtap {
 
-struct Sighting {
+struct ObservedShape {
   Shape first;         // With the sizes that inspect.h names.
   PartialShape shape;  // What holds every time.
   int64_t count = 0;   // How often the first run made it.
 };
 
 struct Probe {
-  absl::flat_hash_map<std::string, Sighting> tensors;  // By their whole names.
+  absl::flat_hash_map<std::string, ObservedShape> tensors;  // By their whole names.
   absl::Status trouble;
 };
 

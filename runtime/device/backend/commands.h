@@ -245,7 +245,7 @@ struct Command {
 
   // It runs after all the commands before it, but those after it that are not aside need not wait
   // for it before their batch ends. Never set for Gemm or Convolve, which share a workspace.
-  bool is_aside = false;
+  bool on_side_stream = false;
 
   bool operator==(const Command&) const = default;
 };

@@ -1,12 +1,12 @@
 // Our own kernels. A command has CountItems() independent items, and Compute() does one of them,
-// as a team that is a whole warp if UsesWarps(), and otherwise one thread. A Team has:
+// as a team that is a whole warp if UsesWarps(), and otherwise one thread. A Threads has:
 //
 //   uint32_t rank(), size()            which of the team's threads this is, and how many there are
 //   float Load(Array, index)           void Store(Array, index, float)
 //   int32_t LoadIndex(Address, index)
 //   float Share(Function, float)       combines a value from each thread, and gives all the result
 //
-// The CUDA plugin and the test device each supply a Team, and nothing else of these kernels.
+// The CUDA plugin and the test device each supply a Threads, and nothing else of these kernels.
 #pragma once
 
 #include <cfloat>
@@ -47,8 +47,8 @@ GRAPHTAP_ANYWHERE int32_t TakeDigit(uint32_t& index, int32_t size) {
   return static_cast<int32_t>(digit);
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Map& map, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Map& map, uint32_t item, Threads& threads) {
   std::array<int32_t, 4> at{};
   for (int axis = map.rank - 1; axis >= 0; --axis) {
     const int32_t index = axis == 0 ? static_cast<int32_t>(item) : TakeDigit(item, map.sizes[axis]);
@@ -56,88 +56,89 @@ GRAPHTAP_ANYWHERE void Compute(const Map& map, uint32_t item, Team& team) {
   }
   std::array<float, 3> x{};
   for (int k = 0; k < 3; ++k) {
-    if (map.arrays[k].address != 0) x[k] = team.Load(map.arrays[k], at[k]);
+    if (map.arrays[k].address != 0) x[k] = threads.Load(map.arrays[k], at[k]);
   }
   const Formula& formula = map.formula;
   const float value = Apply(formula.function, formula.alpha, x[0], x[1], x[2]);
-  team.Store(map.arrays[Map::kOutput], at[Map::kOutput], Apply(formula.then, formula.alpha, value));
+  threads.Store(map.arrays[Map::kOutput], at[Map::kOutput],
+                Apply(formula.then, formula.alpha, value));
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Reduce& reduce, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Reduce& reduce, uint32_t item, Threads& threads) {
   uint32_t outer = item;
   const uint32_t inner = TakeDigit(outer, reduce.inner);
   const uint32_t begin = TakeDigit(outer, reduce.chunks) * reduce.chunk_length;
   const uint32_t length = reduce.length;
   const uint32_t end = begin + reduce.chunk_length < length ? begin + reduce.chunk_length : length;
   float total = NeutralFor(reduce.combine);
-  for (uint32_t i = begin + team.rank(); i < end; i += team.size()) {
-    float x = team.Load(reduce.in, (outer * length + i) * reduce.inner + inner);
+  for (uint32_t i = begin + threads.rank(); i < end; i += threads.size()) {
+    float x = threads.Load(reduce.in, (outer * length + i) * reduce.inner + inner);
     if (reduce.before != Function::kIdentity) x = Apply(reduce.before, 0, x);
     total = Combine(reduce.combine, total, x);
   }
-  total = team.Share(reduce.combine, total);
-  if (team.rank() == 0) team.Store(reduce.out, item, total / reduce.divisor);
+  total = threads.AllReduce(reduce.combine, total);
+  if (threads.rank() == 0) threads.Store(reduce.out, item, total / reduce.divisor);
 }
 
 // Combines `term` of each element of a row.
-template <typename Team, typename Term>
-GRAPHTAP_ANYWHERE float OverRow(const Rows& rows, uint32_t row, Team& team, Function combine,
+template <typename Threads, typename Term>
+GRAPHTAP_ANYWHERE float OverRow(const Rows& rows, uint32_t row, Threads& threads, Function combine,
                                 Term term) {
   const uint32_t columns = rows.columns;
   float total = NeutralFor(combine);
-  for (uint32_t i = team.rank(); i < columns; i += team.size()) {
-    total = Combine(combine, total, term(team.Load(rows.in, row * columns + i)));
+  for (uint32_t i = threads.rank(); i < columns; i += threads.size()) {
+    total = Combine(combine, total, term(threads.Load(rows.in, row * columns + i)));
   }
-  return team.Share(combine, total);
+  return threads.AllReduce(combine, total);
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Rows& rows, uint32_t row, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Rows& rows, uint32_t row, Threads& threads) {
   const uint32_t columns = rows.columns;
   const auto itself = [](float x) { return x; };
   if (rows.kind == Rows::Kind::kLayerNorm) {
     const auto count = static_cast<float>(columns);
-    const float mean = OverRow(rows, row, team, Function::kAdd, itself) / count;
+    const float mean = OverRow(rows, row, threads, Function::kAdd, itself) / count;
     const auto square = [mean](float x) { return (x - mean) * (x - mean); };
-    const float variance = OverRow(rows, row, team, Function::kAdd, square) / count;
+    const float variance = OverRow(rows, row, threads, Function::kAdd, square) / count;
     const float inverse = 1 / sqrtf(variance + rows.epsilon);
-    for (uint32_t i = team.rank(); i < columns; i += team.size()) {
-      const float normal = (team.Load(rows.in, row * columns + i) - mean) * inverse;
-      team.Store(rows.out, row * columns + i,
-                 normal * team.Load(rows.scale, i) + team.Load(rows.offset, i));
+    for (uint32_t i = threads.rank(); i < columns; i += threads.size()) {
+      const float normal = (threads.Load(rows.in, row * columns + i) - mean) * inverse;
+      threads.Store(rows.out, row * columns + i,
+                    normal * threads.Load(rows.scale, i) + threads.Load(rows.offset, i));
     }
     return;
   }
-  const float max = OverRow(rows, row, team, Function::kMax, itself);
+  const float max = OverRow(rows, row, threads, Function::kMax, itself);
   const float sum =
-      OverRow(rows, row, team, Function::kAdd, [max](float x) { return expf(x - max); });
+      OverRow(rows, row, threads, Function::kAdd, [max](float x) { return expf(x - max); });
   const bool has_label = rows.kind == Rows::Kind::kCrossEntropy;
-  const uint32_t label = has_label ? team.LoadIndex(rows.labels, row) : columns;
-  for (uint32_t i = team.rank(); i < columns; i += team.size()) {
-    const float x = team.Load(rows.in, row * columns + i) - max;
-    if (i == label) team.Store(rows.losses, row, logf(sum) - x);
-    team.Store(
+  const uint32_t label = has_label ? threads.LoadIndex(rows.labels, row) : columns;
+  for (uint32_t i = threads.rank(); i < columns; i += threads.size()) {
+    const float x = threads.Load(rows.in, row * columns + i) - max;
+    if (i == label) threads.Store(rows.losses, row, logf(sum) - x);
+    threads.Store(
         rows.out, row * columns + i,
         rows.kind == Rows::Kind::kLogSoftmax ? x - logf(sum) : expf(x) / sum - Truth(i == label));
   }
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Gather& gather, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Gather& gather, uint32_t item, Threads& threads) {
   uint32_t outer = item;
   const uint32_t inner = TakeDigit(outer, gather.inner);
-  const uint32_t picked = team.LoadIndex(gather.indices, TakeDigit(outer, gather.picks));
-  team.Store(gather.out, item,
-             team.Load(gather.in, (outer * gather.length + picked) * gather.inner + inner));
+  const uint32_t picked = threads.LoadIndex(gather.indices, TakeDigit(outer, gather.picks));
+  threads.Store(gather.out, item,
+                threads.Load(gather.in, (outer * gather.length + picked) * gather.inner + inner));
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Team& team) {
-  const auto number = [&](int k) { return team.Load({update.operands[k], update.type}, 0); };
-  const auto element = [&](int k) { return team.Load({update.operands[k], update.type}, item); };
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Threads& threads) {
+  const auto number = [&](int k) { return threads.Load({update.operands[k], update.type}, 0); };
+  const auto element = [&](int k) { return threads.Load({update.operands[k], update.type}, item); };
   const auto set = [&](int k, float value) {
-    team.Store({update.operands[k], update.type}, item, value);
+    threads.Store({update.operands[k], update.type}, item, value);
     return value;
   };
   const auto decay = [&](int k, float towards, float rate) {
@@ -176,7 +177,7 @@ GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Team& team) 
 
 // Calls `visit(pixel, tap)` for each tap of an output pixel's window that falls inside the input.
 template <typename Visit>
-GRAPHTAP_ANYWHERE void ForEachTap(const Geometry& g, uint32_t output_pixel, Visit visit) {
+GRAPHTAP_ANYWHERE void ForEachPosition(const Geometry& g, uint32_t output_pixel, Visit visit) {
   uint32_t image = output_pixel;
   const int32_t left = TakeDigit(image, g.width.output) * g.width.stride - g.width.pad;
   const int32_t top = TakeDigit(image, g.height.output) * g.height.stride - g.height.pad;
@@ -190,24 +191,24 @@ GRAPHTAP_ANYWHERE void ForEachTap(const Geometry& g, uint32_t output_pixel, Visi
   }
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Depthwise& conv, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Depthwise& conv, uint32_t item, Threads& threads) {
   const Geometry& g = conv.geometry;
   uint32_t output_pixel = item;
   const uint32_t output_channel = TakeDigit(output_pixel, g.output_channels);
   const uint32_t channel = output_channel / (g.output_channels / g.channels);
   float sum = 0;
-  ForEachTap(g, output_pixel, [&](uint32_t pixel, uint32_t tap) {
-    sum += team.Load({conv.in, g.type}, pixel * g.channels + channel) *
-           team.Load({conv.filter, g.type}, tap * g.output_channels + output_channel);
+  ForEachPosition(g, output_pixel, [&](uint32_t pixel, uint32_t position) {
+    sum += threads.Load({conv.in, g.type}, pixel * g.channels + channel) *
+           threads.Load({conv.filter, g.type}, position * g.output_channels + output_channel);
   });
-  if (conv.bias != 0) sum += team.Load({conv.bias, g.type}, output_channel);
-  if (conv.residual != 0) sum += team.Load({conv.residual, g.type}, item);
-  team.Store({conv.out, g.type}, item, Apply(conv.activation.then, conv.activation.alpha, sum));
+  if (conv.bias != 0) sum += threads.Load({conv.bias, g.type}, output_channel);
+  if (conv.residual != 0) sum += threads.Load({conv.residual, g.type}, item);
+  threads.Store({conv.out, g.type}, item, Apply(conv.activation.then, conv.activation.alpha, sum));
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Unfold& unfold, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Unfold& unfold, uint32_t item, Threads& threads) {
   const Geometry& g = unfold.geometry;
   uint32_t image = item;
   const int32_t channel = TakeDigit(image, g.channels);
@@ -217,12 +218,12 @@ GRAPHTAP_ANYWHERE void Compute(const Unfold& unfold, uint32_t item, Team& team) 
   y += TakeDigit(image, g.height.output) * g.height.stride;
   const bool is_inside = y >= 0 && y < g.height.input && x >= 0 && x < g.width.input;
   const uint32_t pixel = (image * g.height.input + y) * g.width.input + x;
-  team.Store({unfold.out, g.type}, item,
-             is_inside ? team.Load({unfold.in, g.type}, pixel * g.channels + channel) : 0);
+  threads.Store({unfold.out, g.type}, item,
+                is_inside ? threads.Load({unfold.in, g.type}, pixel * g.channels + channel) : 0);
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Pool& pool, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Pool& pool, uint32_t item, Threads& threads) {
   const Geometry& g = pool.geometry;
   uint32_t output_pixel = item;
   const uint32_t channel = TakeDigit(output_pixel, g.channels);
@@ -232,32 +233,32 @@ GRAPHTAP_ANYWHERE void Compute(const Pool& pool, uint32_t item, Team& team) {
   const float lowest = g.type == Type::kHalf ? -65504 : -FLT_MAX;
   float total = skips_nan ? lowest : NeutralFor(combine);
   int32_t count = 0;
-  ForEachTap(g, output_pixel, [&](uint32_t pixel, uint32_t /*tap*/) {
-    const float x = team.Load({pool.in, g.type}, pixel * g.channels + channel);
+  ForEachPosition(g, output_pixel, [&](uint32_t pixel, uint32_t /*position*/) {
+    const float x = threads.Load({pool.in, g.type}, pixel * g.channels + channel);
     total = skips_nan ? fmaxf(total, x) : Combine(combine, total, x);
     ++count;
   });
   const bool has_padding = count < g.height.size * g.width.size;
   if (pool.rule == Pool::Rule::kLargestOrPadding && has_padding) total = fmaxf(total, 0);
-  team.Store({pool.out, g.type}, item, is_mean ? total / static_cast<float>(count) : total);
+  threads.Store({pool.out, g.type}, item, is_mean ? total / static_cast<float>(count) : total);
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Convolve& conv, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Convolve& conv, uint32_t item, Threads& threads) {
   const Geometry& g = conv.geometry;
   uint32_t output_pixel = item;
   const uint32_t output_channel = TakeDigit(output_pixel, g.output_channels);
   const uint32_t depth = g.channels / g.groups;
   const uint32_t first_channel = output_channel / (g.output_channels / g.groups) * depth;
-  const uint32_t first_tap = output_channel * g.height.size * g.width.size;
+  const uint32_t first_position = output_channel * g.height.size * g.width.size;
   float sum = 0;
-  ForEachTap(g, output_pixel, [&](uint32_t pixel, uint32_t tap) {
+  ForEachPosition(g, output_pixel, [&](uint32_t pixel, uint32_t position) {
     for (uint32_t i = 0; i < depth; ++i) {
-      sum += team.Load({conv.in, g.type}, pixel * g.channels + first_channel + i) *
-             team.Load({conv.filter, g.type}, (first_tap + tap) * depth + i);
+      sum += threads.Load({conv.in, g.type}, pixel * g.channels + first_channel + i) *
+             threads.Load({conv.filter, g.type}, (first_position + position) * depth + i);
     }
   });
-  team.Store({conv.out, g.type}, item, sum);
+  threads.Store({conv.out, g.type}, item, sum);
 }
 
 // Where an element of op(X) is stored.
@@ -267,21 +268,21 @@ GRAPHTAP_ANYWHERE int64_t IndexIn(const Gemm::Operand& x, int64_t matrix, int64_
          (x.is_transposed ? row * x.leading + column : column * x.leading + row);
 }
 
-template <typename Team>
-GRAPHTAP_ANYWHERE void Compute(const Gemm& gemm, uint32_t item, Team& team) {
+template <typename Threads>
+GRAPHTAP_ANYWHERE void Compute(const Gemm& gemm, uint32_t item, Threads& threads) {
   const Gemm::Problem& p = gemm.problem;
   uint32_t matrix = item;
   const int32_t row = TakeDigit(matrix, p.m);
   const int32_t column = TakeDigit(matrix, p.n);
   float sum = 0;
   for (int32_t i = 0; i < p.k; ++i) {
-    sum += team.Load({gemm.a, p.type}, IndexIn(p.a, matrix, row, i)) *
-           team.Load({gemm.b, p.type}, IndexIn(p.b, matrix, i, column));
+    sum += threads.Load({gemm.a, p.type}, IndexIn(p.a, matrix, row, i)) *
+           threads.Load({gemm.b, p.type}, IndexIn(p.b, matrix, i, column));
   }
-  if (gemm.c != 0) sum += team.Load({gemm.c, p.type}, item);
-  if (gemm.bias != 0) sum += team.Load({gemm.bias, p.type}, row);
-  team.Store({gemm.d, p.type}, item,
-             p.applies_gelu_tanh ? Apply(Function::kGeluTanh, 0, sum) : sum);
+  if (gemm.c != 0) sum += threads.Load({gemm.c, p.type}, item);
+  if (gemm.bias != 0) sum += threads.Load({gemm.bias, p.type}, row);
+  threads.Store({gemm.d, p.type}, item,
+                p.applies_gelu_tanh ? Apply(Function::kGeluTanh, 0, sum) : sum);
 }
 
 }  // namespace graphtap::gpu

@@ -29,8 +29,8 @@ absl::Status GatherV2(KernelContext& context) {
 absl::Status ResourceGather(KernelContext& context) {
   const Node& node = context.node();
   ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
-  ASSIGN_OR_RETURN(const Tensor params,
-                   Lane::Current().variables().Read(*variable, node.outputs[0].dtype, node));
+  ASSIGN_OR_RETURN(const Tensor params, DeviceContext::Current().variables().Read(
+                                            *variable, node.outputs[0].dtype, node));
   return GatherAlong(params, 0, context);
 }
 

@@ -155,7 +155,7 @@ absl::StatusOr<Tensor> UploadIndices(const Tensor& indices, int64_t limit, const
   ASSIGN_OR_RETURN(const Indices wide, OrDecline(Indices::Read(indices)));
   if (wide.size() == 0 || !wide.CheckAllBelow(limit, "").ok()) return Decline();
   ASSIGN_OR_RETURN(const Tensor narrow, CastTo(indices, DType::kInt32));
-  return Lane::Current().Upload(narrow, &node);
+  return DeviceContext::Current().Upload(narrow, &node);
 }
 
 }  // namespace graphtap::gpu

@@ -19,7 +19,7 @@ absl::StatusOr<T> OrDecline(absl::StatusOr<T> result) {
 // For sizes of tensors on the device, which all fit.
 inline int32_t Narrow(int64_t size) { return static_cast<int32_t>(size); }
 
-inline void Launch(const OwnCommand& command) { Lane::Current().Add(command); }
+inline void Launch(const OwnCommand& command) { DeviceContext::Current().Add(command); }
 
 struct Operand {
   Array array;

@@ -204,7 +204,7 @@ void LaunchProduct(const ProductSizes& sizes, const Matrices& left, const Matric
   const int64_t part_bytes = int64_t{Gemm::kMaxBatch} * BytesOf(gemm.problem.type);
   for (int64_t done = 0; done < sizes.batch; done += Gemm::kMaxBatch) {
     gemm.problem.batch = Narrow(std::min<int64_t>(sizes.batch - done, Gemm::kMaxBatch));
-    Lane::Current().Add(gemm);
+    DeviceContext::Current().Add(gemm);
     gemm.a += part_bytes * right.batch_stride;
     gemm.b += part_bytes * left.batch_stride;
     gemm.d += part_bytes * sizes.rows * sizes.columns;

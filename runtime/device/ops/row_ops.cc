@@ -42,7 +42,7 @@ absl::Status L2Loss(KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor sum,
                    ReducedToScalar({.before = Function::kSquare}, input, DType::kFloat));
   ASSIGN_OR_RETURN(const Tensor half,
-                   Lane::Current().Upload(Tensor::Scalar(0.5F), &context.node()));
+                   DeviceContext::Current().Upload(Tensor::Scalar(0.5F), &context.node()));
   ASSIGN_OR_RETURN(const Tensor* const out, context.AllocateOutput(0, {}));
   MapInto({Function::kMul}, {sum, half}, *out);
   return absl::OkStatus();

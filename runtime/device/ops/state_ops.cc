@@ -9,13 +9,13 @@ absl::Status ReadVariable(KernelContext& context) {
   const Node& node = context.node();
   ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
   return context.SetOutput(
-      0, Lane::Current().variables().Read(*variable, node.outputs[0].dtype, node));
+      0, DeviceContext::Current().variables().Read(*variable, node.outputs[0].dtype, node));
 }
 
 absl::StatusOr<Tensor> Updatable(const KernelContext& context, int input, const Tensor& like) {
   ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(input));
-  ASSIGN_OR_RETURN(Tensor value, Lane::Current().variables().ValueForUpdate(*variable, like.dtype(),
-                                                                            context.node()));
+  ASSIGN_OR_RETURN(Tensor value, DeviceContext::Current().variables().ValueForUpdate(
+                                     *variable, like.dtype(), context.node()));
   if (value.shape() != like.shape()) return Decline();
   return value;
 }
@@ -34,7 +34,7 @@ absl::StatusOr<Compute> CreateAssign(const KernelSetup& setup) {
         (validate_shape && old.has_value() && old.shape() != value.shape())) {
       return Decline();
     }
-    Lane::Current().variables().Assign(*variable, value);
+    DeviceContext::Current().variables().Assign(*variable, value);
     return ForwardVariable(context);
   };
 }

@@ -26,10 +26,10 @@ Statistics Interpret(const Moments& moments, int64_t size) {
 
 }  // namespace
 
-absl::StatusOr<StatisticsOnTheirWay> FetchStatistics(const Tensor& tensor, const Node& node) {
+absl::StatusOr<PendingStatistics> FetchStatistics(const Tensor& tensor, const Node& node) {
   if (tensor.size() == 0) return [] { return Statistics(); };
-  Lane& lane = Lane::Current();
-  lane.Touch(tensor);
+  DeviceContext& device_context = DeviceContext::Current();
+  device_context.KeepAlive(tensor);
   constexpr std::array<Reduction, kSquares> kReductions = {
       {{Function::kAdd, Function::kIsNan},
        {Function::kAdd, Function::kIsInf},
@@ -45,16 +45,16 @@ absl::StatusOr<StatisticsOnTheirWay> FetchStatistics(const Tensor& tensor, const
           squares);
   ASSIGN_OR_RETURN(moments[kSquares], ReducedToScalar({}, squares, DType::kFloat));
   for (Tensor& moment : moments) {
-    ASSIGN_OR_RETURN(moment, lane.Fetch(moment, &node));
+    ASSIGN_OR_RETURN(moment, device_context.Fetch(moment, &node));
   }
   return [moments, size = tensor.size()] { return Interpret(moments, size); };
 }
 
 absl::StatusOr<Tensor> FetchIsAllFinite(const Tensor& tensor, const Node& node) {
-  Lane::Current().Touch(tensor);
+  DeviceContext::Current().KeepAlive(tensor);
   ASSIGN_OR_RETURN(const Tensor is_finite,
                    ReducedToScalar({Function::kMin, Function::kIsFinite}, tensor, DType::kBool));
-  return Lane::Current().Fetch(is_finite, &node);
+  return DeviceContext::Current().Fetch(is_finite, &node);
 }
 
 }  // namespace graphtap::gpu

@@ -7,10 +7,10 @@
 
 namespace graphtap::gpu {
 
-using StatisticsOnTheirWay = std::function<Statistics()>;
+using PendingStatistics = std::function<Statistics()>;
 
 // `tensor` is on the device, and only a few numbers leave it.
-absl::StatusOr<StatisticsOnTheirWay> FetchStatistics(const Tensor& tensor, const Node& node);
+absl::StatusOr<PendingStatistics> FetchStatistics(const Tensor& tensor, const Node& node);
 
 // A bool. `tensor` is on the device, and not empty.
 absl::StatusOr<Tensor> FetchIsAllFinite(const Tensor& tensor, const Node& node);

@@ -145,7 +145,7 @@ class Convolution {
     ASSIGN_OR_RETURN(const Geometry geometry, GeometryOf(window, image));
     ASSIGN_OR_RETURN(const Tensor arranged,
                      arranged_filter_.has_value() ? arranged_filter_ : ForCudnn(filter));
-    Lane::Current().Add(
+    DeviceContext::Current().Add(
         Convolve{geometry, allow_tf32_, AddressOf(image), AddressOf(arranged), AddressOf(out)});
     epilogue.ApplyTo(out);
     return absl::OkStatus();

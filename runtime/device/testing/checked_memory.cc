@@ -29,7 +29,7 @@ void CheckedMemory::Free(Address address) {
 
 bool CheckedMemory::RacesWith(const User& earlier) const {
   if (earlier.stream != user_.stream) return earlier.time > user_.started_at;
-  return user_.is_aside && !earlier.is_aside && earlier.time > user_.forked_at;
+  return user_.on_side_stream && !earlier.on_side_stream && earlier.time > user_.forked_at;
 }
 
 char* CheckedMemory::At(Address address, uint64_t bytes, bool will_write) {

@@ -17,7 +17,7 @@ class CheckedMemory {
   // Who uses memory, and what is sure to be over by then. Times are from Tick().
   struct User {
     int64_t stream = 0;
-    bool is_aside = false;
+    bool on_side_stream = false;
     int64_t time = 0;
     int64_t started_at = 0;  // Other streams' work before this has been waited for.
     int64_t forked_at = 0;   // For work aside: its own stream's work before this comes first.

@@ -10,9 +10,9 @@ namespace {
 
 // Thirty-two threads on one. A thread that shares a value needs the others' values first, so all
 // are run again for each Share, and only the run that knows every result may store.
-class HostTeam {
+class SimulatedThreads {
  public:
-  HostTeam(CheckedMemory& memory, uint32_t size) : memory_(memory), size_(size) {}
+  SimulatedThreads(CheckedMemory& memory, uint32_t size) : memory_(memory), size_(size) {}
 
   template <typename Work>
   void Run(const Work& work, uint32_t item) {
@@ -40,7 +40,7 @@ class HostTeam {
     return *reinterpret_cast<const int32_t*>(memory_.At(address + 4 * index, 4, false));
   }
 
-  float Share(Function combine, float value) {
+  float AllReduce(Function combine, float value) {
     if (size_ == 1) return value;
     if (shares_ == shared_.size())
       gathered_ = gathered_ ? Combine(combine, *gathered_, value) : value;
@@ -97,10 +97,10 @@ int64_t OutputPixels(const Geometry& g) { return g.batch * g.height.output * g.w
 
 void Execute(const OwnCommand& command, CheckedMemory& memory) {
   const auto run = [&](const auto& work) {
-    HostTeam team(memory, UsesWarps(work) ? kWarpSize : 1);
+    SimulatedThreads threads(memory, UsesWarps(work) ? kWarpSize : 1);
     Demand(CountItems(work) > 0, "a grid must not be empty");
     // Backwards, so that an item that counts on the ones before it goes wrong.
-    for (uint32_t item = CountItems(work); item-- > 0;) team.Run(work, item);
+    for (uint32_t item = CountItems(work); item-- > 0;) threads.Run(work, item);
   };
   std::visit(run, command);
 }
@@ -135,18 +135,19 @@ void Execute(const Convolve& convolve, CheckedMemory& memory) {
   const Geometry& g = convolve.geometry;
   DemandCudnnGeometry(g);
   const int64_t depth = g.channels / g.groups;
-  const int64_t taps = g.height.size * g.width.size;
+  const int64_t positions = g.height.size * g.width.size;
   const std::vector<float> in =
       LoadAll(memory, {convolve.in, g.type}, g.batch * g.height.input * g.width.input * g.channels);
   const std::vector<float> filter =
-      LoadAll(memory, {convolve.filter, g.type}, g.output_channels * taps * depth);
+      LoadAll(memory, {convolve.filter, g.type}, g.output_channels * positions * depth);
   for (int64_t out = 0; out < OutputPixels(g); ++out) {
     for (int64_t k = 0; k < g.output_channels; ++k) {
       const int64_t first_channel = k / (g.output_channels / g.groups) * depth;
       float sum = 0;
-      ForEachTap(g, out, [&](int64_t pixel, int64_t tap) {
+      ForEachPosition(g, out, [&](int64_t pixel, int64_t position) {
         const float* const x = &in[pixel * g.channels + first_channel];
-        sum += std::transform_reduce(x, x + depth, &filter[(k * taps + tap) * depth], 0.0F);
+        sum +=
+            std::transform_reduce(x, x + depth, &filter[(k * positions + position) * depth], 0.0F);
       });
       memory.Store({convolve.out, g.type}, out * g.output_channels + k, sum);
     }

@@ -109,9 +109,9 @@ class CaseRunner {
 };
 
 // Sees to it that the CPU is not compared with itself.
-class Witness final : public Profiler {
+class DeviceUseProfiler final : public Profiler {
  public:
-  explicit Witness(absl::string_view op)
+  explicit DeviceUseProfiler(absl::string_view op)
       : op_(op), has_run_(op == "Assign" || op == "AssignVariableOp" || op == "ReadVariableOp") {}
 
   void OnOp(const Node& /*node*/, absl::Duration /*time*/) override {}
@@ -120,7 +120,7 @@ class Witness final : public Profiler {
     has_left_ |= span.kind == Span::Kind::kCopyToHost && node.op == op_;
   }
 
-  absl::Status verdict() const {
+  absl::Status flag() const {
     return has_run_ && !has_left_ ? absl::OkStatus()
                                   : absl::InternalError("the op did not run on the GPU");
   }
@@ -140,9 +140,9 @@ class KernelCheck {
     const DType on_cpu = case_.op == "Mean" ? DType::kFloat : dtype_;
     RETURN_IF_ERROR(cpu_.Prepare(case_, on_cpu, Device::kCpu));
     RETURN_IF_ERROR(gpu_.Prepare(case_, dtype_, Device::kGpu));
-    Witness witness(case_.op);
-    RETURN_IF_ERROR(Compare(case_.inputs, &witness));
-    RETURN_IF_ERROR(witness.verdict());
+    DeviceUseProfiler device_use(case_.op);
+    RETURN_IF_ERROR(Compare(case_.inputs, &device_use));
+    RETURN_IF_ERROR(device_use.flag());
     // Commands are started one by one the first time, and then as a captured graph.
     for (int step = 0; step < 2; ++step) RETURN_IF_ERROR(Compare(case_.inputs));
     if (case_.inputs[0].size() > kMaxElementsToVary) return absl::OkStatus();

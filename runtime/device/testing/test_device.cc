@@ -104,13 +104,13 @@ class TestStream final : public Stream {
         throw CheckedMemory::Fault{"the host wrote over a copy that was under way"};
       }
     }
-    std::vector<std::pair<const Command*, int64_t>> aside;
+    std::vector<std::pair<const Command*, int64_t>> side_commands;
     for (const Command& command : started.batch) {
       const int64_t now = machine_.memory.Tick();
-      if (command.is_aside) aside.emplace_back(&command, now);
-      if (!command.is_aside) Run(command, {id_, false, now, started.time});
+      if (command.on_side_stream) side_commands.emplace_back(&command, now);
+      if (!command.on_side_stream) Run(command, {id_, false, now, started.time});
     }
-    for (const auto& [command, forked_at] : aside) {
+    for (const auto& [command, forked_at] : side_commands) {
       Run(*command, {id_, true, machine_.memory.Tick(), started.time, forked_at});
     }
   }

@@ -131,18 +131,19 @@ KernelFactory DepthKernel(absl::StatusOr<Tensor> (*rearrange)(const Tensor&, int
 }
 
 // How a window moves along the height or the width.
-struct Sweep {
+struct PatchAxis {
   int64_t size;
   int64_t stride;
   int64_t rate;
 };
 
-absl::StatusOr<Tensor> Patches(const Tensor& images, std::array<Sweep, 2> sweeps, bool is_same) {
+absl::StatusOr<Tensor> Patches(const Tensor& images, std::array<PatchAxis, 2> patch_axes,
+                               bool is_same) {
   RETURN_IF_ERROR(CheckRank(images, 4, "images"));
   Margins margins{Shape(4), Shape(4)};
   Shape shape = images.shape();
   for (const int axis : {1, 2}) {
-    const auto [size, stride, rate] = sweeps[axis - 1];
+    const auto [size, stride, rate] = patch_axes[axis - 1];
     const int64_t reach = (size - 1) * rate + 1;
     ASSIGN_OR_RETURN(const int64_t room, AddSizes(shape[axis], stride - (is_same ? 1 : reach)));
     shape[axis] = room / stride;
@@ -164,18 +165,20 @@ absl::StatusOr<Tensor> Patches(const Tensor& images, std::array<Sweep, 2> sweeps
   const auto step = [&](int axis, int64_t by) {
     return std::min(by, padded.dim(axis)) * steps[axis];
   };
-  const Shape split = {shape[0], shape[1], shape[2], sweeps[0].size, sweeps[1].size, images.dim(3)};
+  const Shape split = {shape[0],           shape[1],           shape[2],
+                       patch_axes[0].size, patch_axes[1].size, images.dim(3)};
   const View view{0,
-                  {steps[0], step(1, sweeps[0].stride), step(2, sweeps[1].stride),
-                   step(1, sweeps[0].rate), step(2, sweeps[1].rate), 1}};
+                  {steps[0], step(1, patch_axes[0].stride), step(2, patch_axes[1].stride),
+                   step(1, patch_axes[0].rate), step(2, patch_axes[1].rate), 1}};
   CopyBlock(split, padded, view, patches, RowMajor(split));
   return patches;
 }
 
 KernelOr CreateExtractImagePatches(const KernelSetup& setup) {
-  std::array<Sweep, 2> sweeps{};
-  for (const auto& [name, member] :
-       {std::pair("ksizes", &Sweep::size), {"strides", &Sweep::stride}, {"rates", &Sweep::rate}}) {
+  std::array<PatchAxis, 2> patch_axes{};
+  for (const auto& [name, member] : {std::pair("ksizes", &PatchAxis::size),
+                                     {"strides", &PatchAxis::stride},
+                                     {"rates", &PatchAxis::rate}}) {
     const auto values = setup.node.Get<std::vector<int64_t>>(name);
     if (values.size() != 4) return InvalidArgument(name, " must have 4 values");
     if (values[0] != 1 || values[3] != 1) {
@@ -185,12 +188,12 @@ KernelOr CreateExtractImagePatches(const KernelSetup& setup) {
       if (values[i + 1] < 1 || !std::in_range<int32_t>(values[i + 1])) {
         return absl::OutOfRangeError(absl::StrCat(name, " is out of range."));
       }
-      sweeps[i].*member = values[i + 1];
+      patch_axes[i].*member = values[i + 1];
     }
   }
   ASSIGN_OR_RETURN(const std::string padding, ReadChoice(setup.node, "padding", {"SAME", "VALID"}));
-  return MakeKernel([sweeps, is_same = padding == "SAME"](KernelContext& context) {
-    return context.SetOutput(0, Patches(context.input(0), sweeps, is_same));
+  return MakeKernel([patch_axes, is_same = padding == "SAME"](KernelContext& context) {
+    return context.SetOutput(0, Patches(context.input(0), patch_axes, is_same));
   });
 }
 

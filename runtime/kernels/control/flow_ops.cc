@@ -10,7 +10,7 @@
 namespace graphtap {
 namespace {
 
-absl::Status HandOn(KernelContext& context) {
+absl::Status ForwardInputs(KernelContext& context) {
   if (context.input_count() > 0) context.set_output(0, context.TakeInput(0));
   return absl::OkStatus();
 }
@@ -46,11 +46,11 @@ void RegisterFlowOps(Registry& registry) {
   add("Merge(inputs: N*T) -> (output: T, value_index: int32)", kMerge, Merge);
   add("Enter(data: T) -> (output: T); frame_name: string, is_constant=false, "
       "parallel_iterations=10",
-      kEnter, HandOn);
-  add("Exit(data: T) -> (output: T)", kExit, HandOn);
-  add("NextIteration(data: T) -> (output: T)", kNextIteration, HandOn);
-  registry.Add(PureOp("LoopCond(input: bool) -> (output: bool)"), Stateless(HandOn));
-  registry.Add(PureOp("ControlTrigger()").ControlsFlow(kTrigger), Stateless(HandOn));
+      kEnter, ForwardInputs);
+  add("Exit(data: T) -> (output: T)", kExit, ForwardInputs);
+  add("NextIteration(data: T) -> (output: T)", kNextIteration, ForwardInputs);
+  registry.Add(PureOp("LoopCond(input: bool) -> (output: bool)"), Stateless(ForwardInputs));
+  registry.Add(PureOp("ControlTrigger()").ControlsFlow(kTrigger), Stateless(ForwardInputs));
 }
 
 }  // namespace graphtap

@@ -10,7 +10,7 @@ void MapTensor(FloatMap map, const Tensor& x, Tensor& out, int threads) {
   const float* const from = x.values<float>().data();
   float* const to = out.mutable_values<float>().data();
   if (x.size() == 1) return MapFloats(map, from, to, 1);
-  Team(threads, x.size() / 2).Share(x.size(), [&](int64_t begin, int64_t end) {
+  ThreadGroup(threads, x.size() / 2).ParallelFor(x.size(), [&](int64_t begin, int64_t end) {
     MapFloats(map, from + begin, to + begin, end - begin);
   });
 }
@@ -28,9 +28,8 @@ KernelOr MakeUnaryKernel(UnaryLoop loop, FloatMap map, DType dtype) {
     const Tensor& x = context.input(0);
     return FillOutput(context, x.shape(), [&](Tensor& out) {
       if (x.size() == 1) return loop(x, out, 0, 1);
-      Team(context.step().threads(), x.size()).Share(x.size(), [&](int64_t begin, int64_t end) {
-        loop(x, out, begin, end);
-      });
+      ThreadGroup(context.step().threads(), x.size())
+          .ParallelFor(x.size(), [&](int64_t begin, int64_t end) { loop(x, out, begin, end); });
     });
   });
 }

@@ -13,13 +13,13 @@ enum class Batching : uint8_t { kNone, kSame, kBroadcast };
 
 class MatMulKernel final : public Kernel {
  public:
-  MatMulKernel(const KernelSetup& setup, Batching batching, DType dtype, Tail tail)
+  MatMulKernel(const KernelSetup& setup, Batching batching, DType dtype, PostOps post_ops)
       : batching_(batching),
         dtype_(dtype),
         transposes_{setup.node.Get<bool>(IsAdjoint(setup.node) ? "adj_x" : "transpose_a"),
                     setup.node.Get<bool>(IsAdjoint(setup.node) ? "adj_y" : "transpose_b")},
         conjugates_(IsAdjoint(setup.node) && IsOneOf(kComplexTypes, dtype)),
-        tail_(std::move(tail)),
+        post_ops_(std::move(post_ops)),
         product_(transposes_[1], setup.constants[1].has_value()) {}
 
   absl::Status Compute(KernelContext& context) const override {
@@ -35,9 +35,9 @@ class MatMulKernel final : public Kernel {
       ASSIGN_OR_RETURN(left, TransposedMatrices(left));
     }
     ASSIGN_OR_RETURN(Shape shape, product_.ResultShape(left, right));
-    ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, dtype_, std::move(shape)));
+    ASSIGN_OR_RETURN(PostOps::Result result, post_ops_.Begin(context, dtype_, std::move(shape)));
     RETURN_IF_ERROR(product_.Multiply(left, right, result.epilogue, result.tensor, context));
-    return tail_.Finish(context, std::move(result));
+    return post_ops_.Finish(context, std::move(result));
   }
 
  private:
@@ -57,15 +57,15 @@ class MatMulKernel final : public Kernel {
   const DType dtype_;
   const std::array<bool, 2> transposes_;
   const bool conjugates_;
-  const Tail tail_;
+  const PostOps post_ops_;
   const MatrixProduct product_;
 };
 
 template <Batching kBatching>
 KernelOr CreateMatMul(const KernelSetup& setup) {
   ASSIGN_OR_RETURN(const DType dtype, ProductDType(setup.node.outputs[0].dtype));
-  ASSIGN_OR_RETURN(Tail tail, Tail::Create(setup.node));
-  return std::make_unique<MatMulKernel>(setup, kBatching, dtype, std::move(tail));
+  ASSIGN_OR_RETURN(PostOps post_ops, PostOps::Create(setup.node));
+  return std::make_unique<MatMulKernel>(setup, kBatching, dtype, std::move(post_ops));
 }
 
 }  // namespace
@@ -85,12 +85,12 @@ void RegisterMatMulOps(Registry& registry) {
                CreateMatMul<Batching::kBroadcast>);
   registry.Add(define("BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout); ", kAdjoints),
                CreateMatMul<Batching::kBroadcast>);
-  registry.Add(
-      define("_FusedMatMul(a: T, b: T, args: TArgs...) -> (product: T); ", kTransposes, kTailAttrs)
-          .FusesInto("_FusedMatMul"),
-      CreateMatMul<Batching::kNone>);
+  registry.Add(define("_FusedMatMul(a: T, b: T, args: TArgs...) -> (product: T); ", kTransposes,
+                      kPostOpAttrs)
+                   .FusesInto("_FusedMatMul"),
+               CreateMatMul<Batching::kNone>);
   registry.Add(define("_FusedBatchMatMul(x: T, y: T, args: TArgs...) -> (output: T); ", kAdjoints,
-                      kTailAttrs)
+                      kPostOpAttrs)
                    .FusesInto("_FusedBatchMatMul"),
                CreateMatMul<Batching::kBroadcast>);
 }

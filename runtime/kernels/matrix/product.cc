@@ -31,14 +31,15 @@ absl::StatusOr<Tensor> PairUp(const Shape& left, const Shape& right) {
 
 // Multiplies each pair of matrices that PairUp() listed. `sizes` describes one whole product.
 absl::Status MultiplyPairsWithEigen(const Tensor& left, const Tensor& right, const Tensor& pairs,
-                                    const MatrixBlock& sizes, Tensor& out, const Team& team) {
+                                    const MatrixBlock& sizes, Tensor& out,
+                                    const ThreadGroup& workers) {
   // Eigen's rounding depends on the size of a product. With blocks of a fixed size, the results do
   // not depend on how many threads happen to be free.
   constexpr int64_t kRowsInBlock = 32;
   const int64_t blocks_in_matrix = (sizes.rows + kRowsInBlock - 1) / kRowsInBlock;
   const std::span<const int64_t> sides = pairs.values<int64_t>();
   std::atomic<bool> has_memory = true;
-  team.Share(pairs.dim(0) * blocks_in_matrix, [&](int64_t begin, int64_t end) {
+  workers.ParallelFor(pairs.dim(0) * blocks_in_matrix, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t matrix = i / blocks_in_matrix;
       const int64_t first_row = i % blocks_in_matrix * kRowsInBlock;
@@ -94,9 +95,9 @@ absl::Status MatrixProduct::Multiply(const Tensor& left, const Tensor& right,
   const MatrixBlock sizes{is_single ? all_rows : left.dim(-2), depth, columns, transpose_right_};
   ASSIGN_OR_RETURN(const Tensor pairs,
                    is_single ? PairUp({}, {}) : PairUp(BatchOf(left), BatchOf(right)));
-  const Team team(context.step().threads(), ProductWork(all_rows, depth, columns));
+  const ThreadGroup workers(context.step().threads(), ProductWork(all_rows, depth, columns));
   if (out.dtype() != DType::kFloat)
-    return MultiplyPairsWithEigen(left, right, pairs, sizes, out, team);
+    return MultiplyPairsWithEigen(left, right, pairs, sizes, out, workers);
 
   const std::span<const int64_t> sides = pairs.values<int64_t>();
   const auto pack = [&] {
@@ -104,17 +105,17 @@ absl::Status MatrixProduct::Multiply(const Tensor& left, const Tensor& right,
                         transpose_right_);
   };
   ASSIGN_OR_RETURN(const PackedMatrices packed, packed_.Get(pack));
-  const auto multiply = [&](int64_t matrix, const Team& members) {
+  const auto multiply = [&](int64_t matrix, const ThreadGroup& inner_workers) {
     const int64_t at = matrix * sizes.rows * columns;
     MultiplyPacked(left.values<float>().data() + sides[2 * matrix] * sizes.rows * depth, sizes.rows,
                    packed.matrix(sides[2 * matrix + 1]), epilogue.From(at),
-                   out.mutable_values<float>().data() + at, members);
+                   out.mutable_values<float>().data() + at, inner_workers);
   };
-  if (pairs.dim(0) < team.size()) {
-    for (int64_t matrix = 0; matrix < pairs.dim(0); ++matrix) multiply(matrix, team);
+  if (pairs.dim(0) < workers.size()) {
+    for (int64_t matrix = 0; matrix < pairs.dim(0); ++matrix) multiply(matrix, workers);
   } else {
-    team.Share(pairs.dim(0), [&](int64_t begin, int64_t end) {
-      for (int64_t matrix = begin; matrix < end; ++matrix) multiply(matrix, Team());
+    workers.ParallelFor(pairs.dim(0), [&](int64_t begin, int64_t end) {
+      for (int64_t matrix = begin; matrix < end; ++matrix) multiply(matrix, ThreadGroup());
     });
   }
   return absl::OkStatus();

@@ -13,7 +13,7 @@ absl::Status Convolution::Run(const Window& window, ConvolutionTensors& tensors,
   // Only the algorithms for floats can use more than one thread.
   const int64_t work =
       task.has_floats() ? ProductWork(window.output_pixels(), tensors.filter.size(), 1) : 0;
-  return algorithm.run(task, weights, Team(threads, work));
+  return algorithm.run(task, weights, ThreadGroup(threads, work));
 }
 
 absl::StatusOr<RowLayer> Convolution::AsRowLayer(const Window& window, const Tensor& filter,

@@ -29,7 +29,7 @@ struct PointwiseAlgorithm {
   }
 
   static absl::Status Run(const ConvolutionTask& task, const PackedMatrices& weights,
-                          const Team& team) {
+                          const ThreadGroup& workers) {
     const Window& window = task.window;
     Tensor pixels = task.tensors.input;
     const bool skips_pixels = window.output_pixels() * window.channels != pixels.size();
@@ -43,7 +43,7 @@ struct PointwiseAlgorithm {
       ASSIGN_OR_RETURN(pixels, Extracted(pixels, view, shape));
     }
     MultiplyPacked(pixels.values<float>().data(), window.output_pixels(), weights.matrix(0),
-                   task.epilogue, task.tensors.output.mutable_values<float>().data(), team);
+                   task.epilogue, task.tensors.output.mutable_values<float>().data(), workers);
     return absl::OkStatus();
   }
 };
@@ -62,12 +62,12 @@ struct RowByRowAlgorithm {
   }
 
   static absl::Status Run(const ConvolutionTask& task, const PackedMatrices& weights,
-                          const Team& team) {
+                          const ThreadGroup& workers) {
     auto& [input, filter, output] = task.tensors;
     RowLayer layer{task.window, task.epilogue, nullptr, weights};
     if (task.window.is_depthwise()) layer.depthwise_filter = filter.values<float>().data();
     return ConvolveRowByRow({&layer, 1}, input.values<float>().data(),
-                            output.mutable_values<float>().data(), team);
+                            output.mutable_values<float>().data(), workers);
   }
 };
 
@@ -83,10 +83,10 @@ struct WinogradAlgorithm {
   }
 
   static absl::Status Run(const ConvolutionTask& task, const PackedMatrices& weights,
-                          const Team& team) {
+                          const ThreadGroup& workers) {
     return ConvolveByWinograd(task.window, task.tensors.input.values<float>().data(), weights,
                               task.epilogue, task.tensors.output.mutable_values<float>().data(),
-                              team);
+                              workers);
   }
 };
 
@@ -103,10 +103,10 @@ struct OneDnnAlgorithm {
   }
 
   static absl::Status Run(const ConvolutionTask& task, const PackedMatrices& /*weights*/,
-                          const Team& team) {
+                          const ThreadGroup& workers) {
     const auto get_filter = [&] { return task.tensors.filter; };
     return task.cache.onednn().Run(task.window, task.tensors.input.data(), get_filter,
-                                   task.tensors.output.data(), task.epilogue, team);
+                                   task.tensors.output.data(), task.epilogue, workers);
   }
 
   // oneDNN counts in int, and its fast code needs each window to reach the input.
@@ -128,7 +128,7 @@ struct ReferenceAlgorithm {
   }
 
   static absl::Status Run(const ConvolutionTask& task, const PackedMatrices& /*weights*/,
-                          const Team& /*team*/) {
+                          const ThreadGroup& /*workers*/) {
     ConvolutionTensors& tensors = task.tensors;
     Tensor& result = UnknownTensor(task);
     if (result.size() == 0) return absl::OkStatus();
@@ -165,11 +165,11 @@ struct ReferenceAlgorithm {
   static void AddProducts(Unknown unknown, const Window& window, T* input, T* filter, T* output) {
     const int64_t ins = window.channels / window.groups;
     const int64_t outs = window.output_channels / window.groups;
-    window.ForEachTap([&](int64_t output_pixel, int64_t input_pixel, int64_t tap) {
+    window.ForEachPosition([&](int64_t output_pixel, int64_t input_pixel, int64_t position) {
       for (int64_t channel = 0; channel < window.channels; ++channel) {
         T& x = input[input_pixel * window.channels + channel];
-        T* const w =
-            &filter[(tap * ins + channel % ins) * window.output_channels + channel / ins * outs];
+        T* const w = &filter[(position * ins + channel % ins) * window.output_channels +
+                             channel / ins * outs];
         T* const y = &output[output_pixel * window.output_channels + channel / ins * outs];
         for (int64_t o = 0; o < outs; ++o) {
           if (unknown == Unknown::kOutput) y[o] = Add()(y[o], Multiply()(x, w[o]));

@@ -66,7 +66,8 @@ struct ConvolutionAlgorithm {
   absl::StatusOr<PackedMatrices> (*prepare)(const ConvolutionTask& task);
 
   // Fills the unknown tensor. `weights` is what `prepare` returned.
-  absl::Status (*run)(const ConvolutionTask& task, const PackedMatrices& weights, const Team& team);
+  absl::Status (*run)(const ConvolutionTask& task, const PackedMatrices& weights,
+                      const ThreadGroup& workers);
 };
 
 // Returns the algorithms, fastest first. The last one supports every task.

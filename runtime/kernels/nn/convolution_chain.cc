@@ -42,8 +42,8 @@ bool ShouldPipe(const Window& from, const Window& to) {
 
 class ChainKernel final : public Kernel {
  public:
-  ChainKernel(std::deque<ChainedLayer> layers, Tail tail)
-      : layers_(std::move(layers)), tail_(std::move(tail)) {}
+  ChainKernel(std::deque<ChainedLayer> layers, PostOps post_ops)
+      : layers_(std::move(layers)), post_ops_(std::move(post_ops)) {}
 
   absl::Status Compute(KernelContext& context) const override {
     Windows windows;
@@ -54,7 +54,7 @@ class ChainKernel final : public Kernel {
         return &layer == &layers_.back() ? window.status() : layer.node->Blame(window.status());
       shape = OutputShape(windows.emplace_back(*window));
     }
-    ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, DType::kFloat, shape));
+    ASSIGN_OR_RETURN(PostOps::Result result, post_ops_.Begin(context, DType::kFloat, shape));
     Tensor image = context.input(0);
     for (size_t begin = 0, end = 1; begin < windows.size(); begin = end++) {
       while (end < windows.size() && ShouldPipe(windows[end - 1], windows[end])) ++end;
@@ -67,7 +67,7 @@ class ChainKernel final : public Kernel {
                           context.step().threads()));
       image = std::move(output);
     }
-    return tail_.Finish(context, std::move(result));
+    return post_ops_.Finish(context, std::move(result));
   }
 
  private:
@@ -98,11 +98,11 @@ class ChainKernel final : public Kernel {
       work += ProductWork(window.output_pixels(), layer.filter.size(), 1);
     }
     return ConvolveRowByRow(rows, input.values<float>().data(),
-                            output.mutable_values<float>().data(), Team(threads, work));
+                            output.mutable_values<float>().data(), ThreadGroup(threads, work));
   }
 
   const std::deque<ChainedLayer> layers_;
-  const Tail tail_;
+  const PostOps post_ops_;
 };
 
 }  // namespace
@@ -116,8 +116,8 @@ KernelOr CreateConvolutionChain(std::span<const ChainLink> links, const KernelSe
       return &link == &links.back() ? attrs.status() : link.node->Blame(attrs.status());
     layers.emplace_back(link, *attrs);
   }
-  ASSIGN_OR_RETURN(Tail tail, Tail::Create(setup.node));
-  return std::make_unique<ChainKernel>(std::move(layers), std::move(tail));
+  ASSIGN_OR_RETURN(PostOps post_ops, PostOps::Create(setup.node));
+  return std::make_unique<ChainKernel>(std::move(layers), std::move(post_ops));
 }
 
 }  // namespace graphtap

@@ -25,12 +25,12 @@ struct Form {
 
 class ConvolutionKernel final : public Kernel {
  public:
-  ConvolutionKernel(Form form, const WindowAttrs& attrs, DType dtype, Tail tail,
+  ConvolutionKernel(Form form, const WindowAttrs& attrs, DType dtype, PostOps post_ops,
                     bool filter_is_constant)
       : form_(form),
         attrs_(attrs),
         dtype_(dtype),
-        tail_(std::move(tail)),
+        post_ops_(std::move(post_ops)),
         convolution_(form.unknown, filter_is_constant) {}
 
   absl::Status Compute(KernelContext& context) const override {
@@ -82,11 +82,11 @@ class ConvolutionKernel final : public Kernel {
 
   absl::Status Forward(const Window& window, ConvolutionTensors& tensors,
                        KernelContext& context) const {
-    ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, dtype_, OutputShape(window)));
+    ASSIGN_OR_RETURN(PostOps::Result result, post_ops_.Begin(context, dtype_, OutputShape(window)));
     tensors.output = std::move(result.tensor);
     RETURN_IF_ERROR(convolution_.Run(window, tensors, result.epilogue, context.step().threads()));
     ASSIGN_OR_RETURN(result.tensor, attrs_.FromChannelsLast(tensors.output));
-    return tail_.Finish(context, std::move(result));
+    return post_ops_.Finish(context, std::move(result));
   }
 
   absl::Status Backward(const Window& window, ConvolutionTensors& tensors,
@@ -107,7 +107,7 @@ class ConvolutionKernel final : public Kernel {
   const Form form_;
   const WindowAttrs attrs_;
   const DType dtype_;
-  const Tail tail_;
+  const PostOps post_ops_;
   const Convolution convolution_;
 };
 
@@ -117,12 +117,12 @@ KernelOr CreateConvolution(Form form, const KernelSetup& setup) {
   ASSIGN_OR_RETURN(const DType dtype, ProductDType(node.outputs[0].dtype));
   ASSIGN_OR_RETURN(const WindowAttrs attrs,
                    WindowAttrs::Create(node, form.rank, node.Get<std::vector<int64_t>>("strides")));
-  ASSIGN_OR_RETURN(Tail tail, Tail::Create(node));
+  ASSIGN_OR_RETURN(PostOps post_ops, PostOps::Create(node));
   if (node.op_def->attrs.contains("fused_ops") && attrs.channels_first()) {
     return absl::UnimplementedError("a fused convolution must have its channels last");
   }
   return std::make_unique<ConvolutionKernel>(
-      form, attrs, dtype, std::move(tail),
+      form, attrs, dtype, std::move(post_ops),
       form.unknown != Unknown::kFilter && setup.constants[1].has_value());
 }
 
@@ -150,16 +150,16 @@ void RegisterConvolutionOps(Registry& registry) {
   add("Conv2DBackpropInput", {2, false, kInput}, kForInput);
   add("Conv2DBackpropFilter", {2, false, kFilter}, kForFilter);
   add("_FusedConv2D", {2}, kFused,
-      absl::StrCat(kTailAttrs, ", num_host_args=0, filter_format='HWIO'"));
+      absl::StrCat(kPostOpAttrs, ", num_host_args=0, filter_format='HWIO'"));
   add("DepthwiseConv2dNative", {2, true}, kForward);
   add("DepthwiseConv2dNativeBackpropInput", {2, true, kInput}, kForInput);
   add("DepthwiseConv2dNativeBackpropFilter", {2, true, kFilter}, kForFilter);
-  add("_FusedDepthwiseConv2dNative", {2, true}, kFused, kTailAttrs);
+  add("_FusedDepthwiseConv2dNative", {2, true}, kFused, kPostOpAttrs);
   add("Conv3D", {3}, kForward);
   add("Conv3DBackpropInputV2", {3, false, kInput},
       "input_sizes: Tshape, filter: T, out_backprop: T", ", Tshape=int32");
   add("Conv3DBackpropFilterV2", {3, false, kFilter}, kForFilter);
-  add("_FusedConv3D", {3}, kFused, kTailAttrs);
+  add("_FusedConv3D", {3}, kFused, kPostOpAttrs);
 }
 
 }  // namespace graphtap

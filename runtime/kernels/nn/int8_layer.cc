@@ -31,10 +31,11 @@ absl::StatusOr<Tensor> Quantized(const Tensor& floats, Int8Scale scale, int thre
   ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(scale.dtype, floats.shape()));
   char* const to = bytes.mutable_data();
   std::atomic<bool> has_nan = false;
-  Team(threads, floats.size() / 2).Share(floats.size(), [&](int64_t begin, int64_t end) {
-    if (!QuantizeFloats(from + begin, scale.step, is_signed, to + begin, end - begin))
-      has_nan = true;
-  });
+  ThreadGroup(threads, floats.size() / 2)
+      .ParallelFor(floats.size(), [&](int64_t begin, int64_t end) {
+        if (!QuantizeFloats(from + begin, scale.step, is_signed, to + begin, end - begin))
+          has_nan = true;
+      });
   if (!has_nan) return bytes;
   ASSIGN_OR_RETURN(Tensor rounded, CastTo(bytes, DType::kFloat));
   const std::span<float> values = rounded.mutable_values<float>();
@@ -45,17 +46,17 @@ absl::StatusOr<Tensor> Quantized(const Tensor& floats, Int8Scale scale, int thre
 
 class Int8Kernel final : public Kernel {
  public:
-  Int8Kernel(const Int8Layer& layer, const WindowAttrs& attrs, Tail tail)
+  Int8Kernel(const Int8Layer& layer, const WindowAttrs& attrs, PostOps post_ops)
       : layer_(layer),
         attrs_(attrs),
-        tail_(std::move(tail)),
+        post_ops_(std::move(post_ops)),
         convolution_({layer.input.dtype, layer.output.dtype, ScalesOf(layer)}) {}
 
   absl::Status Compute(KernelContext& context) const override {
     const Tensor& input = context.input(0);
     Shape shape = input.shape();
     ASSIGN_OR_RETURN(const Window window, Slide(shape));
-    ASSIGN_OR_RETURN(Tail::Result result, tail_.Begin(context, DType::kFloat, shape));
+    ASSIGN_OR_RETURN(PostOps::Result result, post_ops_.Begin(context, DType::kFloat, shape));
     if (result.tensor.size() > 0 && input.size() == 0)
       return InvalidArgument("the input is empty, and the result is not");
     ASSIGN_OR_RETURN(const Tensor bias, BiasInLevels(result.epilogue));
@@ -70,13 +71,13 @@ class Int8Kernel final : public Kernel {
     }
     if (bias.size() > 0) result.epilogue.bias = bias.values<float>().data();
     if (result.tensor.size() > 0) {
-      const Team team(context.step().threads(),
-                      ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
+      const ThreadGroup workers(context.step().threads(),
+                                ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
       RETURN_IF_ERROR(convolution_.Run(
           window, input.data(), [&] { return layer_.weights; }, result.tensor.data(),
-          result.epilogue, team));
+          result.epilogue, workers));
     }
-    return tail_.Finish(context, std::move(result));
+    return post_ops_.Finish(context, std::move(result));
   }
 
  private:
@@ -92,7 +93,7 @@ class Int8Kernel final : public Kernel {
   }
 
   // The float weights are made anew each time, so that they take no memory in the usual steps.
-  absl::Status ComputeInFloats(const Window& window, Tail::Result result,
+  absl::Status ComputeInFloats(const Window& window, PostOps::Result result,
                                KernelContext& context) const {
     ConvolutionTensors tensors{.output = result.tensor};
     ASSIGN_OR_RETURN(tensors.input, CastTo(context.input(0), DType::kFloat));
@@ -107,7 +108,7 @@ class Int8Kernel final : public Kernel {
     }
     const int threads = context.step().threads();
     RETURN_IF_ERROR(in_floats_.Run(window, tensors, result.epilogue, threads));
-    if (layer_.output.dtype == DType::kFloat) return tail_.Finish(context, std::move(result));
+    if (layer_.output.dtype == DType::kFloat) return post_ops_.Finish(context, std::move(result));
     return context.SetOutput(0, Quantized(result.tensor, layer_.output, threads));
   }
 
@@ -132,7 +133,7 @@ class Int8Kernel final : public Kernel {
 
   const Int8Layer layer_;
   const WindowAttrs attrs_;
-  const Tail tail_;
+  const PostOps post_ops_;
   const OneDnnConvolution convolution_;
   const Convolution in_floats_{Unknown::kOutput, /*filter_is_constant=*/false};
 };
@@ -147,8 +148,8 @@ KernelOr CreateInt8Layer(const Int8Layer& layer, const KernelSetup& setup) {
     ASSIGN_OR_RETURN(attrs,
                      WindowAttrs::Create(node, 2, node.Get<std::vector<int64_t>>("strides")));
   }
-  ASSIGN_OR_RETURN(Tail tail, Tail::Create(node));
-  return std::make_unique<Int8Kernel>(layer, attrs, std::move(tail));
+  ASSIGN_OR_RETURN(PostOps post_ops, PostOps::Create(node));
+  return std::make_unique<Int8Kernel>(layer, attrs, std::move(post_ops));
 }
 
 KernelOr CreateQuantizer(Int8Scale scale) {

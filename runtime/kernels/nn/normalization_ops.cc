@@ -171,8 +171,8 @@ KernelOr CreateLayerNorm(const KernelSetup& setup) {
         }
         ASSIGN_OR_RETURN(Tensor* const out, context.ReuseInputOrAllocate(x.shape()));
         const int64_t columns = x.dim(-1);
-        Team(context.step().threads(), x.size())
-            .Share(x.size() / columns, [&](int64_t begin, int64_t end) {
+        ThreadGroup(context.step().threads(), x.size())
+            .ParallelFor(x.size() / columns, [&](int64_t begin, int64_t end) {
               NormalizeFloats(x.values<float>().data() + begin * columns,
                               scale.values<float>().data(), offset.values<float>().data(), epsilon,
                               out->mutable_values<float>().data() + begin * columns, end - begin,

@@ -70,7 +70,7 @@ class Pooling {
     ASSIGN_OR_RETURN(const Window window, Slide(input.shape()));
     ASSIGN_OR_RETURN(const Tensor sums,
                      Combine<Add>(Types<float, double>(), window, input, context));
-    return Store(context, DivideByTaps(window, sums));
+    return Store(context, DivideByCounts(window, sums));
   }
 
   // Each gradient goes to the first of the greatest in its window. In three dimensions TensorFlow
@@ -85,14 +85,14 @@ class Pooling {
     const std::span<const double> x = input.values<double>();
     const std::span<int64_t> best = winners.mutable_values<int64_t>();
     std::ranges::fill(best, -1);
-    window.ForEachTap([&](int64_t output_pixel, int64_t input_pixel, int64_t /*tap*/) {
+    window.ForEachPosition([&](int64_t output_pixel, int64_t input_pixel, int64_t /*position*/) {
       for (int64_t c = 0; c < window.channels; ++c) {
         int64_t& winner = best[output_pixel * window.channels + c];
         const int64_t at = input_pixel * window.channels + c;
         if (winner < 0 || x[at] > x[winner]) winner = at;
       }
     });
-    window.ForEachTap([&](int64_t output_pixel, int64_t input_pixel, int64_t /*tap*/) {
+    window.ForEachPosition([&](int64_t output_pixel, int64_t input_pixel, int64_t /*position*/) {
       for (int64_t c = 0; c < window.channels; ++c) {
         const int64_t from = output_pixel * window.channels + c;
         const int64_t at = input_pixel * window.channels + c;
@@ -109,9 +109,9 @@ class Pooling {
     ASSIGN_OR_RETURN(Tensor result, Zeros(DType::kDouble, shape));
     ASSIGN_OR_RETURN(const Window window, Slide(shape));
     ASSIGN_OR_RETURN(const Tensor gradient, Gradient(window, context.input(1)));
-    ASSIGN_OR_RETURN(const Tensor shares, DivideByTaps(window, gradient));
+    ASSIGN_OR_RETURN(const Tensor shares, DivideByCounts(window, gradient));
     const int64_t channels = window.channels;
-    window.ForEachTap([&](int64_t output_pixel, int64_t input_pixel, int64_t /*tap*/) {
+    window.ForEachPosition([&](int64_t output_pixel, int64_t input_pixel, int64_t /*position*/) {
       ApplyBinary<Add, double>(result, shares,
                                {input_pixel * channels,
                                 channels,
@@ -177,16 +177,16 @@ class Pooling {
     ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(input.dtype(), OutputShape(window)));
     if (out.size() == 0) return out;
     const int64_t channels = window.channels;
-    const Team team(context.step().threads(), input.size() / 2);
-    team.Share(window.output_pixels(), [&](int64_t begin, int64_t end) {
+    const ThreadGroup workers(context.step().threads(), input.size() / 2);
+    workers.ParallelFor(window.output_pixels(), [&](int64_t begin, int64_t end) {
       if (input.dtype() == DType::kFloat && window.rank == 2) {
         return PoolFloats(std::is_same_v<Op, Add> ? PoolRule::kSum : max_rule_, window,
                           input.values<float>().data(), out.mutable_values<float>().data(), begin,
                           end);
       }
       int64_t current = -1;
-      window.ForEachTap(
-          begin, end, [&](int64_t output_pixel, int64_t input_pixel, int64_t /*tap*/) {
+      window.ForEachPosition(
+          begin, end, [&](int64_t output_pixel, int64_t input_pixel, int64_t /*position*/) {
             const int64_t at = output_pixel * channels;
             if (output_pixel != current) {
               current = output_pixel;
@@ -199,15 +199,14 @@ class Pooling {
     return out;
   }
 
-  static absl::StatusOr<Tensor> DivideByTaps(const Window& window, const Tensor& sums) {
+  static absl::StatusOr<Tensor> DivideByCounts(const Window& window, const Tensor& sums) {
     if (sums.size() == 0) return sums;
     Shape shape = sums.shape();
     shape.back() = 1;
     ASSIGN_OR_RETURN(Tensor counts, Zeros(DType::kDouble, shape));
     const std::span<double> each = counts.mutable_values<double>();
-    window.ForEachTap([&](int64_t output_pixel, int64_t /*input_pixel*/, int64_t /*tap*/) {
-      ++each[output_pixel];
-    });
+    window.ForEachPosition([&](int64_t output_pixel, int64_t /*input_pixel*/,
+                               int64_t /*position*/) { ++each[output_pixel]; });
     return (Formula(sums) / counts).value();
   }
 

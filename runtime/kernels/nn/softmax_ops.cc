@@ -31,8 +31,8 @@ absl::StatusOr<Tensor> SoftmaxOf(const Tensor& logits, bool as_logarithm, bool m
   ASSIGN_OR_RETURN(Tensor out, may_reuse ? x : Tensor::Allocate(x.dtype(), x.shape()));
   if (x.size() == 0) return out;
   const int64_t columns = x.dim(-1);
-  Team(context.step().threads(), x.size())
-      .Share(x.size() / columns, [&](int64_t begin, int64_t end) {
+  ThreadGroup(context.step().threads(), x.size())
+      .ParallelFor(x.size() / columns, [&](int64_t begin, int64_t end) {
         if (x.dtype() == DType::kFloat) {
           return SoftmaxFloats(x.values<float>().data() + begin * columns,
                                out.mutable_values<float>().data() + begin * columns, end - begin,

@@ -46,7 +46,7 @@ class GeneralPool final : public Kernel {
     std::ranges::fill(winners, is_max ? -1 : 0);  // Of an average, these count the taps.
     for (int64_t out = 0; out < output.size(); ++out) {
       RETURN_IF_ERROR(context.CheckNotStopped());
-      window.ForEachTap(out, out + 1, [&](int64_t /*out*/, int64_t in, int64_t /*tap*/) {
+      window.ForEachPosition(out, out + 1, [&](int64_t /*out*/, int64_t in, int64_t /*position*/) {
         if (!is_max) {
           y[out] += is_average ? x[in] : std::pow(std::abs(x[in]), power_);
           ++winners[out];
@@ -121,7 +121,7 @@ class GeneralPool final : public Kernel {
       WindowAxis padded = window.axes[k];
       padded.input += padded.pad_before + padded.pad_after;
       padded.pad_before = 0;
-      count *= padded.Taps(out % padded.output).second;
+      count *= padded.PositionsInside(out % padded.output).second;
     }
     return count;
   }

@@ -16,14 +16,15 @@ namespace {
 constexpr int64_t kMaxResampled = std::numeric_limits<int32_t>::max();
 
 // Fills each place along `axis` of a new tensor, given views of it and of `input` across that axis.
-struct Remaker {
-  static absl::StatusOr<Remaker> Create(const Tensor& input, int axis, int64_t size) {
+struct AxisResampler {
+  static absl::StatusOr<AxisResampler> Create(const Tensor& input, int axis, int64_t size) {
     Shape shape = input.shape();
     shape[axis] = size;
     if (size > 0 && input.dim(axis) == 0) return InvalidArgument("axis ", axis, " is empty");
     ASSIGN_OR_RETURN(Tensor output, Tensor::Allocate(input.dtype(), shape));
     const int64_t outer = Product(shape, 0, axis);
-    return Remaker{input, output, output.size() > 0 ? size : 0, outer, Product(shape, axis + 1)};
+    return AxisResampler{input, output, output.size() > 0 ? size : 0, outer,
+                         Product(shape, axis + 1)};
   }
 
   View At(const Tensor& tensor, int64_t place) const {
@@ -35,21 +36,21 @@ struct Remaker {
   }
 
   // A place is `start` plus the weighted sum of some of the input's.
-  struct Recipe {
-    std::vector<std::pair<int64_t, double>> taps;
+  struct WeightedSum {
+    std::vector<std::pair<int64_t, double>> terms;
     double start = 0;
   };
 
   template <typename T>
-  void Blend(std::span<const Recipe> recipes, int64_t first) {
+  void Blend(std::span<const WeightedSum> weighted_sums, int64_t first) {
     const T* const from = input.values<T>().data();
     T* const to = output.mutable_values<T>().data();
     for (int64_t row = 0; row < outer; ++row) {
       const T* const in = from + row * (input.size() / outer);
       T* out = to + (row * count + first) * inner;
-      for (const auto& [taps, start] : recipes) {
+      for (const auto& [terms, start] : weighted_sums) {
         std::fill_n(out, inner, static_cast<T>(start));
-        for (const auto& [place, weight] : taps) {
+        for (const auto& [place, weight] : terms) {
           const auto factor = static_cast<T>(weight);
           for (int64_t i = 0; i < inner; ++i) out[i] += factor * in[place * inner + i];
         }
@@ -78,14 +79,14 @@ absl::Status RepeatPad(KernelContext& context, const std::string& mode) {
     const int64_t added = before + pads[size_t{2} * axis + 1];
     const int64_t size = tensor.dim(axis);
     if (added == 0) continue;
-    ASSIGN_OR_RETURN(Remaker remaker, Remaker::Create(tensor, axis, size + added));
+    ASSIGN_OR_RETURN(AxisResampler resampler, AxisResampler::Create(tensor, axis, size + added));
     const int64_t period = mode == "wrap" ? size : std::max<int64_t>(2 * size - 2, 1);
-    for (int64_t to = 0; to < remaker.count; ++to) {
+    for (int64_t to = 0; to < resampler.count; ++to) {
       const int64_t phase = ((to - before) % period + period) % period;
       const int64_t repeated = phase < size ? phase : period - phase;
-      remaker.Copy(mode == "edge" ? std::clamp<int64_t>(to - before, 0, size - 1) : repeated, to);
+      resampler.Copy(mode == "edge" ? std::clamp<int64_t>(to - before, 0, size - 1) : repeated, to);
     }
-    tensor = remaker.output;
+    tensor = resampler.output;
   }
   return context.SetOutput(0, tensor);
 }
@@ -145,27 +146,28 @@ class Resizer {
   absl::StatusOr<Tensor> ResizeAlong(const Tensor& input, const Axis& axis,
                                      KernelContext& context) const {
     constexpr int64_t kPlacesAtOnce = 64;
-    ASSIGN_OR_RETURN(Remaker remaker, Remaker::Create(input, axis.index, std::llround(axis.out)));
-    for (int64_t first = 0; first < remaker.count; first += kPlacesAtOnce) {
+    ASSIGN_OR_RETURN(AxisResampler resampler,
+                     AxisResampler::Create(input, axis.index, std::llround(axis.out)));
+    for (int64_t first = 0; first < resampler.count; first += kPlacesAtOnce) {
       RETURN_IF_ERROR(context.CheckNotStopped());
-      std::vector<Remaker::Recipe> recipes;
-      for (int64_t to = first; to < std::min(first + kPlacesAtOnce, remaker.count); ++to) {
+      std::vector<AxisResampler::WeightedSum> weighted_sums;
+      for (int64_t to = first; to < std::min(first + kPlacesAtOnce, resampler.count); ++to) {
         const float at = Locate(axis, static_cast<float>(to));
         if (only_copies()) {
-          remaker.Copy(Nearest(axis, at), to);
+          resampler.Copy(Nearest(axis, at), to);
         } else if (crops() && !(at >= 0 && at <= axis.in - 1)) {
-          recipes.push_back({{}, outside_});
+          weighted_sums.push_back({{}, outside_});
         } else if (mode_ == "nearest") {
-          recipes.push_back({{{Nearest(axis, at), 1.0}}});
+          weighted_sums.push_back({{{Nearest(axis, at), 1.0}}});
         } else {
-          recipes.push_back({Taps(axis, at)});
+          weighted_sums.push_back({Terms(axis, at)});
         }
       }
       if (only_copies()) continue;
-      input.dtype() == DType::kFloat ? remaker.Blend<float>(recipes, first)
-                                     : remaker.Blend<double>(recipes, first);
+      input.dtype() == DType::kFloat ? resampler.Blend<float>(weighted_sums, first)
+                                     : resampler.Blend<double>(weighted_sums, first);
     }
-    return remaker.output;
+    return resampler.output;
   }
 
   absl::StatusOr<std::vector<Axis>> ReadAxes(const KernelContext& context) const {
@@ -237,21 +239,21 @@ class Resizer {
     return cubic_ * (((distance - 5) * distance + 8) * distance - 4);
   }
 
-  std::vector<std::pair<int64_t, double>> Taps(const Axis& axis, double at) const {
+  std::vector<std::pair<int64_t, double>> Terms(const Axis& axis, double at) const {
     const double narrowing = antialiases_ ? std::min(axis.scale, 1.0F) : 1;
     const double reach = (mode_ == "cubic" ? 2 : 1) / narrowing;
     const int64_t last = std::llround(axis.in) - 1;
-    std::vector<std::pair<int64_t, double>> taps;
+    std::vector<std::pair<int64_t, double>> terms;
     double total = 0;
     for (int64_t from = std::llround(std::floor(at - reach)) + 1;
          static_cast<double>(from) < at + reach; ++from) {
       if (excludes_outside_ && (from < 0 || from > last)) continue;
       const double weight = Weigh(std::abs(static_cast<double>(from) - at) * narrowing);
-      taps.emplace_back(std::clamp<int64_t>(from, 0, last), weight);
+      terms.emplace_back(std::clamp<int64_t>(from, 0, last), weight);
       total += weight;
     }
-    for (auto& tap : taps) tap.second /= total;
-    return taps;
+    for (auto& term : terms) term.second /= total;
+    return terms;
   }
 
   std::string mode_;

@@ -15,9 +15,9 @@ namespace graphtap {
 namespace {
 
 // Even steps over a range, which is nudged so that one of them is exactly zero.
-class Ladder {
+class NudgedRange {
  public:
-  Ladder(Levels levels, float min, float max) {
+  NudgedRange(Levels levels, float min, float max) {
     const auto lowest = static_cast<float>(levels.lowest);
     const auto highest = static_cast<float>(levels.highest);
     step_ = (max - min) / (highest - lowest);
@@ -55,11 +55,13 @@ KernelOr CreateWithArgs(const KernelSetup& setup) {
   const auto max = setup.node.Get<float>("max");
   if (!(min < max))
     return InvalidArgument("min has to be smaller than max, was: ", min, " >= ", max);
-  return MakeKernel([ladder = Ladder(levels, min, max)](KernelContext& context) -> absl::Status {
-    ASSIGN_OR_RETURN(Tensor* const output, context.ReuseOrCopyInput(0));
-    for (float& x : output->mutable_values<float>()) x = ladder.Snap(x, /*divides=*/false);
-    return absl::OkStatus();
-  });
+  return MakeKernel(
+      [nudged_range = NudgedRange(levels, min, max)](KernelContext& context) -> absl::Status {
+        ASSIGN_OR_RETURN(Tensor* const output, context.ReuseOrCopyInput(0));
+        for (float& x : output->mutable_values<float>())
+          x = nudged_range.Snap(x, /*divides=*/false);
+        return absl::OkStatus();
+      });
 }
 
 KernelFactory WithVars(bool is_per_channel) {
@@ -74,9 +76,9 @@ KernelFactory WithVars(bool is_per_channel) {
       for (int64_t channel = 0; channel < channels.count(); ++channel) {
         const float min = context.input(1).values<float>()[channel];
         const float max = context.input(2).values<float>()[channel];
-        const Ladder ladder(levels, min, max);
+        const NudgedRange nudged_range(levels, min, max);
         channels.ForEach(channel, output->mutable_values<float>(), [&](float& x) {
-          x = min == 0 && max == 0 ? 0 : ladder.Snap(x, /*divides=*/!is_per_channel);
+          x = min == 0 && max == 0 ? 0 : nudged_range.Snap(x, /*divides=*/!is_per_channel);
         });
       }
       return absl::OkStatus();

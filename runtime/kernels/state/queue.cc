@@ -19,24 +19,24 @@ uint64_t CountBytes(const Queue::Element& element) {
 }  // namespace
 
 // A place in a line. The mutex must be held when it begins and ends.
-class Queue::Turn {
+class Queue::Waiter {
  public:
-  Turn(Queue& queue, Line& line, int64_t count)
-      : queue_(queue), line_(line), place_(line.insert(line.end(), count)) {
+  Waiter(Queue& queue, WaitList& list, int64_t count)
+      : queue_(queue), list_(list), place_(list.insert(list.end(), count)) {
     queue_.changed_.SignalAll();
   }
-  Turn(const Turn&) = delete;
-  ~Turn() {
-    line_.erase(place_);
+  Waiter(const Waiter&) = delete;
+  ~Waiter() {
+    list_.erase(place_);
     queue_.changed_.SignalAll();
   }
 
-  bool has_come() const { return place_ == line_.begin(); }
+  bool is_first() const { return place_ == list_.begin(); }
 
  private:
   Queue& queue_;
-  Line& line_;
-  const Line::iterator place_;
+  WaitList& list_;
+  const WaitList::iterator place_;
 };
 
 absl::Status Queue::WaitForChange(const KernelContext& context) {
@@ -63,10 +63,10 @@ absl::Status Queue::Enqueue(const KernelContext& context, int64_t count,
   if (count == 0) return absl::OkStatus();
   const MutexLock lock(mutex_);
   if (is_closed_) return absl::CancelledError(absl::StrCat("FIFOQueue '", name_, "' is closed."));
-  const Turn turn(*this, producers_, count);
+  const Waiter waiter(*this, producers_, count);
   for (int64_t i = 0; i < count; ++i) {
     RETURN_IF_ERROR(context.CheckNotStopped());
-    while (!cancels_producers_ && !(turn.has_come() && HasRoom())) {
+    while (!cancels_producers_ && !(waiter.is_first() && HasRoom())) {
       RETURN_IF_ERROR(WaitForChange(context));
     }
     if (cancels_producers_) return absl::CancelledError("Enqueue operation was cancelled");
@@ -89,9 +89,9 @@ absl::StatusOr<std::vector<Queue::Element>> Queue::Dequeue(const KernelContext& 
   std::vector<Element> taken;
   if (count == 0) return taken;
   const MutexLock lock(mutex_);
-  const Turn turn(*this, consumers_, count);
+  const Waiter waiter(*this, consumers_, count);
   RETURN_IF_ERROR(context.CheckNotStopped());
-  while (!turn.has_come() || !CanDequeue(count)) RETURN_IF_ERROR(WaitForChange(context));
+  while (!waiter.is_first() || !CanDequeue(count)) RETURN_IF_ERROR(WaitForChange(context));
   if (std::ssize(elements_) < at_least) {
     return absl::OutOfRangeError(
         absl::StrCat("FIFOQueue '", name_, "' is closed and has insufficient elements (requested ",

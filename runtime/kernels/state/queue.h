@@ -53,8 +53,8 @@ class Queue final : public Saveable {
   bool is_closed() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  using Line = std::list<int64_t>;  // How many elements each caller brings or wants.
-  class Turn;
+  using WaitList = std::list<int64_t>;  // How many elements each caller brings or wants.
+  class Waiter;
 
   // Fails if the step has stopped. Otherwise waits until the queue changes, or for a short while.
   absl::Status WaitForChange(const KernelContext& context) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -67,8 +67,8 @@ class Queue final : public Saveable {
   CondVar changed_;
   std::deque<Element> elements_ ABSL_GUARDED_BY(mutex_);
   uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  Line producers_ ABSL_GUARDED_BY(mutex_);
-  Line consumers_ ABSL_GUARDED_BY(mutex_);
+  WaitList producers_ ABSL_GUARDED_BY(mutex_);
+  WaitList consumers_ ABSL_GUARDED_BY(mutex_);
   bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
   bool cancels_producers_ ABSL_GUARDED_BY(mutex_) = false;
 };

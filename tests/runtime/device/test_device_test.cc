@@ -12,14 +12,14 @@ namespace {
 
 class TestDeviceTest : public testing::Test {
  protected:
-  static Command Fill(Address to, int32_t count, bool is_aside = false) {
-    return Move(0, to, count, is_aside);
+  static Command Fill(Address to, int32_t count, bool on_side_stream = false) {
+    return Move(0, to, count, on_side_stream);
   }
-  static Command Move(Address from, Address to, int32_t count, bool is_aside = false) {
+  static Command Move(Address from, Address to, int32_t count, bool on_side_stream = false) {
     Map map{.count = count, .rank = 1, .sizes = {count}};
     map.arrays = {Array{from}, {}, {}, {to}};
     map.strides[0][0] = map.strides[Map::kOutput][0] = 1;
-    return {map, is_aside};
+    return {map, on_side_stream};
   }
   absl::Status RunBatch(const std::vector<Command>& batch) {
     Must(stream->Start(batch));
@@ -49,7 +49,7 @@ TEST_F(TestDeviceTest, FailsWhenTwoStreamsShareMemoryWithoutWaiting) {
   EXPECT_EQ(RunBatch({Move(a, b, 4)}), absl::OkStatus());
 }
 
-TEST_F(TestDeviceTest, FailsWhenLaterWorkTouchesWhatACommandAsideUses) {
+TEST_F(TestDeviceTest, FailsWhenLaterWorkTouchesWhatASideStreamCommandUses) {
   EXPECT_EQ(RunBatch({Fill(a, 4), Move(a, b, 4, true)}), absl::OkStatus());
   EXPECT_THAT(RunBatch({Move(a, b, 4, true), Fill(a, 4)}), FailsWith("no synchronisation"));
   EXPECT_THAT(RunBatch({Fill(a, 4, true), Move(a, b, 4)}), FailsWith("no synchronisation"));

@@ -60,14 +60,14 @@ TEST_P(DeviceTroubleTest, AShapeThatALibraryRefusesIsRunByOurKernelAndReportedOn
   }
 }
 
-TEST_P(DeviceTroubleTest, AnotherModelGetsTheMemoryThatIdleLanesHoldAfterABurst) {
+TEST_P(DeviceTroubleTest, AnotherModelGetsTheMemoryThatIdleContextsHoldAfterABurst) {
   constexpr int kThreads = 3;
   const std::string size = builder.Placeholder("size", DType::kInt32);
   const std::string sum = Op("Sum", {Op("Fill", {size, x}), Integer(0)});
   const StepSpec spec{{x, size}, {sum}};
   const std::vector<Tensor> feeds = {Tensor::Scalar(1.0F), Ints({1}, {1 << 20})};
   const auto old_version = Must(session().Prepare(spec));
-  // No step ends before all have begun, so each has a lane.
+  // No step ends before all have begun, so each has a device context.
   struct Meeting final : Profiler {
     void OnOp(const Node& /*node*/, absl::Duration /*time*/) override { all.arrive_and_wait(); }
     std::barrier<> all{kThreads};
