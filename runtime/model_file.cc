@@ -90,7 +90,7 @@ absl::StatusOr<proto::MetaGraphDef> ModelFile::ReadMetaGraph(
   return std::move(*graph);
 }
 
-// TensorFlow has named it in three ways over the years.
+// TensorFlow has named the init op in three ways over the years.
 std::string FindInitOp(const proto::MetaGraphDef& graph) {
   constexpr const char* kInitSignature = "__saved_model_init_op";
   if (graph.signature_def().contains(kInitSignature)) {

@@ -1,4 +1,4 @@
-// What kind of model a path holds.
+// Finds out what kind of model a path holds.
 #pragma once
 
 #include "graphtap/proto/saved_model.pb.h"
@@ -12,10 +12,10 @@ struct ModelFile {
   // `path` is the file, or a directory that holds a SavedModel or one .onnx file.
   static absl::StatusOr<ModelFile> Find(const std::string& path);
 
-  // A SavedModel's graph with those tags.
+  // Reads the graph of a SavedModel that has those tags.
   absl::StatusOr<proto::MetaGraphDef> ReadMetaGraph(const std::vector<std::string>& tags) const;
 
-  // The path of each of that graph's assets, by the tensor that takes it.
+  // Returns the path of each of that graph's assets, by the tensor that takes it.
   absl::StatusOr<std::map<std::string, std::string>> FindAssets(
       const proto::MetaGraphDef& graph) const;
 
@@ -25,7 +25,7 @@ struct ModelFile {
   std::string path;
 };
 
-// The node that fills a SavedModel's tables. Empty if there is none.
+// Returns the node that fills a SavedModel's tables. Returns an empty value if there is none.
 std::string FindInitOp(const proto::MetaGraphDef& graph);
 
 }  // namespace graphtap

@@ -22,7 +22,7 @@ BundleCommit::~BundleCommit() {
     files_.Remove(path).IgnoreError();
 }
 
-// Nothing if there is no checkpoint to keep.
+// Returns how many shards the old checkpoint has, or nothing if there is none to keep.
 absl::StatusOr<std::optional<int>> BundleCommit::CountOldShards() const {
   const absl::StatusOr<BundleIndex> old = ReadBundleIndex(files_, prefix_);
   if (old.ok()) return old->shard_count;
@@ -66,7 +66,7 @@ absl::Status BundleCommit::Replace(const BundleIndex& index, const std::vector<s
   return absl::OkStatus();
 }
 
-// It goes by the directory, since a damaged index can claim any number.
+// Lists the shards by reading the directory, since a damaged index can claim any number.
 std::vector<std::string> BundleCommit::ListShards(int count) const {
   const std::string directory = DirectoryOfPrefix(prefix_);
   const size_t most = files_.List(directory).value_or(std::vector<DirectoryEntry>()).size();
@@ -76,7 +76,7 @@ std::vector<std::string> BundleCommit::ListShards(int count) const {
   return paths;
 }
 
-// Two prefixes can spell one file in different ways.
+// Compares files and not paths, because two prefixes can spell one file in different ways.
 bool BundleCommit::IsAmong(const std::string& path, const std::vector<std::string>& others) const {
   const auto name_of = [](absl::string_view whole) { return whole.substr(whole.rfind('/') + 1); };
   return std::ranges::any_of(others, [&](const std::string& other) {

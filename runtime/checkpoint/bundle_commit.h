@@ -15,17 +15,18 @@ namespace graphtap {
 
 class BundleCommit {
  public:
-  // Makes the directory. UNAVAILABLE while another commit to that prefix is under way. `files` must
-  // outlive the commit.
+  // Starts a commit, and makes the directory. Fails with UNAVAILABLE while another commit to that
+  // prefix is under way. `files` must outlive the commit.
   static absl::StatusOr<std::unique_ptr<BundleCommit>> Begin(FileSystem& files,
                                                              const std::string& prefix);
   BundleCommit(const BundleCommit&) = delete;
   ~BundleCommit();
 
-  // Where a new shard can be written. Whatever is left there is removed with the commit.
+  // Returns where a new shard can be written. Whatever is left there is removed with the commit.
   std::string draft_path() const { return prefix_ + ".data.draft"; }
 
-  // `shards` are synced files, in the order of the index's ids. They are moved.
+  // Makes the new checkpoint the current one. `shards` are synced files, in the order of the
+  // index's ids. They are moved.
   absl::Status Finish(BundleIndex index, const std::vector<std::string>& shards);
 
  private:

@@ -46,7 +46,7 @@ bool AreRowsSound(absl::string_view block) {
 
 // LevelDB trusts a block whose checksum holds, and would read past the end of a made-up one.
 bool IsBlockSound(absl::string_view stored) {
-  constexpr size_t kTrailerBytes = 5;  // How it is compressed, and its checksum.
+  constexpr size_t kTrailerBytes = 5;  // The trailer has the kind of compression and a checksum.
   if (stored.size() < kTrailerBytes) return false;
   const size_t size = stored.size() - kTrailerBytes;
   if (stored[size] == leveldb::kNoCompression) return AreRowsSound(stored.substr(0, size));

@@ -22,7 +22,7 @@ Shape ShapeOf(const proto::BundleEntry& entry) {
   return shape;
 }
 
-// Where `block` lies in a tensor that holds `within`.
+// Returns where `block` lies in a tensor that holds `within`.
 View Place(const Slice& block, const Slice& within) {
   View view = RowMajor(within.shape());
   for (size_t i = 0; i < view.strides.size(); ++i) {
@@ -31,7 +31,8 @@ View Place(const Slice& block, const Slice& within) {
   return view;
 }
 
-// Returns the CRC32C. It goes by pieces so that each is summed while it is still in cache.
+// Reads the bytes and returns their CRC32C. It goes by pieces so that each is summed while it is
+// still in cache.
 absl::StatusOr<uint32_t> ReadAndSum(ReadableFile& file, uint64_t offset, std::span<char> into) {
   uint32_t crc = 0;
   for (size_t done = 0; done < into.size(); done += kPieceBytes) {
@@ -43,7 +44,7 @@ absl::StatusOr<uint32_t> ReadAndSum(ReadableFile& file, uint64_t offset, std::sp
   return crc;
 }
 
-// Whether the entry is `tensor`, byte for byte.
+// Returns whether the entry is `tensor`, byte for byte.
 absl::StatusOr<bool> Holds(ReadableFile& file, const proto::BundleEntry& entry,
                            const Tensor& tensor) {
   if (!tensor.has_value() || DTypeFromProto(entry.dtype()) != tensor.dtype() ||

@@ -14,7 +14,7 @@ class BundleReader {
 
   std::vector<std::string> ListNames() const;
 
-  // All of a tensor, or one slice of it, however it was cut up when it was saved.
+  // Reads all of a tensor, or one slice of it, however it was cut up when it was saved.
   absl::StatusOr<Tensor> Read(const std::string& name, const std::optional<Slice>& slice = {});
 
  private:
@@ -36,7 +36,7 @@ class BundleReader {
   std::string prefix_;
   BundleIndex index_;
   std::string shard_path_;
-  std::unique_ptr<ReadableFile> shard_;  // The last one that was read.
+  std::unique_ptr<ReadableFile> shard_;  // This is the shard that was read last.
   std::map<uint32_t, Tensor> by_checksum_;
 };
 

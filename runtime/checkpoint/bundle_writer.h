@@ -8,7 +8,8 @@ namespace graphtap {
 struct SavedTensor {
   std::string name;
   Tensor tensor;
-  std::optional<Slice> slice;  // Where it lies, if it is part of a larger variable.
+  // This says where the tensor lies, if it is part of a larger variable.
+  std::optional<Slice> slice;
 };
 
 // Writes a checkpoint of one shard, as WriteCheckpoint describes.

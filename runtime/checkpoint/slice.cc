@@ -23,7 +23,8 @@ void AppendOrderedText(absl::string_view text, std::string& key) {
   key.append("\0\1", 2);
 }
 
-// Big-endian in as few bytes as will do, with one leading bit flipped for each of them.
+// Appends an integer as big-endian, in as few bytes as will do, with one leading bit flipped for
+// each of them.
 void AppendOrderedInteger(int64_t value, std::string& key) {
   const auto magnitude = static_cast<uint64_t>(value < 0 ? ~value : value);
   const int bytes = static_cast<int>(std::bit_width(magnitude)) / 7 + 1;

@@ -15,20 +15,21 @@ struct Slice {
   // Reads the sizes of the variable, then "START,LENGTH" or "-" for each: "10 4 5,5:-".
   static absl::StatusOr<Slice> Parse(absl::string_view text);
 
-  // The methods below need a slice that passes.
+  // Checks that the slice lies inside the variable, which the methods below require.
   absl::Status Check() const;
 
   Shape shape() const;
 
-  // What it shares with another slice of the same variable. That may have no elements.
+  // Returns what this slice shares with another slice of the same variable. That may have no
+  // elements.
   Slice Overlap(const Slice& other) const;
 
-  // Its key in the index. Such keys start with a zero byte, which no name does.
+  // Returns the slice's key in the index. Such keys start with a zero byte, which no name does.
   std::string Key(absl::string_view name) const;
 
   Shape variable_shape;
   Shape starts;
-  Shape lengths;  // Or kWhole.
+  Shape lengths;  // A length may be kWhole.
 };
 
 }  // namespace graphtap

@@ -55,7 +55,7 @@ HWY_INLINE void Finish(const Row& row, int64_t x, int64_t channel, int64_t count
   }
 }
 
-// Neighbouring pixels, whose windows have the same taps inside the input, share each weight.
+// Neighbouring pixels, whose windows have the same positions inside the input, share each weight.
 template <int kPixels, bool kIsWhole>
 HWY_INLINE void ConvolveChannels(const Row& row, int64_t x, std::pair<int64_t, int64_t> positions,
                                  int64_t channel) {
@@ -94,10 +94,11 @@ int64_t ConvolvePixels(const Row row, int64_t x, int64_t pixels) {
   return kPixels;
 }
 
-// The usual widths of images are multiples of it.
+// The usual widths of images are multiples of seven.
 constexpr int kRunPixels = 7;
 
-// Whether a run from `x` on is three taps wide, and at most one of them outside at each end.
+// Returns whether a run from `x` on has windows three wide, with at most one position outside the
+// input at each end.
 bool SuitsRun(const Row& row, int64_t x) {
   const WindowAxis& width = row.width;
   return width.size == 3 && width.dilation == 1 && width.stride <= 2 &&
@@ -105,7 +106,7 @@ bool SuitsRun(const Row& row, int64_t x) {
          width.Origin(x + kRunPixels - 1) + 2 <= width.input;
 }
 
-// Reads each input once, for all the taps that fall on it.
+// Reads each input once, for all the windows that cover it.
 template <int kStride>
 void ConvolveRun(const Row row, int64_t x) {
   constexpr int kInputs = (kRunPixels - 1) * kStride + 3;

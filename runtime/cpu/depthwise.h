@@ -5,7 +5,8 @@
 
 namespace graphtap {
 
-// Row `y` of a two-dimensional convolution in which each channel has one filter of its own.
+// Computes row `y` of a two-dimensional convolution in which each channel has one filter of its
+// own.
 void ConvolveDepthwiseRow(const Window& window, const ImageRows& input, int64_t y,
                           const float* filter, const Epilogue& epilogue, float* out);
 

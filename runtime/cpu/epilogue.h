@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// What a product or a convolution does to its results while they are still at hand: it scales
+// Says what a product or a convolution does to its results while they are still at hand: it scales
 // them, adds the bias and the residual, and applies the activation.
 struct Epilogue {
   // Relu and Relu6 are a clamp, which is done in registers. Any other is a second pass.
@@ -17,13 +17,13 @@ struct Epilogue {
   }
   bool needs_second_pass() const { return activation.kind != FloatMap::kNone && !is_clamp(); }
 
-  // For the results from `offset` on, which must begin a row.
+  // Returns the epilogue for the results from `offset` on, which must begin a row.
   Epilogue From(int64_t offset) const {
     return {bias, residual == nullptr ? nullptr : residual + offset, activation, scale};
   }
 
-  // Does all of it to rows that were summed without it. `out` may be `sums` or the residual, but
-  // those two must differ.
+  // Applies the whole epilogue to rows that were summed without it. `out` may be `sums` or the
+  // residual, but those two must differ.
   void ApplyTo(float* sums, int64_t rows, int64_t columns, float* out) const {
     for (int64_t at = 0; at < rows * columns; at += columns) {
       float* const row = sums + at;
@@ -34,10 +34,10 @@ struct Epilogue {
     }
   }
 
-  const float* bias = nullptr;      // One for each column or channel.
-  const float* residual = nullptr;  // Shaped as the results. It may be their memory.
+  const float* bias = nullptr;      // It has a value for each column or channel.
+  const float* residual = nullptr;  // It has the results' shape, and may be in their memory.
   FloatMap activation;
-  const float* scale = nullptr;  // As the bias, which must then be there too.
+  const float* scale = nullptr;  // It is laid out as the bias is, and needs a bias too.
 };
 
 }  // namespace graphtap

@@ -190,7 +190,7 @@ int64_t RowsInBlock(const PackedMatrix& right) {
          kMaxRows;
 }
 
-// Returns the end of what it wrote.
+// Packs one matrix, and returns the end of what it wrote.
 float* PackMatrix(const float* values, int64_t depth, int64_t columns, bool is_transposed,
                   float* out) {
   for (int64_t first = 0; first < columns; first += kPanelColumns) {

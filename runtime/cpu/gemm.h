@@ -25,17 +25,17 @@ struct PackedMatrices {
   int64_t columns = 0;
 };
 
-// Each matrix is row-major, or column-major if `is_transposed`.
+// Packs `count` matrices. Each is row-major, or column-major if `is_transposed`.
 absl::StatusOr<PackedMatrices> PackMatrices(const float* values, int64_t count, int64_t depth,
                                             int64_t columns, bool is_transposed);
 
-// A ThreadGroup's measure of the work. With few rows, the time goes into reading the right-hand
-// side.
+// Returns a product's work, as ThreadGroup counts it. With few rows, the time goes into reading the
+// right-hand side.
 inline int64_t ProductWork(int64_t rows, int64_t depth, int64_t columns) {
   return (rows + 4) * (depth * columns / 16);
 }
 
-// `left` and `out` are row-major.
+// Multiplies `left` by `right`, and applies the epilogue. `left` and `out` are row-major.
 void MultiplyPacked(const float* left, int64_t rows, const PackedMatrix& right,
                     const Epilogue& epilogue, float* out, const ThreadGroup& workers);
 

@@ -82,7 +82,7 @@ struct Code {
   dnnl::primitive primitive;
   Layout packed;
   Layout scratch;
-  Tensor packed_filter;  // If it is constant.
+  Tensor packed_filter;  // This is set if the filter is constant.
 };
 
 // oneDNN's own Relu would turn NaN into 0, but integers have none, and nor may what is added to
@@ -95,7 +95,8 @@ Code Generate(Unknown unknown, const Window& window, const Epilogue& epilogue,
               const MaybeInt8& int8) {
   const Problem p(window, int8);
   dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);  // So that steps can share the code.
+  // With scratch memory of our own, concurrent steps can share the code.
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   dnnl::post_ops post_ops;
   if (epilogue.residual != nullptr) post_ops.append_sum();
   if (DoesRelu(epilogue, int8)) post_ops.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);

@@ -9,15 +9,15 @@
 
 namespace graphtap {
 
-// Which of a convolution's three tensors is computed from the other two.
+// Says which of a convolution's three tensors is computed from the other two.
 enum class Unknown : uint8_t { kOutput, kInput, kFilter };
 
 // One node's convolutions of floats or bytes, through oneDNN. It keeps the code that oneDNN made
 // for recent shapes, and a constant filter in the order in which that code reads it. Thread-safe.
 class OneDnnConvolution {
  public:
-  // For a constant filter of int8. An output is `scales[channel]` times the sum and the bias.
-  // The bias and the residual must be finite.
+  // Describes a convolution with a constant filter of int8. An output is `scales[channel]` times
+  // the sum and the bias. The bias and the residual must be finite.
   struct Int8 {
     DType input;
     DType output;
@@ -31,7 +31,7 @@ class OneDnnConvolution {
   explicit OneDnnConvolution(Int8 int8);
   ~OneDnnConvolution();
 
-  // No tensor may be empty. The unknown one is written, and only an output has an epilogue.
+  // Writes the unknown tensor. No tensor may be empty, and only an output has an epilogue.
   absl::Status Run(const Window& window, const void* input, Filter filter, const void* output,
                    const Epilogue& epilogue, const ThreadGroup& workers) const;
 

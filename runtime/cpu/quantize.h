@@ -4,7 +4,8 @@
 
 namespace graphtap {
 
-// Whether the CPU multiplies bytes with no intermediate sum that can saturate, as VNNI does.
+// Returns whether the CPU multiplies bytes with no intermediate sum that can saturate, as VNNI
+// does.
 bool HasExactInt8Products();
 
 // Divides by `step`, rounds to even, and clamps to [0, 255] or [-127, 127]. Returns false if

@@ -7,20 +7,21 @@
 
 namespace graphtap {
 
-// From this many on, oneDNN's direct convolution beats a product with gathered patches.
+// From this many channels on, oneDNN's direct convolution beats a product with gathered patches.
 inline constexpr int64_t kTooManyChannelsToGather = 8;
 
-// Two-dimensional, and depthwise, pointwise, or of few channels as a network's first layer is.
+// Returns whether the window is two-dimensional, and is depthwise, pointwise, or has few channels
+// as a network's first layer does.
 bool SuitsRowPipeline(const Window& window);
 
 struct RowLayer {
   Window window;
   Epilogue epilogue;
   const float* depthwise_filter = nullptr;
-  PackedMatrices packed_filter;  // For the others.
+  PackedMatrices packed_filter;  // A layer that is not depthwise uses this.
 };
 
-// Each layer's input is the output of the one before, and none is empty.
+// Runs the layers. Each layer's input is the output of the one before, and none is empty.
 absl::Status ConvolveRowByRow(std::span<const RowLayer> layers, const float* input, float* out,
                               const ThreadGroup& workers);
 

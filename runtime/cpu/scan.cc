@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace graphtap::HWY_NAMESPACE {
 namespace {
 
-// Enough separate sums to hide an addition's latency.
+// This many separate sums hide the latency of an addition.
 constexpr int kWays = 4;
 constexpr int64_t kStride = kWays * kLanes;
 

@@ -1,4 +1,4 @@
-// Looking over floats, in the widest vectors that the CPU has.
+// Scans floats, in the widest vectors that the CPU has.
 #pragma once
 
 #include <cstdint>
@@ -7,17 +7,19 @@ namespace graphtap {
 
 bool AreFloatsFinite(const float* x, int64_t count);
 
-// Whether all are from -limit to limit, which NaN is not.
+// Returns whether all are from -limit to limit, which NaN is not.
 bool AreFloatsWithin(const float* x, int64_t count, float limit);
 
 struct FloatSpread {
   float min = 0;
   float max = 0;
   double mean = 0;
-  double squares = 0;  // Of the distances from the mean. If it is not finite, nothing here holds.
+  // This sums the squared distances from the mean. If it is not finite, the other fields mean
+  // nothing.
+  double squares = 0;
 };
 
-// Sums in floats, so it is for 1 to a few thousand elements.
+// Measures the floats. It sums in floats, so it is only for 1 to a few thousand elements.
 FloatSpread MeasureFloats(const float* x, int64_t count);
 
 }  // namespace graphtap

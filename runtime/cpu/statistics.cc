@@ -12,7 +12,7 @@
 namespace graphtap {
 namespace {
 
-// It stays in the first-level cache for the second pass.
+// A chunk of this size stays in the first-level cache for the second pass.
 constexpr int64_t kChunkElements = 4096;
 
 template <typename T>

@@ -4,7 +4,8 @@
 
 namespace graphtap {
 
-// Much quicker than Statistics::Of, for a tensor on the host.
+// Returns whether a tensor on the host has no NaN or infinity. It is much quicker than
+// Statistics::Of().
 bool IsAllFinite(const Tensor& tensor, int threads);
 
 }  // namespace graphtap

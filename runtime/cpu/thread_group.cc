@@ -26,7 +26,7 @@ bool TakeFloatExceptions() {
   return true;
 }
 
-// OpenMP orders a team's work after what came before and before what follows, but ThreadSanitizer
+// OpenMP orders a group's work after what came before and before what follows, but ThreadSanitizer
 // cannot see that. These two atomics say it again, so that it reports only real races.
 struct SharedWork {
   [[gnu::noinline]] void Run() {
@@ -61,13 +61,13 @@ bool CanStartThreads(int count) {
   });
 }
 
-// OpenMP ends the process if it cannot start a thread, so this tries first. It keeps the helpers of
-// a thread's last team, and starts others only for a larger one.
+// OpenMP ends the process if it cannot start a thread, so this tries first. OpenMP keeps the
+// helpers of a thread's last group, and starts others only for a larger one.
 int LimitToAvailableThreads(int size) {
   thread_local int last_size = 1;
   thread_local int largest_size = 1;
   if (size == 1) return 1;
-  // The trial's threads take a moment to go, and until then count against the limit.
+  // The threads that test the limit take a moment to end, and until then count against it.
   const int proven_size = has_a_thread_been_refused ? last_size : largest_size;
   if (size > proven_size && !CanStartThreads(2 * (size - last_size))) return last_size;
   largest_size = std::max(largest_size, size);

@@ -13,25 +13,26 @@ class ThreadGroup {
   // `limit` is SessionOptions::threads. `work` counts simple operations on one element; a
   // multiply-add in a matrix product is about a sixteenth of one.
   ThreadGroup(int limit, int64_t work);
-  ThreadGroup() = default;  // Only this thread.
+  ThreadGroup() = default;  // This group has only the calling thread.
   ThreadGroup(const ThreadGroup&) = delete;
   ~ThreadGroup();
 
   int size() const { return size_; }
 
-  // Splits [0, count) evenly. `visit` must not throw, or allocate tensors.
+  // Splits [0, count) evenly, and calls `visit` with one part on each thread. `visit` must not
+  // throw, or allocate tensors.
   void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t begin, int64_t end)> visit) const;
 
-  // The same, and says which of size() members it is.
+  // Does the same, and also tells `visit` which of the size() threads it is on.
   void ParallelForWithThreadIndex(
       int64_t count,
       absl::FunctionRef<void(int64_t begin, int64_t end, int thread_index)> visit) const;
 
-  // Makes OpenMP code that this thread calls next, such as oneDNN's, use this team.
+  // Makes OpenMP code that this thread calls next, such as oneDNN's, use this group's threads.
   void ConfigureOpenMp() const;
 
-  // Tells whether this thread, or a team that it leads, has overflowed or made a NaN since then. It
-  // can err, but only by saying so.
+  // Tells whether this thread, or a group that it leads, has overflowed or made a NaN since the
+  // watch began. It may raise a false alarm, but it never misses one.
   class FloatExceptionWatch {
    public:
     FloatExceptionWatch();
@@ -42,7 +43,7 @@ class ThreadGroup {
 
    private:
     friend class ThreadGroup;
-    int thread_count_ = 1;  // Of the largest team.
+    int thread_count_ = 1;  // This is the size of the largest group so far.
   };
 
  private:

@@ -24,8 +24,8 @@ HWY_INLINE Vector Polynomial(Vector x, const float (&coefficients)[kCount]) {
   return y;
 }
 
-// 2^n e^r, for a whole n and a small r. It takes half the time of Highway's, and any argument.
-// Results that would be subnormal are 0, as in TensorFlow.
+// Computes e^x as 2^n e^r, for a whole n and a small r. It takes half the time of Highway's Exp,
+// and accepts any argument. Results that would be subnormal are 0, as in TensorFlow.
 HWY_INLINE Vector Exponential(Vector x) {
   constexpr hn::ScalableTag<int32_t> kInts;
   const Vector rounder = Splat(0x1.8p23F);  // A sum with it has n in its lowest bits.
@@ -49,14 +49,14 @@ HWY_INLINE Vector GradualExponential(Vector x) {
          hn::IfThenElse(is_small, Splat(1.2664166e-14F), Splat(1));
 }
 
-// Highway's is defined for finite arguments only.
+// Highway's Tanh is defined for finite arguments only.
 HWY_INLINE Vector Tanh(Vector x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kFloats, Clamp(x, Splat(-10), Splat(10))));
 }
 
 HWY_INLINE Vector Sigmoid(Vector x) { return Splat(1) / (Splat(1) + Exponential(hn::Neg(x))); }
 
-// A Chebyshev fit whose relative error is under 1.2e-7 everywhere.
+// Uses a Chebyshev fit whose relative error is under 1.2e-7 everywhere.
 HWY_INLINE Vector Erfc(Vector x) {
   const Vector t = Splat(2) / (Splat(2) + hn::Abs(x));
   const Vector fit =
@@ -138,7 +138,7 @@ HWY_INLINE void CombineOp(FloatOp op, const float* x, int64_t x_step, const floa
 
 HWY_INLINE float Total(Vector x) { return hn::GetLane(hn::SumOfLanes(kFloats, x)); }
 
-// `others` in the lanes from `count` on.
+// Returns the first `count` lanes of `x`, and the rest from `others`.
 HWY_INLINE Vector First(Vector x, int64_t count, Vector others) {
   return count >= kLanes ? x : hn::IfThenElse(hn::FirstN(kFloats, count), x, others);
 }
@@ -152,7 +152,7 @@ void Combine(FloatOp op, const float* x, int64_t x_step, const float* y, int64_t
   CombineOp(op, x, x_step, y, y_step, out, count);
 }
 
-// Short runs in float, and their totals in double, so that a long sum stays accurate.
+// Sums short runs in float, and their totals in double, so that a long sum stays accurate.
 double Sum(const float* x, int64_t count) {
   constexpr int64_t kRun = 32 * kLanes;
   double total = 0;

@@ -20,16 +20,16 @@ struct FloatMap {
     kErf,
     kErfc,
     kExp,
-    kGradualExp,  // With subnormal results, where kExp gives 0.
+    kGradualExp,  // It has subnormal results, where kExp gives 0.
     kSqrt,
     kRsqrt,
   };
   Kind kind = kNone;
-  float alpha = 0;  // For kLeakyRelu.
+  float alpha = 0;  // Only kLeakyRelu uses this.
 };
 void MapFloats(FloatMap map, const float* x, float* out, int64_t count);
 
-// Each step is 1, or 0 to repeat an element.
+// CombineFloats() applies one of these to two arrays. Each step is 1, or 0 to repeat an element.
 enum class FloatOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum };
 void CombineFloats(FloatOp op, const float* x, int64_t x_step, const float* y, int64_t y_step,
                    float* out, int64_t count);
@@ -38,7 +38,7 @@ double SumFloats(const float* x, int64_t count);
 float FindExtremeFloat(FloatOp op, float start, const float* x, int64_t count);
 void AccumulateFloats(const float* x, double* totals, int64_t count);
 
-// Each row on its own.
+// These two normalise each row on its own.
 void SoftmaxFloats(const float* x, float* out, int64_t rows, int64_t columns, bool as_logarithm);
 void NormalizeFloats(const float* x, const float* scale, const float* offset, float epsilon,
                      float* out, int64_t rows, int64_t columns);

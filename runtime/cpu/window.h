@@ -1,4 +1,4 @@
-// How a convolution or a pooling slides over its input.
+// Describes how a convolution or a pooling slides over its input.
 #pragma once
 
 #include <array>
@@ -12,10 +12,10 @@ namespace graphtap {
 struct WindowAxis {
   int64_t span() const { return (size - 1) * dilation + 1; }
 
-  // Where the window's first tap falls in the input. It is negative in the padding.
+  // Returns where the window of output `out` starts in the input. It is negative in the padding.
   int64_t Origin(int64_t out) const { return out * stride - pad_before; }
 
-  // The taps that fall inside the input, as a range.
+  // Returns the range of the window's positions that fall inside the input.
   std::pair<int64_t, int64_t> PositionsInside(int64_t out) const {
     const int64_t origin = Origin(out);
     if (origin >= 0 && origin + span() <= input) return {0, size};
@@ -34,7 +34,7 @@ struct WindowAxis {
   int64_t output = 1;
 };
 
-// Tensors have their channels last, and filters are [taps..., channels in a group, outputs].
+// Tensors have their channels last, and filters are [positions..., channels in a group, outputs].
 struct Window {
   std::span<const WindowAxis> used_axes() const { return std::span(axes).last(rank); }
   int64_t output_pixels() const { return batch * axes[0].output * axes[1].output * axes[2].output; }
@@ -46,7 +46,8 @@ struct Window {
            });
   }
 
-  // Visits each tap that falls inside the input, for a range of output pixels or for all.
+  // Visits each position of a window that falls inside the input, for a range of output pixels or
+  // for all.
   using Visitor =
       absl::FunctionRef<void(int64_t output_pixel, int64_t input_pixel, int64_t position)>;
   void ForEachPosition(int64_t begin, int64_t end, Visitor visit) const;

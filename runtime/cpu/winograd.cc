@@ -94,7 +94,7 @@ void TransformOutput(const Window& window, const Planes planes, int64_t row, Cor
   const int64_t channels = window.output_channels;
   const Vector low = Splat(epilogue.low());
   const Vector high = Splat(epilogue.high());
-  int64_t places[4];  // -1 past the edge.
+  int64_t places[4];  // A place is -1 past the edge.
   for (int i = 0; i < 4; ++i) {
     const int64_t y = corner.y + i / 2;
     const int64_t x = corner.x + i % 2;
@@ -106,7 +106,7 @@ void TransformOutput(const Window& window, const Planes planes, int64_t row, Cor
     Vector rows[2][4];
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
-      // Whole vectors: a plane has room after its last row.
+      // Whole vectors can be read, because a plane has room after its last row.
       const Vector second = Read(planes.Row(4 + i, row) + channel);
       const Vector third = Read(planes.Row(8 + i, row) + channel);
       rows[0][i] = Read(planes.Row(i, row) + channel) + second + third;
@@ -194,7 +194,8 @@ absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter) {
   constexpr float kShares[4][3] = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
   const int64_t size = filter.dim(2) * filter.dim(3);
   PackedMatrices all{{}, filter.dim(3)};
-  std::vector<float> plane;  // One at a time, as all 16 would add much to a large model's peak.
+  // Only one plane is held at a time, as all 16 would add much to a large model's peak memory.
+  std::vector<float> plane;
   for (int point = 0; point < 16; ++point) {
     plane.assign(size, 0);
     for (int position = 0; position < 9; ++position) {

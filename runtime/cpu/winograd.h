@@ -7,14 +7,16 @@
 
 namespace graphtap {
 
-// Three by three with a stride of one, and large enough to repay the transforms.
+// Returns whether the window is three by three with a stride of one, and large enough to repay the
+// transforms.
 bool SuitsWinograd(const Window& window);
 
 // The transforms add up values whose products the definition would not add, so an infinity or an
 // overflow would become NaN. No sum can overflow while no input or weight is larger than this.
 inline constexpr float kLargestForWinograd = 0x1p44F;
 
-// `filter` is [3, 3, channels, outputs].
+// Returns the filter in the form that ConvolveByWinograd() reads. `filter` is [3, 3, channels,
+// outputs].
 absl::StatusOr<PackedMatrices> TransformFilter(const Tensor& filter);
 
 absl::Status ConvolveByWinograd(const Window& window, const float* input,

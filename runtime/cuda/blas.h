@@ -20,7 +20,7 @@ class Blas {
     Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation;
     Layout a;
     Layout b;
-    Layout result;  // For both C and D.
+    Layout result;  // C and D share this layout.
     cublasLtMatmulAlgo_t algorithm{};
   };
 

@@ -27,7 +27,7 @@ class CudaGraph final : public Replay {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;
 };
 
-// A pair of CUDA streams: the main one, and one for commands aside.
+// A pair of CUDA streams: the main one, and a side stream for the work of prints and checks.
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(const Services& services) : services_(services) {}

@@ -1,4 +1,4 @@
-// What all the calls into NVIDIA's libraries share.
+// Holds what all the calls into NVIDIA's libraries share.
 #pragma once
 
 #include <cublasLt.h>
@@ -14,7 +14,7 @@
 
 namespace graphtap::gpu {
 
-// Out of memory is RESOURCE_EXHAUSTED, and all else INTERNAL.
+// These turn a result into a status. Out of memory is RESOURCE_EXHAUSTED, and all else INTERNAL.
 absl::Status Check(cudaError_t result, absl::string_view call);
 absl::Status Check(cublasStatus_t result, absl::string_view call);
 absl::Status Check(cudnnStatus_t result, absl::string_view call);
@@ -50,7 +50,7 @@ inline void* PointerTo(Address address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// What a library call needs of the stream that it runs on.
+// Holds what a library call needs of the stream that it runs on.
 struct CallSite {
   static constexpr size_t kWorkspaceBytes = size_t{64} << 20;
 

@@ -13,7 +13,7 @@ TensorId SkipIdentities(const Body& body, TensorId id) {
   return id;
 }
 
-// One Merge, and what leads to it.
+// Unwraps the guard that ends in one Merge.
 class SwitchAssertGuard {
  public:
   SwitchAssertGuard(Body& body, int merge) : body_(body), merge_(merge) {}
@@ -38,7 +38,7 @@ class SwitchAssertGuard {
   }
 
  private:
-  // Which output of a Switch on the predicate that is, or -1.
+  // Returns which output of a Switch on the predicate `id` is, or -1.
   int BranchOf(TensorId id) const {
     const Operation& op = body_[id.node];
     return op.op == "Switch" && SkipIdentities(body_, op.inputs[1]) == predicate_ ? id.output : -1;
@@ -60,7 +60,7 @@ class SwitchAssertGuard {
            BranchOf(SkipIdentities(body_, merge.inputs[1])) == 1;
   }
 
-  // What an input of the Assert is before it enters the false branch.
+  // Returns what an input of the Assert is before it enters the false branch.
   std::optional<TensorId> Outside(TensorId input) {
     const Operation& op = body_[input.node];
     if (BranchOf(input) == 0 && op.control_inputs.empty()) return op.inputs[0];

@@ -7,8 +7,8 @@
 
 namespace graphtap::gpu {
 
-// Whether an If has no results that are read, does nothing when its condition holds, and otherwise
-// at most prints and asserts.
+// Returns whether an If has no results that are read, does nothing when its condition holds, and
+// otherwise at most prints and asserts.
 bool IsAssertGuard(const Operation& op);
 
 // Takes each Assert out of its guard of Switch and Merge ops. The body must be swept, and stays so.

@@ -21,7 +21,7 @@ struct OpenedBackends {
   std::map<std::string, Backend*> by_name ABSL_GUARDED_BY(mutex);
 };
 
-// It has the same place in the build directory as in an installation.
+// The plugin has the same place in the build directory as in an installation.
 std::filesystem::path CudaPluginPath() {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /

@@ -10,7 +10,8 @@ namespace {
 constexpr size_t kCommandsInBatch = 1024;
 // An idle device is given this many at once, to work on while the host gathers the rest.
 constexpr size_t kCommandsInFirstBatch = 8;
-constexpr int kMaxBatchesUnderWay = 8;  // So that the host cannot run far past a timeout.
+// This bound keeps the host from running far past a timeout.
+constexpr int kMaxBatchesUnderWay = 8;
 constexpr size_t kMaxCachedBatches = 64;
 
 }  // namespace
@@ -36,7 +37,7 @@ void CommandQueue::ReleaseStream() {
 }
 
 void CommandQueue::Add(const Command& command, const Node* node) {
-  // The end of a batch would make the main work wait for the work aside.
+  // The end of a batch would make the main work wait for the side stream.
   const bool may_start_early = batches_under_way_ == 0 && !has_side_work_;
   if (batch_.size() == (may_start_early ? kCommandsInFirstBatch : kCommandsInBatch)) EndBatch();
   batch_.push_back(command);

@@ -22,13 +22,14 @@ class CommandQueue {
   // Gets a stream if it has none. With a profiler, each command is timed and nothing is replayed.
   absl::Status BeginStep(Profiler* profiler);
 
-  // Between steps.
+  // Hands the stream on for another queue to use. Call it only between steps.
   void ReleaseStream();
 
-  // `node` may be null.
+  // Appends a command. `node` names it in a profile, and may be null.
   void Add(const Command& command, const Node* node);
 
-  // Keeps a tensor from being written over or reused until the commands aside so far are done.
+  // Keeps a tensor from being overwritten or reused until the side stream has done the commands so
+  // far.
   void Hold(Tensor tensor);
   bool has_side_work() const { return has_side_work_; }
 
@@ -59,8 +60,8 @@ class CommandQueue {
   std::vector<Tensor> held_;
   bool has_side_work_ = false;
   int batches_under_way_ = 0;
-  std::list<CachedBatch> cached_batches_;  // The latest first.
-  int64_t frees_ = 0;  // The backend's count, when `cached_batches_` was last emptied.
+  std::list<CachedBatch> cached_batches_;  // The most recently used is first.
+  int64_t frees_ = 0;  // This was the backend's count of frees when the cache was last emptied.
 };
 
 }  // namespace graphtap::gpu

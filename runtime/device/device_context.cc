@@ -187,7 +187,7 @@ absl::StatusOr<Tensor> DeviceContext::Fetch(const Tensor& tensor, const Node* no
   const uint64_t bytes = fetched->bytes().size();
   for (uint64_t at = 0; at < bytes;) {
     ASSIGN_OR_RETURN(const Copy copy, Stage(true, AddressOf(tensor) + at, bytes - at));
-    // Only a command aside is sure to come after all that may have written the tensor.
+    // Only a command on the side stream is sure to come after all that may have written the tensor.
     queue_.Add({copy, on_side_stream_ || queue_.has_side_work()}, node);
     pending_downloads_.push_back({*fetched, at, copy});
     at += copy.bytes;

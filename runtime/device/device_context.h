@@ -12,23 +12,24 @@
 
 namespace graphtap::gpu {
 
-// What one running step has of a device: a stream, memory, and the reports that it has put off.
-// It is kept for later steps, and gives up its memory when another lane runs short. For one thread
-// at a time.
+// Holds what one running step has of a device: a stream, memory, and the reports that it has put
+// off. It is kept for later steps, and gives up its memory when another context runs short. One
+// thread at a time may use it.
 class DeviceContext final : public DeviceStorage, public StepDevice {
  public:
   DeviceContext(Backend& backend, VariableLock& variable_lock, const SessionOptions& options);
   DeviceContext(const DeviceContext&) = delete;
   ~DeviceContext();
 
-  // Everything below happens inside `work`, and the device has finished when this returns. A
-  // BufferPool must be in scope.
+  // Runs one step's `work`, inside which the methods below may be called. The device has finished
+  // when this returns. A BufferPool must be in scope.
   absl::Status Run(Step& step, absl::FunctionRef<absl::Status()> work) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // While it lives, new tensors that fit the device are made there.
   class OpScope {
    public:
-    // Work `on_side_stream` may overlap with later ops. It must Touch all that it reads.
+    // Work on the side stream may overlap with later ops, so it must call KeepAlive() on all that
+    // it reads.
     OpScope(DeviceContext& device_context, const Node& node, bool on_side_stream = false);
     OpScope(const OpScope&) = delete;
     ~OpScope();
@@ -37,7 +38,7 @@ class DeviceContext final : public DeviceStorage, public StepDevice {
     DeviceContext& device_context_;
   };
 
-  // The lane whose OpScope this thread is in.
+  // Returns the context whose OpScope this thread is in.
   static DeviceContext& Current();
 
   // Returns the context of a step that runs on a device.
@@ -50,8 +51,9 @@ class DeviceContext final : public DeviceStorage, public StepDevice {
   void Move(const Shape& shape, const Tensor* from, const View& from_view, Tensor& to,
             const View& to_view) override;
 
-  // Each gives a tensor that is already there as it is. What Fetch gives has no values until the
-  // next Synchronize. `node` is who the trace says asked.
+  // These copy a tensor to the device or to the host, and return it as it is if it is there
+  // already. Download() waits, while the tensor from Fetch() has no values until the next
+  // Synchronize(). `node` names the copy in a profile.
   absl::StatusOr<Tensor> Upload(const Tensor& tensor, const Node* node);
   absl::StatusOr<Tensor> Fetch(const Tensor& tensor, const Node* node);
   absl::StatusOr<Tensor> Download(const Tensor& tensor, const Node* node);
@@ -70,12 +72,12 @@ class DeviceContext final : public DeviceStorage, public StepDevice {
   absl::Status MakeReports();
   absl::Status MakeReportsThatCanFail();
 
-  // Between ops: lets a long step neither sit on its reports nor keep others from the variables.
+  // Makes the waiting reports and releases the variables if a step has held them for long.
   absl::Status Poll() override;
 
   VariableLease& variables() { return variables_; }
 
-  // Between steps.
+  // Frees the stream and the memory, unless a step is running. Any thread may call it.
   void ReleaseResources() ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
@@ -85,13 +87,14 @@ class DeviceContext final : public DeviceStorage, public StepDevice {
     Copy copy;
   };
 
-  // Frees all that the process's idle lanes hold.
+  // Frees all that the process's idle contexts hold.
   static void ReleaseIdleContexts();
 
   void SetRunning(bool is_running) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status RunAndFinish(Step& step, absl::FunctionRef<absl::Status()> work);
 
-  // Room in one half of the staging memory, for as much of `bytes` as there can be.
+  // Reserves room in one half of the staging memory, for as much of `bytes` as fits, and returns
+  // the copy that uses it.
   absl::StatusOr<Copy> Stage(bool to_host, Address device, uint64_t bytes);
 
   Backend& backend_;

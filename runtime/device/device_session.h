@@ -4,7 +4,7 @@
 
 namespace graphtap::gpu {
 
-// What a session's plans share of a device. Call it under the session's mutex.
+// Holds what a session's plans share of a device. Call it under the session's mutex.
 class DeviceSession {
  public:
   static absl::StatusOr<std::unique_ptr<DeviceSession>> Open();
@@ -13,10 +13,11 @@ class DeviceSession {
     return std::make_unique<DeviceContext>(backend_, variable_lock_, options);
   }
 
-  // For work between steps, such as uploading weights. It is done when this returns.
+  // Runs work between steps, such as uploading weights. The device has finished it when this
+  // returns.
   absl::Status Run(absl::FunctionRef<absl::Status(DeviceContext&)> work);
 
-  // The same, while no step uses a variable.
+  // Does the same as Run(), while no step uses a variable.
   absl::Status RunWithVariables(absl::FunctionRef<absl::Status(VariableLease&)> work);
 
  private:

@@ -1,4 +1,4 @@
-// What the process has learnt of its GPU. All of this is thread-safe.
+// Keeps what the process has learnt of its GPU. All of this is thread-safe.
 #pragma once
 
 #include <functional>
@@ -10,14 +10,14 @@ namespace graphtap::gpu {
 // Call it with each error from `backend`, to find out whether the device has survived.
 void NoteError(Backend& backend, const absl::Status& error);
 
-// OK, or the error after which the GPU refuses all work until the process ends.
+// Returns OK, or the error after which the GPU refuses all work until the process ends.
 absl::Status FatalError();
 
-// Each text is passed on once.
+// Tells the user of something that makes steps slower. Each text is passed on only once.
 void Warn(absl::string_view text);
 
-// While it lives, it hears of both, on the thread that met them. With none, warnings go to standard
-// error. A process may have one at a time.
+// While it lives, its handlers are given the warnings and the fatal error, on the thread that met
+// them. Without a watcher, warnings go to standard error. A process may have one at a time.
 class HealthWatcher {
  public:
   struct Handlers {

@@ -1,4 +1,4 @@
-// Calling a CPU kernel with other tensors than those in its step's slots.
+// Calls a CPU kernel with other tensors than those in its step's slots.
 #pragma once
 
 #include "runtime/plan/step.h"
@@ -7,11 +7,11 @@ namespace graphtap::gpu {
 
 std::vector<Tensor> InputsOf(const KernelContext& context);
 
-// Returns the outputs.
+// Runs the kernel on `inputs`, and returns its outputs.
 absl::StatusOr<std::vector<Tensor>> CallKernel(const Kernel& kernel, const Node& node,
                                                std::vector<Tensor> inputs, Step& step);
 
-// The same, after it has downloaded the inputs that are on the device.
+// Does the same as CallKernel(), after it has downloaded the inputs that are on the device.
 absl::StatusOr<std::vector<Tensor>> CallOnHost(const Kernel& kernel, const Node& node,
                                                std::vector<Tensor> inputs, Step& step);
 

@@ -11,7 +11,7 @@ constexpr int64_t kStepsBetweenTrims = 256;
 
 constinit thread_local MemoryPool* pool_in_scope = nullptr;
 
-// Small blocks are exact, so that a checker sees an overrun. Others waste at most an eighth.
+// Small blocks are exact, so that a checker sees an overrun. Larger ones waste at most an eighth.
 int64_t BlockBytes(int64_t bytes) {
   if (bytes <= 4096) return std::max<int64_t>(bytes, 1);
   const auto unit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 8);

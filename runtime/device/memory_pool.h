@@ -34,7 +34,7 @@ class MemoryPool {
 
   absl::StatusOr<Tensor> Take(DType dtype, Shape shape, int64_t size);
 
-  // What the step has taken, less what it has let go.
+  // Returns the bytes that the step has taken, less those that it has let go.
   int64_t busy_bytes() const { return busy_bytes_; }
 
  private:
@@ -44,12 +44,13 @@ class MemoryPool {
   void FreeIdleSince(int64_t step);
 
   Backend& backend_;
-  std::map<std::pair<int64_t, Address>, int64_t> idle_;  // By size; when each was last used.
+  // Maps the size and address of each idle block to the step that last used it.
+  std::map<std::pair<int64_t, Address>, int64_t> idle_;
   int64_t busy_bytes_ = 0;
   int64_t step_ = 0;
 };
 
-// The tensor must be on the device. One that holds nothing is nowhere.
+// Returns where a tensor on the device is. One that holds nothing has the address 0.
 Array ArrayOf(const Tensor& tensor);
 inline Address AddressOf(const Tensor& tensor) { return ArrayOf(tensor).address; }
 

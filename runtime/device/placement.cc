@@ -13,7 +13,7 @@ enum class Side : uint8_t { kHost, kDevice, kEither };
 
 bool CanMove(const OutputType& type) { return FitsDevice(type.dtype) && !type.is_ref; }
 
-// These hand tensors on, or look only at their shapes.
+// Returns whether the op only hands tensors on, or looks only at their shapes.
 bool IgnoresElements(const Operation& op) {
   return op.Has(&OpDef::ignores_elements) || op.flow != Flow::kNone || !op.callees.empty();
 }
@@ -76,7 +76,7 @@ class Placer {
   Role ChooseRole(const Operation& op) const {
     if (IsReport(op))
       return op.op == "StringFormat" && !IsOnlyReported(op) ? Role::kFormat : Role::kReport;
-    // A tap sees for itself where its tensor is.
+    // A tap finds out for itself where its tensor is.
     if (IgnoresElements(op) || op.op == "_Tap") return Role::kAnywhere;
     return HasDeviceKernel(op) && GainsFromDevice(op) ? Role::kDevice : Role::kHost;
   }

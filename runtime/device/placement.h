@@ -6,15 +6,17 @@
 namespace graphtap::gpu {
 
 struct PlacementOptions {
-  // Who is on the other side of the body's parameters and results.
+  // Says who supplies the body's parameters and takes its results.
   enum class Caller : uint8_t {
-    kUser,         // Both are on the host, and the results are needed once the step is over.
-    kOp,           // Both are wherever they happen to be.
-    kOpThatReads,  // As kOp, but the results must be on the host.
+    // Parameters and results are on the host, and the results are needed only when the step is
+    // over.
+    kUser,
+    kOp,           // Parameters and results may be on either side.
+    kOpThatReads,  // Parameters may be on either side, but results must be on the host.
   };
 
   Caller caller = Caller::kUser;
-  bool defers_reports = true;  // Pass::kGuard.
+  bool defers_reports = true;  // This is whether Pass::kGuard is on.
   const Registry& registry;
 };
 
@@ -25,6 +27,7 @@ absl::Status Place(Body& body, const PlacementOptions& options, DeviceSession& d
 // The ops that Place adds. Each hands on a tensor that is on the right side already.
 inline constexpr absl::string_view kCopyToDevice = "_CopyToDevice";
 inline constexpr absl::string_view kCopyToHost = "_CopyToHost";
-inline constexpr absl::string_view kCopyResult = "_CopyResult";  // Done when the step is.
+// This copy is finished only when the step is.
+inline constexpr absl::string_view kCopyResult = "_CopyResult";
 
 }  // namespace graphtap::gpu

@@ -32,7 +32,7 @@ class Excerpt {
     return excerpt;
   }
 
-  // A tensor of the whole shape, in which only the shown elements are set.
+  // Returns a tensor of the whole shape, in which only the shown elements are set.
   absl::StatusOr<Tensor> Spread() const {
     if (shown_.size() == Product(shape_)) return shown_.Reshaped(shape_);
     ASSIGN_OR_RETURN(Tensor whole, Tensor::Allocate(shown_.dtype(), shape_));
@@ -70,7 +70,7 @@ class Excerpt {
   View view_;
 };
 
-// Assert, CheckNumerics and a guarding If: nothing more happens if a condition holds.
+// Runs an Assert, a CheckNumerics or a guarding If. Nothing more happens if the condition holds.
 class Check final : public Kernel {
  public:
   Check(const Node& node, std::shared_ptr<const Kernel> on_cpu, bool may_wait)
@@ -91,7 +91,8 @@ class Check final : public Kernel {
   }
 
  private:
-  // Nothing for numbers on the host, which the CPU's kernel must look at.
+  // Starts fetching the condition. It is empty for numbers on the host, which the CPU's kernel must
+  // look at.
   absl::StatusOr<Tensor> FetchCondition(const KernelContext& context, bool is_numerics) const {
     DeviceContext& device_context = DeviceContext::Of(context.step());
     const DeviceContext::OpScope scope(device_context, node_, /*on_side_stream=*/true);
@@ -107,7 +108,8 @@ class Check final : public Kernel {
       return CallOnHost(*on_cpu_, node_, std::move(inputs), step).status();
     }
     RETURN_IF_ERROR(
-        DeviceContext::Of(step).Synchronize());  // The branch may read what was computed aside.
+        // The branch may read what was computed on the side stream.
+        DeviceContext::Of(step).Synchronize());
     return CallKernel(*on_cpu_, node_, std::move(inputs), step).status();
   }
 
@@ -116,7 +118,7 @@ class Check final : public Kernel {
   const bool may_wait_;
 };
 
-// Print and StringFormat.
+// Runs a Print or a StringFormat.
 class Text final : public Kernel {
  public:
   Text(const Node& node, std::shared_ptr<const Kernel> on_cpu, bool may_wait)

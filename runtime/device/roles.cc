@@ -21,7 +21,7 @@ absl::Status MakeEarlierReports(const Node& node, DeviceContext& device_context)
                                        : device_context.MakeReports();
 }
 
-// Before a CPU kernel uses the objects that it is given.
+// Makes the variables among a CPU kernel's inputs current on the host.
 absl::Status SyncVariablesToHost(const KernelContext& context) {
   VariableLease& variables = DeviceContext::Of(context.step()).variables();
   bool has_variables = false;
@@ -37,7 +37,8 @@ absl::Status SyncVariablesToHost(const KernelContext& context) {
     RETURN_IF_ERROR(
         variables.SyncToHost(*variable, context.node().op_def->writes_variables, &context.node()));
   }
-  // It may be about to wait for a queue, which a step that needs the variables is to fill.
+  // The kernel may be about to wait for a queue, which only a step that needs the variables can
+  // fill.
   return has_other_objects && !has_variables ? variables.Release() : absl::OkStatus();
 }
 

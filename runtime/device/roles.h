@@ -5,7 +5,7 @@
 
 namespace graphtap::gpu {
 
-// The kernel for an op that Place has seen. `setup.constants` may be on the device.
+// Makes the kernel for an op that Place has seen. `setup.constants` may be on the device.
 KernelOr MakePlacedKernel(const Operation& op, const KernelSetup& setup, const Registry& registry,
                           DeviceSession& device);
 

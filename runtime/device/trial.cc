@@ -17,14 +17,14 @@
 namespace graphtap::gpu {
 namespace {
 
-constexpr int kComparisonsOfAnOp = 2;  // Of one in a loop.
+constexpr int kComparisonsOfAnOp = 2;  // An op in a loop is compared only this often.
 
 // A loop that waits for a variable to change would never end, as nothing changes in a trial.
 constexpr int kMaxSkipsOfAnOp = 1000;
 
 struct Precision {
-  double tolerance;    // As a share of a number's size.
-  float perturbation;  // Several times what rounding does to one number.
+  double tolerance;    // This is a share of a number's size.
+  float perturbation;  // This is several times what rounding does to one number.
 };
 constexpr Precision kFloats = {1e-3, 1e-5F};
 constexpr Precision kElevenBits = {2e-2, 4e-3F};  // Halves, and TF32.
@@ -123,7 +123,7 @@ absl::Status MakeUpElements(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// A random op sees for itself that it is in a trial.
+// A random op finds out for itself that it is in a trial, and then leaves its stream alone.
 bool HasNoLastingEffect(const Operation& op) {
   if (op.role == Role::kReport) return false;
   return op.op_def->is_pure || op.op_def->changes_nothing || op.op_def->attrs.contains("seed2") ||

@@ -14,7 +14,8 @@ namespace graphtap::gpu {
 // up along the graph, and the first op to disagree is the one at fault. The step fails there.
 class Trial {
  public:
-  // Stands in for `kernel` in a trial. `on_cpu` is null unless the op runs on the device.
+  // Returns a kernel that stands in for `kernel` in a trial. `on_cpu` is null unless the op runs on
+  // the device.
   static KernelOr Wrap(const Operation& op, const SessionOptions& options,
                        std::unique_ptr<Kernel> kernel, std::shared_ptr<const Kernel> on_cpu);
 
@@ -31,7 +32,8 @@ class Trial {
   std::string difference_;
 };
 
-// Numbers that most models accept: floats from 0 to 1, ones for integers, and empty strings.
+// Returns numbers that most models accept: floats from 0 to 1, ones for integers, and empty
+// strings.
 absl::StatusOr<Tensor> MakeUpTensor(DType dtype, const Shape& shape);
 
 }  // namespace graphtap::gpu

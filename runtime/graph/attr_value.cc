@@ -7,7 +7,7 @@
 namespace graphtap {
 namespace {
 
-// How a text graph spells each of AttrValue's types.
+// Lists how a text graph spells each of AttrValue's types.
 constexpr std::array<absl::string_view, std::variant_size_v<AttrValue>> kSpellings = {
     "b",
     "i",

@@ -1,4 +1,4 @@
-// Between attribute values and the message that holds them in a graph.
+// Converts between attribute values and the message that holds them in a graph.
 #pragma once
 
 #include "graphtap/proto/graph.pb.h"
@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// Whether `message` holds the same type as `like`. Does not decode it, which can be costly.
+// Checks that `message` holds the same type as `like`. Does not decode it, which can be costly.
 absl::Status CheckAttrType(const proto::AttrValue& message, const AttrValue& like);
 
 absl::StatusOr<AttrValue> DecodeAttr(const proto::AttrValue& message, const AttrValue& like);

@@ -1,4 +1,4 @@
-// Between a function's nodes and a graph's. Where a graph says "node:N", a function says
+// Converts between a function's nodes and a graph's. Where a graph says "node:N", a function says
 // "node:argument:K".
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// How many tensors an argument of a node with those attributes stands for.
+// Returns how many tensors an argument of a node with those attributes stands for.
 uint64_t CountTensors(const OpDef::Types& types,
                       const google::protobuf::Map<std::string, proto::AttrValue>& attrs);
 
@@ -17,14 +17,14 @@ struct FunctionParts {
   std::vector<std::string> effects;
 };
 
-// In the form that TensorFlow reads. `find_op` may give null.
+// Returns the function in the form that TensorFlow reads. `find_op` may return null.
 proto::FunctionDef MakeFunctionDef(FunctionParts parts,
                                    absl::FunctionRef<const OpDef*(absl::string_view)> find_op);
 
-// All that makes `function`, to change and then make again.
+// Returns the parts of `function`, to change and then pass to MakeFunctionDef().
 FunctionParts TakeApart(const Function& function);
 
-// A name for a changed copy of `function` that neither library has.
+// Returns a name for a changed copy of `function` that neither library has.
 std::string NameCopy(const Function& function, const proto::FunctionDefLibrary& added);
 
 }  // namespace graphtap

@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// What to run of a graph: a step of the main graph, or one call of a function.
+// Says what to run of a graph: a step of the main graph, or one call of a function.
 struct Subgraph {
   std::shared_ptr<const Graph> graph;
   std::vector<TensorId> parameters;
@@ -30,10 +30,10 @@ class FunctionLibrary {
 
   const Registry& registry() const { return registry_; }
 
-  // An op of the registry, or a function as an op. Null if there is neither.
+  // Returns an op of the registry, or a function as an op. Returns null if there is neither.
   const OpDef* FindOp(absl::string_view name) const;
 
-  // The function with `call`'s attributes in place of its placeholders.
+  // Returns the function with `call`'s attributes in place of its placeholders.
   absl::StatusOr<const Function*> Instantiate(const proto::NameAttrList& call) const
       ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -49,7 +49,7 @@ class FunctionLibrary {
   mutable absl::node_hash_map<std::string, Function> instances_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The attributes in a fixed order, less the hints that start with an underscore.
+// Returns the attributes in a fixed order, less the hints that start with an underscore.
 std::string AttrsKey(const google::protobuf::Map<std::string, proto::AttrValue>& attrs);
 
 }  // namespace graphtap

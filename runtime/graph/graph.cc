@@ -17,7 +17,7 @@
 namespace graphtap {
 namespace {
 
-// The nodes that must run first. A loop's back edge is not among them.
+// Returns the nodes that must run first. A loop's back edge is not among them.
 std::vector<int> Predecessors(const std::vector<Node>& nodes, const Node& node) {
   std::vector<int> all = node.control_inputs;
   for (const TensorId input : node.inputs) {

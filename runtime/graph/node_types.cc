@@ -45,10 +45,10 @@ class TypeResolver {
 
  private:
   absl::Status CheckGivenAttrs() const {
-    // A protobuf map has no fixed order, and errors should.
+    // A protobuf map has no fixed order, so the errors are sorted to give the same one each time.
     std::map<std::string, absl::Status> errors;
     for (const auto& [name, value] : attrs_) {
-      if (absl::StartsWith(name, "_")) continue;  // Hints for TensorFlow.
+      if (absl::StartsWith(name, "_")) continue;  // These are hints for TensorFlow.
       if (const auto known = op_.attrs.find(name); known == op_.attrs.end()) {
         std::vector<absl::string_view> names;
         names.reserve(op_.attrs.size());

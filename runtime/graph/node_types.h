@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxOutputsInGraph = 16'000'000;
 absl::Status ResolveTypes(std::span<const Node> nodes, Node& node, proto::NodeDef& message,
                           int64_t& outputs_left);
 
-// Whether the op takes that input as a reference.
+// Returns whether the op takes that input as a reference.
 bool TakesRef(const Node& node, size_t input);
 
 }  // namespace graphtap

@@ -11,16 +11,16 @@ namespace graphtap {
 // Computes one stretch of `out`. It may share its memory with `x` or `y`.
 using BinaryLoop = void (*)(const Tensor& x, const Tensor& y, const Stretch& stretch, Tensor& out);
 
-// Nothing if the shapes are incompatible.
+// Returns the shape that both broadcast to, or nothing if they are incompatible.
 std::optional<Shape> BroadcastShape(const Shape& x, const Shape& y);
 
-// `out` must have the broadcast shape.
+// Fills `out`, which must have the broadcast shape.
 void RunBinaryLoop(BinaryLoop loop, const Tensor& x, const Tensor& y, Tensor& out, int threads = 1);
 
-// The error for shapes that do not broadcast.
+// Returns the error for shapes that do not broadcast.
 absl::Status IncompatibleShapes(const Shape& x, const Shape& y);
 
-// Output 0 from inputs 0 and 1.
+// Computes output 0 from inputs 0 and 1.
 absl::Status ComputeBinary(BinaryLoop loop, KernelContext& context);
 
 template <typename Op, typename T>
@@ -59,12 +59,12 @@ absl::StatusOr<BinaryLoop> ChooseBinaryLoop(Types<T...> types, DType dtype) {
   return loop;
 }
 
-// NAME(x: T, y: T) -> (z: T)
+// Returns the element-wise op NAME(x: T, y: T) -> (z: T).
 OpDef ArithmeticOp(absl::string_view name);
 
 KernelOr MakeBinaryKernel(const absl::StatusOr<BinaryLoop>& loop);
 
-// `Op` takes two widened elements, and returns one or a bool.
+// Returns the factory for a binary op. `Op` takes two widened elements, and returns one or a bool.
 template <typename Op, typename... T>
 KernelFactory Binary(Types<T...> types, Op /*op*/ = {}) {
   return [types](const KernelSetup& setup) {

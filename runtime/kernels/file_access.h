@@ -1,4 +1,4 @@
-// Which files a graph may touch.
+// Checks which files a graph may touch.
 #pragma once
 
 #include "graphtap/runtime/session.h"

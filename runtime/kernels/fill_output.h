@@ -5,8 +5,8 @@
 
 namespace graphtap {
 
-// Like ReuseInputOrAllocate() and then `fill`. The memory is never held twice, which spares two
-// atomic writes: half the time of an op on a scalar.
+// Does what ReuseInputOrAllocate() and then `fill` would. The memory is never held twice, which
+// spares two atomic writes: half the time of an op on a scalar.
 absl::Status FillOutput(KernelContext& context, const Shape& shape, const auto& fill) {
   for (int i = 0; i < context.input_count(); ++i) {
     const Tensor& input = context.input(i);

@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// The largest finite value of a real type.
+// Returns the largest finite value of a real type.
 template <typename T>
 T Largest() {
   if constexpr (kIsShortFloat<T>) {

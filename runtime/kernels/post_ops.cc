@@ -11,7 +11,8 @@
 namespace graphtap {
 namespace {
 
-// Whether `part` lines up with the last sizes of `shape`, and so needs no broadcast but to repeat.
+// Returns whether `part` lines up with the last sizes of `shape`, and so needs no broadcast but to
+// repeat.
 bool IsSuffix(const Shape& part, const Shape& shape) {
   if (part.size() > shape.size()) return false;
   const auto first = std::ranges::find_if(part, [](int64_t size) { return size != 1; });

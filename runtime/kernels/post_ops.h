@@ -1,4 +1,5 @@
-// The ops that are fused onto the end of a matrix product or a convolution.
+// Post-ops, as oneDNN calls them, are the ops that are fused onto the end of a matrix product or a
+// convolution.
 #pragma once
 
 #include "graphtap/runtime/kernel.h"
@@ -6,35 +7,36 @@
 
 namespace graphtap {
 
-// The end of the signature of an op that has a tail.
+// The end of the signature of an op that has post-ops.
 inline constexpr const char* kPostOpAttrs =
     ", fused_ops: strings?, num_args=0, epsilon=0.0001, leakyrelu_alpha=0.2";
 
 // The name in `fused_ops` for a factor and a term for each channel, which are its two arguments.
 inline constexpr const char* kScaleAndShift = "ScaleAndShift";
 
-// The activation that `fused_ops` knows by that name, or none.
+// Returns the activation that `fused_ops` knows by that name, or none.
 FloatMap::Kind ActivationNamed(absl::string_view name);
 
-// A node's `fused_ops`, whose arguments are its inputs after the first two. They are Reshape,
+// Runs a node's `fused_ops`, whose arguments are its inputs after the first two. They are Reshape,
 // BiasAdd, Add, ScaleAndShift, FusedBatchNorm and activations. As many as the shapes allow go into
 // the epilogue, and the rest are done afterwards, so that any broadcast gives what the separate ops
 // would.
 class PostOps {
  public:
-  // Empty for a node with no `fused_ops`.
+  // A node with no `fused_ops` gets no stages.
   static absl::StatusOr<PostOps> Create(const Node& node);
 
   struct Result {
-    Tensor tensor;  // For the product to fill.
+    Tensor tensor;  // The product is to fill this.
     Epilogue epilogue;
     size_t steps_done = 0;
   };
 
-  // `shape` is the product's, with its columns or channels last. Only floats get an epilogue.
+  // Allocates the result, and puts what stages it can into the epilogue. `shape` is the product's,
+  // with its columns or channels last. Only floats get an epilogue.
   absl::StatusOr<Result> Begin(const KernelContext& context, DType dtype, Shape shape) const;
 
-  // Does the other steps, and sets the output.
+  // Does the remaining stages, and sets the output.
   absl::Status Finish(KernelContext& context, Result result) const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace graphtap {
 
-// The shape that the Reshape op gives a tensor of shape `input`.
+// Returns the shape that the Reshape op gives a tensor of shape `input`.
 absl::StatusOr<Shape> ResolveReshape(const Shape& input, const Tensor& sizes);
 
 }  // namespace graphtap

@@ -1,4 +1,4 @@
-// Reading a kernel's attributes once, when it is made.
+// Reads a kernel's attributes once, when it is made.
 #pragma once
 
 #include <absl/strings/str_join.h>
@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// The factory for a kernel that takes the named attributes after its context:
+// Returns the factory for a kernel that takes the named attributes after its context:
 //
 //   absl::Status Pack(KernelContext& context, int64_t axis);
 //   WithAttrs(Pack, "axis")
@@ -25,7 +25,7 @@ KernelFactory WithAttrs(absl::Status (*compute)(KernelContext&, Attrs...), Names
   };
 }
 
-// A string attribute that must be one of `choices`.
+// Reads a string attribute that must be one of `choices`.
 inline absl::StatusOr<std::string> ReadChoice(const Node& node, const std::string& attr,
                                               std::initializer_list<absl::string_view> choices) {
   auto value = node.Get<std::string>(attr);

@@ -16,7 +16,7 @@
 namespace graphtap::onnx {
 namespace {
 
-// Larger ones are weights, and not settings.
+// Larger constants are weights, which the importer has no need to read.
 constexpr int64_t kMaxElementsRead = 1024;
 
 std::optional<Tensor> SmallValueOf(const Sym& sym) {

@@ -18,10 +18,10 @@ using Attrs = std::map<std::string, AttrValue>;
 struct Sym {
   explicit operator bool() const { return builder != nullptr; }
 
-  // An op with this as its first input.
+  // Adds an op with this tensor as its first input.
   Sym To(const std::string& op, std::vector<Sym> others = {}, const Attrs& attrs = {}) const;
   Sym As(DType wanted) const;
-  Sym Like(double number) const;  // A scalar of this dtype.
+  Sym Like(double number) const;  // It returns a scalar of this dtype.
   Sym WithRank(int known) const;
   Sym Sizes() const;
   Sym Dim(int64_t axis) const;
@@ -29,25 +29,27 @@ struct Sym {
   Sym Scalar() const;
   Sym Transposed(const Shape& permutation) const;
 
-  // What is known before any step: of a constant both, and of an input perhaps the second.
+  // These return what is known before any step. A constant has values and sizes, and an input may
+  // have sizes.
   std::optional<Shape> Integers() const;
   std::optional<double> Number() const;
   std::optional<Shape> KnownSizes() const;
 
-  Builder* builder = nullptr;  // Null for an input that is left out.
-  size_t depth = 0;            // How many functions it lies in.
+  Builder* builder = nullptr;  // This is null for an input that is left out.
+  size_t depth = 0;            // This counts the functions that the tensor lies in.
   TensorId id;
   DType dtype = DType::kInvalid;
   int rank = -1;
-  proto::NodeDef* origin = nullptr;  // The constant or the input that it equals, if any.
-  bool is_narrowed = false;          // It is arithmetic's float result, cast to a short float.
+  // This is the constant or the input that the tensor equals, if any.
+  proto::NodeDef* origin = nullptr;
+  bool is_narrowed = false;  // It is arithmetic's float result, cast to a short float.
 };
 using Syms = std::vector<Sym>;
 
 Sym operator+(const Sym& x, const Sym& y);
 Sym operator-(const Sym& x, const Sym& y);
 Sym operator*(const Sym& x, const Sym& y);
-Sym operator/(const Sym& x, const Sym& y);  // Of integers, towards zero.
+Sym operator/(const Sym& x, const Sym& y);  // Integers round towards zero.
 inline Sym operator+(const Sym& x, double y) { return x + x.Like(y); }
 inline Sym operator-(const Sym& x, double y) { return x - x.Like(y); }
 inline Sym operator*(const Sym& x, double y) { return x * x.Like(y); }
@@ -56,7 +58,8 @@ inline Sym Select(const Sym& test, const Sym& x, const Sym& y) {
   return test.To("SelectV2", {x, y});
 }
 
-// After the first mistake it adds nothing, and what it returns is only good for passing back.
+// Builds a graph. After the first mistake it adds nothing, and what it returns is only good for
+// passing back.
 class Builder {
  public:
   explicit Builder(const Registry& registry);
@@ -79,7 +82,7 @@ class Builder {
   Sym Concat(Syms parts, int64_t axis = 0);
   Sym Placeholder(DType dtype, const PartialShape& shape = {});
 
-  // Makes it output 0 of a node with the name that Claim(wanted) gave.
+  // Makes `sym` output 0 of a node with the name that Claim(wanted) gave.
   Sym Name(const Sym& sym, const std::string& name, const std::string& wanted);
 
   // The functions may use tensors from outside. A loop goes on while its first value is true.
@@ -101,7 +104,7 @@ class Builder {
     proto::GraphDef message;
     std::vector<Node> nodes;
     bool is_last_unnamed = false;
-    Syms captured;  // From the frame around it.
+    Syms captured;  // These tensors come from the frame around this one.
     std::map<TensorId, Sym> stand_ins;
 
     // Only generated nodes have outputs after the first, so "NAME:1" is safe unless NAME is one.

@@ -14,8 +14,8 @@ Syms If(const SourceNode& node) {
   return node.b.If(node[0].Scalar(), branch("then_branch"), branch("else_branch"));
 }
 
-// The values are whether it goes on, the turn's number, the body's condition, what it carries, and
-// a list for each thing that it scans.
+// The loop's values are whether it goes on, the iteration's number, the body's condition, the
+// carried values, and a list for each scan output.
 Syms Loop(const SourceNode& node) {
   constexpr size_t kFirstCarried = 3;
   Builder& b = node.b;

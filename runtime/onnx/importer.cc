@@ -18,13 +18,13 @@ namespace {
 
 using Messages = google::protobuf::RepeatedPtrField<proto::onnx::Node>;
 
-// Later ones have so far only added dtypes.
+// Later opsets have so far only added dtypes.
 constexpr int64_t kFirstOpset = 6;
 constexpr int64_t kLastOpset = 25;
 
 bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// The version of ONNX's own ops that a model or a function asks for.
+// Returns the version of ONNX's own ops that a model or a function asks for.
 absl::StatusOr<int64_t> ReadOpset(
     const google::protobuf::RepeatedPtrField<proto::onnx::Opset>& imports, int64_t otherwise) {
   int64_t opset = otherwise;
@@ -125,7 +125,7 @@ class Importer final : public ImportContext {
     return outputs;
   }
 
-  // Where the first mistake was made.
+  // Returns where the first mistake was made.
   const std::string& culprit() const { return culprit_; }
 
  private:
@@ -133,12 +133,13 @@ class Importer final : public ImportContext {
   struct Level {
     std::string prefix;
     const SourceNode* caller = nullptr;
-    const Level* outer = nullptr;  // Whose values it sees. A function sees only its own.
+    // This level sees the values of that one. A function sees only its own.
+    const Level* outer = nullptr;
     int64_t opset = 0;
     absl::flat_hash_map<std::string, std::string> node_names;
     absl::flat_hash_map<std::string, Sym> values;
     absl::flat_hash_map<std::string, int> ranks;
-    absl::flat_hash_map<std::string, DType> dtypes;  // As declared.
+    absl::flat_hash_map<std::string, DType> dtypes;  // These are the declared dtypes.
   };
 
   // The names that a node can have as they are go first, so that no other takes one of them.
@@ -173,7 +174,8 @@ class Importer final : public ImportContext {
     }
   }
 
-  // Returns those that are also inputs of the graph, and so only the defaults of those.
+  // Adds the initializers. Returns those that are also inputs of the graph, and so are only
+  // defaults.
   std::map<std::string, Sym> AddInitializers(const proto::onnx::Graph& graph) {
     absl::flat_hash_set<absl::string_view> inputs;
     for (const auto& input : graph.input()) inputs.insert(input.name());
@@ -235,8 +237,8 @@ class Importer final : public ImportContext {
     }
   }
 
-  // The nodes that a call stands for. A few functions that each call the next twice make millions,
-  // which take far longer to import than to count.
+  // Counts the nodes that a call stands for. A few functions that each call the next twice make
+  // millions, which take far longer to import than to count.
   int64_t CountInlined(const proto::onnx::Node& call, size_t depth) {
     const auto found = functions_.find(KeyOf(call.domain(), call.op_type(), call.overload()));
     if (found == functions_.end() || depth > kMaxFunctionNesting) return 0;
@@ -274,7 +276,7 @@ class Importer final : public ImportContext {
         IsStandard(node.domain()) && node.overload().empty() && op != AllOps().ops().end();
     Syms given;
     std::ranges::copy_if(source.inputs, std::back_inserter(given), &Sym::operator bool);
-    // What we lack, or what follows it, is an error only in a step that needs it.
+    // An op that we lack, or one that follows it, is an error only in a step that needs it.
     const std::string name = ToLooseName(
         absl::StrCat(IsStandard(node.domain()) ? "onnx" : node.domain(), ".", node.op_type(),
                      node.overload().empty() ? "" : ":", node.overload()));
@@ -323,7 +325,8 @@ class Importer final : public ImportContext {
   std::map<FunctionKey, const proto::onnx::Function*> functions_;
   std::map<const proto::onnx::Function*, int64_t> inlined_counts_;
   std::deque<Level> levels_;
-  std::map<const proto::onnx::Graph*, const Level*> homes_;  // Of the graphs in attributes.
+  // Each graph in an attribute has the level where it was written.
+  std::map<const proto::onnx::Graph*, const Level*> homes_;
   int64_t nodes_left_ = kMaxOpsInPlan;
   std::string culprit_;
 };

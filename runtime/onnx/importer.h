@@ -4,16 +4,16 @@
 
 namespace graphtap::onnx {
 
-// Each ONNX tensor becomes output 0 of a node with its name. The result has one signature and no
-// session. `directory` is where external data is, and `device` decides which ops on short floats
-// are done in floats.
+// Translates an ONNX model. Each ONNX tensor becomes output 0 of a node with its name. The result
+// has one signature and no session. `directory` is where external data is, and `device` decides
+// which ops on short floats are done in floats.
 absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& directory,
                                    const Registry& registry, Device device = Device::kCpu);
 
-// What Import gives as `data_files`, without reading them.
+// Returns what Import() gives as `data_files`, without reading them.
 std::set<std::string> ListDataFiles(absl::string_view contents, const std::string& directory);
 
-// The ONNX ops that it translates.
+// Returns the ONNX ops that it translates.
 std::vector<std::string> ListOps();
 
 }  // namespace graphtap::onnx

@@ -20,7 +20,7 @@ Sym Gather(const SourceNode& node) {
       .WithRank(x.rank < 0 || node[1].rank < 0 ? -1 : x.rank + node[1].rank - 1);
 }
 
-// The data as rows, and which of them the indices mean.
+// Returns the data as rows, and which of them the indices mean.
 std::pair<Sym, Sym> AsRows(bool by_element, const SourceNode& node) {
   const Syms plan = node.Plan(
       by_element ? "_ElementRows" : "_TupleRows", node[0],

@@ -196,7 +196,7 @@ Sym FindExtreme(const std::string& op, const SourceNode& node) {
              : index.WithRank(node[0].rank - 1);
 }
 
-// The scale and the zero point, lined up with the input.
+// Returns the scale and the zero point, lined up with the input.
 Sym QuantizationInput(const SourceNode& node, size_t index) {
   if (node.Int("block_size", 0) != 0) return node.Refuse("quantization in blocks");
   if (!node.Optional(index)) return node.b.Const(Tensor::Scalar(0.0F));

@@ -9,7 +9,7 @@ namespace {
 using OpSet = absl::flat_hash_set<absl::string_view>;
 
 // clang-format off
-// Their result depends on the dtype that they are given, or on no value of it.
+// Returns whether an ONNX op's result depends on the dtype that it is given, or on no value of it.
 bool NeedsExactDType(absl::string_view op) {
   static const OpSet kOps = {
       "Cast", "CastLike", "EyeLike", "Identity", "IsInf", "IsNaN", "OneHot", "Shape", "Size"};
@@ -24,7 +24,7 @@ bool OnlyMovesElements(absl::string_view op) {
   return kOps.contains(op);
 }
 
-// In short floats, their inner values would overflow or lose their digits.
+// Returns whether an ONNX op's inner values would overflow or lose their digits in short floats.
 bool Accumulates(absl::string_view op, const SourceNode& node) {
   static const OpSet kOps = {
       "AveragePool", "Celu", "CumSum", "Einsum", "GlobalAveragePool", "GRU", "LpNormalization",

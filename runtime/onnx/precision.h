@@ -1,4 +1,4 @@
-// In which precision the ops on halves and bfloat16s are done.
+// Decides in which precision the ops on halves and bfloat16s are done.
 #pragma once
 
 #include "graphtap/runtime/registry.h"

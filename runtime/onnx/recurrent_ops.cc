@@ -9,7 +9,7 @@ namespace {
 
 enum Input : uint8_t { kX, kWeights, kRecurrence, kBias, kLengths, kFirstState, kPeepholes = 7 };
 
-// What one direction's steps share.
+// Holds what one direction's steps share.
 class Direction {
  public:
   Direction(const SourceNode& node, int64_t index, std::vector<std::string> activations)
@@ -50,7 +50,7 @@ class Direction {
   const SourceNode& node() const { return call_; }
 
   Sym recurrence;
-  Syms biases;  // Of the input, and of the recurrence.
+  Syms biases;  // The input's bias is first, and the recurrence's second.
   Syms peepholes;
 
  private:
@@ -59,7 +59,7 @@ class Direction {
   std::vector<std::string> activations_;
 };
 
-// From the input's share of the gates, and the states, to the next states.
+// Computes the next states from the input's share of the gates and the current states.
 struct Cell {
   Syms (*step)(const Direction&, const Sym& input, const Syms& states);
   size_t state_count;

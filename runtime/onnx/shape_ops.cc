@@ -115,7 +115,7 @@ Sym Pad(const SourceNode& node) {
   return PadOrCut(node, x, amounts, node.List("axes", 3), pad).WithRank(x.rank);
 }
 
-// Both are a transpose between two reshapes.
+// SpaceToDepth and DepthToSpace are each a transpose between two reshapes.
 Sym MoveBlocks(bool to_space, const SourceNode& node) {
   Builder& b = node.b;
   const Syms sizes = b.Ops("Unpack", {node[0].Sizes()}, {{"num", int64_t{4}}});
@@ -137,7 +137,7 @@ Sym MoveBlocks(bool to_space, const SourceNode& node) {
              : move({n, depth, k, k, h, w}, {0, 1, 4, 2, 5, 3}, joined);
 }
 
-// Each element's column less its row.
+// Returns each element's column less its row.
 Sym Diagonals(const Sym& x) {
   Builder& b = *x.builder;
   const auto count = [&](int64_t axis) { return b.Op("Range", {b.Int(0), x.Dim(axis), b.Int(1)}); };
@@ -157,7 +157,7 @@ Sym EyeLike(const SourceNode& node) {
       .As(ReadDType(node.Int("dtype", 0)).value_or(node[0].dtype));
 }
 
-// TensorFlow's refuses to count the wrong way, where ONNX's gives nothing.
+// TensorFlow's Range refuses to count the wrong way, where ONNX's gives an empty result.
 Sym Range(const SourceNode& node) {
   const Sym start = node[0].Scalar();
   const Sym limit = node[1].Scalar();

@@ -6,7 +6,7 @@
 
 namespace graphtap::onnx {
 
-// What a node may ask of the importer.
+// Declares what the translation of a node may ask of the importer.
 class ImportContext {
  public:
   virtual ~ImportContext() = default;
@@ -16,11 +16,13 @@ class ImportContext {
 };
 
 struct SourceNode {
-  // The first fails if the input is left out, and the second gives nothing.
+  // Both return an input. If it is left out, operator[] fails the import and Optional() returns a
+  // null Sym.
   Sym operator[](size_t index) const;
   Sym Optional(size_t index) const { return index < inputs.size() ? inputs[index] : Sym(); }
 
-  // A list that was an attribute before it became an input. Nothing if it is neither.
+  // Returns a list that older opsets give as an attribute, and newer ones as an input. The Sym is
+  // null if the node has neither.
   Sym List(const std::string& name, size_t index) const;
 
   const proto::onnx::Attribute* Find(const std::string& name) const;
@@ -30,13 +32,14 @@ struct SourceNode {
   std::string String(const std::string& name, const std::string& otherwise) const;
   Shape Ints(const std::string& name, const Shape& otherwise = {}) const;
 
-  // One of the ops in kernels/onnx that work out sizes, on the sizes of `x`.
+  // Applies one of the ops in kernels/onnx that work out sizes to the sizes of `x`.
   Syms Plan(const std::string& op, const Sym& x, Syms settings) const;
 
-  // A vector with the shape that lines it up with that axis of `x`.
+  // Returns the vector in the shape that lines it up with that axis of `x`.
   Sym Along(const Sym& vector, const Sym& x, int64_t axis) const;
 
-  // `part` with as many sizes of 1 after its own as make its first axis meet that axis of `x`.
+  // Returns `part` with as many sizes of 1 after its own as make its first axis meet that axis of
+  // `x`.
   Sym StartingAt(const Sym& part, const Sym& x, int64_t axis) const;
 
   // Applies an op that works on the last axis to `axis`. Its results have the rank of `x`.
@@ -48,7 +51,7 @@ struct SourceNode {
   ImportContext& context;
   int64_t opset;
   Syms inputs;
-  size_t output_count;  // Up to the last that has a name.
+  size_t output_count;  // This counts the outputs up to the last that has a name.
   std::map<std::string, const proto::onnx::Attribute*> attributes;
 };
 
@@ -75,14 +78,16 @@ void AddRecurrentOps(OpTable& table);
 void AddShapeOps(OpTable& table);
 void AddWindowOps(OpTable& table);
 
-// Of a list with at most one number for each axis, or -1 if only a step can tell.
+// Returns the length of a list with at most one number for each axis, or -1 if only a step can
+// tell.
 int Length(const Sym& vector);
 
-// With negative amounts, which cut. `amounts` has those before each of `axes`, then those after.
+// Pads `x`, or cuts it where an amount is negative. `amounts` has those before each of `axes`, then
+// those after.
 Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym& axes,
              const std::function<Sym(const Sym& x, const Sym& paddings)>& pad);
 
-// For what a loop gives in each turn.
+// These collect what a loop gives in each iteration.
 Sym NewList(Builder& b, DType dtype);
 Sym StackList(const Sym& list, DType dtype, const PartialShape& element = {});
 

@@ -37,7 +37,7 @@ absl::StatusOr<std::string> Locate(const std::string& location, const std::strin
                                      "', is outside the model's directory");
 }
 
-// Every tensor's, in subgraphs and functions too.
+// Collects where each tensor's external data is, in subgraphs and functions too.
 struct Locations {
   void Add(const proto::onnx::Tensor& tensor) {
     for (const auto& entry : tensor.external_data()) {

@@ -11,10 +11,10 @@ namespace graphtap::onnx {
 absl::StatusOr<DType> ReadDType(int64_t number);
 PartialShape ReadShape(const proto::onnx::ValueInfo& info);
 
-// `directory` is where the model's external data must lie.
+// Reads a tensor. `directory` is where the model's external data must lie.
 absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message, const std::string& directory);
 
-// The files there that its tensors name.
+// Returns the files in `directory` that the model's tensors name.
 std::set<std::string> FindDataFiles(const proto::onnx::Model& model, const std::string& directory);
 
 }  // namespace graphtap::onnx

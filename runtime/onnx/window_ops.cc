@@ -32,7 +32,7 @@ class Sliding {
     if (dimensions < 1 || dimensions > 3) node.Refuse("a window in other than 1 to 3 dimensions");
   }
 
-  // One number for each dimension, or `times` for each.
+  // Reads one number for each dimension, or `times` numbers for each.
   Shape Read(const std::string& name, int64_t otherwise, int64_t times = 1) const {
     Shape values = call_.Ints(name, Shape(times * (is_line_ ? 1 : rank_), otherwise));
     for (size_t i = 0; is_line_ && i < values.size(); i += 2)
@@ -44,7 +44,7 @@ class Sliding {
     return Shape(times * rank_, otherwise);
   }
 
-  // As TensorFlow lists it, with the batch and the channels.
+  // Reads a list as TensorFlow has it, with entries for the batch and the channels.
   List ReadAll(const std::string& name) const {
     const Shape values = Read(name, 1);
     List all(rank_ + 2, 1);
@@ -52,7 +52,7 @@ class Sliding {
     return all;
   }
 
-  // Before and after each axis in turn, with the batch and the channels.
+  // Returns the padding before and after each axis in turn, with the batch and the channels.
   List Paddings() const {
     const Shape pads = auto_pad_ == "NOTSET" ? Read("pads", 0, 2) : Shape(2 * rank_, 0);
     List all(2 * (rank_ + 2));
@@ -70,7 +70,7 @@ class Sliding {
     return is_line_ ? x.To("Squeeze", {}, {{"squeeze_dims", List{2}}}).WithRank(3) : x;
   }
 
-  // The spatial sizes of an image (from 1) or a filter (from 0).
+  // Returns the spatial sizes of an image (from 1) or a filter (from 0).
   Sym Extent(const Sym& x, int64_t first) const {
     return x.Sizes().To("Slice", {call_.b.Ints({first}), call_.b.Ints({rank_})});
   }
@@ -144,7 +144,7 @@ Sym Conv(const SourceNode& node) {
   return Finish(node, sliding, image.To("DepthwiseConv2dNative", {by_channel}, attrs));
 }
 
-// It makes all that the input reaches, and then cuts the padding off.
+// Computes all that the input reaches, and then cuts the padding off.
 Sym ConvTranspose(const SourceNode& node) {
   Builder& b = node.b;
   const Sliding sliding(node, CountDimensions(node));
@@ -176,8 +176,9 @@ Sym ConvTranspose(const SourceNode& node) {
   return Finish(node, sliding, sliding.Adjusted(whole, before.To("Neg"), extra - after));
 }
 
-// TensorFlow's AvgPool takes no amounts. So this divides the mean of the padded image by that of a
-// mask, which is 1 wherever a tap counts. `paddings` has the node's, and more for rounding up.
+// TensorFlow's AvgPool takes no amounts of padding. So this divides the mean of the padded image by
+// that of a mask, which is 1 wherever a position counts. `paddings` has the node's, and more for
+// rounding up.
 Sym AveragePadded(const SourceNode& node, const Sliding& sliding, const List& paddings,
                   const Attrs& attrs) {
   const Sym image = sliding.ToImage(node[0]);
@@ -200,7 +201,7 @@ Sym AveragePadded(const SourceNode& node, const Sliding& sliding, const List& pa
          (window_size / (Padded(ones, rest).To("AvgPool", {}, attrs) * window_size).To("Round"));
 }
 
-// Nothing if TensorFlow's poolings cannot do it.
+// Returns nothing if TensorFlow's poolings cannot do it.
 Sym PoolAsTensorFlow(const std::string& op, const SourceNode& node) {
   const int64_t dimensions = std::ssize(node.Ints("kernel_shape"));
   if (op == "LpPool" || dimensions > 2 || node.output_count > 1) return {};
@@ -230,7 +231,7 @@ Sym PoolAsTensorFlow(const std::string& op, const SourceNode& node) {
   return sliding.FromImage(sliding.ToImage(node[0]).To("MaxPool", {}, attrs));
 }
 
-// Those attributes that the node has, as they are.
+// Returns those attributes that the node has, as they are.
 Attrs PassOn(const SourceNode& node, const Attrs& kinds) {
   Attrs attrs;
   for (const auto& [name, kind] : kinds) {

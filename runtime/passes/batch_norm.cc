@@ -22,7 +22,7 @@ absl::StatusOr<Tensor> VectorOf(std::span<const float> values, DType dtype) {
   return CastTo(vector, dtype);
 }
 
-// Nothing if a weight would overflow, or would vanish and so make NaN of an infinite input.
+// Returns nothing if a weight would overflow, or would vanish and so make NaN of an infinite input.
 std::optional<Tensor> ScaledWeights(const Tensor& weights, std::span<const float> scale) {
   const absl::StatusOr<Tensor> given = CastTo(weights, DType::kFloat);
   absl::StatusOr<Tensor> products = Tensor::Allocate(DType::kFloat, weights.shape());
@@ -81,7 +81,7 @@ class Chain {
   }
 
  private:
-  // Empty unless the input is a constant with one value, or one for each channel.
+  // Returns an empty value unless the input is a constant with one value, or one for each channel.
   std::vector<float> PerChannel(const Operation& op, size_t input, bool is_vector) const {
     const Tensor* const value = body_.ConstantAt(op.inputs[input]);
     if (value == nullptr || value->rank() > rank_) return {};
@@ -142,8 +142,9 @@ class Chain {
     return true;
   }
 
-  // Whether one product can stand for the scale so far and then these. It cannot if the first could
-  // overflow where the second scales down again, or if the product of the two is too small to hold.
+  // Returns whether one product can stand for the scale so far and then these. It cannot if the
+  // first could overflow where the second scales down again, or if the product of the two is too
+  // small to hold.
   bool CanScaleBy(std::span<const float> factors) const {
     return std::ranges::equal(scale_, factors, [](float scale, float factor) {
       return (std::abs(scale) <= 1 || std::abs(factor) >= 1) &&

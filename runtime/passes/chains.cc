@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// With no bias and no activation. Nothing for an op that cannot work by rows.
+// Returns the op as a link with no bias and no activation, or nothing if it cannot work by rows.
 std::optional<ChainLink> AsLink(const Body& body, const Operation& op) {
   const absl::string_view form = FusedFormOf(op);
   const bool is_depthwise = form == "_FusedDepthwiseConv2dNative";

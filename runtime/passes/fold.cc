@@ -24,8 +24,9 @@ class Folder {
     Operation& op = body_[id];
     body_.Refresh(op);
     if (!op.is_free() || op.flow != Flow::kNone) return;
-    if (context_.is_for_file && op.op == "PlaceholderWithDefault") return;  // It may yet be fed.
-    // Those with no inputs are constants and handles, which other passes and kernels rely on.
+    // In a file, it may yet be fed.
+    if (context_.is_for_file && op.op == "PlaceholderWithDefault") return;
+    // Ops with no inputs are constants and handles, which other passes and kernels rely on.
     const bool may_fold = context_.IsOn(Pass::kFold) || op.inputs.empty();
     if (op.op == "ReadVariableOp") {
       if (context_.IsOn(Pass::kFreeze)) Freeze(id);

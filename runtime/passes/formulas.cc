@@ -17,7 +17,7 @@ struct Formula {
   Pattern pattern;
 };
 
-// x times half of `twice_share`, with the three factors grouped in any way.
+// Matches x times half of `twice_share`, with the three factors grouped in any way.
 Pattern Gelu(const Pattern& x, const Pattern& twice_share) {
   return twice_share * (0.5F * x) | (0.5F * twice_share) * x | 0.5F * (twice_share * x);
 }

@@ -37,7 +37,8 @@ std::optional<Int8Scale> ReadQuantizer(const Body& body, const Operation& op) {
   return Int8Scale{is_signed ? DType::kInt8 : DType::kUint8, high / (is_signed ? 127.0F : 255.0F)};
 }
 
-// The weights as integers, with the step of each of the last axis. Nothing unless that is exact.
+// Returns the weights as integers, with the step of each of the last axis. Returns nothing unless
+// that is exact.
 std::optional<Tensor> ToLevels(const Tensor& weights, std::vector<float>& steps) {
   const std::span<const float> values = weights.values<float>();
   steps.assign(weights.dim(-1), 0);
@@ -115,7 +116,7 @@ class Int8Rewriter {
     quantizers_[op.inputs[0].node] = *input;
   }
 
-  // Whether the layer can round its own results, which then never exist as floats.
+  // Returns whether the layer can round its own results, which then never exist as floats.
   bool CanWriteIntegers(int id, int quantizer, const Int8Scale& scale) const {
     const Operation& op = body_[id];
     if (!layers_.contains(id) || !IsReadOnlyBy(op, quantizer)) return false;

@@ -50,7 +50,7 @@ class TransposeSinker {
     return indices.ok() ? std::optional(*std::move(indices)) : std::nullopt;
   }
 
-  // The tensor's rank if a transpose has put its channels first, and otherwise 0.
+  // Returns the tensor's rank if a transpose has put its channels first, and otherwise 0.
   int64_t RankIfPermuted(TensorId id) const {
     const Operation& op = body_[id.node];
     const Shape order =
@@ -64,7 +64,7 @@ class TransposeSinker {
     return body_.AddConstant(std::move(value));
   }
 
-  // With the dtype and the shape of `like`.
+  // Adds a constant with the dtype and the shape of `like`.
   TensorId Constant(const Shape& values, const Tensor& like) {
     Tensor wide = *Tensor::Allocate(DType::kInt64, like.shape());
     std::ranges::copy(values, wide.mutable_values<int64_t>().begin());
@@ -174,7 +174,7 @@ class TransposeSinker {
   const Registry& registry_;
   const int count_;
   std::vector<int> order_;
-  Shape permutation_;  // For the op at hand.
+  Shape permutation_;  // This is the permutation for the op at hand.
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 // Larger constants are weights, which are seldom equal.
 constexpr size_t kMaxComparedBytes = 256;
 
-// Equal for ops that give equal results. Empty for an op that must stay.
+// Returns a key that is equal for ops that give equal results, and empty for an op that must stay.
 std::string Key(const Operation& op) {
   if (op.is_constant()) {
     const Tensor& value = op.constant;

@@ -10,11 +10,12 @@
 namespace graphtap {
 namespace {
 
-// The height and width of the window, if the op could do that padding.
+// Returns the height and width of the window, if the op could do that padding.
 std::optional<std::pair<int64_t, int64_t>> WindowOf(const Body& body, const Operation& op,
                                                     const Operation& pad, Device device) {
   if (op.op == "MaxPool") {
-    // It leaves its padding out, which is the same where no value is below zero.
+    // A MaxPool ignores its padding, which is the same as padding with zeros if no value is
+    // negative.
     const absl::string_view source = body[pad.inputs[0].node].op;
     const auto sizes = op.Get<std::vector<int64_t>>("ksize");
     if ((source != "Relu" && source != "Relu6") || sizes.size() != 4 || !HasChannelsLast(op) ||

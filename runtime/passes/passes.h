@@ -18,13 +18,14 @@ struct PassContext {
   const Registry& registry;
   const SessionOptions& options;
   Resources& resources;
-  absl::FunctionRef<Tensor(Variable&)> frozen_value;  // Nothing if the variable can change.
+  // This returns an empty tensor if the variable can change.
+  absl::FunctionRef<Tensor(Variable&)> frozen_value;
   NumericsCheck check_numerics = NumericsCheck::kOff;
   bool is_for_file = false;  // The body is to become a GraphDef that TensorFlow can run.
 };
 
-// These run the first four passes below, and the rest. Each looks at its own switches, and takes a
-// swept body. Through the second, an op keeps its index and its result, or is dropped.
+// Simplify() runs the first four passes below, and FuseOps() the rest. Each pass checks its own
+// switch, and takes a swept body. In FuseOps() an op keeps its index and its result, or is dropped.
 void Simplify(Body& body, const PassContext& context);
 void FuseOps(Body& body, const PassContext& context);
 

@@ -11,7 +11,7 @@ namespace graphtap {
 //   const Pattern swish = x * Pattern("Sigmoid", {x});
 class Pattern {
  public:
-  // What each wildcard stands for.
+  // Holds the tensor that each wildcard matched.
   using Captures = std::array<std::optional<TensorId>, 6>;
 
   static Pattern Any(int capture);
@@ -38,7 +38,7 @@ class Pattern {
   float number_ = 0;
 };
 
-// The value of a float or half constant of rank 0.
+// Returns the value of a float or half constant of rank 0.
 std::optional<float> NumberAt(const Body& body, TensorId id);
 
 }  // namespace graphtap

@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMaxFusedOps = 4;
 
-// What `fused_ops` would call the op, when its input `from` is the layer. Empty if it must stay.
+// Returns what `fused_ops` would call the op, when its input `from` is the layer. Returns an empty
+// value if it must stay.
 std::string StageName(const Body& body, const Operation& op, size_t from,
                       const PassContext& context) {
   const absl::string_view name = absl::StripPrefix(op.op, "_");

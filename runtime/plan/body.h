@@ -1,4 +1,4 @@
-// The form of a step, or of a function, that the passes rewrite.
+// A Body is the form of a step, or of a function, that the passes rewrite.
 #pragma once
 
 #include <deque>
@@ -10,19 +10,19 @@ namespace graphtap {
 
 using Flow = OpDef::Flow;
 
-// How an op takes part in a step that has a device. See device/placement.h.
+// Says how an op takes part in a step that has a device. See device/placement.h.
 enum class Role : uint8_t {
   kHost,
   kDevice,
-  kAnywhere,  // The CPU's kernel, which never looks at the elements.
+  kAnywhere,  // It uses the CPU's kernel, which never looks at the elements.
   kCopy,
   kReport,  // It prints or checks, perhaps after the ops that follow it.
-  kFormat,  // A StringFormat whose text is needed at once.
+  kFormat,  // It is a StringFormat whose text is needed at once.
 };
 
 struct Callee {
   const Function* function = nullptr;
-  std::string prefix;  // For the names of its nodes.
+  std::string prefix;  // The names of the function's nodes start with this.
 };
 
 // A node whose inputs index Body::ops. Ops run in order, so a control input remains only where its
@@ -30,7 +30,8 @@ struct Callee {
 struct Operation : Node {
   bool is_constant() const { return constant.has_value(); }
 
-  // Whether it runs, and whether a pass may move, merge or replace it.
+  // runs() says whether the step executes the op, and is_free() whether a pass may also move, merge
+  // or replace it.
   bool runs() const { return !is_dropped && !is_parameter && !is_constant(); }
   bool is_free() const { return runs() && control_inputs.empty() && !is_control_input; }
 
@@ -45,15 +46,17 @@ struct Operation : Node {
   absl::string_view last_name;
   Flow flow = Flow::kNone;
   std::vector<Callee> callees;
-  KernelFactory factory;  // For an op that only a pass can make. Others have the registry's.
+  // This is set for an op that only a pass can make. Other ops use the registry's factory.
+  KernelFactory factory;
   bool is_parameter = false;
   bool is_root = false;  // It must run even if nothing reads it.
   bool may_be_dead = false;
   bool is_control_input = false;
   bool is_dropped = false;
   Role role = Role::kHost;
-  bool on_side_stream = false;  // Only reports need its results.
-  std::vector<int> readers;     // One entry for each read; kResult for a result. Set by Sweep().
+  bool on_side_stream = false;  // Only prints and checks need its results.
+  // Sweep() lists here the op that makes each read, or kResult for a result of the body.
+  std::vector<int> readers;
 };
 
 class Body {
@@ -64,12 +67,12 @@ class Body {
   const Operation& operator[](int id) const { return ops_[id]; }
   int size() const { return static_cast<int>(ops_.size()); }
 
-  // References to ops stay valid.
+  // Adds an op and returns its index. References to other ops stay valid.
   int Add(Operation op);
   TensorId AddConstant(Tensor value);
   absl::string_view Keep(std::string name) { return names_.emplace_back(std::move(name)); }
 
-  // Null unless the tensor is known.
+  // Returns the tensor's value, or null unless it is a constant.
   const Tensor* ConstantAt(TensorId id) const;
 
   // Makes op `id` another op with the same outputs. Attributes that are left out are those of
@@ -87,7 +90,7 @@ class Body {
   // Op `order[k]` becomes op k, and references to ops go stale. Sweep afterwards.
   void Reorder(std::span<const int> order);
 
-  int parameter_count = 0;  // They are the first ops.
+  int parameter_count = 0;  // The parameters are the first ops.
   std::vector<TensorId> results;
 
  private:
@@ -99,7 +102,7 @@ class Body {
   absl::flat_hash_map<std::pair<int, int>, TensorId> redirects_;
 };
 
-// The variable that a handle or reference stands for. Null if that is not known.
+// Returns the variable that a handle or reference stands for. Returns null if that is not known.
 Variable* VariableAt(const Body& body, TensorId id);
 
 }  // namespace graphtap

@@ -17,7 +17,7 @@ class Console final : public Listener {
   void OnPrint(const PrintEvent& print) override {
     if (absl::StartsWith(print.stream, "file://")) return;
     const bool to_stdout = print.stream == "stdout";
-    // One write, so that lines from several threads stay whole.
+    // The line goes out in one write, so that lines from several threads stay whole.
     std::string line = absl::StrCat(Severity(print.stream), print.text, print.end);
     if (to_stdout ? stdout_is_terminal_ : stderr_is_terminal_) line = EscapeControls(line, "\n\t");
     std::FILE* const stream = to_stdout ? stdout : stderr;

@@ -48,7 +48,7 @@ class Lowerer {
         depth_(caller == nullptr ? 0 : caller->depth_ + 1) {}
 
   absl::StatusOr<std::vector<TensorId>> Append(std::span<const TensorId> arguments) {
-    // Even a node that is pruned has cost a look.
+    // Even a node that is pruned has taken time to look at.
     options_.budget->ops -= std::ssize(graph_.nodes()) + 1;
     if (options_.budget->ops < 0) {
       return absl::ResourceExhaustedError(

@@ -7,14 +7,15 @@ namespace graphtap {
 inline constexpr int64_t kMaxOpsInPlan = 2'000'000;
 inline constexpr size_t kMaxFunctionNesting = 100;
 
-// What a plan may yet take, with all its functions.
+// Holds what a plan, with all its functions, may still use up.
 struct PlanBudget {
   int64_t ops = kMaxOpsInPlan;
-  uint64_t repeated_bytes = kMaxTensorBytes;  // Of constants that their file does not spell out.
+  // This limits the constants that their file does not spell out in full.
+  uint64_t repeated_bytes = kMaxTensorBytes;
 };
 
 struct LowerOptions {
-  std::string prefix;  // For the names of the nodes.
+  std::string prefix;  // The names of the nodes start with this.
   bool inline_calls = true;
   PlanBudget* budget = nullptr;
 };

@@ -1,4 +1,4 @@
-// A step or a function, ready to run: a list of kernel calls over numbered slots.
+// A Program is a step or a function, ready to run: a list of kernel calls over numbered slots.
 #pragma once
 
 #include <memory>
@@ -13,35 +13,36 @@ struct Instruction {
   std::unique_ptr<Kernel> kernel;
   std::vector<InputSlot> inputs;
   int first_output = 0;       // The outputs have consecutive slots.
-  std::vector<int> releases;  // The slots that nothing reads afterwards.
+  std::vector<int> releases;  // Nothing reads these slots afterwards.
 };
 
-// What an instruction needs besides, in a program with TensorFlow 1's control flow. There an empty
-// slot is a dead tensor: it lies on the untaken side of a Switch.
+// Says when an instruction runs, in a program with TensorFlow 1's control flow. There an empty slot
+// is a dead tensor: it lies on the untaken side of a Switch.
 struct RunCondition {
   enum class Runs : uint8_t { kIfAllLive, kIfAnyInputLive, kAlways };
   struct Loop {
     int begin = 0;
-    std::vector<int> back_edges;  // It goes round again if one of these slots is live.
-    std::vector<int> invariants;  // Slots to release once it is over.
+    std::vector<int> back_edges;  // The loop repeats if one of these slots is live.
+    std::vector<int> invariants;  // These slots are released when the loop ends.
   };
 
   Runs runs = Runs::kIfAllLive;
-  std::vector<int> controls;  // Instructions that must have run.
-  std::vector<Loop> loops;    // Those that end here, innermost first.
+  std::vector<int> controls;  // These instructions must have run.
+  std::vector<Loop> loops;    // These loops end here. The innermost is first.
 };
 
 struct Program {
   static constexpr int kUnused = -1;
 
-  int index = 0;                // Among its plan's programs.
-  std::vector<Tensor> slots;    // As a call finds them: empty, but for the constants.
-  std::vector<int> parameters;  // The slot of each, or kUnused.
+  int index = 0;                // This is its place among its plan's programs.
+  std::vector<Tensor> slots;    // A call starts with these, which are empty but for the constants.
+  std::vector<int> parameters;  // Each parameter has a slot, or kUnused.
   std::vector<Instruction> instructions;
-  std::vector<RunCondition> run_conditions;  // One for each instruction, or none.
+  // Each instruction has one, unless there are none at all.
+  std::vector<RunCondition> run_conditions;
   std::vector<InputSlot> results;
   std::vector<absl::string_view> result_names;
-  std::vector<int> final_releases;  // Results that a call could not take.
+  std::vector<int> final_releases;  // These slots are released after the results are taken.
 };
 
 }  // namespace graphtap

@@ -57,7 +57,7 @@ std::map<std::string, std::shared_ptr<Saveable>> Resources::ListSaveables() cons
 }
 
 std::string SharedName(const Node& node) {
-  // What TensorFlow puts there to say that the object is not shared.
+  // TensorFlow gives this name to an object that is not shared.
   constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   const auto container = node.Get<std::string>("container");
   const auto name = node.Get<std::string>("shared_name");

@@ -36,12 +36,12 @@ class Scheduler {
     std::vector<int> invariants;
   };
   struct Unit {
-    int frame = 0;  // Which one it is, unless it is an op.
+    int frame = 0;  // This says which frame the unit is, unless it is an op.
     int waiting = 0;
     std::vector<int> successors;
   };
 
-  // The ops that must run first. A loop's back edge is not among them.
+  // Returns the ops that must run first. A loop's back edge is not among them.
   std::vector<int> Sources(const Operation& op) const {
     std::vector<int> sources = op.control_inputs;
     for (const TensorId input : op.inputs) sources.push_back(input.node);

@@ -8,7 +8,7 @@ namespace graphtap {
 // executor can go over them again for each iteration.
 struct Schedule {
   struct Loop {
-    int begin = 0;  // Positions in `order`.
+    int begin = 0;  // Both are positions in `order`.
     int end = 0;
     std::vector<int> invariants;  // The Enter ops whose outputs last for every iteration.
   };

@@ -10,7 +10,7 @@ class Body;
 
 inline constexpr int kMaxCallDepth = 1000;
 
-// The slots of calls that have returned, by program, for the next call to use.
+// Keeps the slots of calls that have returned, by program, for the next call to use.
 using FrameCache = std::vector<std::vector<std::vector<Tensor>>>;
 
 // What a step needs of the device that it runs on. The device's own kernels need more, and reach
@@ -32,7 +32,7 @@ class Step {
   // `frames` has an entry for each program that may be called. On the CPU there is no `device`.
   Step(const RunOptions& options, int threads, FrameCache& frames, StepDevice* device = nullptr);
 
-  // `results` may be the same tensors as `arguments`.
+  // Runs a program. `results` may be the same tensors as `arguments`.
   absl::Status Call(const Program& program, std::span<Tensor> arguments, Arguments use,
                     std::span<Tensor> results);
 
@@ -47,7 +47,7 @@ class Step {
   gpu::Trial* trial() const { return options_.trial; }
   StepDevice* device() const { return device_; }  // It is null on the CPU.
 
-  // For check_numerics.
+  // Holds what check_numerics needs to know about the step.
   struct Numerics {
     const Body* main = nullptr;  // Its first ops are the feeds.
     std::span<const Tensor> feeds;
@@ -76,7 +76,7 @@ class Step {
   absl::Duration time_in_calls_;
 };
 
-// For ErrorEvent::site.
+// Returns the text for ErrorEvent::site.
 std::string DescribeSite(const KernelContext& context);
 
 }  // namespace graphtap

@@ -1,4 +1,4 @@
-// Which part of a graph a step is.
+// Finds the part of a graph that a step runs.
 #pragma once
 
 #include "graphtap/runtime/session.h"
@@ -10,8 +10,8 @@ namespace graphtap {
 absl::StatusOr<Subgraph> ResolveStep(const std::shared_ptr<const Graph>& graph,
                                      const StepSpec& spec);
 
-// For each node, whether it must run. A parameter cuts the edges that leave its tensor, and a
-// placeholder's control edges too.
+// Returns, for each node, whether it must run. A parameter cuts the edges that leave its tensor,
+// and a placeholder's control edges too.
 std::vector<bool> FindNeeded(const Subgraph& source);
 
 }  // namespace graphtap

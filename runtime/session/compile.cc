@@ -19,7 +19,7 @@ namespace {
 
 using Caller = gpu::PlacementOptions::Caller;
 
-// What each fused op stands for.
+// Maps each fused op to a program of the ops that it stands for.
 using Unfused = absl::flat_hash_map<const Operation*, const Program*>;
 
 class Compiler {
@@ -108,7 +108,8 @@ class Compiler {
     return absl::OkStatus();
   }
 
-  // The step cannot run. This only finds the other ops that it lacks.
+  // The step cannot run, so this only finds the unknown ops in its functions, to report them all at
+  // once.
   absl::Status VisitCallees(const Body& body) {
     for (int id = 0; id < body.size(); ++id) {
       for (const Callee& callee : body[id].callees)

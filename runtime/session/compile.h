@@ -22,14 +22,16 @@ struct Executable {
 
   std::deque<Body> bodies;
   std::deque<Program> programs;
-  std::vector<DType> feed_dtypes;  // Unknown where nothing reads the output of an op that we lack.
+  // A dtype is kInvalid where the feed replaces an unknown op's output that nothing reads.
+  std::vector<DType> feed_dtypes;
   Writes writes;
   bool changes_state = false;
-  bool changes_objects = false;  // A variable, a table or a queue.
+  bool changes_objects = false;  // The objects are variables, tables and queues.
   std::vector<absl::string_view> logging_nodes;
 };
 
-// `device` is null for the CPU.
+// Lowers a step and its functions, runs the passes, and makes the kernels. `device` is null for the
+// CPU.
 absl::StatusOr<std::unique_ptr<Executable>> Compile(const Subgraph& step,
                                                     const PassContext& context,
                                                     gpu::DeviceSession* device);

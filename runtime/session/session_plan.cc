@@ -1,4 +1,5 @@
-// A Plan: an Executable that is rebuilt when a frozen variable thaws, and memory for its steps.
+// Implements Plan: an Executable that is rebuilt when a frozen variable changes, and memory for its
+// steps.
 
 #include <absl/strings/match.h>
 
@@ -27,17 +28,18 @@ std::string HowToConvert(DType given, DType wanted) {
 
 struct FeedRule {
   std::string name;
-  DType dtype = DType::kInvalid;  // Where unknown, any will do.
+  DType dtype = DType::kInvalid;  // If this is kInvalid, any dtype will do.
   PartialShape shape;
 };
 
 // An executable, and what it assumed.
 struct Build {
   std::unique_ptr<Executable> executable;
-  absl::flat_hash_map<Variable*, Tensor> frozen;  // Empty for a variable that it reads as it runs.
+  // The value is empty for a variable that the executable reads as it runs.
+  absl::flat_hash_map<Variable*, Tensor> frozen;
 };
 
-// What one step at a time needs. It is kept, so that the next step allocates nothing.
+// Holds what one step at a time needs. It is kept, so that the next step allocates nothing.
 struct Workspace {
   int64_t generation = 0;
   std::shared_ptr<const Build> build;

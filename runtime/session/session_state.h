@@ -19,7 +19,7 @@ struct Session::State {
   const SessionOptions options;
   Resources resources;
 
-  // Changes whenever FrozenValue may give another answer.
+  // This changes whenever FrozenValue may give another answer.
   std::atomic<int64_t> generation = 0;
 
   std::atomic<int64_t> change_count = 0;

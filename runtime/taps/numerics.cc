@@ -25,7 +25,7 @@ class NumericsCheckKernel final : public Kernel {
     Step& step = context.step();
     if (step.numerics().has_blamed) return kernel_->Compute(context);
     // A clamp can hide an overflow inside a fused op, and a variable is too large to scan each
-    // time. The CPU's flags tell of both.
+    // time. The CPU's floating-point flags show both.
     std::optional<ThreadGroup::FloatExceptionWatch> watch;
     if (unfused_ != nullptr || reporter_.updates()) watch.emplace();
     std::vector<Tensor> inputs = gpu::InputsOf(context);
@@ -71,7 +71,8 @@ class NumericsCheckKernel final : public Kernel {
     return values;
   }
 
-  // The tensors are kept until it is known that they are not needed.
+  // Checks the results on the device. The tensors are kept until it is known that no report needs
+  // them.
   absl::Status Defer(const Node& node, std::vector<Tensor> inputs, std::vector<Tensor> made,
                      Step& step) const {
     std::vector<Tensor> finite_flags;

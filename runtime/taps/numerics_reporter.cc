@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// Where an input's numbers come from, as far as that is plain.
+// Returns the op that an input's numbers come from, going back through ops that only move them.
 const Operation& TraceBack(const Body& body, const Operation& reader, size_t input) {
   const Operation* op = &body[reader.inputs[input].node];
   const auto is_inexact = [&](TensorId id) {
@@ -24,7 +24,7 @@ const Operation& TraceBack(const Body& body, const Operation& reader, size_t inp
   return *op;
 }
 
-// Less the scopes that it shares with `other`.
+// Returns `name` without the scopes that it shares with `other`.
 absl::string_view Relative(absl::string_view name, absl::string_view other) {
   const size_t shared = std::ranges::mismatch(name, other).in1 - name.begin();
   return name.substr(name.substr(0, shared).rfind('/') + 1);

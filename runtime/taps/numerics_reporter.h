@@ -1,4 +1,4 @@
-// Decides who made the numbers that are not finite, and says so.
+// Works out which op or feed is the source of a NaN or an infinity, and tells the listeners.
 #pragma once
 
 #include "graphtap/runtime/taps.h"
@@ -9,12 +9,12 @@ namespace graphtap {
 
 bool IsInexact(DType dtype);
 
-// Whether the op gives only numbers that it was given, or zeros.
+// Returns whether the op gives only numbers that it was given, or zeros.
 bool OnlyMoves(const Operation& op);
 
 class NumericsReporter {
  public:
-  // `kernel` is the op's. If it `updates`, what it makes goes into variables.
+  // `kernel` is the op's own. `updates` says that the op writes its results into variables.
   NumericsReporter(const Body& body, const Operation& op, const Kernel& kernel, bool updates,
                    NumericsCheck check)
       : body_(body),
@@ -23,7 +23,8 @@ class NumericsReporter {
         updates_(updates),
         fails_(check == NumericsCheck::kFail) {}
 
-  // All tensors are on the host.
+  // Reports the op if it made a NaN or an infinity, or the source of a NaN that it was given.
+  // Returns an error if that is to fail the step. All the tensors must be on the host.
   absl::Status ReportIfAtFault(std::span<const Tensor> inputs, std::span<const Tensor> made,
                                Step& step) const;
 

@@ -11,7 +11,7 @@
 namespace graphtap {
 namespace {
 
-// What the rewriters of all functions add to.
+// Holds what the rewriters of all functions add to the graph.
 struct Additions {
   proto::FunctionDefLibrary functions;
   std::vector<std::string> notices;
@@ -83,7 +83,7 @@ class Rewriter {
     std::unique_ptr<Rewriter> rewriter;
   };
 
-  // The function of the call with the longest name that `name` starts with.
+  // Returns the function of the call with the longest name that `name` starts with.
   Rewriter* FindInner(absl::string_view name) {
     if (depth_ == kMaxFunctionNesting) return nullptr;
     for (size_t end = name.size(); end > 0; --end) {
@@ -104,7 +104,7 @@ class Rewriter {
     return nullptr;
   }
 
-  // The stand-in that an earlier subscription to the tensor left under `scope`, if any.
+  // Returns the stand-in that an earlier subscription to the tensor left under `scope`, if any.
   const Node* FindEarlier(const std::string& scope, TensorId id) const {
     const auto found = ids_.find(scope + "Identity");
     if (found == ids_.end()) return nullptr;
@@ -170,7 +170,7 @@ class Rewriter {
     }
   }
 
-  // Returns the copy's name.
+  // Writes a rewritten copy of the function, and returns the copy's name.
   std::string WriteFunction(const Function& function) const {
     FunctionParts parts = TakeApart(function);
     parts.body.Clear();

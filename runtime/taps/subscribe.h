@@ -5,7 +5,8 @@
 
 namespace graphtap {
 
-// "it is a resource", or "" if that output of the node can be subscribed to.
+// Returns a reason such as "it is a resource", or "" if that output of the node can be subscribed
+// to.
 std::string WhyUnsubscribable(const Node& node, int output);
 
 }  // namespace graphtap

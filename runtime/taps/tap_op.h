@@ -6,8 +6,8 @@
 
 namespace graphtap {
 
-// `tap` has its tag, and its tensor's whole name.
-// `source` is the whole name of the node that makes the tapped tensor.
+// Returns the node for a tap. `tap` must have its tag and its tensor's whole name, and `source` is
+// the whole name of the node that makes that tensor.
 NodeSpec TapNode(const Tap& tap, const std::string& source, const std::string& name,
                  const std::string& input);
 

@@ -1,4 +1,4 @@
-// From a tap's pattern to subscriptions.
+// Turns a tap's pattern into subscriptions.
 
 #include "graphtap/runtime/taps.h"
 
@@ -34,7 +34,7 @@ class TensorList {
   struct Entry {
     absl::string_view local_name() const { return absl::string_view(name).substr(prefix_size); }
 
-    // The ONNX name that its node could not have. Empty if there is none.
+    // Returns the ONNX name that its node could not have. Returns an empty value if there is none.
     absl::string_view alias() const {
       const auto found = node->message->attr().find(kAliasAttr);
       return found == node->message->attr().end() ? absl::string_view() : found->second.s();
@@ -80,7 +80,7 @@ class TensorList {
     return found;
   }
 
-  // The whole name of the node that makes one of the tensors.
+  // Returns the whole name of the node that makes one of the tensors.
   std::string NodeOf(const std::string& tensor) const {
     const Entry& entry = entries_[by_name_.at(tensor)];
     return absl::StrCat(tensor.substr(0, entry.prefix_size), entry.node->name);
@@ -180,7 +180,7 @@ void Absorb(const Tap& other, Tap& tap) {
   tap.range = {std::max(low, other.range->low), std::min(high, other.range->high)};
 }
 
-// One for each tensor, with its whole name and its tag.
+// Returns a tap for each tensor that matches, with its whole name and its tag.
 std::vector<Tap> Expand(const TensorList& list, std::span<const Tap> taps) {
   std::vector<Tap> expanded;
   std::map<std::tuple<std::string, std::string, Tap::As>, size_t> places;

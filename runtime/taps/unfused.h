@@ -4,8 +4,9 @@
 
 namespace graphtap {
 
-// The ops that fused op `id` of `after` stands for, as they were in `before`. The parameters are
-// the fused op's inputs, and the result is its output. Nothing if the op is as it was.
+// Returns the ops that fused op `id` of `after` stands for, as they were in `before`. The
+// parameters are the fused op's inputs, and the result is its output. Returns nothing if the op is
+// as it was.
 std::optional<Body> Unfuse(const Body& before, const Body& after, int id);
 
 }  // namespace graphtap

@@ -28,9 +28,9 @@ constexpr size_t kSmallest = 64;
 constexpr int64_t kStepsKeptIdle = 32;
 
 constinit thread_local BufferPool* current_pool = nullptr;
-constinit Buffer closed;  // Stands in the list of a pool that has no owner.
+constinit Buffer closed;  // This marks the list of a pool that has no owner.
 
-// Four classes for each doubling, so at most a fifth of a buffer is unused.
+// There are four classes for each doubling, so at most a fifth of a buffer is unused.
 size_t SizeClass(size_t bytes) {
   if (bytes <= kSmallest) return 0;
   const size_t shift = std::bit_width(bytes - 1) - 3;

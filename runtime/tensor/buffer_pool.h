@@ -15,7 +15,8 @@ class DeviceStorage;
 // A tensor may outlive its pool, and may be let go on any thread.
 class BufferPool {
  public:
-  // Its deleter frees the idle buffers. The pool itself goes with the last of the others.
+  // The owner's deleter frees the idle buffers. The pool itself is freed with the last of the other
+  // buffers.
   using Owner = std::unique_ptr<BufferPool, void (*)(BufferPool*)>;
   static Owner Create(uint64_t max_bytes);
 
@@ -36,10 +37,10 @@ class BufferPool {
   uint64_t busy_bytes() const { return busy_bytes_; }
   bool HasRoomFor(uint64_t bytes) const { return busy_bytes_ + bytes <= max_bytes_; }
 
-  // How many buffers have come from the heap.
+  // Returns how many buffers have come from the heap.
   int64_t allocations() const { return allocations_; }
 
-  // Null, except while an op runs on a device.
+  // The device is null, except while an op runs on a device.
   DeviceStorage*& device() { return device_; }
 
   Buffer* Take(size_t bytes);
@@ -56,16 +57,17 @@ class BufferPool {
 
   const uint64_t max_bytes_;
   DeviceStorage* device_ = nullptr;
-  std::shared_ptr<BufferPool> self_;  // Until the owner lets go.
+  std::shared_ptr<BufferPool> self_;  // The pool keeps itself alive until its owner lets go.
   std::array<Buffer*, kSizeClasses> idle_{};
-  std::atomic<Buffer*> returned_ = nullptr;  // Let go outside the step.
+  // This lists the buffers that were let go outside the step.
+  std::atomic<Buffer*> returned_ = nullptr;
   uint64_t busy_bytes_ = 0;
   uint64_t idle_bytes_ = 0;
   int64_t step_ = 0;
   int64_t allocations_ = 0;
 };
 
-// From the current pool, if there is one. Throws std::bad_alloc.
+// Allocates from the current pool, if there is one. Throws std::bad_alloc.
 internal::Elements AllocateElements(DType dtype, int64_t count);
 
 }  // namespace graphtap

@@ -1,20 +1,21 @@
-// Moving elements about, whatever their dtype. Callers check shapes and bounds first.
+// Moves elements about, whatever their dtype. Callers check shapes and bounds first.
 #pragma once
 
 #include "graphtap/runtime/tensor.h"
 
 namespace graphtap {
 
-// The product of shape[begin, end). The shape must be a tensor's, so that it cannot overflow.
+// Returns the product of shape[begin, end). The shape must be a tensor's, so that it cannot
+// overflow.
 int64_t Product(const Shape& shape, size_t begin = 0, size_t end = kMaxRank);
 
-// Where a block's elements lie in a tensor, in elements. A stride may be 0 or negative.
+// Says where a block's elements lie in a tensor, in elements. A stride may be 0 or negative.
 struct View {
   int64_t offset = 0;
   Shape strides;
 };
 
-// The whole of a tensor of that shape.
+// Returns the view of the whole of a tensor of that shape.
 View RowMajor(const Shape& shape);
 
 void CopyElements(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset,
@@ -24,7 +25,7 @@ void CopyElements(const Tensor& from, int64_t from_offset, Tensor& to, int64_t t
 void CopyBlock(const Shape& shape, const Tensor& from, const View& from_view, Tensor& to,
                const View& to_view);
 
-// A block as a tensor of its own.
+// Returns a block as a tensor of its own.
 absl::StatusOr<Tensor> Extracted(const Tensor& from, const View& view, Shape shape);
 
 absl::StatusOr<Tensor> Cloned(const Tensor& tensor);

@@ -4,7 +4,8 @@
 
 namespace graphtap {
 
-// The dtypes that a GPU holds. Integers are mostly shapes and indices, so they stay on the host.
+// Returns whether a GPU holds tensors of that dtype. Integers are mostly shapes and indices, so
+// they stay on the host.
 inline bool FitsDevice(DType dtype) {
   return dtype == DType::kFloat || dtype == DType::kHalf || dtype == DType::kBool;
 }
@@ -15,7 +16,7 @@ class DeviceStorage {
  public:
   virtual absl::StatusOr<Tensor> Allocate(DType dtype, Shape shape, int64_t size) = 0;
 
-  // As CopyBlock does. With no `from`, it writes zeros.
+  // Copies as CopyBlock() does. If `from` is null, it writes zeros.
   virtual void Move(const Shape& shape, const Tensor* from, const View& from_view, Tensor& to,
                     const View& to_view) = 0;
 

@@ -123,7 +123,7 @@ absl::Status FillStrings(const Header& header, absl::string_view data, Tensor& t
 // Fills its argument with a file's next bytes, which the caller knows to be there.
 using Source = absl::FunctionRef<absl::Status(std::span<char>)>;
 
-// `left` counts the file's bytes down.
+// Reads the header, and takes what it has read off `left`, the file's remaining bytes.
 absl::StatusOr<Header> ReadHeader(Source read, uint64_t& left) {
   const auto take = [&](uint64_t count) -> absl::StatusOr<std::string> {
     if (count > left) return InvalidArgument("the .npy header is cut off");

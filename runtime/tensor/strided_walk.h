@@ -8,13 +8,13 @@
 
 namespace graphtap {
 
-// Row-major strides in elements, aligned to the last `rank` dimensions. Where `shape` has size 1 or
-// no dimension the stride is 0, so that it broadcasts.
+// Returns row-major strides in elements, aligned to the last `rank` dimensions. Where `shape` has
+// size 1 or no dimension the stride is 0, so that it broadcasts.
 Shape BroadcastStrides(const Shape& shape, size_t rank);
 
 // A stretch of the walk along which every index moves evenly.
 struct Stretch {
-  int64_t position = 0;  // In row-major order.
+  int64_t position = 0;  // This is the stretch's first element, in row-major order.
   int64_t length = 0;
   std::array<int64_t, 2> offsets{};
   std::array<int64_t, 2> strides{};

@@ -55,8 +55,8 @@ class Summarizer {
   }
 
  private:
-  // Scalars have no brackets, and of complex numbers TensorFlow shows only that they are there.
-  // It has nothing at all to say of no bools.
+  // Scalars have no brackets. TensorFlow shows complex numbers only as placeholders, and prints
+  // nothing at all for an empty tensor of bools.
   bool AppendFlat() {
     if (tensor_.dtype() == DType::kBool && limit_ == 0) return true;
     const bool is_opaque = IsOneOf(kComplexTypes, tensor_.dtype());

@@ -1,4 +1,4 @@
-// A tensor's elements as text, byte for byte as TensorFlow prints them.
+// Writes a tensor's elements as text, byte for byte as TensorFlow prints them.
 #pragma once
 
 #include <string>
@@ -7,18 +7,19 @@
 
 namespace graphtap {
 
-// The style of Print and Assert: the first `limit` elements, as in "[0 1][2...]...". A negative
-// limit shows all.
+// Appends in the style of Print and Assert: the first `limit` elements, as in "[0 1][2...]...". A
+// negative limit shows all.
 void AppendLeadingElements(const Tensor& tensor, int64_t limit, std::string& out);
 
-// The style of StringFormat and tf.print: `limit` elements from both ends of each dimension, as in
-// "[0 1 ... 8 9]".
+// Appends in the style of StringFormat and tf.print: `limit` elements from both ends of each
+// dimension, as in "[0 1 ... 8 9]".
 void AppendEdgeElements(const Tensor& tensor, int64_t limit, std::string& out);
 
-// The same layout, but with the subnormal and complex numbers that TensorFlow prints as 0 and "?".
+// Appends in the same layout, but with the subnormal and complex numbers that TensorFlow prints as
+// 0 and "?".
 void AppendExactElements(const Tensor& tensor, int64_t limit, std::string& out);
 
-// With its strings' contents.
+// Returns the tensor's size, with the contents of its strings.
 size_t SizeInBytes(const Tensor& tensor);
 
 }  // namespace graphtap

@@ -71,7 +71,7 @@ absl::Status FillFromList(const proto::TensorProto& message, Tensor& tensor) {
   return absl::OkStatus();
 }
 
-// Every length as a varint, then every string.
+// The content has every length as a varint, and then every string.
 absl::Status FillStringsFromContent(absl::string_view content, Tensor& tensor) {
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
                                                 static_cast<int>(content.size()));

@@ -1,4 +1,4 @@
-// Between tensors and the messages that hold them in graphs and records.
+// Converts between tensors and the messages that hold them in graphs and records.
 #pragma once
 
 #include "graphtap/proto/tensor.pb.h"

@@ -1,4 +1,4 @@
-// From a DType known at run time to code compiled for its C++ type.
+// Dispatches from a DType known at run time to code compiled for its C++ type.
 #pragma once
 
 #include <type_traits>
@@ -44,7 +44,7 @@ template <typename T>
 inline constexpr bool kIsComplex =
     std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
-// The value in a type that has arithmetic.
+// Returns the value in a type that has arithmetic.
 template <typename T>
 decltype(auto) Widen(const T& value) {
   if constexpr (kIsShortFloat<T>) {

@@ -10,7 +10,7 @@
 namespace graphtap {
 namespace {
 
-// Each costs a look at the whole graph.
+// Each wrong node costs a look at the whole graph.
 constexpr int kMaxWrongNodes = 100;
 
 constexpr const char* kCycle = "the graph has a cycle: '";

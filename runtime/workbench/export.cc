@@ -75,7 +75,8 @@ class BodyExporter {
     }
   }
 
-  // For each node, the nearest ops before it that are left and that have an effect or follow one.
+  // Finds, for each node, the nearest ops before it that are left and that have an effect or follow
+  // one.
   void FindAwaited() {
     std::vector<bool> follows_effect(nodes_.size());
     for (const int id : step_.graph->order()) {
@@ -96,7 +97,7 @@ class BodyExporter {
     }
   }
 
-  // A NoOp in place of a node that has gone. It is numbered after the ops.
+  // Writes a NoOp in place of a node that has gone. It is numbered after the ops.
   int WriteGroup(int id) {
     proto::NodeDef& node = *message_.add_node();
     node.set_name(names_.emplace_back(FreeName(absl::StrCat(nodes_[id].name, "/awaited"), id)));
@@ -167,9 +168,9 @@ class BodyExporter {
   const Body& body_;
   const Subgraph& step_;
   const std::vector<Node>& nodes_;
-  std::vector<std::string> names_;  // These two are by op,
+  std::vector<std::string> names_;  // This list and the next have an entry for each op.
   std::vector<int> origins_;
-  std::vector<int> replacements_;  // and these by node.
+  std::vector<int> replacements_;  // The lists from here on have an entry for each node.
   std::vector<std::set<int>> awaited_;
   std::map<int, std::vector<TensorId>> ends_;
   absl::flat_hash_set<std::string> taken_;

@@ -49,8 +49,8 @@ double OfPooling(const Node& node, Shapes /*inputs*/, Shapes outputs) {
   return flops;
 }
 
-// A multiply-add for each value of all the letters together. What "..." stands for is in the
-// result.
+// An Einsum has a multiply-add for each value of all the letters together. What "..." stands for is
+// in the result.
 double OfEinsum(const Node& node, Shapes inputs, Shapes outputs) {
   const std::pair<std::string, std::string> sides =
       absl::StrSplit(node.Get<std::string>("equation"), "->");

@@ -107,7 +107,8 @@ class Retyper {
       axis.set_name(message.name() + "/frozen_axis");
       BecomeOp(axis, "Const", {{"dtype", DType::kInt64}, {"value", Tensor::Scalar(batch_dims)}});
       axis.add_input(
-          absl::StrCat("^", graph_.nodes()[node.inputs[1].node].name));  // For its frame.
+          // This keeps it in the same loop frame.
+          absl::StrCat("^", graph_.nodes()[node.inputs[1].node].name));
       message.add_input(axis.name());
       std::rotate(message.mutable_input()->begin() + 2, message.mutable_input()->end() - 1,
                   message.mutable_input()->end());

@@ -1,5 +1,5 @@
-// Inlining for a graph that is to be written. A plan needs no control edges, as it runs its ops in
-// order, but TensorFlow does.
+// Inlines calls in a graph that is to be written. A plan needs no control edges, as it runs its ops
+// in order, but TensorFlow does.
 
 #include <absl/strings/match.h>
 
@@ -13,7 +13,7 @@
 namespace graphtap {
 namespace {
 
-// A constant that is put among these would be on no branch and in no loop.
+// A constant that is inlined into a graph with a Switch would be on no branch and in no loop.
 bool HasSwitch(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(),
                              [](const Node& node) { return absl::EndsWith(node.op, "Switch"); });
@@ -30,7 +30,7 @@ bool Reaches(const Graph& graph, const Function* target, std::set<const Function
   });
 }
 
-// Null unless the node only calls one function, which can take its place.
+// Returns null unless the node only calls one function, which can take its place.
 const Function* FindInlinable(const Node& node, const Graph& graph) {
   const std::vector<Callee> callees = CalleesOf(node, graph);
   if (callees.size() != 1 || absl::EndsWith(node.op, "Case")) return nullptr;
@@ -69,7 +69,8 @@ void AppendInlined(const Node& call, const Function& function, proto::GraphDef& 
   end.mutable_input()->Add(controls.begin(), controls.end());
 }
 
-// It stops just past the limit, and takes a recursive call for one node.
+// Counts the nodes that inlining would give. It stops just past the limit, and counts a recursive
+// call as one node.
 int64_t CountUnfolded(const Graph& graph, size_t depth,
                       std::map<const Function*, int64_t>& counts) {
   int64_t total = std::ssize(graph.nodes());

@@ -15,8 +15,8 @@
 namespace graphtap {
 namespace {
 
-// The nodes that nothing reads and that compute something from a placeholder, or from anything if
-// the graph has none; and the groups that nothing waits for, but for those of a saver.
+// Returns the nodes that nothing reads and that compute something from a placeholder, or from
+// anything if the graph has none; and the groups that nothing waits for, but for those of a saver.
 StepSpec GuessStep(const Graph& graph) {
   const std::vector<Node>& nodes = graph.nodes();
   const bool has_inputs = std::ranges::count(nodes, "Placeholder", &Node::op) > 0;
@@ -59,7 +59,7 @@ class Inspector {
     const std::vector<bool> needed = FindNeeded({part.graph, {}, part.results, part.effects});
     for (const int id : graph.order()) {
       const Node& node = graph.nodes()[id];
-      // What does not run is not looked into, for it is mostly a saver.
+      // A function that does not run is not looked into, as it is usually a saver.
       for (const Callee& callee :
            runs&& needed[id] ? CalleesOf(node, graph) : std::vector<Callee>()) {
         if (callers_.size() == kMaxFunctionNesting || !callers_.insert(callee.function).second)
@@ -98,7 +98,7 @@ class Inspector {
 
   void AddCosts(const Graph& graph, const std::string& prefix, NodeFacts& facts) const {
     const Node& node = *facts.node;
-    // A call's are those of the nodes in it, and a variable's those of its readers.
+    // A call's costs are counted at the nodes in it, and a variable's at its readers.
     if (IsVariable(node) || node.op == "NoOp" || !CalleesOf(node, graph).empty())
       facts.flops = facts.bytes = 0;
     const ObservedShape* const made = Find(facts.name, 0);

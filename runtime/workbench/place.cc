@@ -21,7 +21,7 @@ bool IsWord(absl::string_view text) {
              text, [](char letter) { return absl::ascii_isalnum(letter) || letter == '_'; });
 }
 
-// "job:NAME", "replica:N", "task:N", "device:TYPE:N", or the older "gpu:N".
+// Reads "job:NAME", "replica:N", "task:N", "device:TYPE:N", or the older "gpu:N".
 bool ReadPart(absl::string_view part, DeviceSpec& spec) {
   std::vector<std::string> words = absl::StrSplit(absl::StripAsciiWhitespace(part), ':');
   const std::string key = absl::AsciiStrToLower(words[0]);
@@ -39,7 +39,7 @@ bool ReadPart(absl::string_view part, DeviceSpec& spec) {
          ReadNumber(words[1], key == "task" ? spec.task : spec.replica);
 }
 
-// One whose shape is not known counts as a byte.
+// Returns a variable's size. One whose shape is not known counts as a byte.
 double BytesOf(const Node& node) {
   if (!IsVariable(node)) return 1;
   const Shape shape =
@@ -50,7 +50,7 @@ double BytesOf(const Node& node) {
                     : 1;
 }
 
-// The other node with state that `node` must be with, or -1.
+// Returns the other node with state that `node` must be with, or -1.
 int FindHost(const Graph& graph, const Node& node) {
   for (const std::string& place :
        node.Attr<std::vector<std::string>>("_class").value_or(std::vector<std::string>())) {
@@ -65,7 +65,7 @@ int FindHost(const Graph& graph, const Node& node) {
   return node.input_dtypes[0] == DType::kResource || TakesRef(node, 0) ? node.inputs[0].node : -1;
 }
 
-// For each node, the one with state whose device it takes, which may be itself; or -1.
+// Returns, for each node, the node with state whose device it takes, which may be itself, or -1.
 std::vector<int> FindLeaders(const Graph& graph) {
   constexpr int kMaxLinks = 16;  // Colocations may go round in a circle.
   const std::vector<Node>& nodes = graph.nodes();

@@ -44,11 +44,12 @@ class ShapeWatcher final : public Listener {
 
 bool CanProbe(const Node& node) { return node.is_typed && !node.op_def->needs_real_inputs; }
 
-// Its feeds are the placeholders of known rank, and it runs all that needs no other.
+// Returns a step that feeds the placeholders of known rank, and runs all that needs no other feed.
 StepSpec ChooseProbe(const Subgraph& step, std::vector<TensorId>& feeds) {
   const std::vector<Node>& nodes = step.graph->nodes();
   const std::vector<bool> needed = FindNeeded({step.graph, {}, step.results, step.effects});
-  std::vector<bool> can_run(nodes.size(), true);  // Which a loop's back edge is taken to be.
+  // A loop's back edge is assumed to be able to run.
+  std::vector<bool> can_run(nodes.size(), true);
   StepSpec spec;
   for (const int id : step.graph->order()) {
     const Node& node = nodes[id];

@@ -1,5 +1,5 @@
-// Eight bits, said with ops that TensorFlow has: a Dequantize behind each weight, and a
-// QuantizeAndDequantizeV2 before each layer. passes/int8.cc knows them again.
+// Quantizes to eight bits with ops that TensorFlow has: a Dequantize behind each weight, and a
+// QuantizeAndDequantizeV2 before each layer. passes/int8.cc recognises them.
 
 #include <cmath>
 
@@ -14,17 +14,17 @@ namespace graphtap {
 namespace {
 
 constexpr float kMaxLevel = 127;
-constexpr int kWhole = -1;  // As an axis: one range for all.
+constexpr int kWhole = -1;  // This axis means one range for the whole tensor.
 
 // The nodes that stand for a constant take about as much as this.
 constexpr int64_t kOverheadBytes = 400;
 
 struct QuantizationPlan {
-  std::map<int, int> constants;    // Each with the axis of its channels.
-  std::map<int, TensorId> layers;  // Each with its input.
+  std::map<int, int> constants;    // This maps each constant to the axis of its channels.
+  std::map<int, TensorId> layers;  // This maps each layer to its input.
 };
 
-// Its shape, if it is a constant float.
+// Returns the tensor's shape, if it is a constant float.
 std::optional<Shape> ConstantShape(const Graph& graph, TensorId id) {
   const Node& node = graph.nodes()[id.node];
   if (node.op != "Const" || node.outputs[0].dtype != DType::kFloat) return std::nullopt;
@@ -34,7 +34,7 @@ std::optional<Shape> ConstantShape(const Graph& graph, TensorId id) {
   return shape;
 }
 
-// Nothing if the node has no weights.
+// Returns nothing if the node has no weights.
 std::optional<int> ChannelAxis(const Node& node, size_t rank) {
   if (node.op == "BiasAdd") return kWhole;
   if (rank == 4 && (node.op == "Conv2D" || node.op == "DepthwiseConv2dNative"))
@@ -81,7 +81,7 @@ void Choose(const Graph& outermost, const Graph& graph, const Tracer& trace, siz
 
 // One huge bias, such as a mask's, would round all the others away.
 bool SuitsOneRange(std::span<const float> values) {
-  constexpr float kLeastLevels = 4;  // For the median.
+  constexpr float kLeastLevels = 4;  // The median must get at least this many levels.
   std::vector<float> sizes;
   for (const float value : values) {
     if (value != 0) sizes.push_back(std::abs(value));

@@ -1,4 +1,4 @@
-// What the transformations share.
+// Holds what the transformations share.
 #pragma once
 
 #include "graphtap/proto/graph.pb.h"
@@ -9,24 +9,26 @@ namespace graphtap {
 
 using NameMap = std::map<std::string, std::string>;
 
-// Transform's first half: appends the copies to `message`.
+// Does the first half of Transform(): appends the copies to `message`.
 absl::StatusOr<NameMap> CopyNodes(const Graph& graph, const NodeHandler& handler,
                                   proto::GraphDef& message);
 
-// Its second: adds the functions of `source` that are still called, and checks the result.
+// Does the second half of Transform(): adds the functions of `source` that are still called, and
+// checks the result.
 absl::StatusOr<std::shared_ptr<const Graph>> FinishGraph(proto::GraphDef message,
                                                          const Graph& source);
 
-// For `graph`, which was made of `earlier.graph` and changed no name.
+// Returns `earlier` with `graph` in place of its own. `graph` was made from that one, and changed
+// no name.
 Transformed Continue(const Transformed& earlier, std::shared_ptr<const Graph> graph);
 
-// The new name of a node or a tensor. Empty if it has gone.
+// Returns the new name of a node or a tensor. Returns an empty value if it has gone.
 std::string MapName(const NameMap& names, const std::string& name);
 
-// With the names that `made` has for the feeds.
+// Returns the step with the names that `made` has for its feeds.
 StepSpec MapStep(StepSpec step, const Transformed& made);
 
-// For a session that writes no file, and reads only those under the directory.
+// Returns the options for a session that writes no file, and reads only those under the directory.
 inline SessionOptions ReadingOnly(const std::string& directory = {}) {
   SessionOptions options{.writable_directories = std::vector<std::string>()};
   options.model_directory = directory;
@@ -39,21 +41,22 @@ absl::StatusOr<std::unique_ptr<Plan>> PrepareFilled(Session& session, const Step
 
 bool IsVariable(const Node& node);
 
-// A variable, a table or a queue.
+// Returns whether the node is a variable, a table or a queue.
 bool HoldsState(const Node& node);
 
-// An error if the graph would be too large for a plan once each call has its own copy of its
-// function. It only counts, so call it before making those copies.
+// Fails if the graph would be too large for a plan once each call has its own copy of its function.
+// It only counts, so call it before making those copies.
 absl::Status CheckUnfoldedSize(const Graph& graph);
 
-// Calls to functions give way to their nodes, under the call's name.
+// Replaces each call with its function's nodes, under the call's name.
 absl::StatusOr<std::shared_ptr<const Graph>> InlineCalls(std::shared_ptr<const Graph> graph);
 
-// The graph as it is, or with its calls inlined if that is needed to find what `step` names.
+// Returns the graph as it is, or with its calls inlined if that is needed to find what `step`
+// names.
 absl::StatusOr<std::shared_ptr<const Graph>> OpenCalls(const std::shared_ptr<const Graph>& graph,
                                                        const StepSpec& step);
 
-// Prints, asserts and CheckNumerics give way to Identity and NoOp, also inside functions.
+// Replaces prints, asserts and CheckNumerics with Identity and NoOp, also inside functions.
 absl::StatusOr<std::shared_ptr<const Graph>> StripChecks(const Graph& graph);
 
 }  // namespace graphtap

@@ -16,7 +16,7 @@ namespace {
 
 using Collection = proto::MetaGraphDef::CollectionDef;
 
-// With no attribute that TensorFlow's op lacks.
+// Returns the graph without the attributes that TensorFlow's ops lack.
 proto::GraphDef ForTensorFlow(const Graph& graph) {
   proto::GraphDef message = graph.message();
   for (proto::NodeDef& node : *message.mutable_node()) {
@@ -42,7 +42,7 @@ absl::Status WriteMessage(const google::protobuf::Message& message, const std::s
   return ReplaceFile(LocalFileSystem(), path, bytes);
 }
 
-// The fields that name tensors.
+// Returns the fields that name tensors.
 std::vector<std::string*> NamesIn(proto::VariableDef& variable) {
   std::vector<std::string*> names = {
       variable.mutable_variable_name(), variable.mutable_initializer_name(),
@@ -53,7 +53,7 @@ std::vector<std::string*> NamesIn(proto::VariableDef& variable) {
 
 bool ListsVariables(const std::string& key) { return absl::EndsWith(key, "variables"); }
 
-// Renames in place, and returns whether what it names is left.
+// Renames a node or a tensor in place, and returns whether it is still in the graph.
 bool Follow(const NameMap& names, std::string& name) {
   name = MapName(names, name);
   return !name.empty();
@@ -99,8 +99,8 @@ bool MapCollection(const NameMap& names, const std::string& key, Collection& col
   return !collection.bytes_list().value().empty();
 }
 
-// It keeps the outputs that are left, and needs all the inputs that are. Where the graph was cut,
-// it needs new ones, which only `predict` can take.
+// Keeps the signature's outputs that are left, and requires all the inputs that are left. Where the
+// graph was cut, the signature needs new inputs, which only `predict` can take.
 bool MapSignature(const Transformed& made, proto::SignatureDef& signature) {
   StepSpec step;
   for (auto* const side : {signature.mutable_inputs(), signature.mutable_outputs()}) {
@@ -177,7 +177,7 @@ absl::StatusOr<std::set<std::string>> WriteSavedModel(const Transformed& made,
   model.set_saved_model_schema_version(1);
   proto::MetaGraphDef& meta = *model.add_meta_graphs();
   ASSIGN_OR_RETURN(meta, file.ReadMetaGraph(tags));
-  // Such as the Python objects, which name functions that may have changed.
+  // The unknown fields, such as the Python objects, name functions that may have changed.
   proto::MetaGraphDef::GetReflection()->MutableUnknownFields(&meta)->Clear();
   meta.mutable_meta_info_def()->DiscardUnknownFields();
   *meta.mutable_graph_def() = ForTensorFlow(*made.graph);

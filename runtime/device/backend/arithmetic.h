@@ -1,4 +1,4 @@
-// What each Function computes. nvcc compiles this for the GPU, and g++ for the test device.
+// Defines what each Function computes. nvcc compiles this for the GPU, and g++ for the test device.
 #pragma once
 
 #include <cmath>
@@ -100,7 +100,7 @@ GRAPHTAP_ANYWHERE float Apply(Function function, float alpha, float x, float y, 
 }
 // clang-format on
 
-// For the four functions that reduce.
+// This is only for the four functions that reduce.
 GRAPHTAP_ANYWHERE float Combine(Function function, float x, float y) {
   if (function == Function::kAdd) return x + y;
   if (function == Function::kMul) return x * y;

@@ -1,4 +1,4 @@
-// What the CUDA plugin and the test device both provide.
+// Declares what the CUDA plugin and the test device both provide.
 #pragma once
 
 #include <atomic>
@@ -17,12 +17,13 @@ namespace graphtap::gpu {
 // Change it with anything in this folder, so that a program refuses a plugin of another build.
 inline constexpr int kInterfaceVersion = 2;
 
-// Of each stream. The first half is for copies to the device, and the second for copies back.
+// Each stream has this much staging memory. The first half is for copies to the device, and the
+// second for copies back.
 inline constexpr uint64_t kStagingBytes = uint64_t{16} << 20;
 
 using Batch = std::span<const Command>;
 
-// From the start of a batch.
+// Says when a command ran, counted from the start of its batch.
 struct Interval {
   absl::Duration begin;
   absl::Duration end;
@@ -35,7 +36,7 @@ class Replay {
   virtual absl::Status Start() = 0;
 };
 
-// What a stream can ask of the runtime. Both are for any thread.
+// Holds what a stream can ask of the runtime. Any thread may call both.
 struct Services {
   // Frees the device memory that no running step is using.
   void (*free_idle_memory)();
@@ -45,17 +46,19 @@ struct Services {
 };
 
 // Runs batches in order, some time after it is given them. Where a library refuses a command, our
-// own kernel runs it. For one thread at a time.
+// own kernel runs it. One thread at a time may use it.
 class Stream {
  public:
   virtual ~Stream() = default;
 
-  // Host memory that copies use. Leave a copy's part of it alone until Wait has returned.
+  // Returns the host memory that copies use. Leave a copy's part of it alone until Wait has
+  // returned.
   virtual char* staging() = 0;
 
   virtual absl::Status Start(Batch batch) = 0;
 
-  // Runs nothing. This stream must have been given the same batch before.
+  // Records a batch for replay, without running it. This stream must have run the same batch
+  // before.
   virtual absl::StatusOr<std::unique_ptr<Replay>> Capture(Batch batch) = 0;
 
   // Runs one command after another, and waits for them.
@@ -70,18 +73,18 @@ struct DeviceInfo {
   uint64_t memory_bytes = 0;
 };
 
-// Thread-safe, and lasts as long as the process.
+// A backend is thread-safe, and lasts as long as the process.
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // At least one. Graphs run on the first.
+  // Returns at least one device. Graphs run on the first.
   virtual const std::vector<DeviceInfo>& devices() const = 0;
 
-  // Aligned to 256 bytes. RESOURCE_EXHAUSTED if the device is full.
+  // Returns memory that is aligned to 256 bytes, or RESOURCE_EXHAUSTED if the device is full.
   virtual absl::StatusOr<Address> Allocate(uint64_t bytes) = 0;
 
-  // No command that uses the memory may still be under way.
+  // Frees memory. No command that uses the memory may still be under way.
   virtual void Free(Address address) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream(const Services& services) = 0;
@@ -90,7 +93,7 @@ class Backend {
   // after a fault inside a kernel.
   virtual absl::Status CheckHealth() = 0;
 
-  // The runtime keeps these.
+  // The runtime keeps these counts, and the backend leaves them alone.
   std::atomic<int64_t> frees = 0;
   std::atomic<int64_t> waits = 0;
   std::atomic<int64_t> replays = 0;

@@ -1,5 +1,6 @@
-// All that a device can be asked to do. A command is plain data, so two steps that record equal
-// commands can share one CUDA graph. No tensor has 2^31 elements, so every index fits an int32.
+// Declares all that a device can be asked to do. A command is plain data, so two steps that record
+// equal commands can share one CUDA graph. No tensor has 2^31 elements, so every index fits an
+// int32.
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 
 namespace graphtap::gpu {
 
-// A number and not a pointer, because the host must never follow it. 0 is nowhere.
+// An address is a number and not a pointer, because the host must never follow it. 0 means none.
 using Address = uint64_t;
 
 enum class Type : uint8_t { kFloat, kHalf, kBool, kInt32 };
@@ -24,7 +25,7 @@ struct Array {
   bool operator==(const Array&) const = default;
 };
 
-// Between the device and its stream's staging memory.
+// Copies between the device and its stream's staging memory.
 struct Copy {
   bool to_host = false;
   Address device = 0;
@@ -33,21 +34,21 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
-// arithmetic.h defines them, on floats. A bool is 0 or 1.
+// arithmetic.h defines these functions, on floats. A bool is 0 or 1.
 // clang-format off
 enum class Function : uint8_t {
   kIdentity, kConstant, kNeg, kAbs, kSign, kSquare, kSqrt, kRsqrt, kReciprocal, kExp, kExpm1, kLog,
   kLog1p, kSin, kCos, kErf, kErfc, kFloor, kCeil, kRound, kIsNan, kIsInf, kIsFinite, kNot, kTanh,
   kSigmoid, kRelu, kRelu6, kLeakyRelu, kElu, kSelu, kSoftplus, kSoftsign, kSwish, kGelu, kGeluTanh,
   kFiniteOrZero, kFiniteOrLowest, kFiniteOrHighest,
-  // Of two or three arguments.
+  // The rest take two or three arguments.
   kAdd, kSub, kMul, kDiv, kDivNoNan, kMax, kMin, kPow, kSquaredDifference, kLess, kLessEqual,
   kGreater, kGreaterEqual, kEqual, kNotEqual, kReluGrad, kRelu6Grad, kLeakyReluGrad, kEluGrad,
   kTanhGrad, kSigmoidGrad, kSqrtGrad, kRsqrtGrad, kStandardize, kAdd3, kMulAdd, kSelect, kClip,
 };
 // clang-format on
 
-// `function` of the arguments, and `then` of its result. Either may use `alpha`.
+// Applies `function` to the arguments, and `then` to its result. Either may use `alpha`.
 struct Formula {
   Function function = Function::kIdentity;
   Function then = Function::kIdentity;
@@ -60,9 +61,9 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxAxes = 8;
 using Axes = std::array<int32_t, kMaxAxes>;
 
-// Every element-wise op, broadcast, transpose, slice and join.
+// Does every element-wise op, broadcast, transpose, slice and join.
 struct Map {
-  // Its place in the arrays. Inputs that are left out are nowhere.
+  // This is the output's place in the arrays. An input that is left out has the address 0.
   static constexpr int kOutput = 3;
 
   Formula formula;
@@ -74,10 +75,10 @@ struct Map {
   bool operator==(const Map&) const = default;
 };
 
-// From [outer, length, inner] to [outer, chunks, inner]. A long axis takes several of these.
+// Reduces [outer, length, inner] to [outer, chunks, inner]. A long axis takes several of these.
 struct Reduce {
   Function before = Function::kIdentity;
-  Function combine = Function::kAdd;  // Or kMul, kMax or kMin.
+  Function combine = Function::kAdd;  // This may also be kMul, kMax or kMin.
   Array in;
   Array out;
   int32_t outer = 0;
@@ -107,7 +108,7 @@ struct Rows {
   bool operator==(const Rows&) const = default;
 };
 
-// From [outer, length, inner] to [outer, picks, inner]. The host has checked the indices.
+// Gathers from [outer, length, inner] to [outer, picks, inner]. The host has checked the indices.
 struct Gather {
   Array in;
   Array out;
@@ -136,7 +137,7 @@ struct Slide {
   int32_t size = 0;
   int32_t stride = 0;
   int32_t dilation = 0;
-  int32_t pad = 0;  // Before. For cuDNN it is after, too.
+  int32_t pad = 0;  // This is the padding before the input. cuDNN puts as much after it.
   int32_t output = 0;
   bool operator==(const Slide&) const = default;
 };
@@ -153,7 +154,7 @@ struct Geometry {
   bool operator==(const Geometry&) const = default;
 };
 
-// The filter is [height, width, output channels]. The bias and the residual may be nowhere.
+// The filter is [height, width, output channels]. The bias and the residual may have the address 0.
 struct Depthwise {
   Geometry geometry;
   Address in = 0;
@@ -174,7 +175,7 @@ struct Unfold {
   bool operator==(const Unfold&) const = default;
 };
 
-// As cuDNN has it: the filter is [output channels, height, width, channels in a group].
+// Convolves in cuDNN's layout: the filter is [output channels, height, width, channels in a group].
 struct Convolve {
   Geometry geometry;
   bool allow_tf32 = false;
@@ -199,19 +200,19 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
-// As cuBLASLt has it, in column-major order: D = op(A) op(B) + C + bias, where op(A) is m by k, C
-// and D are packed, and the bias has a value for each of the m rows.
+// Multiplies matrices as cuBLASLt does, in column-major order: D = op(A) op(B) + C + bias, where
+// op(A) is m by k, C and D are packed, and the bias has a value for each of the m rows.
 struct Gemm {
   // cuBLASLt takes under 2^16 matrices. A power of two keeps each part of a longer batch aligned.
   static constexpr int32_t kMaxBatch = 1 << 15;
 
   struct Operand {
     bool is_transposed = false;
-    int32_t leading = 0;  // From one stored column to the next.
+    int32_t leading = 0;  // This is the stride from one stored column to the next.
     int32_t batch_stride = 0;
     bool operator==(const Operand&) const = default;
   };
-  // What the choice of an algorithm depends on.
+  // Holds all that the choice of an algorithm depends on.
   struct Problem {
     Type type = Type::kFloat;
     bool allow_tf32 = false;
@@ -229,22 +230,23 @@ struct Gemm {
   Problem problem;
   Address a = 0;
   Address b = 0;
-  Address c = 0;     // May be nowhere.
-  Address bias = 0;  // May be nowhere.
+  Address c = 0;     // This is 0 if there is none.
+  Address bias = 0;  // This is 0 if there is none.
   Address d = 0;
   bool operator==(const Gemm&) const = default;
 };
 
-// What our own kernels can run. They are slow at the last two, which they take over only where a
-// library has refused.
+// Lists what our own kernels can run. They are slow at the last two, which they take over only
+// where a library has refused.
 using OwnCommand =
     std::variant<Map, Reduce, Rows, Gather, Update, Depthwise, Unfold, Pool, Gemm, Convolve>;
 
 struct Command {
   std::variant<Copy, OwnCommand, Gemm, Convolve> work;  // The last two go to a library.
 
-  // It runs after all the commands before it, but those after it that are not aside need not wait
-  // for it before their batch ends. Never set for Gemm or Convolve, which share a workspace.
+  // A command on the side stream runs after all the commands before it, but later commands on the
+  // main stream need not wait for it until their batch ends. This is never set for Gemm or
+  // Convolve, which share a workspace.
   bool on_side_stream = false;
 
   bool operator==(const Command&) const = default;

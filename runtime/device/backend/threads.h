@@ -1,12 +1,13 @@
-// Our own kernels. A command has CountItems() independent items, and Compute() does one of them,
-// as a team that is a whole warp if UsesWarps(), and otherwise one thread. A Threads has:
+// These are our own kernels. A command has CountItems() independent items. Compute() does one of
+// them, on a whole warp if UsesWarps(), and otherwise on one thread. Its Threads argument has:
 //
-//   uint32_t rank(), size()            which of the team's threads this is, and how many there are
+//   uint32_t rank(), size()            which of the threads this is, and how many there are
 //   float Load(Array, index)           void Store(Array, index, float)
 //   int32_t LoadIndex(Address, index)
-//   float Share(Function, float)       combines a value from each thread, and gives all the result
+//   float AllReduce(Function, float)   combines a value from each thread, and gives all the result
 //
-// The CUDA plugin and the test device each supply a Threads, and nothing else of these kernels.
+// The CUDA plugin and the test device each supply a Threads class, and nothing else of these
+// kernels.
 #pragma once
 
 #include <cfloat>
@@ -150,7 +151,7 @@ GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Threads& thr
   } else if (update.rule == Update::Rule::kMomentum) {  // var accum lr grad momentum
     const float accum = set(1, element(1) * number(4) + element(3));
     descent = (update.option ? element(3) + accum * number(4) : accum) * number(2);
-  } else if (update.rule == Update::Rule::kKerasMomentum) {  // The same.
+  } else if (update.rule == Update::Rule::kKerasMomentum) {  // var accum lr grad momentum
     const float step = element(3) * number(2);
     const float accum = set(1, element(1) * number(4) - step);
     descent = update.option ? step - accum * number(4) : -accum;
@@ -175,7 +176,8 @@ GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Threads& thr
   set(0, element(0) - descent);
 }
 
-// Calls `visit(pixel, tap)` for each tap of an output pixel's window that falls inside the input.
+// Calls `visit(pixel, tap)` for each position of an output pixel's window that falls inside the
+// input.
 template <typename Visit>
 GRAPHTAP_ANYWHERE void ForEachPosition(const Geometry& g, uint32_t output_pixel, Visit visit) {
   uint32_t image = output_pixel;

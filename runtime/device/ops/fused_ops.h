@@ -4,22 +4,23 @@
 
 namespace graphtap::gpu {
 
-// What a product or a convolution can do to each result as it writes it.
+// Says what a product or a convolution can do to each result as it writes it.
 struct Epilogue {
-  Tensor bias;      // One for each column or channel, or nothing.
-  Tensor residual;  // As many as there are results, or nothing.
+  Tensor bias;      // This has a value for each column or channel, or holds nothing.
+  Tensor residual;  // This has a value for each result, or holds nothing.
   Formula activation;
 
-  // For a library that cannot: does it all in one more pass. `out` has the channels last.
+  // Applies the epilogue in a separate pass, for a library that cannot. `out` has its channels
+  // last.
   void ApplyTo(const Tensor& out) const;
 };
 
-// A node's `fused_ops`, on a device. kernels/post_ops.h says what they are.
+// Runs a node's `fused_ops` on a device. kernels/post_ops.h says what they are.
 class FusedOps {
  public:
   static bool Accepts(const Node& node);
 
-  // Empty for a node with no `fused_ops`.
+  // A node with no `fused_ops` gets no stages.
   explicit FusedOps(const Node& node);
 
   // Has `fill` compute a tensor of that shape, with as much in its epilogue as the shapes allow.

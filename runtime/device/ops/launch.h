@@ -1,4 +1,4 @@
-// From tensors to commands. All of this needs an OpScope.
+// Turns operations on tensors into commands. All of this needs an OpScope.
 #pragma once
 
 #include "base/status.h"
@@ -16,7 +16,7 @@ absl::StatusOr<T> OrDecline(absl::StatusOr<T> result) {
   return result.ok() ? std::move(result) : Decline();
 }
 
-// For sizes of tensors on the device, which all fit.
+// Narrows a size of a tensor on the device. All of those fit an int32.
 inline int32_t Narrow(int64_t size) { return static_cast<int32_t>(size); }
 
 inline void Launch(const OwnCommand& command) { DeviceContext::Current().Add(command); }
@@ -26,22 +26,23 @@ struct Operand {
   View view;
 };
 
-// In the order of Map::arrays.
+// Launches an element-wise formula. `operands` are in the order of Map::arrays.
 void LaunchMap(const Formula& formula, const Shape& shape, const std::array<Operand, 4>& operands);
 
 // Up to three tensors. One that holds nothing counts as zero.
 using Arguments = std::initializer_list<std::reference_wrapper<const Tensor>>;
 
-// Declines if the shapes do not broadcast.
+// Returns the shape that the arguments broadcast to, and declines if there is none.
 absl::StatusOr<Shape> BroadcastAll(Arguments arguments);
 
-// The arguments must broadcast to the shape of `out`, which may be one of them.
+// Applies the formula into `out`, which may be an argument. The arguments must broadcast to its
+// shape.
 void MapInto(const Formula& formula, Arguments arguments, const Tensor& out);
 
-// A new tensor, with the dtype of the first argument.
+// Applies the formula into a new tensor, which has the dtype of the first argument.
 absl::StatusOr<Tensor> Mapped(const Formula& formula, Arguments arguments);
 
-// Output 0, in the memory of an input if that is free.
+// Applies the formula into output 0, in the memory of an input if that is free.
 absl::Status MapToOutput(const Formula& formula, Arguments arguments, KernelContext& context);
 
 struct Reduction {
@@ -50,7 +51,7 @@ struct Reduction {
   bool is_mean = false;
 };
 
-// `axes` are in order. The result has the other axes.
+// Reduces over `axes`, which must be sorted. The result has the other axes.
 absl::StatusOr<Tensor> Reduced(const Reduction& reduction, const Tensor& input, const Shape& axes,
                                DType dtype);
 absl::StatusOr<Tensor> ReducedToScalar(const Reduction& reduction, const Tensor& input,

@@ -115,7 +115,7 @@ struct Contraction {
   std::string columns;
 };
 
-// For each letter of `some`, the entry of `values` at its place in `all`.
+// Returns, for each letter of `some`, the entry of `values` at its place in `all`.
 Shape Pick(const Shape& values, const std::string& all, const std::string& some) {
   Shape picked;
   for (const char letter : some) picked.push_back(values[all.find(letter)]);
@@ -129,8 +129,8 @@ absl::StatusOr<Tensor> Rearranged(const Tensor& tensor, const std::string& from,
   return Transposed(tensor, permutation);
 }
 
-// The stride with which the axes `group` can be walked as one, if there is one. 0 if they are all
-// of size 1.
+// Returns the stride with which the axes `group` can be walked as one, if there is one. 0 if they
+// are all of size 1.
 std::optional<int64_t> StrideOf(const Tensor& tensor, const std::string& letters,
                                 const std::string& group) {
   const Shape sizes = Pick(tensor.shape(), letters, group);

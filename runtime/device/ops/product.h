@@ -4,7 +4,7 @@
 
 namespace graphtap::gpu {
 
-// Matrices in a tensor. Strides are in elements, and one of the last two must be 1.
+// Says where matrices lie in a tensor. Strides are in elements, and one of the last two must be 1.
 struct Matrices {
   Tensor tensor;
   int64_t batch_stride = 0;
@@ -19,7 +19,8 @@ struct ProductSizes {
   int64_t columns = 0;
 };
 
-// `out` is [batch, rows, columns], in any shape whose last size is the columns.
+// Launches a batch of matrix products. `out` is [batch, rows, columns], in any shape whose last
+// size is the columns.
 void LaunchProduct(const ProductSizes& sizes, const Matrices& left, const Matrices& right,
                    const Epilogue& epilogue, bool allow_tf32, const Tensor& out);
 

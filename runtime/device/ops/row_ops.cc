@@ -6,7 +6,7 @@
 namespace graphtap::gpu {
 namespace {
 
-// In order, and not negative.
+// Returns the axes sorted, with none negative.
 absl::StatusOr<Shape> ReadAxes(const Tensor& given, int rank) {
   ASSIGN_OR_RETURN(Shape axes, OrDecline(ReadIndices(given)));
   for (int64_t& axis : axes) {

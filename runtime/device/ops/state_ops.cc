@@ -1,4 +1,4 @@
-// Variables and optimizers. They run with the lane's VariableLease held.
+// Variables and optimizers. They run with the context's VariableLease held.
 
 #include "runtime/device/ops/table.h"
 

@@ -9,10 +9,11 @@ namespace graphtap::gpu {
 
 using PendingStatistics = std::function<Statistics()>;
 
-// `tensor` is on the device, and only a few numbers leave it.
+// Starts measuring a tensor on the device. Only a few numbers are copied to the host.
 absl::StatusOr<PendingStatistics> FetchStatistics(const Tensor& tensor, const Node& node);
 
-// A bool. `tensor` is on the device, and not empty.
+// Returns a bool scalar that will say whether all elements are finite. `tensor` must be on the
+// device, and not empty.
 absl::StatusOr<Tensor> FetchIsAllFinite(const Tensor& tensor, const Node& node);
 
 }  // namespace graphtap::gpu

@@ -5,15 +5,18 @@
 
 namespace graphtap::gpu {
 
-// Runs in an OpScope. Its inputs that fit a device are there, and none of them is empty.
+// A device kernel runs in an OpScope. Its inputs that fit a device are there, and none of them is
+// empty.
 using Compute = std::function<absl::Status(KernelContext&)>;
 
 struct DeviceOp {
-  // Called at load, in an OpScope, once the CPU's kernel has accepted the attributes. If this is
-  // null the CPU's kernel itself will do, because it only moves elements; see DeviceStorage.
+  // This is called at load, in an OpScope, once the CPU's kernel has accepted the attributes. If
+  // this is null the CPU's kernel itself will do, because it only moves elements; see
+  // DeviceStorage.
   std::function<absl::StatusOr<Compute>(const KernelSetup&)> create;
 
-  // Asked of a node whose outputs fit a device. Null accepts all.
+  // This is asked whether the kernel suits a node whose outputs fit a device. If it is null, every
+  // node suits.
   bool (*accepts)(const Node&) = nullptr;
 
   bool uses_library = false;
@@ -23,13 +26,13 @@ using DeviceOps = std::map<std::string, DeviceOp, std::less<>>;
 
 const DeviceOps& AllDeviceOps();
 
-// For a kernel that needs no attributes.
+// Returns the entry for a kernel that needs no attributes.
 DeviceOp Plain(Compute compute, bool (*accepts)(const Node&) = nullptr);
 
-// True too of an op that has no data_format.
+// Returns whether the node's data_format has the channels last, or it has no data_format.
 bool IsChannelsLast(const Node& node);
 
-// The activation that `fused_ops` knows by that name, or kIdentity.
+// Returns the activation that `fused_ops` knows by that name, or kIdentity.
 Function ActivationFunction(absl::string_view name);
 
 void AddArrayOps(DeviceOps& ops);

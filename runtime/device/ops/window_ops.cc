@@ -119,7 +119,7 @@ class Convolution {
     return absl::OkStatus();
   }
 
-  // A row for each output pixel.
+  // Returns a matrix with a row for each output pixel's window.
   static absl::StatusOr<Tensor> Unfolded(const Window& window, const Tensor& input) {
     const Shape shape = {window.output_pixels(), Depth(window)};
     if (IsPointwise(window) && Product(shape) == input.size()) return input;
@@ -155,7 +155,7 @@ class Convolution {
   bool is_depthwise_;
   bool allow_tf32_;
   FusedOps fused_;
-  Tensor arranged_filter_;  // If the filter is a constant.
+  Tensor arranged_filter_;  // This is set if the filter is a constant.
 };
 
 absl::Status RunPool(const WindowAttrs& attrs, const Shape& sizes, Pool::Rule rule,

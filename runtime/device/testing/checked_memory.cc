@@ -45,9 +45,11 @@ char* CheckedMemory::At(Address address, uint64_t bytes, bool will_write) {
   }
   if (block.writer.time == 0) {
     if (!will_write) throw Fault{"a command reads what nothing has written"};
-    std::memset(block.bytes.get(), 0xff, block.size);  // NaN, so that what is never written shows.
+    // These bytes are NaN, so that a value that is never written shows.
+    std::memset(block.bytes.get(), 0xff, block.size);
   }
-  // A read aside runs last, and must not hide the reads that a later write aside would race with.
+  // A read on the side stream runs last, and must not hide the reads that a later write there would
+  // race with.
   User& last = will_write ? block.writer : block.reader;
   if (will_write || !RacesWith(last)) last = user_;
   return block.bytes.get() + offset;

@@ -9,18 +9,19 @@ namespace graphtap::gpu {
 // The test device's memory. Not thread-safe.
 class CheckedMemory {
  public:
-  // Thrown by At.
+  // At() throws this for an access that a GPU would get wrong.
   struct Fault {
     std::string what;
   };
 
-  // Who uses memory, and what is sure to be over by then. Times are from Tick().
+  // Says which command uses memory, and what is sure to be over by then. Times are from Tick().
   struct User {
     int64_t stream = 0;
     bool on_side_stream = false;
     int64_t time = 0;
     int64_t started_at = 0;  // Other streams' work before this has been waited for.
-    int64_t forked_at = 0;   // For work aside: its own stream's work before this comes first.
+    // On the side stream, the main stream's work before this time comes first.
+    int64_t forked_at = 0;
   };
 
   absl::StatusOr<Address> Allocate(uint64_t bytes);
@@ -29,7 +30,7 @@ class CheckedMemory {
   int64_t Tick() { return ++clock_; }
   void set_user(const User& user) { user_ = user; }
 
-  // Where those bytes are on the host.
+  // Returns where those bytes are on the host.
   char* At(Address address, uint64_t bytes, bool will_write);
 
   float Load(const Array& array, int64_t index);

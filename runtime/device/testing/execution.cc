@@ -8,8 +8,9 @@
 namespace graphtap::gpu {
 namespace {
 
-// Thirty-two threads on one. A thread that shares a value needs the others' values first, so all
-// are run again for each Share, and only the run that knows every result may store.
+// Simulates the threads of a warp on one thread. A thread that calls AllReduce() needs the others'
+// values first, so all are run again for each such call, and only the run that knows every result
+// may store.
 class SimulatedThreads {
  public:
   SimulatedThreads(CheckedMemory& memory, uint32_t size) : memory_(memory), size_(size) {}
@@ -68,7 +69,7 @@ std::vector<float> LoadAll(CheckedMemory& memory, const Array& array, int64_t co
   return values;
 }
 
-// op(X) of one matrix of the batch, packed in column-major order.
+// Returns op(X) of one matrix of the batch, packed in column-major order.
 std::vector<float> LoadOperand(CheckedMemory& memory, const Array& array,
                                const Gemm::Operand& operand, int64_t matrix, int64_t rows,
                                int64_t columns) {
@@ -99,7 +100,7 @@ void Execute(const OwnCommand& command, CheckedMemory& memory) {
   const auto run = [&](const auto& work) {
     SimulatedThreads threads(memory, UsesWarps(work) ? kWarpSize : 1);
     Demand(CountItems(work) > 0, "a grid must not be empty");
-    // Backwards, so that an item that counts on the ones before it goes wrong.
+    // The items run backwards, so that one that counts on those before it goes wrong.
     for (uint32_t item = CountItems(work); item-- > 0;) threads.Run(work, item);
   };
   std::visit(run, command);

@@ -1,4 +1,4 @@
-// What the test device does for each command. Each may throw a CheckedMemory::Fault.
+// Declares what the test device does for each command. Each may throw a CheckedMemory::Fault.
 #pragma once
 
 #include "runtime/device/testing/checked_memory.h"

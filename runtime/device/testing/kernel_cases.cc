@@ -14,7 +14,7 @@ using Attrs = std::map<std::string, AttrValue>;
 using List = std::vector<int64_t>;
 using Names = std::vector<std::string>;
 
-// Other values in each call.
+// Returns random values, which differ in each call.
 Tensor Any(const Shape& shape, float low = -2, float high = 2) {
   static std::mt19937 random(2015);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   Tensor tensor = Tensor::Allocate(DType::kFloat, shape).value();

@@ -10,7 +10,7 @@ struct KernelCase {
   std::string op;
   std::vector<Tensor> inputs;
   std::map<std::string, AttrValue> attrs;
-  int variables = 0;  // So many of the first inputs are the values of variables.
+  int variables = 0;  // This many of the first inputs are the values of variables.
 };
 
 std::vector<KernelCase> ListKernelCases();

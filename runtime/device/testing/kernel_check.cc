@@ -89,7 +89,7 @@ class CaseRunner {
     return absl::OkStatus();
   }
 
-  // The outputs, and then the variables.
+  // Returns the outputs, and then the variables.
   absl::StatusOr<Tensors> Run(const Tensors& inputs, Profiler* profiler = nullptr) const {
     ASSIGN_OR_RETURN(const Tensors feeds, WithFloatsAs(inputs, DType::kFloat, dtype_));
     if (init_ != nullptr) RETURN_IF_ERROR(init_->Run(feeds).status());
@@ -108,7 +108,7 @@ class CaseRunner {
   std::unique_ptr<Plan> step_;
 };
 
-// Sees to it that the CPU is not compared with itself.
+// Notes whether the op ran on the device, so that the CPU is not compared with itself.
 class DeviceUseProfiler final : public Profiler {
  public:
   explicit DeviceUseProfiler(absl::string_view op)
@@ -127,7 +127,7 @@ class DeviceUseProfiler final : public Profiler {
 
  private:
   const absl::string_view op_;
-  bool has_run_;  // Those three only hand memory on.
+  bool has_run_;  // This starts true for the three ops that only hand memory on.
   bool has_left_ = false;
 };
 

@@ -4,7 +4,7 @@
 
 namespace graphtap::gpu {
 
-// "MatMul half [5,7] [7,3]"
+// Returns text such as "MatMul half [5,7] [7,3]".
 std::string DescribeCase(const KernelCase& kernel_case, DType dtype);
 
 // Runs the case on the GPU and on the CPU, with its floats as `dtype`: as it is, and then with NaN

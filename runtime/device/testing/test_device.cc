@@ -97,7 +97,7 @@ class TestStream final : public Stream {
     mprotect(staging_ + offset - into_page, into_page + bytes, protection);
   }
 
-  // Commands aside run as late as they may, which is when a missing dependency shows.
+  // Commands on the side stream run as late as they may, which is when a missing dependency shows.
   void Run(const Started& started) ABSL_EXCLUSIVE_LOCKS_REQUIRED(machine_.mutex) {
     for (const auto& [offset, bytes] : started.sources) {
       if (absl::string_view(staging_ + offset, bytes.size()) != bytes) {

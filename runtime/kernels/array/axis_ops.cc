@@ -157,7 +157,7 @@ absl::Status BroadcastArgs(KernelContext& context) {
   return SetIndices(context, 0, {std::ssize(*shape)}, *shape);
 }
 
-// The axes along which the gradient of each side must be summed.
+// Finds the axes along which the gradient of each side must be summed.
 absl::Status BroadcastGradientArgs(KernelContext& context) {
   ASSIGN_OR_RETURN(const Shape x, ReadVector(context.input(0), "s0"));
   ASSIGN_OR_RETURN(const Shape y, ReadVector(context.input(1), "s1"));

@@ -1,4 +1,4 @@
-// Merging rows into a tensor, as scatters and segment reductions do.
+// Merges rows into a tensor, as scatters and segment reductions do.
 #pragma once
 
 #include "runtime/kernels/binary.h"
@@ -19,7 +19,7 @@ class Combiner {
  private:
   explicit Combiner(BinaryLoop loop) : loop_(loop) {}
 
-  BinaryLoop loop_;  // Null to assign.
+  BinaryLoop loop_;  // This is null for kAssign.
 };
 
 }  // namespace graphtap

@@ -1,4 +1,5 @@
-// Shapes and indices that a graph supplies, and that may therefore be anything.
+// Reads and checks the shapes and indices that a graph supplies, and that may therefore be
+// anything.
 #pragma once
 
 #include "runtime/kernels/indices.h"
@@ -21,16 +22,16 @@ class Indices {
   const int64_t* end() const { return begin() + size(); }
   int64_t operator[](int64_t position) const { return begin()[position]; }
 
-  // Only for what Zeros made: what was read may be shared.
+  // Use this only on what Zeros() made, because what Read() returns may be shared.
   int64_t* mutable_data() { return reinterpret_cast<int64_t*>(tensor_.mutable_data()); }
 
-  // The largest value, or -1 if there is none above that.
+  // Returns the largest value, or -1 if there is none above that.
   int64_t Max() const;
 
-  // "[1,0]" for the fourth element of a matrix with three columns, and "" in a scalar.
+  // Returns "[1,0]" for the fourth element of a matrix with three columns, and "" in a scalar.
   std::string PositionText(int64_t position) const;
 
-  // "WHAT[1] = 3 is not in [0, 3)".
+  // Fails, unless all are from 0 to below `limit`, with "WHAT[1] = 3 is not in [0, 3)".
   absl::Status CheckAllBelow(int64_t limit, absl::string_view what) const;
 
  private:
@@ -42,30 +43,30 @@ class Indices {
 // Sets an output of any integer dtype.
 absl::Status SetIndices(KernelContext& context, int output, const Indices& indices);
 
-// A short 1-dimensional tensor. `what` names it in the error.
+// Reads a short 1-dimensional tensor. `what` names it in the error.
 absl::StatusOr<Shape> ReadVector(const Tensor& tensor, absl::string_view what);
 
-// A 0-dimensional tensor that is not negative.
+// Reads a 0-dimensional tensor that is not negative.
 absl::StatusOr<int64_t> ReadCount(const Tensor& tensor, absl::string_view what);
 
 // Both fail on overflow.
 absl::StatusOr<int64_t> AddSizes(int64_t a, int64_t b);
 absl::StatusOr<int64_t> MultiplySizes(int64_t a, int64_t b);
 
-// shape[begin, end), cut short where the shape is.
+// Returns shape[begin, end), cut short where the shape is.
 Shape Dims(const Shape& shape, size_t begin, size_t end = kMaxRank);
 Shape Joined(Shape first, const Shape& second);
 
 // Moves an index on in row-major order, and from the last back to the first.
 void Advance(Shape& index, const Shape& shape);
 
-// "[1, 2]", as TensorFlow quotes an index.
+// Returns text such as "[1, 2]", as TensorFlow quotes an index.
 std::string IndexText(std::span<const int64_t> index);
 
-// "WHAT must be at least 2-dimensional, not [3]".
+// Fails, if the tensor's rank is lower, with "WHAT must be at least 2-dimensional, not [3]".
 absl::Status CheckMinRank(const Tensor& tensor, int rank, absl::string_view what);
 
-// That `data` has one row for each element of `ids`, which `what` names.
+// Checks that `data` has one row for each element of `ids`, which `what` names.
 absl::Status CheckStartsWith(const Tensor& data, const Shape& ids, absl::string_view what);
 
 }  // namespace graphtap

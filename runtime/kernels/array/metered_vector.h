@@ -32,7 +32,8 @@ class MeteredVector {
   static constexpr int64_t kItemBytes = sizeof(T);
 
   std::vector<T> items_;
-  Tensor meter_;  // As large as the items, and never touched.
+  // This is as large as the items, to count against the limit, and is never touched.
+  Tensor meter_;
 };
 
 }  // namespace graphtap

@@ -8,13 +8,14 @@
 
 namespace graphtap {
 
-// The result of one operation in T, which for a 16-bit float must be rounded.
+// Returns the result of one operation in T, which for a 16-bit float must be rounded.
 template <typename T>
 Widened<T> Rounded(Widened<T> value) {
   return Widen(static_cast<T>(value));
 }
 
-// How many steps of `delta` lie in [start, limit). None if `delta` leads away from `limit`.
+// Returns how many steps of `delta` lie in [start, limit), which is 0 if `delta` leads away from
+// `limit`.
 template <typename T>
 absl::StatusOr<int64_t> CountSteps(Widened<T> start, Widened<T> limit, Widened<T> delta) {
   if (delta == 0) return InvalidArgument("Requires delta != 0");

@@ -32,10 +32,10 @@ class Keys {
     return OfNumbers(tensor);
   }
 
-  // Ordered as the numbers are, with NaN last.
+  // Returns keys that are ordered as the numbers are, with NaN last.
   const uint64_t* ranks() const { return keys_.values<uint64_t>().data(); }
 
-  // Equal where the elements are, but for NaN.
+  // Returns bytes that are equal where the elements are, except for NaN.
   absl::string_view identity(int64_t i) const {
     if (keys_.dtype() == DType::kString) return keys_.values<std::string>()[i];
     return {keys_.data() + i * sizeof(uint64_t), sizeof(uint64_t)};
@@ -84,7 +84,7 @@ absl::Status Where(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// The first `count` of `all`.
+// Returns the first `count` of `all`.
 absl::StatusOr<Indices> Leading(const Indices& all, int64_t count) {
   ASSIGN_OR_RETURN(const Tensor leading, SlicedAlong(all.tensor(), 0, 0, count));
   return Indices::Read(leading);
@@ -132,7 +132,7 @@ absl::Status ListDiff(KernelContext& context) {
   return SetIndices(context, 1, kept);
 }
 
-// Always sorted, which is one of the orders that `sorted=false` allows.
+// The result is always sorted, which is one of the orders that `sorted=false` allows.
 absl::Status TopK(KernelContext& context) {
   const Tensor& input = context.input(0);
   ASSIGN_OR_RETURN(const int64_t k, ReadCount(context.input(1), "k"));

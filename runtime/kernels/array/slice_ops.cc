@@ -99,7 +99,7 @@ class Block {
   View view_;
 };
 
-// From inputs 1 to 3.
+// Reads the subscript from inputs 1 to 3.
 absl::StatusOr<Block> ReadSubscript(const KernelContext& context, const Masks& masks,
                                     const Shape& whole) {
   ASSIGN_OR_RETURN(const Shape begin, ReadVector(context.input(1), "begin"));

@@ -11,12 +11,12 @@ struct Slices {
 
   static absl::StatusOr<Slices> Find(const Tensor& given, const Shape& whole);
 
-  // `what` comes before the shape in the error.
+  // Fails if an index is out of range. `what` comes before the shape in the error.
   absl::Status CheckAllExist(absl::string_view what, const Shape& whole) const;
 
   Indices indices;
-  Indices rows;  // Which slice each vector names, or kNowhere.
-  Shape shape;   // Of one slice.
+  Indices rows;  // This has the slice that each vector names, or kNowhere.
+  Shape shape;   // This is the shape of one slice.
 };
 
 absl::StatusOr<bool> IgnoresBadIndices(const Node& node);

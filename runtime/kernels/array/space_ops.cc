@@ -130,7 +130,7 @@ KernelFactory DepthKernel(absl::StatusOr<Tensor> (*rearrange)(const Tensor&, int
   };
 }
 
-// How a window moves along the height or the width.
+// Says how a window moves along the height or the width.
 struct PatchAxis {
   int64_t size;
   int64_t stride;

@@ -33,7 +33,7 @@ absl::Status Merge(KernelContext& context) {
 }  // namespace
 
 void RegisterFlowOps(Registry& registry) {
-  // Each has a twin that carries a reference.
+  // Each of these ops has a twin that carries a reference.
   using enum OpDef::Flow;
   const auto add = [&](const char* signature, OpDef::Flow flow,
                        absl::Status (*compute)(KernelContext&)) {

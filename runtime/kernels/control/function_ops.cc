@@ -77,7 +77,7 @@ KernelOr CreateWhile(const KernelSetup& setup) {
 }  // namespace
 
 void RegisterFunctionOps(Registry& registry) {
-  // None is pure, whatever its name says: only its functions' ops can tell.
+  // None of these ops is pure, whatever its name says, because that depends on its functions' ops.
   const auto add = [&](const char* prefix, const char* signature, const KernelFactory& factory) {
     registry.Add(StatefulOp(signature), factory);
     registry.Add(StatefulOp(absl::StrCat(prefix, signature)), factory);

@@ -42,7 +42,7 @@ struct Sample {
     return {extent.Clamp(whole), extent.Clamp(std::ceil(position)), position - whole};
   }
 
-  int64_t before = -1;  // Negative outside the image.
+  int64_t before = -1;  // This is negative outside the image.
   int64_t after = -1;
   float fraction = 0;
 };

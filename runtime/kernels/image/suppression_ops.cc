@@ -13,7 +13,7 @@ namespace graphtap {
 namespace {
 
 struct Box {
-  // From two opposite corners.
+  // Makes a box from two opposite corners.
   static Box Of(const float* corners) {
     const auto [top, bottom] = std::minmax(corners[0], corners[2]);
     const auto [left, right] = std::minmax(corners[1], corners[3]);
@@ -38,8 +38,8 @@ float IntersectionOverUnion(const Box& a, const Box& b) {
 struct Candidate {
   const float* corners = nullptr;
   float score = 0;
-  int64_t index = 0;     // Among the scores.
-  int64_t compared = 0;  // How many of the chosen boxes its score allows for.
+  int64_t index = 0;     // This is its place among the scores.
+  int64_t compared = 0;  // Its score allows for this many of the chosen boxes.
 };
 
 bool IsWorse(const Candidate& a, const Candidate& b) {
@@ -99,7 +99,8 @@ absl::Status Choose(const KernelContext& context, const Rules& rules, int64_t co
   return absl::OkStatus();
 }
 
-// From input 2 and those from `first_threshold` on, as far as the op has them.
+// Reads the rules from input 2 and from the inputs from `first_threshold` on, as far as the op has
+// them.
 absl::StatusOr<Rules> ReadRules(const KernelContext& context, int first_threshold) {
   Rules rules;
   ASSIGN_OR_RETURN(rules.max_count, ReadCount(context.input(2), "max_output_size"));
@@ -144,7 +145,7 @@ absl::Status Suppress(KernelContext& context, bool pads) {
 
 absl::Status SuppressWithoutPadding(KernelContext& context) { return Suppress(context, false); }
 
-// The boxes of one image, chosen class by class, and then put in order.
+// Returns the boxes of one image, chosen class by class, and then put in order.
 absl::StatusOr<Candidates> ChooseInImage(const KernelContext& context, const Rules& rules,
                                          int64_t image) {
   const Tensor& boxes = context.input(0);

@@ -6,7 +6,7 @@
 namespace graphtap {
 namespace {
 
-// Null if that element of a variant tensor is something else.
+// Returns null if that element of a variant tensor is something else.
 const Container* ContainerAt(const Tensor& tensor, int64_t position) {
   return dynamic_cast<const Container*>(tensor.values<Handle>()[position].get());
 }

@@ -1,4 +1,4 @@
-// What lists, optionals and tensor arrays have in common.
+// Holds what lists, optionals and tensor arrays have in common.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -14,10 +14,10 @@ inline constexpr int kMaxNesting = 32;
 // The value of a variant that holds tensors.
 class Container : public Object {
  public:
-  // One like it, with each tensor zeroed.
+  // Returns a container like this one, with each tensor zeroed.
   virtual absl::StatusOr<Handle> ZeroedCopy() const = 0;
 
-  // One like both, with the sums of their tensors.
+  // Returns a container with the sums of this one's tensors and the other's.
   virtual absl::StatusOr<Handle> Plus(const Container& other) const = 0;
 
  protected:
@@ -28,16 +28,16 @@ class Container : public Object {
   int depth_ = 1;
 };
 
-// Zeros of the same dtype and shape. Containers keep their structure.
+// Returns zeros of the same dtype and shape. Containers keep their structure.
 absl::StatusOr<Tensor> Zeroed(const Tensor& tensor);
 
-// The sum of two tensors of one dtype and shape, which may hold containers.
+// Returns the sum of two tensors of one dtype and shape, which may hold containers.
 absl::StatusOr<Tensor> Summed(const Tensor& a, const Tensor& b);
 
 // Sets a variant or resource output to a scalar.
 absl::Status SetHandle(KernelContext& context, int output, Handle object);
 
-// What both say about a shape. Fails if they disagree.
+// Returns all that the two say about one shape. Fails if they disagree.
 absl::StatusOr<PartialShape> Merged(PartialShape a, const PartialShape& b);
 
 bool IsFullyDefined(const PartialShape& shape);

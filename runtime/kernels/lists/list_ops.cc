@@ -29,7 +29,7 @@ absl::StatusOr<TensorList*> NewList(KernelContext& context, DType dtype, int sha
   return list.get();
 }
 
-// Input 0, which must hold elements of that dtype.
+// Returns the list of input 0, which must hold elements of that dtype.
 absl::StatusOr<TensorList*> InputList(const KernelContext& context, DType dtype) {
   ASSIGN_OR_RETURN(TensorList* const list, context.input_object<TensorList>(0));
   if (list->dtype() == dtype) return list;
@@ -60,8 +60,8 @@ absl::Status CheckIndex(const TensorList& list, int64_t index, absl::string_view
                          " elements.");
 }
 
-// The shape that `count` items share, from all that is known of it. Items that were never set are
-// zeros of this shape.
+// Returns the shape that `count` items share, from all that is known of it. Items that were never
+// set are zeros of this shape.
 absl::StatusOr<Shape> CommonShape(const TensorList& list, const Tensor& hint, int64_t count,
                                   absl::FunctionRef<const Tensor&(int64_t)> item) {
   ASSIGN_OR_RETURN(PartialShape shape, ReadElementShape(hint));
@@ -215,7 +215,7 @@ absl::Status Split(KernelContext& context) {
                    [&](int64_t i, Tensor piece) { return list->Set(i, std::move(piece)); });
 }
 
-// What the items' shapes share after their first axis.
+// Returns what the items' shapes share after their first axis.
 absl::StatusOr<Shape> CommonRowShape(const TensorList& list, const PartialShape& hint) {
   PartialShape row;
   RETURN_IF_ERROR(MergeRowShape(hint, row));
@@ -230,7 +230,7 @@ absl::StatusOr<Shape> CommonRowShape(const TensorList& list, const PartialShape&
       row.ToString());
 }
 
-// How many rows an item that was never set stands for, or -1 if the list does not say.
+// Returns how many rows an item that was never set stands for, or -1 if the list does not say.
 int64_t UsualLength(const TensorList& list, const PartialShape& hint) {
   for (const PartialShape& shape : {list.element_shape(), hint}) {
     if (shape.dims && shape.dims->front() != -1) return shape.dims->front();

@@ -11,7 +11,7 @@ class Optional final : public Container {
  public:
   static constexpr absl::string_view kKind = "optional";
 
-  // Empty if there is no value.
+  // Returns the optional's tensors, of which there are none if it has no value.
   const std::vector<Tensor>& components() const { return components_; }
 
   absl::Status Append(Tensor component) {

@@ -34,10 +34,11 @@ class TensorArray final : public Object {
 
   absl::Status Write(int64_t index, const Tensor& value) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // An element that was never written is zeros, if its shape is known.
+  // Returns an element. One that was never written is zeros, if its shape is known.
   absl::StatusOr<Tensor> Read(int64_t index) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // The same array for each `source`. This one can no longer grow.
+  // Returns the array of gradients, which is the same each time for one `source`. After that, this
+  // array cannot grow.
   absl::StatusOr<Handle> Gradient(const std::string& source) ABSL_LOCKS_EXCLUDED(mutex_);
 
   void Close() ABSL_LOCKS_EXCLUDED(mutex_);
@@ -45,7 +46,7 @@ class TensorArray final : public Object {
  private:
   struct Element {
     Tensor value;
-    std::optional<Shape> shape;  // Outlasts the value, for the gradient's sake.
+    std::optional<Shape> shape;  // The shape outlasts the value, because the gradient needs it.
     bool was_read = false;
   };
 

@@ -13,7 +13,7 @@ absl::Status SetFlow(KernelContext& context, int output = 0) {
   return context.SetOutput(output, Tensor::Scalar(0.0F));
 }
 
-// Input 0, which must hold elements of that dtype.
+// Returns the array of input 0, which must hold elements of that dtype.
 absl::StatusOr<TensorArray*> InputArray(const KernelContext& context, DType dtype) {
   ASSIGN_OR_RETURN(TensorArray* const array, context.input_object<TensorArray>(0));
   if (array->dtype() == dtype) return array;
@@ -90,7 +90,7 @@ absl::Status SplitArray(KernelContext& context) {
                          context.input(2).size(), ")");
 }
 
-// Output 0 for when there are no elements to take its shape from.
+// Sets output 0 when there are no elements to take its shape from.
 absl::Status SetNoRows(KernelContext& context, const PartialShape& row) {
   if (IsFullyDefined(row)) return context.AllocateOutput(0, Joined({0}, *row.dims)).status();
   return absl::UnimplementedError(absl::StrCat("TensorArray has size zero, but element shape ",

@@ -18,7 +18,7 @@ class TensorList final : public Container {
   const PartialShape& element_shape() const { return element_shape_; }
   int64_t size() const { return items_.size(); }
 
-  // Holds nothing if it was never set.
+  // Returns an item, which holds nothing if it was never set.
   const Tensor& operator[](int64_t index) const { return items_[index]; }
 
   absl::Status Resize(int64_t size) { return items_.Resize(size); }

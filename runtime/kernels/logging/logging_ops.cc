@@ -1,4 +1,4 @@
-// The ops through which a graph speaks. Their texts are TensorFlow's, byte for byte.
+// The ops that print and assert. Their texts are TensorFlow's, byte for byte.
 
 #include <atomic>
 #include <cmath>
@@ -78,7 +78,7 @@ KernelOr CreatePrintV2(const KernelSetup& setup) {
     }
     const std::string& text = input.values<std::string>()[0];
     context.Print(stream, text, end);
-    // Opened each time, so that logrotate can move the file.
+    // The file is opened each time, so that logrotate can move it.
     return path ? WriteFile(LocalFileSystem(), *path, text + end, WriteMode::kAppend)
                 : absl::OkStatus();
   });
@@ -120,7 +120,7 @@ KernelOr CreateAssert(const KernelSetup& setup) {
   });
 }
 
-// "Inf", "NaN", "Inf and NaN", or "" if all is well.
+// Returns "Inf", "NaN", "Inf and NaN", or "" if all the values are finite.
 template <typename T>
 absl::string_view FindNonFinite(const Tensor& tensor) {
   bool has_inf = false;

@@ -14,7 +14,8 @@ KernelOr CreateEquality(const KernelSetup& setup) {
     if (is_strict || BroadcastShape(context.input(0).shape(), context.input(1).shape())) {
       return ComputeBinary(loop, context);
     }
-    context.set_output(0, Tensor::Scalar(Op()(0, 1)));  // What it says of things that differ.
+    // Tensors whose shapes do not match count as different.
+    context.set_output(0, Tensor::Scalar(Op()(0, 1)));
     return absl::OkStatus();
   });
 }

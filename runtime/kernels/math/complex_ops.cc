@@ -16,7 +16,8 @@ namespace {
 using Complex = std::complex<double>;
 
 constexpr int64_t kMaxFftLength = 1 << 24;
-constexpr int64_t kMaxFftFactor = 1 << 13;  // Each costs its square.
+// A prime factor of the length costs time as its square.
+constexpr int64_t kMaxFftFactor = 1 << 13;
 
 absl::Status Store(KernelContext& context, const Tensor& wide) {
   return context.SetOutput(0, CastTo(wide, context.node().outputs[0].dtype));
@@ -57,7 +58,8 @@ absl::Status CheckLength(int64_t length) {
              : InvalidArgument("fft_length ", length, " has a prime factor over ", kMaxFftFactor);
 }
 
-// Along the last axis. The spectrum of a real signal is given or kept only up to its middle.
+// Transforms along the last axis. The spectrum of a real signal is given or kept only up to its
+// middle.
 template <bool kIsInverse, bool kIsReal>
 absl::Status Transform(KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor x, CastTo(context.input(0), DType::kComplex128));
@@ -82,7 +84,7 @@ absl::Status Transform(KernelContext& context) {
     std::copy_n(&x.values<Complex>()[row * x.dim(-1)], read, line.begin());
     for (int64_t k = read; k < length; ++k) line[k] = std::conj(line[length - k]);
     if (length == 1) {
-      result = line;  // Eigen cannot do this one.
+      result = line;  // Eigen cannot transform a line of this length.
     } else if (kIsInverse) {
       fft.inv(result.data(), line.data(), length);
     } else {

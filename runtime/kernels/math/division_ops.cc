@@ -7,7 +7,7 @@
 namespace graphtap {
 namespace {
 
-// It has the dividend's sign.
+// This remainder has the dividend's sign.
 struct TruncateMod {
   template <typename T>
   T operator()(T a, T b) const {
@@ -19,7 +19,7 @@ struct TruncateMod {
   }
 };
 
-// It has the divisor's sign.
+// This remainder has the divisor's sign.
 struct FloorMod {
   template <typename T>
   T operator()(T a, T b) const {

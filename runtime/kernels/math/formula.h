@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// The reduced axes stay, with size 1.
+// Both reduce over `axes`, and keep those with size 1.
 absl::StatusOr<Tensor> SumOver(const Tensor& tensor, const Shape& axes);
 absl::StatusOr<Tensor> MeanOver(const Tensor& tensor, const Shape& axes);
 
@@ -42,7 +42,7 @@ class Formula {
   absl::StatusOr<Tensor> value_;
 };
 
-// Float for a short float, and otherwise the dtype itself.
+// Returns float for a short float, and otherwise the dtype itself.
 DType WidenedDType(DType dtype);
 
 }  // namespace graphtap

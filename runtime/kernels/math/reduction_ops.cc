@@ -13,7 +13,8 @@
 namespace graphtap {
 namespace {
 
-// Long sums of floats stay accurate, and a mean of small integers does not overflow.
+// Totals are kept in a wider type, so that long sums of floats stay accurate, and a mean of small
+// integers does not overflow.
 template <typename T>
 using Total = std::conditional_t<std::is_integral_v<T>,
                                  std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>,

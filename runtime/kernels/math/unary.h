@@ -22,7 +22,7 @@ void ApplyUnary(const Tensor& x, Tensor& out, int64_t begin, int64_t end) {
 // Floats go through `map` if it has a kind. Otherwise a null `loop` is an error.
 KernelOr MakeUnaryKernel(UnaryLoop loop, FloatMap map, DType dtype);
 
-// `Op` takes a widened element, and returns one or a bool.
+// Returns the factory for a unary op. `Op` takes a widened element, and returns one or a bool.
 template <typename Op, typename... T>
 KernelFactory Unary(Types<T...> types, Op /*op*/, FloatMap::Kind for_floats = FloatMap::kNone) {
   return [=](const KernelSetup& setup) {

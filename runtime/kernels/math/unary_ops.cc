@@ -26,7 +26,7 @@ T Sign(T x) {
   }
 }
 
-// Halves go to the even side.
+// A value halfway between two integers rounds to the even one.
 template <typename T>
 T Round(T x) {
   return std::is_integral_v<T> ? x : static_cast<T>(std::nearbyint(x));

@@ -53,7 +53,8 @@ struct Term {
     return sizes;
   }
 
-  // How the labels `order` move through the tensor. One that it has twice goes down the diagonal.
+  // Returns how the labels `order` move through the tensor. One that it has twice goes down the
+  // diagonal.
   View Along(const Labels& order) const {
     const View whole = RowMajor(tensor.shape());
     View view{0, Shape(order.size())};

@@ -14,7 +14,7 @@ namespace {
 
 Shape BatchOf(const Tensor& tensor) { return {tensor.shape().begin(), tensor.shape().end() - 2}; }
 
-// Which matrix of each side goes into each matrix of the result.
+// Returns which matrix of each side goes into each matrix of the result.
 absl::StatusOr<Tensor> PairUp(const Shape& left, const Shape& right) {
   const Shape batch = *BroadcastShape(left, right);
   ASSIGN_OR_RETURN(Tensor pairs, Tensor::Allocate(DType::kInt64, {Product(batch), 2}));

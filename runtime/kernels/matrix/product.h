@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// The dtype that products of `dtype` are computed in. Narrow integers wrap as int64 does.
+// Returns the dtype that products of `dtype` are computed in. Narrow integers wrap as int64 does.
 absl::StatusOr<DType> ProductDType(DType dtype);
 
 // One node's products. Thread-safe.
@@ -16,10 +16,12 @@ class MatrixProduct {
   MatrixProduct(bool transpose_right, bool right_is_constant)
       : transpose_right_(transpose_right), packed_(right_is_constant) {}
 
-  // Both have rank 2 or more, and their leading sizes broadcast.
+  // Returns the shape of the product. Both tensors have rank 2 or more, and their leading sizes
+  // broadcast.
   absl::StatusOr<Shape> ResultShape(const Tensor& left, const Tensor& right) const;
 
-  // All three have a ProductDType. `out` has as many elements as ResultShape says.
+  // Fills `out`. All three tensors have a ProductDType. `out` has as many elements as ResultShape
+  // says.
   absl::Status Multiply(const Tensor& left, const Tensor& right, const Epilogue& epilogue,
                         Tensor& out, const KernelContext& context) const;
 

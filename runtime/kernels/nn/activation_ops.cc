@@ -33,7 +33,8 @@ T Conjugate(T x) {
   }
 }
 
-// The first input where the last is positive, and alpha times it elsewhere.
+// Makes a kernel that gives the first input where the last is positive, and alpha times it
+// elsewhere.
 KernelOr CreateLeaky(const KernelSetup& setup) {
   const DType dtype = setup.node.input_dtypes[0];
   const float alpha = setup.node.Get<float>("alpha");

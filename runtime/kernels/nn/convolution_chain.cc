@@ -26,8 +26,8 @@ struct ChainedLayer : ChainLink {
   Convolution convolution{Unknown::kOutput, /*filter_is_constant=*/true};
 };
 
-// Whether `from` should hand its rows straight to `to`. That pays if the image between them would
-// crowd the cache, and rows are long enough to be worth reading the weights for.
+// Returns whether `from` should hand its rows straight to `to`. That pays if the image between them
+// would crowd the cache, and rows are long enough to be worth reading the weights for.
 bool ShouldPipe(const Window& from, const Window& to) {
   constexpr int64_t kLargeImage = 100'000;
   constexpr int64_t kLongRow = 14;

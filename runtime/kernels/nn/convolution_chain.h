@@ -10,14 +10,14 @@ namespace graphtap {
 struct ChainLink {
   const Node* node = nullptr;  // It must outlive the kernel.
   bool is_depthwise = false;
-  Tensor filter;  // Of rank 4, finite, and not empty.
-  Tensor scale;   // One for each output channel if there is a bias, or nothing.
-  Tensor bias;    // One for each output channel, or nothing.
+  Tensor filter;  // The filter has rank 4, is finite, and is not empty.
+  Tensor scale;   // If there is a bias, this may have a factor for each output channel.
+  Tensor bias;    // This has a value for each output channel, or holds nothing.
   FloatMap activation;
 };
 
-// The kernel's node is the last link's with the first link's input. Its tail is done in place of
-// that link's bias and activation.
+// Makes the kernel for a chain. Its node is the last link's, with the first link's input. That
+// node's post-ops are done in place of the last link's bias and activation.
 KernelOr CreateConvolutionChain(std::span<const ChainLink> links, const KernelSetup& setup);
 
 }  // namespace graphtap

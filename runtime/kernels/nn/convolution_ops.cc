@@ -60,7 +60,7 @@ class ConvolutionKernel final : public Kernel {
     return Tensor::Allocate(dtype_, shape);
   }
 
-  // Two sizes are the height and the width.
+  // Allocates the input's gradient. If only two sizes are given, they are the height and the width.
   absl::StatusOr<Tensor> BlankInput(const KernelContext& context) const {
     if (form_.rank != 2 || context.input(0).size() != 2 || context.input(1).rank() != 4 ||
         context.input(2).rank() != 4) {

@@ -24,7 +24,8 @@ std::vector<float> ScalesOf(const Int8Layer& layer) {
   return scales;
 }
 
-// Bytes, or if there is a NaN the floats that they would stand for, with that NaN among them.
+// Returns the floats as bytes. If there is a NaN, it returns the floats that those bytes would
+// stand for, with that NaN among them.
 absl::StatusOr<Tensor> Quantized(const Tensor& floats, Int8Scale scale, int threads) {
   const bool is_signed = scale.dtype == DType::kInt8;
   const float* const from = floats.values<float>().data();
@@ -81,7 +82,7 @@ class Int8Kernel final : public Kernel {
   }
 
  private:
-  // oneDNN adds the bias before it scales. Empty if it is given none to add.
+  // oneDNN adds the bias before it scales. Returns an empty value if it is given none to add.
   absl::StatusOr<Tensor> BiasInLevels(const Epilogue& epilogue) const {
     const bool has_bias = epilogue.bias != nullptr && epilogue.scale == nullptr;
     ASSIGN_OR_RETURN(Tensor bias,

@@ -18,15 +18,15 @@ struct Int8Scale {
 struct Int8Layer {
   bool is_convolution = true;
   Int8Scale input;
-  Int8Scale output;          // If not floats, the node's tail is at most a bias and a Relu.
-  Tensor weights;            // With the output channels last.
-  std::vector<float> steps;  // For each of those.
+  Int8Scale output;  // Unless this is floats, the node's post-ops are at most a bias and a Relu.
+  Tensor weights;    // The output channels are last.
+  std::vector<float> steps;  // Each output channel has a step.
 };
 
-// `setup` is the float layer's, with its attributes and its tail.
+// Makes the kernel for a layer. `setup` is the float layer's, with its attributes and post-ops.
 KernelOr CreateInt8Layer(const Int8Layer& layer, const KernelSetup& setup);
 
-// Rounds its first input for such a layer.
+// Makes a kernel that rounds its first input for such a layer.
 KernelOr CreateQuantizer(Int8Scale scale);
 
 }  // namespace graphtap

@@ -15,7 +15,7 @@
 namespace graphtap {
 namespace {
 
-// Where the channels lie in a tensor of rank 2 or more.
+// Says where the channels lie in a tensor of rank 2 or more.
 struct Channels {
   Channels(const Tensor& tensor, bool are_first) : vector_shape(tensor.rank(), 1) {
     const int axis = are_first ? 1 : tensor.rank() - 1;
@@ -26,7 +26,7 @@ struct Channels {
     }
   }
 
-  // So that it broadcasts against the tensor.
+  // Reshapes a vector so that it broadcasts against the tensor.
   absl::StatusOr<Tensor> Align(const Tensor& vector, absl::string_view name) const {
     if (vector.rank() == 1 && vector.size() == count) return vector.Reshaped(vector_shape);
     return InvalidArgument("Must provide as many ", name,

@@ -17,7 +17,7 @@
 namespace graphtap {
 namespace {
 
-// `image` with the lowest number of the dtype that it had in place of each NaN and -inf.
+// Returns `image` with the lowest number of its original dtype in place of each NaN and -inf.
 absl::StatusOr<Tensor> WithOnlyNumbers(const Tensor& image, DType dtype) {
   ASSIGN_OR_RETURN(Tensor result, Cloned(image));
   Dispatch(kFloatTypes, dtype, [&]<typename T>() {

@@ -22,7 +22,8 @@ void SoftmaxDoubles(std::span<const double> row, double* out, bool as_logarithm)
   });
 }
 
-// Along the last axis. The result is float or double, in the memory of `logits` if `may_reuse`.
+// Returns the softmax along the last axis, as float or double. It is in the memory of `logits` if
+// `may_reuse`.
 absl::StatusOr<Tensor> SoftmaxOf(const Tensor& logits, bool as_logarithm, bool may_reuse,
                                  const KernelContext& context) {
   if (!IsOneOf(kFloatTypes, logits.dtype())) return NoKernelFor(logits.dtype());

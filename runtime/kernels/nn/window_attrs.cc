@@ -8,7 +8,7 @@
 namespace graphtap {
 namespace {
 
-// So that no product of two of a window's figures overflows.
+// With this limit, no product of two of a window's figures overflows.
 constexpr int64_t kMaxFigure = std::numeric_limits<int32_t>::max();
 
 Shape Axes(int count) {

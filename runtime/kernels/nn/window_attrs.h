@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-// Whether the node's data_format has the channels before the height and width.
+// Returns whether the node's data_format has the channels before the height and width.
 absl::StatusOr<bool> HasChannelsFirst(const Node& node);
 
 class WindowAttrs {
@@ -15,17 +15,17 @@ class WindowAttrs {
   static absl::StatusOr<WindowAttrs> Create(const Node& node, int rank,
                                             std::span<const int64_t> strides);
 
-  // The spatial entries of a list that has one for each axis. The other two must be 1.
+  // Returns the spatial entries of a list that has one for each axis. The other two must be 1.
   absl::StatusOr<Shape> Spatial(std::span<const int64_t> values, absl::string_view name) const;
 
-  // `input` has its channels last. `sizes` are the window's.
+  // Returns how a window of `sizes` slides over `input`, which has its channels last.
   absl::StatusOr<Window> Slide(const Shape& input, std::span<const int64_t> sizes) const;
 
-  // The same for a convolution. `filter` has the rank of `input`.
+  // Does the same for a convolution. `filter` has the rank of `input`.
   absl::StatusOr<Window> SlideFilter(const Shape& input, const Tensor& filter,
                                      bool is_depthwise) const;
 
-  // Between the node's data_format and channels last. The first two check the rank.
+  // These convert between the node's data_format and channels last. The first two check the rank.
   absl::StatusOr<Shape> ToChannelsLast(Shape shape) const;
   absl::StatusOr<Tensor> ToChannelsLast(const Tensor& tensor) const;
   absl::StatusOr<Tensor> FromChannelsLast(const Tensor& tensor) const;
@@ -42,7 +42,7 @@ class WindowAttrs {
   std::array<WindowAxis, 3> axes_;
 };
 
-// With its channels last.
+// Returns the shape of the window's output, with its channels last.
 Shape OutputShape(const Window& window);
 
 }  // namespace graphtap

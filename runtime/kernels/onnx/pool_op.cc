@@ -43,7 +43,8 @@ class GeneralPool final : public Kernel {
     const bool is_max = kind_ == "MaxPool";
     const bool is_average = kind_ == "AveragePool";
     std::ranges::fill(y, is_max ? -HUGE_VAL : 0);
-    std::ranges::fill(winners, is_max ? -1 : 0);  // Of an average, these count the taps.
+    // For an average, these count the values under each window.
+    std::ranges::fill(winners, is_max ? -1 : 0);
     for (int64_t out = 0; out < output.size(); ++out) {
       RETURN_IF_ERROR(context.CheckNotStopped());
       window.ForEachPosition(out, out + 1, [&](int64_t /*out*/, int64_t in, int64_t /*position*/) {
@@ -114,7 +115,8 @@ class GeneralPool final : public Kernel {
     return window;
   }
 
-  // The taps on the input or its padding. Rounding up can leave some beyond both.
+  // Counts the window's positions that lie on the input or its padding. Rounding up can leave some
+  // beyond both.
   static int64_t CountPadded(const Window& window, int64_t out) {
     int64_t count = 1;
     for (int k = 2; k >= 0; out /= window.axes[k--].output) {

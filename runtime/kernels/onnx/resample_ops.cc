@@ -130,7 +130,7 @@ class Resizer {
   }
 
  private:
-  // In floats, as in ONNX Runtime, so that a place halfway between two rounds the same way.
+  // These are floats, as in ONNX Runtime, so that a place halfway between two rounds the same way.
   struct Axis {
     int index = 0;
     float in = 0;

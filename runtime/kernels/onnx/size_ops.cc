@@ -27,7 +27,7 @@ absl::StatusOr<int> OneAxis(const Shape& setting, int rank) {
   return ResolveAxis(setting[0], rank);
 }
 
-// None stands for the first `count`.
+// An empty list of axes stands for the first `count`.
 absl::StatusOr<Shape> SomeAxes(Shape axes, size_t count, int rank) {
   if (axes.empty() && count <= kMaxRank) axes = Counting(0, static_cast<int64_t>(count));
   if (axes.size() != count) return InvalidArgument(axes.size(), " axes are given for ", count);
@@ -136,7 +136,7 @@ absl::StatusOr<Lists> SliceBounds(const Shape& sizes, std::span<const Shape> set
   return bounds;
 }
 
-// The paddings, and before them where to cut and how much to keep.
+// Returns the paddings, and before them where to cut and how much to keep.
 absl::StatusOr<Lists> PadAmounts(const Shape& sizes, std::span<const Shape> settings) {
   const Shape& amounts = settings[0];
   const size_t count = settings[1].empty() ? sizes.size() : settings[1].size();

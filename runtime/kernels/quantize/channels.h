@@ -1,4 +1,4 @@
-// What the quantization ops share.
+// Holds what the quantization ops share.
 #pragma once
 
 #include "graphtap/runtime/kernel.h"
@@ -8,12 +8,12 @@ namespace graphtap {
 // The parts of a tensor that each have a range of their own.
 class Channels {
  public:
-  // One for each index along `axis`, or one in all if that is -1.
+  // Makes a channel for each index along `axis`, or one in all if that is -1.
   static absl::StatusOr<Channels> Along(const Shape& shape, int64_t axis);
 
   int64_t count() const { return count_; }
 
-  // That inputs 1 and 2, the ends of the ranges, have a value for each channel.
+  // Checks that inputs 1 and 2, the ends of the ranges, have a value for each channel.
   absl::Status CheckRanges(const KernelContext& context) const;
 
   // Calls `visit` with each element of one channel.
@@ -46,14 +46,14 @@ struct Levels {
   int64_t highest;
 };
 
-// The largest factor that takes `end` no further from zero than `level`.
+// Returns the largest factor that takes `end` no further from zero than `level`.
 template <typename T>
 T ScaleTo(int64_t level, T end) {
   const auto limit = static_cast<T>(level);
   return limit * end > 0 ? limit / end : std::numeric_limits<T>::max();
 }
 
-// Unlike std::clamp, defined for any range.
+// Clamps the value. Unlike std::clamp, this is defined even if `min` is above `max`.
 template <typename T>
 T Clip(T value, T min, T max) {
   return std::max(std::min(value, max), min);

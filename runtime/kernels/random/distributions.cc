@@ -15,7 +15,7 @@ namespace {
 
 constexpr Types<int32_t, int64_t, uint32_t, uint64_t> kWordTypes;
 
-// The low bits of a word or two, as the fraction of a T.
+// Returns the low bits of a word or two, as the fraction of a T.
 template <typename T>
 Widened<T> NextUniform(Philox& bits) {
   if constexpr (std::is_same_v<T, double>) {

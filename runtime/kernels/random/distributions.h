@@ -1,4 +1,4 @@
-// From random bits to tensors, with the values that TensorFlow gets from the same bits.
+// Turns random bits into tensors, with the values that TensorFlow gets from the same bits.
 #pragma once
 
 #include "graphtap/runtime/tensor.h"
@@ -16,10 +16,10 @@ absl::Status FillTruncatedNormal(Philox bits, Tensor& tensor);  // In (-2, 2).
 absl::Status FillAnyIntegers(Philox bits, Tensor& tensor);
 absl::Status FillIntegers(Philox bits, const Tensor& low, const Tensor& high, Tensor& tensor);
 
-// Takes one 32-bit word for each row but the last.
+// Returns the rows in a random order. Takes one 32-bit word for each row but the last.
 absl::StatusOr<Tensor> ShuffleRows(Philox bits, const Tensor& tensor);
 
-// For each row of a matrix of logits, `count` of its columns, as int64.
+// Draws, for each row of a matrix of logits, `count` of its columns, as int64.
 absl::StatusOr<Tensor> DrawClasses(Philox bits, const Tensor& logits, int64_t count);
 
 }  // namespace graphtap

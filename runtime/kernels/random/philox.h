@@ -17,7 +17,8 @@ class Philox {
 
   Philox(uint64_t key, Counter counter) : key_(key), counter_(counter) {}
 
-  // Where a stateless op starts. The seeds are scrambled, so that near ones are unrelated.
+  // Returns the stream with which a stateless op starts. The seeds are scrambled, so that near ones
+  // are unrelated.
   static Philox FromSeeds(uint64_t first, uint64_t second) {
     Philox scrambler(0x02461e293ec8f720, MakeCounter(first, second));
     const uint64_t key = scrambler.Next64();
@@ -27,7 +28,7 @@ class Philox {
   uint64_t key() const { return key_; }
   Counter counter() const { return counter_; }
 
-  // The stream that starts so many blocks later.
+  // Returns the stream that starts so many blocks later.
   Philox Skipping(uint64_t blocks) const { return {key_, counter_ + blocks}; }
 
   uint32_t Next32() {

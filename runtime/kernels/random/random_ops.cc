@@ -23,7 +23,7 @@ constexpr int32_t kAnyAlgorithm = 3;
 using Source = absl::FunctionRef<Philox(uint64_t blocks)>;
 using Draw = absl::Status (*)(KernelContext&, Source);
 
-// Output 0, of the shape that input 0 gives.
+// Allocates output 0, in the shape that input 0 gives.
 absl::StatusOr<Tensor*> AllocateSample(KernelContext& context) {
   RETURN_IF_ERROR(CheckRank(context.input(0), 1, "shape"));
   ASSIGN_OR_RETURN(Shape shape, ReadIndices(context.input(0)));
@@ -196,7 +196,7 @@ absl::Status ReadAndSkip(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Both versions of a stateless op that makes a tensor of a given shape.
+// Registers both versions of a stateless op that makes a tensor of a given shape.
 void AddStatelessSample(Registry& registry, absl::string_view name, Draw draw,
                         absl::string_view attrs, absl::string_view bounds = "") {
   AddStateless(registry,

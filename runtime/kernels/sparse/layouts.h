@@ -23,15 +23,15 @@ struct SparseLayout {
   Shape shape;
 };
 
-// Where an index into the first axes of a shape lies, in row-major order. It must be in bounds, and
-// the shape's elements countable.
+// Returns where an index into the first axes of a shape lies, in row-major order. It must be in
+// bounds, and the shape's elements countable.
 int64_t Position(std::span<const int64_t> index, const Shape& shape);
 
 // Row i of a ragged tensor holds values splits[i] to splits[i + 1]. Fails unless they cover exactly
 // `value_count` values, in order.
 absl::Status CheckRowSplits(const Indices& splits, int64_t value_count);
 
-// The row that holds a value.
+// Returns the row that holds a value.
 inline int64_t RowOf(const Indices& splits, int64_t value) {
   return std::ranges::upper_bound(splits, value) - splits.begin() - 1;
 }

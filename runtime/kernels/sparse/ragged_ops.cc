@@ -28,7 +28,7 @@ absl::Status CheckNested(const NestedSplits& nested, const Tensor& values) {
   return absl::OkStatus();
 }
 
-// From the first `count` inputs, which the values follow.
+// Reads the row splits from the first `count` inputs, which the values follow.
 absl::StatusOr<NestedSplits> ReadNested(const KernelContext& context, int count) {
   NestedSplits nested;
   for (int level = 0; level < count; ++level) {
@@ -39,7 +39,7 @@ absl::StatusOr<NestedSplits> ReadNested(const KernelContext& context, int count)
   return nested;
 }
 
-// The smallest dense shape that holds every value.
+// Returns the smallest dense shape that holds every value.
 Shape BoundingShape(const NestedSplits& nested, const Tensor& values) {
   Shape shape = {nested[0].size() - 1};
   for (const Indices& splits : nested) {
@@ -169,7 +169,7 @@ absl::StatusOr<Indices> SplitsFromRowIds(const Indices& ids, int64_t rows) {
   return splits;
 }
 
-// From the inputs after the third, whose kinds `types` names.
+// Reads the row splits from the inputs after the third, whose kinds `types` names.
 absl::StatusOr<NestedSplits> ReadPartitions(const KernelContext& context,
                                             const std::vector<std::string>& types) {
   constexpr int kFirst = 3;

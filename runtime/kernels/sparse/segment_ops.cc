@@ -34,7 +34,7 @@ void DivideRow(Tensor& tensor, int64_t row, int64_t width, double divisor) {
   });
 }
 
-// How many segments sorted ids call for.
+// Returns how many segments sorted ids call for.
 absl::StatusOr<int64_t> CountSegments(const Indices& ids) {
   if (!std::ranges::is_sorted(ids)) return InvalidArgument("segment ids are not increasing");
   if (ids.size() > 0 && ids[0] < 0) return InvalidArgument("segment ids must be >= 0");
@@ -93,7 +93,7 @@ absl::Status SparseSegment(KernelContext& context, Reduction reduction) {
   return context.SetOutput(0, ReduceSorted(data, &rows, ids, segments, reduction));
 }
 
-// What every segment starts from, and an empty one keeps.
+// Returns what every segment starts from, and an empty one keeps.
 absl::StatusOr<Tensor> Neutral(Combine how, DType dtype, Shape shape) {
   if (how == Combine::kAdd) return Zeros(dtype, std::move(shape));
   if (how == Combine::kMultiply) return Ones(dtype, std::move(shape));

@@ -14,7 +14,7 @@
 namespace graphtap {
 namespace {
 
-// From inputs 0 to 2.
+// Reads the sparse tensor of inputs 0 to 2.
 absl::StatusOr<SparseLayout> InputLayout(const KernelContext& context) {
   return SparseLayout::Read(context.input(0), &context.input(1), context.input(2));
 }
@@ -87,7 +87,7 @@ absl::Status SparseFillEmptyRows(KernelContext& context) {
   RETURN_IF_ERROR(CheckRank(context.input(3), 0, "default_value"));
   if (layout.shape.empty()) return InvalidArgument("Dense shape cannot be empty.");
   const int64_t rows = layout.shape[0];
-  // First how many entries each row has, and then where its next one goes.
+  // This first counts the entries of each row, and then says where each row's next entry goes.
   ASSIGN_OR_RETURN(Indices next, Indices::Zeros({rows}));
   for (int64_t i = 0; i < layout.count(); ++i) {
     const int64_t row = layout[i][0];
@@ -151,7 +151,8 @@ absl::Status SparseSlice(KernelContext& context) {
   return SetIndices(context, 2, {layout.rank()}, shape);
 }
 
-// A matrix, or the values of a sparse one, in the form and the dtype that the product needs.
+// Returns a matrix, or the values of a sparse one, in the form and the dtype that the product
+// needs.
 absl::StatusOr<Tensor> Operand(Tensor tensor, bool is_adjoint) {
   if (is_adjoint && tensor.rank() == 2) {
     ASSIGN_OR_RETURN(tensor, Transposed(tensor, {1, 0}));

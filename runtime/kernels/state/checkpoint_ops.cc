@@ -12,7 +12,7 @@
 namespace graphtap {
 namespace {
 
-constexpr int kFirstTensor = 3;  // After the prefix, the names and the slices.
+constexpr int kFirstTensor = 3;  // The prefix, the names and the slices come first.
 
 absl::StatusOr<std::string> ReadPrefix(const Tensor& tensor) {
   if (tensor.size() == 1) return tensor.values<std::string>()[0];
@@ -20,7 +20,7 @@ absl::StatusOr<std::string> ReadPrefix(const Tensor& tensor) {
                          " instead.");
 }
 
-// The names and slices of `count` tensors.
+// Returns the names and slices of `count` tensors.
 absl::StatusOr<std::vector<SavedTensor>> ReadRequests(const KernelContext& context, size_t count) {
   RETURN_IF_ERROR(CheckRank(context.input(1), 1, "tensor_names"));
   RETURN_IF_ERROR(CheckRank(context.input(2), 1, "shape_and_slices"));
@@ -85,7 +85,7 @@ absl::Status Merge(KernelContext& context, const KernelSetup& setup) {
   RETURN_IF_ERROR(MergeBundles(LocalFileSystem(), sources, prefix));
   if (!setup.node.Get<bool>("delete_old_dirs")) return absl::OkStatus();
   for (const std::string& source : sources) {
-    std::error_code not_empty;  // Then it stays.
+    std::error_code not_empty;  // A directory that is not empty stays.
     const std::string directory = DirectoryOfPrefix(source);
     if (!std::filesystem::is_symlink(directory, not_empty)) {
       std::filesystem::remove(directory, not_empty);
@@ -101,7 +101,7 @@ KernelOr CreateFileKernel(const KernelSetup& setup) {
                         KernelContext& context) { return Compute(context, lasting); });
 }
 
-// "NAME-00001-of-00002", or with "?????" for the shard if the op is not given one.
+// Outputs "NAME-00001-of-00002", with "?????" for the shard if the op is not given one.
 absl::Status NameShard(KernelContext& context) {
   for (int i = 0; i < context.input_count(); ++i) {
     RETURN_IF_ERROR(CheckRank(context.input(i), 0, context.node().op_def->inputs[i].name));

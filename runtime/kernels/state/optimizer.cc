@@ -18,7 +18,7 @@ constexpr int kMaxVariables = 4;
 using Variables = absl::InlinedVector<Variable*, kMaxVariables>;
 using Locks = absl::InlinedVector<std::unique_lock<Mutex>, kMaxVariables>;
 
-// In the order of their addresses, so that two ops cannot deadlock.
+// Locks the variables in the order of their addresses, so that two ops cannot deadlock.
 Locks LockAll(Variables variables) {
   std::ranges::sort(variables);
   variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
@@ -55,7 +55,7 @@ class OptimizerKernel final : public Kernel {
       ASSIGN_OR_RETURN(variables[i], context.input_object<Variable>(i));
     }
     const Locks locks = LockAll(variables);
-    // Each gets a value of its own first, since the operands below share those values.
+    // Each variable gets an unshared value first, since the operands below share those values.
     absl::InlinedVector<Tensor*, kMaxVariables> values;
     for (Variable* const variable : variables) {
       variable->mutex.AssumeHeld();  // Clang cannot follow a set of locks that varies.

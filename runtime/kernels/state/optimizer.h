@@ -1,4 +1,4 @@
-// What all optimizer ops share. A rule says how one element is updated:
+// Holds what all optimizer ops share. A rule says how one element is updated:
 //
 //   struct Momentum {
 //     static constexpr std::string_view kInputs = "&var &accum lr *grad momentum";
@@ -30,7 +30,8 @@ using UpdateLoop = void (*)(std::span<Tensor> operands, const UpdateRange& range
 struct Optimizer {
   absl::string_view inputs;
   int variable_count = 0;
-  int gradient = 0;  // Its place among the inputs. The indices of a sparse op follow it.
+  // This is the gradient's place among the inputs. The indices of a sparse op follow it.
+  int gradient = 0;
   UpdateLoop float_loop = nullptr;
   UpdateLoop double_loop = nullptr;
   UpdateLoop complex_loop = nullptr;  // Null if the rule is only for real numbers.

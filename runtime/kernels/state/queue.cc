@@ -18,7 +18,7 @@ uint64_t CountBytes(const Queue::Element& element) {
 
 }  // namespace
 
-// A place in a line. The mutex must be held when it begins and ends.
+// Holds a caller's place in a wait list. The queue's mutex must be held when it begins and ends.
 class Queue::Waiter {
  public:
   Waiter(Queue& queue, WaitList& list, int64_t count)

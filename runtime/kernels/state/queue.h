@@ -24,8 +24,8 @@ class Queue final : public Saveable {
 
   struct Spec {
     std::vector<DType> dtypes;
-    std::vector<std::optional<Shape>> shapes;  // As in PartialShape.
-    int64_t capacity = -1;                     // Negative if an enqueue never waits.
+    std::vector<std::optional<Shape>> shapes;  // Each is like PartialShape::dims.
+    int64_t capacity = -1;                     // If this is negative, an enqueue never waits.
 
     bool operator==(const Spec&) const = default;
   };
@@ -39,13 +39,14 @@ class Queue final : public Saveable {
                        absl::FunctionRef<absl::StatusOr<Element>(int64_t)> make)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Waits for `count` elements. Once it is closed, `at_least` will do.
+  // Waits for `count` elements, and removes them. Once the queue is closed, `at_least` elements
+  // will do.
   absl::StatusOr<std::vector<Element>> Dequeue(const KernelContext& context, int64_t count,
                                                int64_t at_least) ABSL_LOCKS_EXCLUDED(mutex_);
 
   absl::Status Close(bool cancel_pending_enqueues) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Whether it is closed, and then the components of each element.
+  // Returns whether the queue is closed, followed by the components of each element.
   absl::StatusOr<std::vector<Tensor>> Save() const override ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Restore(std::span<const Tensor> state) override ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -53,7 +54,8 @@ class Queue final : public Saveable {
   bool is_closed() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  using WaitList = std::list<int64_t>;  // How many elements each caller brings or wants.
+  // Each waiting caller has an entry, which says how many elements it brings or wants.
+  using WaitList = std::list<int64_t>;
   class Waiter;
 
   // Fails if the step has stopped. Otherwise waits until the queue changes, or for a short while.

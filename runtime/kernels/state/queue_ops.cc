@@ -38,7 +38,7 @@ KernelOr CreateQueue(const KernelSetup& setup) {
   return ConstantKernel(Tensor::Scalar<Handle>(queue));
 }
 
-// The queue of input 0, if it has the dtypes that the node expects.
+// Returns the queue of input 0, if it has the dtypes that the node expects.
 absl::StatusOr<Queue*> FindQueue(const KernelContext& context, const auto& dtypes,
                                  const auto& projection) {
   ASSIGN_OR_RETURN(Queue* const queue, context.input_object<Queue>(0));
@@ -86,7 +86,7 @@ absl::Status DequeueOne(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// One component of each element, padded with zeros to the size of the largest.
+// Returns one component of each element, padded with zeros to the size of the largest.
 absl::StatusOr<Tensor> Stack(const Queue::Spec& spec, std::span<const Queue::Element> elements,
                              int component) {
   Shape shape = {std::ssize(elements)};

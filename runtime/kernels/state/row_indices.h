@@ -5,7 +5,7 @@
 
 namespace graphtap {
 
-// Fails unless each is a row of a tensor of that shape.
+// Reads the indices. Fails unless each is a row of a tensor of that shape.
 absl::StatusOr<Indices> ReadRowIndices(const Tensor& indices, const Shape& shape);
 
 // Fails unless `updates` has a row of that shape's for each index. `what` names it in the error.

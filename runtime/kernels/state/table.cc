@@ -21,7 +21,7 @@ std::string ShowElement(const Tensor& tensor, int64_t index) {
   return text;
 }
 
-// A tensor of `capacity` rows that starts with the first `count` of `rows`.
+// Returns a tensor of `capacity` rows that starts with the first `count` of `rows`.
 absl::StatusOr<Tensor> Resized(const Tensor& rows, int64_t count, int64_t capacity, DType dtype,
                                Shape row_shape) {
   row_shape.insert(row_shape.begin(), capacity);

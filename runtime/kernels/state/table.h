@@ -17,7 +17,8 @@ class Table final : public Saveable {
     DType key_dtype;
     DType value_dtype;
     Shape value_shape;
-    bool is_mutable;  // If not, it must be imported before it is used, and never changes.
+    // A table that is not mutable must be imported before it is used, and then never changes.
+    bool is_mutable;
 
     bool operator==(const Spec&) const = default;
   };
@@ -26,17 +27,17 @@ class Table final : public Saveable {
 
   const Spec& spec() const { return spec_; }
 
-  // `fallback` is one value, or one for each key.
+  // Returns the value of each key, or else of `fallback`, which is one value, or one for each key.
   absl::StatusOr<Tensor> Find(const Tensor& keys, const Tensor& fallback) const
       ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Replaces what it holds.
+  // Replaces all that the table holds.
   absl::Status Import(const Tensor& keys, const Tensor& values) ABSL_LOCKS_EXCLUDED(mutex_);
 
   absl::Status Insert(const Tensor& keys, const Tensor& values) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Remove(const Tensor& keys) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // The keys and their values.
+  // Returns the keys and their values.
   absl::StatusOr<std::pair<Tensor, Tensor>> Export() const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // A table that cannot change is not saved, since the model's init op fills it.
@@ -47,7 +48,7 @@ class Table final : public Saveable {
   bool is_ready() const ABSL_LOCKS_EXCLUDED(mutex_);
 
  private:
-  // What a tensor with a value for each of these keys must be.
+  // Returns the shape of a tensor that has a value for each of these keys.
   absl::StatusOr<Shape> ShapeOfValues(const Tensor& keys, DType value_dtype) const;
   absl::Status CheckEntries(const Tensor& keys, const Tensor& values) const;
   absl::Status CheckIsMutable() const;

@@ -40,7 +40,7 @@ absl::Status ForwardReference(KernelContext& context) {
 }
 
 KernelOr CreateAssign(const KernelSetup& setup) {
-  // It could hold itself, and would never be freed.
+  // A variable of handles could hold itself, and would never be freed.
   if (setup.node.input_dtypes[1] == DType::kResource) return NoKernelFor(DType::kResource);
   return MakeKernel([validate_shape =
                          setup.node.Get<bool>("validate_shape")](KernelContext& context) {

@@ -26,7 +26,7 @@ proto::Summary::Value& AddValue(absl::string_view tag, proto::Summary& summary) 
   return value;
 }
 
-// Each bucket's upper edge. They grow by a tenth, to both sides of zero.
+// Returns each bucket's upper edge. They grow by a tenth, to both sides of zero.
 std::vector<double> MakeBucketLimits() {
   std::vector<double> positive = {1e-12};
   while (positive.back() * 1.1 < 1e20) positive.push_back(positive.back() * 1.1);
@@ -52,7 +52,8 @@ proto::HistogramProto MakeHistogram(std::span<const double> values) {
     histogram.set_sum_squares(histogram.sum_squares() + value * value);
   }
   for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] == 0 && i + 1 < counts.size() && counts[i + 1] == 0) continue;  // One per gap.
+    // A run of empty buckets becomes one.
+    if (counts[i] == 0 && i + 1 < counts.size() && counts[i + 1] == 0) continue;
     histogram.add_bucket_limit(kLimits[i]);
     histogram.add_bucket(counts[i]);
   }

@@ -80,7 +80,7 @@ SummaryOr Merge(const KernelContext& context, int first) {
   return summary;
 }
 
-// In the form to which TensorBoard itself converts an event's graph.
+// Summarises a graph in the form to which TensorBoard itself converts an event's graph.
 SummaryOr RunGraph(const KernelContext& context, int first) {
   RETURN_IF_ERROR(CheckRank(context.input(first), 0, "the graph"));
   proto::SummaryMetadata metadata;
@@ -160,7 +160,7 @@ void RegisterSummaryOps(Registry& registry) {
   registry.Add(PureOp("AudioSummaryV2(tag: string, tensor: float, sample_rate: float) -> "
                       "(summary: string); max_outputs=3"),
                Returning(Sounds));
-  // Not pure, because its output holds the node's name.
+  // This op is not pure, because its output holds the node's name.
   registry.Add(StatefulOp("TensorSummary(tensor: T) -> (summary: string); description='', "
                           "labels: strings?, display_name=''")
                    .ChangesNothing(),

@@ -13,7 +13,7 @@
 namespace graphtap {
 namespace {
 
-// The printf format that a node's attributes ask for, less the conversion.
+// Returns the printf format that a node's attributes ask for, less the conversion.
 absl::StatusOr<std::string> ReadFlags(const Node& node) {
   constexpr int64_t kMaxWidth = 1 << 16;
   const auto fill = node.Get<std::string>("fill");

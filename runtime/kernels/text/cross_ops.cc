@@ -29,7 +29,7 @@ absl::StatusOr<Column> ReadSparseColumn(const Tensor& indices, const Tensor& val
   return column;
 }
 
-// The sparse columns, then the dense ones. There is at least one.
+// Returns the sparse columns, then the dense ones. There is at least one.
 absl::StatusOr<std::vector<Column>> ReadColumns(const KernelContext& context, int sparse_count,
                                                 int dense_count) {
   std::vector<Column> columns;

@@ -50,7 +50,7 @@ struct ExampleBatch::Contents {
                            ".  ", why);
   }
 
-  // In the order of the records.
+  // Returns a feature's cells, in the order of the records.
   absl::StatusOr<std::span<const Cell>> Find(const std::string& key, DType dtype) const {
     const auto found = cells.find(key);
     if (found == cells.end()) return std::span<const Cell>();

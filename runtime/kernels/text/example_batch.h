@@ -17,16 +17,16 @@ class ExampleBatch {
 
   struct Ragged {
     Tensor values;
-    std::vector<int64_t> ends;  // Of each record's values.
+    std::vector<int64_t> ends;  // This says where each record's values end.
   };
   absl::StatusOr<Ragged> ReadRagged(const std::string& key, DType dtype) const;
 
-  // One row of that shape for each record. `fallback` is the row for a record without the feature,
-  // or is empty if the feature is required.
+  // Returns one row of that shape for each record. `fallback` is the row for a record without the
+  // feature, or is empty if the feature is required.
   absl::StatusOr<Tensor> ReadFixed(const std::string& key, const Shape& shape,
                                    const Tensor& fallback) const;
 
-  // The first size of the shape is -1, and shorter rows are filled out with `padding`.
+  // Does the same for a shape whose first size is -1. Shorter rows are filled out with `padding`.
   absl::StatusOr<Tensor> ReadPadded(const std::string& key, const Shape& shape,
                                     const Tensor& padding) const;
 

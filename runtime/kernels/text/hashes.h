@@ -14,7 +14,7 @@ uint64_t FarmHash(absl::string_view bytes);
 uint64_t SipHash(const HashKey& key, absl::string_view bytes);
 uint64_t MurmurHash(absl::string_view bytes);
 
-// One hash from two, which depends on their order.
+// Combines two hashes into one, which depends on their order.
 uint64_t CombineHashes(uint64_t first, uint64_t second);
 
 }  // namespace graphtap

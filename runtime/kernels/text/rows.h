@@ -5,7 +5,8 @@
 
 namespace graphtap {
 
-// Where each row starts, and where the last ends. Fails unless they cover `value_count` values.
+// Reads where each row starts, and where the last ends. Fails unless they cover `value_count`
+// values.
 absl::StatusOr<Indices> ReadRowSplits(const Tensor& tensor, int64_t value_count);
 
 // Sets two outputs to the indices and the shape of a sparse matrix, given where each row ends.

@@ -86,7 +86,7 @@ absl::Status Strip(KernelContext& context) {
   });
 }
 
-// Nothing if `position` is out of range. A negative one counts from the end.
+// Returns nothing if `position` is out of range. A negative one counts from the end.
 std::optional<absl::string_view> CutBytes(absl::string_view text, int64_t position,
                                           int64_t length) {
   if (position < -std::ssize(text) || position > std::ssize(text)) return std::nullopt;

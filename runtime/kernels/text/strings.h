@@ -1,4 +1,4 @@
-// What the ops on strings share.
+// Holds what the ops on strings share.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -15,21 +15,21 @@ class TextBudget {
  public:
   absl::Status Spend(uint64_t bytes, uint64_t times = 1);
 
-  // Pays for `text`, then appends it.
+  // Counts `text` against the budget, and then appends it.
   absl::Status Append(absl::string_view text, std::string& out);
 
  private:
   uint64_t left_ = kMaxTextBytes;
 };
 
-// The one string of a scalar. `what` names it in the error.
+// Returns the one string of a scalar. `what` names it in the error.
 absl::StatusOr<absl::string_view> ReadText(const Tensor& tensor, absl::string_view what);
 
-// Output 0, of that shape, with each string made by `make(index, string)`.
+// Sets output 0, of that shape, with each string made by `make(index, string)`.
 absl::Status MakeStrings(KernelContext& context, const Shape& shape,
                          absl::FunctionRef<absl::Status(int64_t, std::string&)> make);
 
-// Output 0 from each string of input 0.
+// Sets output 0 to `map` of each string of input 0.
 absl::Status MapStrings(KernelContext& context,
                         absl::FunctionRef<absl::StatusOr<std::string>(const std::string&)> map);
 
@@ -41,10 +41,10 @@ absl::Status MapStringsTo(KernelContext& context, const auto& map) {
   return absl::OkStatus();
 }
 
-// Moves the strings into a vector.
+// Moves the strings into an output, as a vector.
 absl::Status SetStrings(KernelContext& context, int output, std::span<std::string> strings);
 
-// Whether a node's `unit` is UTF8_CHAR, and not BYTE.
+// Returns whether a node's `unit` is UTF8_CHAR, and not BYTE.
 absl::StatusOr<bool> CountsCharacters(const Node& node);
 
 absl::StatusOr<Tensor> ParseNumbers(const Tensor& strings, DType dtype);

@@ -23,7 +23,7 @@ class TokenRows {
   }
   void EndRow() { ends_.push_back(std::ssize(tokens_)); }
 
-  // The indices, values and shape of a sparse tensor.
+  // Sets the outputs to the indices, values and shape of a sparse tensor.
   absl::Status MoveToOutputs(KernelContext& context) {
     RETURN_IF_ERROR(status_);
     RETURN_IF_ERROR(SetStrings(context, 1, tokens_));

@@ -23,7 +23,7 @@ KernelOr CreateChangeCase(const KernelSetup& setup) {
     return MapStrings(context, [&](const std::string& text) {
       if (is_ascii) return kToUpper ? absl::AsciiStrToUpper(text) : absl::AsciiStrToLower(text);
       icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
-      // The root locale, so that a model does not depend on the machine's.
+      // This uses the root locale, so that a model does not depend on the machine's.
       std::string changed;
       if (kToUpper) {
         wide.toUpper("");
@@ -36,7 +36,7 @@ KernelOr CreateChangeCase(const KernelSetup& setup) {
   });
 }
 
-// What to do with something that is not a character.
+// Says what to do with something that is not a character.
 struct ErrorPolicy {
   static absl::StatusOr<ErrorPolicy> Of(const Node& node) {
     ASSIGN_OR_RETURN(const std::string errors,

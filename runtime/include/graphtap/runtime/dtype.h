@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// Numbered as in TensorFlow. A graph may name other types; no tensor can hold them.
+// The dtypes are numbered as in TensorFlow. A graph may name other types; no tensor can hold them.
 enum class DType : uint8_t {
   kInvalid = 0,
   kFloat = 1,
@@ -36,14 +36,14 @@ enum class DType : uint8_t {
   kUint64 = 23,
 };
 
-// TensorFlow's name for it: "float", "int32".
+// Returns TensorFlow's name for the dtype, such as "float" or "int32".
 std::string DTypeName(DType dtype);
 
-// The plain integer type that a quantized type is stored as, and kResource for kVariant. Any other
-// type is its own.
+// Returns the plain integer type that a quantized type is stored as, and kResource for kVariant.
+// Any other type is its own.
 DType StorageType(DType dtype);
 
-// The size of one element in memory, or 0 if no tensor can hold the type.
+// Returns the size of one element in memory, or 0 if no tensor can hold the type.
 size_t ElementBytes(DType dtype);
 
 // The 16-bit floats only store values. Arithmetic goes through float.

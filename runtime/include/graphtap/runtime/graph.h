@@ -33,14 +33,15 @@ struct OutputType {
 };
 
 struct Node {
-  // An attribute of the op, with defaults filled in. T is one of AttrValue's types.
+  // Returns an attribute of the op, with defaults filled in. T is one of AttrValue's types.
   template <typename T>
   absl::StatusOr<T> Attr(const std::string& attr_name) const {
     absl::StatusOr<AttrValue> value = AttrLike(attr_name, T());
     if (!value.ok()) return value.status();
     return std::get<T>(*std::move(value));
   }
-  // The same, where it cannot fail: the op declares the attribute, and it is no shape or tensor.
+  // Does the same as Attr() where that cannot fail: the op declares the attribute, and it is not a
+  // shape or a tensor.
   template <typename T>
   T Get(const std::string& attr_name) const {
     return Attr<T>(attr_name).value();
@@ -55,7 +56,8 @@ struct Node {
   std::vector<TensorId> inputs;
   std::vector<int> control_inputs;
   const OpDef* op_def = nullptr;  // Null for an op that the registry lacks.
-  bool is_typed = false;          // If not, a lacking op hides the two lists below.
+  // If this is false, an unknown op hides the dtypes, and the two lists below are empty.
+  bool is_typed = false;
   std::vector<DType> input_dtypes;
   std::vector<OutputType> outputs;
   const proto::NodeDef* message = nullptr;
@@ -72,18 +74,18 @@ class Graph {
       absl::string_view contents, const Registry& registry = BuiltInRegistry());
   static absl::StatusOr<std::shared_ptr<const Graph>> Create(proto::GraphDef message,
                                                              const Registry& registry);
-  // The body of one of `library`'s functions, which must outlive it.
+  // Makes the body of one of `library`'s functions, which must outlive it.
   static absl::StatusOr<std::shared_ptr<const Graph>> Create(proto::GraphDef message,
                                                              const FunctionLibrary& library);
   ~Graph();
 
-  // In the order of the file.
+  // Returns the nodes in the order of the file.
   const std::vector<Node>& nodes() const { return nodes_; }
 
-  // Indices of all nodes, each after its inputs, and otherwise in the order of the file.
+  // Returns indices of all nodes, each after its inputs, and otherwise in the order of the file.
   const std::vector<int>& order() const { return order_; }
 
-  // With the attributes that were left out filled in.
+  // Returns the GraphDef, with defaults in place of the attributes that were left out.
   const proto::GraphDef& message() const { return *message_; }
 
   const Registry& registry() const;

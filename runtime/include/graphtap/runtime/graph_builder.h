@@ -40,7 +40,7 @@ class GraphBuilder {
   absl::StatusOr<std::shared_ptr<const Graph>> Build(
       const Registry& registry = BuiltInRegistry()) const;
 
-  // The nodes so far as a binary GraphDef.
+  // Returns the nodes so far as a binary GraphDef.
   std::string Serialize() const;
 
  private:

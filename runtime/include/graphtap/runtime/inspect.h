@@ -1,4 +1,4 @@
-// What is in a graph, and what it costs to run.
+// Inspection finds what is in a graph, and what it costs to run.
 #pragma once
 
 #include <functional>
@@ -7,11 +7,11 @@
 
 namespace graphtap {
 
-// The floating-point operations of one run of a node, where a multiply-add is two.
+// Counts the floating-point operations of one run of a node, where a multiply-add is two.
 using FlopCounter = std::function<double(const Node&, std::span<const Shape> inputs,
                                          std::span<const Shape> outputs)>;
 
-// By op. Copy it to add your own.
+// Returns the counters by op. Copy the map to add your own.
 const std::map<std::string, FlopCounter, std::less<>>& BuiltInFlopCounters();
 
 struct NodeFacts {
@@ -20,14 +20,15 @@ struct NodeFacts {
     PartialShape shape;
   };
 
-  std::string name;  // After its callers, inside a function.
+  std::string name;  // Inside a function, the name starts with those of its callers.
   const Node* node = nullptr;
   bool runs = false;
   std::vector<Output> outputs;
 
-  // For one step, over all the turns of any loop. Nothing if they are not known.
+  // These are for one step, over all the iterations of any loop. They are unset if they are not
+  // known.
   std::optional<double> flops;
-  std::optional<double> bytes;  // Read and written.
+  std::optional<double> bytes;  // This counts the bytes read and written.
 };
 
 struct Inspection {
@@ -36,10 +37,10 @@ struct Inspection {
   std::vector<std::string> outputs;
   int64_t parameters = 0;  // The elements of variables, and of constant floats that are no scalars.
   uint64_t parameter_bytes = 0;
-  absl::Status trouble;  // Why some shapes are not known.
+  absl::Status trouble;  // This says why some shapes are not known.
 };
 
-// An input's shape as FLOPs and bytes take it: an open first size is 1, and any other 64.
+// Returns an input's shape as FLOPs and bytes take it: an open first size is 1, and any other 64.
 Shape WithInspectedSizes(Shape declared);
 
 // Finds shapes by running the step on zeros, twice, in a session of its own that may write no file.
@@ -49,8 +50,9 @@ absl::StatusOr<Inspection> Inspect(
     const LoadedModel& model, StepSpec step = {},
     const std::map<std::string, FlopCounter, std::less<>>& counters = BuiltInFlopCounters());
 
-// For a model that LoadModel refuses. A missing input gets a stand-in, and it and each node that is
-// wrong have an op that starts with kBrokenOp. `problems` gets a line for each.
+// Loads, for inspection, a model that LoadModel refuses. A missing input gets a stand-in, and it
+// and each node that is wrong have an op that starts with kBrokenOp. `problems` gets a line for
+// each.
 inline constexpr absl::string_view kBrokenOp = "?";
 absl::StatusOr<LoadedModel> LoadBrokenModel(const std::string& path,
                                             const std::vector<std::string>& tags,

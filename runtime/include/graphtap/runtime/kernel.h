@@ -1,4 +1,4 @@
-// What a kernel's author needs.
+// Declares all that the author of a kernel needs.
 #pragma once
 
 #include <memory>
@@ -31,7 +31,7 @@ class KernelContext {
   int input_count() const { return static_cast<int>(inputs_.size()); }
   const Tensor& input(int index) const { return slots_[inputs_[index].slot]; }
 
-  // What a resource, variant or reference input points to. Fails if that is not a T.
+  // Returns what a resource, variant or reference input points to. Fails if that is not a T.
   template <typename T>
   absl::StatusOr<T*> input_object(int index) const {
     const std::span<const Handle> handles = input(index).values<Handle>();
@@ -40,14 +40,14 @@ class KernelContext {
     return object;
   }
 
-  // The input itself if nothing else needs it, so that it may turn out not to be shared. Do not
-  // read that input afterwards.
+  // Returns the input itself if nothing else needs it, so that it may turn out not to be shared. Do
+  // not read that input afterwards.
   Tensor TakeInput(int index) {
     Tensor& tensor = slots_[inputs_[index].slot];
     return inputs_[index].is_spare ? std::move(tensor) : tensor;
   }
 
-  // Whether the kernel may write over that input.
+  // Returns whether the kernel may write over that input.
   bool owns_input(int index) const { return inputs_[index].is_spare && !input(index).is_shared(); }
 
   void set_output(int index, Tensor tensor) { outputs_[index] = std::move(tensor); }
@@ -59,10 +59,12 @@ class KernelContext {
 
   absl::StatusOr<Tensor*> AllocateOutput(int index, Shape shape);
 
-  // Output 0, in the memory of an input of the same dtype and shape if nothing else needs that.
+  // Sets output 0 and returns it. It takes over the memory of an input of the same dtype and shape,
+  // if nothing else needs that.
   absl::StatusOr<Tensor*> ReuseInputOrAllocate(const Shape& shape);
 
-  // Output 0, starting with the elements of that input. Copies them only if it must.
+  // Sets output 0 to the elements of that input, and returns it for the kernel to change. The
+  // elements are copied only if something else needs them.
   absl::StatusOr<Tensor*> ReuseOrCopyInput(int index);
 
   void Print(absl::string_view stream, absl::string_view text, absl::string_view end,
@@ -73,7 +75,7 @@ class KernelContext {
   absl::Status Fail(FailureEvent::Kind kind, absl::string_view text,
                     std::span<const Tensor> data = {}) const;
 
-  // An error once the step is cancelled or out of time. A kernel that waits must poll it.
+  // Returns an error once the step is cancelled or out of time. A kernel that waits must poll it.
   absl::Status CheckNotStopped() const;
 
   Step& step() const { return step_; }
@@ -96,19 +98,19 @@ class Kernel {
   virtual absl::Status Compute(KernelContext& context) const = 0;
 };
 
-// What a kernel is made from. The first three outlive the kernel. Each plan makes its own kernels,
-// so state that must last belongs in `resources`.
+// Holds what a kernel is made from. The node, the options and the resources outlive the kernel.
+// Each plan makes its own kernels, so state that must last belongs in `resources`.
 struct KernelSetup {
   const Node& node;
   const SessionOptions& options;
   Resources& resources;
-  std::span<const Tensor> constants;          // For each input, its value if that never changes.
-  std::span<const Program* const> functions;  // Those that the node's attributes name.
+  std::span<const Tensor> constants;  // Each input has its value here, if that never changes.
+  std::span<const Program* const> functions;  // The node's attributes name these functions.
 };
 
 using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
 
-// A kernel whose Compute is `function`.
+// Returns a kernel whose Compute is `function`.
 template <typename Function>
 KernelOr MakeKernel(Function function) {
   class FunctionKernel final : public Kernel {
@@ -122,13 +124,13 @@ KernelOr MakeKernel(Function function) {
   return std::unique_ptr<Kernel>(std::make_unique<FunctionKernel>(std::move(function)));
 }
 
-// The factory for a kernel that needs no attributes.
+// Returns the factory for a kernel that needs no attributes.
 KernelFactory Stateless(absl::Status (*compute)(KernelContext&));
 
-// A kernel whose only output is always `value`.
+// Returns a kernel whose only output is always `value`.
 KernelOr ConstantKernel(Tensor value);
 
-// The error for a dtype that a kernel does not handle.
+// Returns the error for a dtype that a kernel does not handle.
 absl::Status NoKernelFor(DType dtype);
 
 }  // namespace graphtap

@@ -13,8 +13,8 @@ struct PrintEvent {
   absl::string_view node;
   absl::string_view stream;  // "stdout", "stderr", "log(info)", "log(warning)", "log(error)" or
                              // "file://PATH". The runtime has already appended to such a file.
-  absl::string_view text;    // Any bytes.
-  absl::string_view end;     // What follows the text; usually a newline.
+  absl::string_view text;    // The text may hold any bytes.
+  absl::string_view end;     // This follows the text, and is usually a newline.
 
   // For a node with `first_n`, how many more times it may print. A listener that throws the print
   // away adds one, so that it does not count. It lasts as long as the session.
@@ -29,25 +29,25 @@ struct FailureEvent {
   absl::string_view node;
   absl::string_view text;
   std::span<const Tensor> data;
-  absl::string_view site;  // As in ErrorEvent.
+  absl::string_view site;  // This is as in ErrorEvent.
 };
 
-// Where a step failed, for any reason. What went wrong is in the status that it returns.
+// Says where a step failed, for any reason. What went wrong is in the status that it returns.
 struct ErrorEvent {
   absl::string_view node;
   absl::string_view site;     // "op AddV2 on cpu, with inputs float [2], float [3]"
-  absl::string_view message;  // As the op gave it. It may quote the inputs.
+  absl::string_view message;  // This is the op's own message, and may quote the inputs.
   bool has_string_input = false;
 };
 
-// What a tf.summary op wrote.
+// Holds what a tf.summary op wrote.
 struct SummaryEvent {
   absl::string_view node;
-  int64_t step = 0;           // As the graph counts.
+  int64_t step = 0;           // The graph supplied this step number.
   absl::string_view summary;  // A serialized TensorFlow Summary.
 };
 
-// Where in Philox's stream a random op starts.
+// Says where in Philox's stream a random op starts.
 struct RandomDraw {
   uint64_t key = 0;
   uint64_t counter_low = 0;
@@ -57,7 +57,8 @@ struct RandomDraw {
 struct TapEvent;  // Both are in taps.h.
 struct NumericsEvent;
 
-// Hears what a step says, on the thread that runs it. Views last only for the call.
+// A listener is told what a step prints, checks and summarises, on the thread that runs it. The
+// views in an event last only for the call.
 class Listener {
  public:
   virtual ~Listener() = default;

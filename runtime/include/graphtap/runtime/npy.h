@@ -16,7 +16,7 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view contents);
 // Strings are written as `|S`.
 absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor);
 
-// The same for files. Errors name the path.
+// These read and write files in the same way. Errors name the path.
 absl::StatusOr<Tensor> ReadNpy(const std::string& path);
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor);
 

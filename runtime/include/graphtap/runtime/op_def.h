@@ -10,7 +10,7 @@
 
 namespace graphtap {
 
-// A function in the graph's library.
+// Names a function in the graph's library.
 struct FunctionName {
   std::string name;
 };
@@ -20,11 +20,12 @@ using AttrValue = std::variant<bool, int64_t, float, std::string, DType, Partial
                                std::vector<DType>, std::vector<PartialShape>, FunctionName,
                                std::vector<FunctionName>>;
 
-// What an op takes and gives. The attributes that its arguments name are declared with them:
+// Declares an op's inputs, outputs, attributes and traits. The attributes that its arguments name
+// are declared with them:
 //
 //   OpDef("AddN").Input("inputs", Repeated("N", "T")).Output("sum", "T")
 struct OpDef {
-  // The dtypes of an argument, which can stand for several tensors.
+  // Gives the dtypes of an argument, which can stand for several tensors.
   struct Types {
     Types() = default;
     Types(DType fixed) : dtype(fixed) {}          // NOLINT(google-explicit-constructor)
@@ -41,7 +42,7 @@ struct OpDef {
     Types types;
   };
   struct AttrDef {
-    AttrValue value;  // The default. For a required attribute only its type matters.
+    AttrValue value;  // This is the default. For a required attribute only its type matters.
     bool is_required = false;
   };
 
@@ -100,7 +101,7 @@ struct OpDef {
   bool writes_variables = false;
   bool changes_nothing = false;
   bool is_pure = false;  // Its outputs depend on its inputs alone, and it has no other effect.
-  absl::Status status;   // A mistake in its signature.
+  absl::Status status;   // This is an error if the signature could not be read.
   bool is_elementwise = false;
   bool only_moves_elements = false;
   bool ignores_elements = false;
@@ -110,7 +111,8 @@ struct OpDef {
   std::string fused_op;
 };
 
-// An op from its signature. Passes may fold, merge and drop a pure op, and never a stateful one.
+// These make an op from its signature. Passes may fold, merge and drop a pure op, and never a
+// stateful one.
 //
 //   PureOp("Pack(values: N*T) -> (output: T); axis=0")
 //   StatefulOp("SaveV2(prefix: string, names: string, slices: string, tensors: dtypes...)")
@@ -123,13 +125,13 @@ struct OpDef {
 OpDef PureOp(absl::string_view signature);
 OpDef StatefulOp(absl::string_view signature);
 
-// As many tensors as the int attribute `number_attr` says.
+// Declares as many tensors as the int attribute `number_attr` says.
 OpDef::Types Repeated(std::string number_attr, OpDef::Types each);
 
-// One tensor for each dtype in the attribute `list_attr`.
+// Declares one tensor for each dtype in the attribute `list_attr`.
 OpDef::Types ListOf(std::string list_attr);
 
-// A reference to a variable.
+// Declares a reference to a variable.
 OpDef::Types RefTo(OpDef::Types types);
 
 }  // namespace graphtap

@@ -25,7 +25,7 @@ absl::StatusOr<Device> ChooseDevice(absl::string_view name, std::string* fallbac
 
 using KernelFactory = std::function<absl::StatusOr<std::unique_ptr<Kernel>>(const KernelSetup&)>;
 
-// Ops and their kernels by name. To add your own, copy BuiltInRegistry().
+// Holds ops and kernels by name. To add your own, copy BuiltInRegistry().
 class Registry {
  public:
   // Adds an op, and its kernel for the CPU.
@@ -39,17 +39,18 @@ class Registry {
   void AddKernel(const std::string& op, Device device, KernelFactory kernel,
                  std::source_location where = std::source_location::current());
 
-  // The first mistake in the calls above. A graph refuses to load with a registry that has one.
+  // Returns the first mistake in the calls above. A graph refuses to load with a registry that has
+  // one.
   const absl::Status& status() const { return status_; }
 
-  // Null if there is none.
+  // Both return null if there is no such op or kernel.
   const OpDef* FindOp(absl::string_view op) const;
   const KernelFactory* FindKernel(absl::string_view op, Device device) const;
 
-  // The ops of each family, by name.
+  // Returns the ops of each family, by name.
   std::map<std::string, std::vector<const OpDef*>> ListOps() const;
 
-  // "; did you mean 'MatMul'?", or "" if no op's name is near.
+  // Returns "; did you mean 'MatMul'?", or "" if no op's name is near.
   std::string Suggest(absl::string_view op) const;
 
  private:

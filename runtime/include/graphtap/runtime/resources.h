@@ -1,4 +1,4 @@
-// State that outlives a step.
+// Declares the state that outlives a step.
 #pragma once
 
 #include <functional>
@@ -31,25 +31,26 @@ struct Variable final : Object {
   Mutex mutex;
   Tensor value ABSL_GUARDED_BY(mutex);  // Holds nothing until it is first assigned.
 
-  // The value in a GPU's memory. Where only one of the two holds a tensor, the other is out of
-  // date.
+  // This is the value in a GPU's memory. Where only one of the two holds a tensor, the other is out
+  // of date. Steps take turns to use it, under their session's lock on all variables.
   Tensor device_value;
 };
 
 // An object other than a variable whose state belongs in a checkpoint. Thread-safe.
 class Saveable : public Object {
  public:
-  // Empty if there is nothing to save.
+  // Returns the object's state, which is empty if there is nothing to save.
   virtual absl::StatusOr<std::vector<Tensor>> Save() const = 0;
 
-  // Takes what Save() gave. It comes from a file, so it may be anything.
+  // Sets the state to what Save() returned. It comes from a file, so it must be checked.
   virtual absl::Status Restore(std::span<const Tensor> state) = 0;
 };
 
 // A session's objects, by kind and name. Thread-safe.
 class Resources {
  public:
-  // T is an Object with a kKind. `args` make it if there is none of that name.
+  // Returns the object of that name, and makes it from `args` if there is none. T is an Object with
+  // a kKind.
   template <typename T, typename... Args>
   std::shared_ptr<T> FindOrCreate(absl::string_view name, Args&&... args)
       ABSL_LOCKS_EXCLUDED(mutex_) {
@@ -61,7 +62,7 @@ class Resources {
 
   std::vector<std::shared_ptr<Variable>> ListVariables() const ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // By "KIND/NAME".
+  // Returns the objects that can be saved, by "KIND/NAME".
   std::map<std::string, std::shared_ptr<Saveable>> ListSaveables() const
       ABSL_LOCKS_EXCLUDED(mutex_);
 
@@ -70,7 +71,7 @@ class Resources {
   std::map<std::pair<absl::string_view, std::string>, Handle> objects_ ABSL_GUARDED_BY(mutex_);
 };
 
-// The name that a node with `container` and `shared_name` attributes gives its object.
+// Returns the name that a node with `container` and `shared_name` attributes gives its object.
 std::string SharedName(const Node& node);
 
 }  // namespace graphtap

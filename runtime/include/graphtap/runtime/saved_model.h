@@ -32,7 +32,7 @@ struct LoadOptions {
   // Picks one of a SavedModel's graphs. With none, it is the only one, or the one for serving.
   std::vector<std::string> tags;
   SessionOptions session;
-  RunOptions run;  // For the steps that restore and initialise.
+  RunOptions run;  // These options are for the steps that restore and initialise.
   const Registry* registry = &BuiltInRegistry();
 };
 
@@ -40,7 +40,7 @@ struct LoadedModel {
   std::shared_ptr<const Graph> graph;
   std::unique_ptr<Session> session;
   std::map<std::string, Signature> signatures;  // A GraphDef has none, and an ONNX model one.
-  std::set<std::string> data_files;             // Where an ONNX model's external data was.
+  std::set<std::string> data_files;             // These files held an ONNX model's external data.
 };
 
 // Opens a GraphDef, a SavedModel or an ONNX model. A SavedModel's variables are restored and its

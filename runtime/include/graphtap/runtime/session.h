@@ -35,7 +35,7 @@ enum class Pass : uint8_t {
   kActivation,
   kInt8,
   kChain,
-  kGuard,  // The last two are for a GPU; see docs/gpu.md.
+  kGuard,  // This pass and the next are for a GPU; see docs/gpu.md.
   kReplay,
 };
 
@@ -49,7 +49,7 @@ struct SessionOptions {
   bool allow_tf32 = false;
 
   // The graph may write files only under these, and read them only there and under
-  // `model_directory`. Nothing means anywhere.
+  // `model_directory`. If this is unset, the graph may use files anywhere.
   std::optional<std::vector<std::string>> writable_directories;
   std::string model_directory;
 
@@ -63,10 +63,10 @@ struct SessionOptions {
   std::set<Pass> disabled_passes;
 };
 
-// What to do about the first op of a step to make a NaN or an infinity. Listeners hear of it.
+// Says what to do about the first op of a step to make a NaN or an infinity. Listeners hear of it.
 enum class NumericsCheck : uint8_t { kOff, kRecord, kFail };
 
-// What a step is given and must do. Tensors are "name" or "name:N".
+// Says what a step is given and must do. Tensors are named as "name" or "name:N".
 struct StepSpec {
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
@@ -88,9 +88,9 @@ struct Span {
   enum class Kind : uint8_t { kHost, kGpu, kCopyToGpu, kCopyToHost };
 
   Kind kind = Kind::kHost;
-  absl::Duration start;  // As Clock::Elapsed counts.
+  absl::Duration start;  // This is on the scale of Clock::Elapsed().
   absl::Duration length;
-  uint64_t bytes = 0;  // Of a copy.
+  uint64_t bytes = 0;  // This is set only for a copy.
 };
 
 // Hears where a step's time goes, on the thread that runs it.
@@ -98,7 +98,7 @@ class Profiler {
  public:
   virtual ~Profiler() = default;
 
-  // The host's time in an op, less the functions that it called.
+  // Reports the host's time in an op, less the functions that it called.
   virtual void OnOp(const Node& node, absl::Duration time) = 0;
 
   // A host span includes those functions. A GPU's spans come once it has done the work.
@@ -106,7 +106,7 @@ class Profiler {
 };
 
 struct RunOptions {
-  std::span<Listener* const> listeners;  // With none, prints go to the console.
+  std::span<Listener* const> listeners;  // With no listeners, prints go to the console.
 
   // Both stop a step between two ops, or while it waits for a queue, with DEADLINE_EXCEEDED or
   // CANCELLED.
@@ -115,9 +115,9 @@ struct RunOptions {
 
   Profiler* profiler = nullptr;
 
-  int64_t step = 0;  // For the taps that look at every Nth.
+  int64_t step = 0;  // A tap that looks at every Nth step goes by this number.
 
-  gpu::Trial* trial = nullptr;  // For graphtap's own use, and only on a GPU.
+  gpu::Trial* trial = nullptr;  // This is for graphtap's own use, and only on a GPU.
 };
 
 // The part of a graph that one StepSpec needs, ready to run. Thread-safe.
@@ -128,7 +128,8 @@ class Plan {
  public:
   virtual ~Plan() = default;
 
-  // Whether `feeds`, in the StepSpec's order, have the dtypes and shapes that the graph declares.
+  // Returns whether `feeds`, in the StepSpec's order, have the dtypes and shapes that the graph
+  // declares.
   virtual absl::Status CheckFeeds(std::span<const Tensor> feeds) const = 0;
 
   // Runs one step and returns the fetches. The first step packs weights, so it is slower.
@@ -139,7 +140,8 @@ class Plan {
     return RunWith(feeds, {listeners});
   }
 
-  // Whether a step can change a variable, a table, a queue or a file, or draws random numbers.
+  // Returns whether a step can change a variable, a table, a queue or a file, or draws random
+  // numbers.
   virtual bool changes_state() const = 0;
 };
 
@@ -153,23 +155,23 @@ class Session {
   // Does all the work that does not depend on the values fed. The plan may outlive the session.
   absl::StatusOr<std::unique_ptr<Plan>> Prepare(const StepSpec& spec);
 
-  // The Print and Assert nodes, outside functions, that no plan so far would run.
+  // Returns the Print and Assert nodes, outside functions, that no plan so far would run.
   std::vector<const Node*> UnplannedLoggingNodes() const;
 
-  // The value of each initialised variable, by name.
+  // Returns the value of each initialised variable, by name.
   std::map<std::string, Tensor> SnapshotVariables() const;
 
   // Sets variables by name. Sets none if one is unknown, or has another dtype.
   absl::Status RestoreVariables(const std::map<std::string, Tensor>& values);
 
-  // The state of each mutable table, random stream and, if asked, queue, by kind and name.
+  // Returns the state of each mutable table, random stream and, if asked, queue, by kind and name.
   using ObjectStates = std::map<std::string, std::vector<Tensor>>;
   absl::StatusOr<ObjectStates> SnapshotObjects(bool with_queues) const;
 
-  // Passes over a name that no plan uses.
+  // Sets the state of objects to what SnapshotObjects() returned. Ignores a name that no plan uses.
   absl::Status RestoreObjects(const ObjectStates& states);
 
-  // How many steps and restores so far could have changed a variable, a table or a queue.
+  // Returns how many steps and restores so far could have changed a variable, a table or a queue.
   int64_t change_count() const;
 
   struct State;

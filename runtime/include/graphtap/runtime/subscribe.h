@@ -20,13 +20,13 @@ struct Subscription {
 };
 
 struct Subscribed {
-  std::shared_ptr<const Graph> graph;  // For StepSpec::graph, or for a session of its own.
+  std::shared_ptr<const Graph> graph;  // Use it as StepSpec::graph, or in a session of its own.
 
   // The stand-ins that are outside any function. A step that only fetches such a tensor must have
   // its stand-in as a target.
   std::vector<std::string> identities;
 
-  std::vector<std::string> notices;  // One for each tensor that was skipped.
+  std::vector<std::string> notices;  // Each tells of a tensor that was skipped.
 };
 
 // Reroutes each tensor's data and control consumers through a stand-in, NAME/subscription/Identity

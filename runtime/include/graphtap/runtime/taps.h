@@ -1,4 +1,4 @@
-// Looking at a step's inner tensors. docs/recorder.md is the guide.
+// Taps look at a step's inner tensors. docs/recorder.md is the guide.
 #pragma once
 
 #include <limits>
@@ -7,9 +7,9 @@
 
 namespace graphtap {
 
-// Of a tensor's numbers. A complex one counts as its magnitude, and a bool as 0 or 1.
+// Summarises a tensor's numbers. A complex one counts as its magnitude, and a bool as 0 or 1.
 struct Statistics {
-  // Of a tensor on the host. One that holds no numbers counts as empty.
+  // Measures a tensor on the host. One that holds no numbers counts as empty.
   static Statistics Of(const Tensor& tensor, int threads = 1);
 
   void Merge(const Statistics& other);
@@ -17,13 +17,13 @@ struct Statistics {
   int64_t nonfinite() const { return nans + infinities; }
   double deviation() const;
 
-  // "min -1, max 2, mean 0.5, std 1.5, 3 NaN"
+  // Returns text such as "min -1, max 2, mean 0.5, std 1.5, 3 NaN"
   std::string ToString() const;
 
   int64_t nans = 0;
   int64_t infinities = 0;
 
-  // These leave those out.
+  // The fields below leave out the NaNs and infinities.
   int64_t finite = 0;
   double min = std::numeric_limits<double>::infinity();
   double max = -std::numeric_limits<double>::infinity();
@@ -34,7 +34,7 @@ struct Statistics {
 struct Tap {
   enum class As : uint8_t { kStatistics, kHistogram, kPrint, kTensor };
 
-  // Holds if every element is finite and inside it. Both ends count.
+  // A tensor is in range if every element is finite and from `low` to `high`, inclusive.
   struct Range {
     float low = -std::numeric_limits<float>::infinity();
     float high = std::numeric_limits<float>::infinity();
@@ -44,29 +44,31 @@ struct Tap {
 
   bool operator==(const Tap&) const = default;
 
-  // A name, whole or as its own function knows it, or a shell pattern of such names.
+  // This is a tensor's whole name, or its name inside its own function, or a shell pattern of such
+  // names.
   std::string tensor;
   As as = As::kStatistics;                 // Strings have no statistics, and are printed instead.
-  int64_t every = 1;                       // It is due when this divides RunOptions::step.
-  std::optional<Range> range;              // Checked in every step, due or not.
-  uint64_t max_bytes = uint64_t{1} << 20;  // For kTensor.
-  std::string tag;  // For a plain name that finds one tensor. By default, that name.
+  int64_t every = 1;                       // The tap records when this divides RunOptions::step.
+  std::optional<Range> range;              // The range is checked in every step.
+  uint64_t max_bytes = uint64_t{1} << 20;  // kTensor records no larger tensor than this.
+  std::string tag;  // A plain name that finds one tensor can have a tag. The default is that name.
 };
 
-// A tap's sight of its tensor, once for each turn of a loop. A tap that prints is heard as a print.
+// Tells what a tap saw of its tensor. In a loop there is one event for each iteration. A tap that
+// prints also sends a PrintEvent.
 struct TapEvent {
   absl::string_view tag;
-  absl::string_view node;  // The one that made the tensor.
+  absl::string_view node;  // This node made the tensor.
   Tap::As as = Tap::As::kStatistics;
   bool is_due = true;
   bool is_too_large = false;  // Then `as` has become kStatistics.
   Statistics statistics;
-  Tensor value;              // For a kHistogram or a kTensor that is due.
-  absl::string_view breach;  // If the range does not hold, how.
+  Tensor value;              // This is set for a kHistogram or a kTensor that is due.
+  absl::string_view breach;  // If the tensor is out of range, this says how.
   Tap::Range range;
 };
 
-// The first op of a step to make a NaN or an infinity; see StepSpec::check_numerics.
+// Describes the first op of a step to make a NaN or an infinity; see StepSpec::check_numerics.
 struct NumericsEvent {
   struct Input {
     std::string name;
@@ -84,21 +86,23 @@ struct NumericsEvent {
 };
 
 struct TapMatches {
-  std::vector<std::string> tensors;  // By their whole names, in the order in which they are made.
-  std::vector<std::string> notices;  // Of what it names that cannot be tapped.
+  // These are whole names, in the order in which the step makes the tensors.
+  std::vector<std::string> tensors;
+  std::vector<std::string> notices;  // Each tells of a match that cannot be tapped.
 };
 
-// What a Tap::tensor finds among the tensors that the step computes. If that is nothing, the error
-// says why, or suggests near names.
+// Returns what a Tap::tensor finds among the tensors that the step computes. If that is nothing,
+// the error says why, or suggests near names.
 absl::StatusOr<TapMatches> MatchTap(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
                                     const std::string& pattern);
 
-// The same step, on a copy of its graph that has the taps. One that finds nothing is left out.
+// Returns the same step, on a copy of its graph that has the taps. A tap that finds no tensor is
+// left out.
 absl::StatusOr<StepSpec> AddTaps(const std::shared_ptr<const Graph>& graph, StepSpec step,
                                  std::span<const Tap> taps);
 
-// The Print and Assert nodes that the step leaves out, and could have as targets with no further
-// feed and no further change of state.
+// Returns the Print and Assert nodes that the step leaves out, and could have as targets with no
+// further feed and no further change of state.
 absl::StatusOr<std::vector<std::string>> FindPrunedLogging(
     const std::shared_ptr<const Graph>& graph, const StepSpec& step);
 

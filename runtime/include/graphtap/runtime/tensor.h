@@ -20,15 +20,16 @@ inline constexpr uint64_t kMaxTensorBytes = uint64_t{16} << 30;
 
 using Shape = absl::InlinedVector<int64_t, 4>;
 
-// "[2,3]". An unknown size is "?".
+// Returns text such as "[2,3]". An unknown size is shown as "?".
 std::string ShapeText(const Shape& shape);
 
-// Fails if a size is negative, or if the rank or the product is past its limit.
+// Returns the number of elements. Fails if a size is negative, or if the rank or the product is
+// past its limit.
 absl::StatusOr<int64_t> CountElements(const Shape& shape);
 
-// What a graph declares about a shape.
+// Holds what a graph declares about a shape.
 struct PartialShape {
-  std::optional<Shape> dims;  // Nothing for an unknown rank; -1 for an unknown size.
+  std::optional<Shape> dims;  // This is unset for an unknown rank. An unknown size is -1.
 
   bool Admits(const Shape& shape) const;
   std::string ToString() const;
@@ -74,7 +75,7 @@ class Elements {
 // allocated and have not yet handed on.
 class Tensor {
  public:
-  // Holds nothing, and has DType::kInvalid.
+  // Makes a tensor that holds nothing, and has DType::kInvalid.
   Tensor() = default;
 
   // Strings start empty and handles null. Other elements are not initialised.
@@ -96,8 +97,8 @@ class Tensor {
     return tensor;
   }
 
-  // A tensor in a GPU's memory, which `memory` owns. Only a step's own ops see such tensors, and to
-  // ask for the elements of one aborts.
+  // Returns a tensor in a GPU's memory, which `memory` owns. Only a step's own ops see such
+  // tensors, and to ask for the elements of one aborts.
   static Tensor OnDevice(DType dtype, Shape shape, int64_t size, Handle memory);
   bool on_device() const { return on_device_; }
   Object* device_memory() const { return reinterpret_cast<Handle*>(elements_.data())->get(); }
@@ -109,10 +110,10 @@ class Tensor {
   int64_t size() const { return size_; }
   bool is_shared() const { return elements_.is_shared(); }
 
-  // A negative axis counts from the end.
+  // Returns the size of an axis. A negative axis counts from the end.
   int64_t dim(int axis) const { return shape_[axis < 0 ? axis + rank() : axis]; }
 
-  // T must be the storage type of dtype().
+  // Returns the elements. T must be the storage type of dtype().
   template <typename T>
   std::span<const T> values() const {
     Require(dtype_ == kDTypeOf<T> || StorageType(dtype_) == kDTypeOf<T>);
@@ -123,7 +124,7 @@ class Tensor {
     return {const_cast<T*>(values<T>().data()), static_cast<size_t>(size_)};
   }
 
-  // The elements' memory. For strings, that is the std::string objects.
+  // Returns the elements' memory. For strings, that is the std::string objects.
   std::span<const char> bytes() const { return {data(), size_ * ElementBytes(dtype_)}; }
   std::span<char> mutable_bytes() { return {mutable_data(), size_ * ElementBytes(dtype_)}; }
   const char* data() const {
@@ -132,15 +133,16 @@ class Tensor {
   }
   char* mutable_data() { return const_cast<char*>(data()); }
 
-  // Shares the elements. `shape` must have as many.
+  // Returns a tensor that shares the elements. `shape` must have as many.
   Tensor Reshaped(Shape shape) const {
     return {dtype_, std::move(shape), size_, elements_, on_device_};
   }
 
-  // Shares the memory. Both dtypes must be numbers, and `shape` must cover as many bytes.
+  // Returns a tensor of another dtype that shares the memory. Both dtypes must be numbers, and
+  // `shape` must cover as many bytes.
   Tensor Reinterpreted(DType dtype, Shape shape) const;
 
-  // Makes it hold nothing.
+  // Makes the tensor hold nothing.
   void Reset() {
     dtype_ = DType::kInvalid;
     on_device_ = false;

@@ -1,4 +1,5 @@
-// Making one graph of another. Nothing here changes its input. docs/workbench.md is the guide.
+// Transformations make one graph from another. Nothing here changes its input. docs/workbench.md is
+// the guide.
 #pragma once
 
 #include <functional>
@@ -29,10 +30,11 @@ using NodeHandler = std::function<absl::Status(const Node& original, NodeCopy& c
 // Copies each node as `handler` says, with the functions that the copies call.
 absl::StatusOr<Transformed> Transform(const Graph& graph, const NodeHandler& handler);
 
-// The rest keep only what `step` needs, and keep the names of its feeds, fetches and targets. If it
-// names a tensor inside a called function, as "call/node", the calls are inlined first.
+// The functions below keep only what `step` needs, and keep the names of its feeds, fetches and
+// targets. If it names a tensor inside a called function, as "call/node", the calls are inlined
+// first.
 
-// Each feed becomes a placeholder.
+// Cuts the step out of the graph. Each feed becomes a placeholder.
 absl::StatusOr<Transformed> Extract(const std::shared_ptr<const Graph>& graph,
                                     const StepSpec& step);
 
@@ -42,8 +44,8 @@ absl::StatusOr<Transformed> Freeze(const std::shared_ptr<const Graph>& graph, co
                                    const std::map<std::string, Tensor>& values);
 
 struct OptimizeOptions {
-  bool fuses = true;           // Into _FusedConv2D and _FusedMatMul.
-  bool strips_checks = false;  // Prints, asserts and CheckNumerics.
+  bool fuses = true;           // Fusing makes _FusedConv2D and _FusedMatMul ops.
+  bool strips_checks = false;  // The checks are prints, asserts and CheckNumerics.
 };
 
 // Inlines calls, folds constants and batch norms, and merges equal nodes.
@@ -60,20 +62,21 @@ absl::StatusOr<Transformed> Quantize(const std::shared_ptr<const Graph>& graph,
 
 struct Replicas {
   std::shared_ptr<const Graph> graph;
-  std::vector<std::map<std::string, std::string>> names;  // For each copy, as in Transformed.
+  // Each copy has a map like Transformed::names.
+  std::vector<std::map<std::string, std::string>> names;
 };
 
-// Copies of the step under replica_0/ and so on. They share its variables, tables and queues. The
-// nodes `shared`, such as those that initialise these, stay as they are.
+// Makes copies of the step under replica_0/ and so on. They share its variables, tables and queues.
+// The nodes `shared`, such as those that initialise these, stay as they are.
 absl::StatusOr<Replicas> Replicate(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
                                    int count, const std::vector<std::string>& shared = {});
 
-// As in "/job:ps/replica:0/task:1/device:GPU:0". Any part can be left out.
+// Names a device, as in "/job:ps/replica:0/task:1/device:GPU:0". Any part can be left out.
 struct DeviceSpec {
   static absl::StatusOr<DeviceSpec> Parse(absl::string_view text);
   std::string ToString() const;
 
-  // With `own`'s parts in place of these.
+  // Returns this spec, with each part that `own` has taken from `own`.
   DeviceSpec OverriddenBy(const DeviceSpec& own) const;
 
   std::optional<std::string> job;
@@ -85,16 +88,16 @@ struct DeviceSpec {
 
 struct PlaceOptions {
   DeviceSpec worker;
-  std::vector<DeviceSpec> variable_devices;  // With none, variables go to the worker too.
-  bool balances_size = false;                // Otherwise they take turns.
-  bool keeps_placed = false;                 // Otherwise a node's own parts win, one by one.
+  std::vector<DeviceSpec> variable_devices;  // If this is empty, variables go to the worker too.
+  bool balances_size = false;                // If this is false, variables are dealt out in turn.
+  bool keeps_placed = false;  // If this is false, a node's own device parts win, one by one.
 };
 
 // Gives every node of the graph a device. What updates a variable, or is colocated with it, goes
 // with it.
 absl::StatusOr<Transformed> Place(const Graph& graph, const PlaceOptions& options);
 
-// A binary GraphDef, or text if the name ends in .pbtxt.
+// Writes a binary GraphDef, or text if the name ends in .pbtxt.
 absl::Status WriteGraph(const Graph& graph, const std::string& path);
 
 // The nodes that a SavedModel needs besides its signatures'. Any other model has none.
