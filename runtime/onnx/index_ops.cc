@@ -78,14 +78,14 @@ Sym Compress(const SourceNode& node) {
 }  // namespace
 
 void AddIndexOps(OpTable& table) {
-  table.Add("Compress", Compress);
-  table.Add("Gather", Gather);
-  table.Add("GatherElements", std::bind_front(GatherRows, true));
-  table.Add("GatherND", std::bind_front(GatherRows, false));
+  table.Add("Compress", OpKind::kMovesElements, Compress);
+  table.Add("Gather", OpKind::kMovesElements, Gather);
+  table.Add("GatherElements", OpKind::kMovesElements, std::bind_front(GatherRows, true));
+  table.Add("GatherND", OpKind::kMovesElements, std::bind_front(GatherRows, false));
   table.Add("NonZero",
             [](const SourceNode& node) { return node[0].To("Where").Transposed({1, 0}); });
-  table.Add("OneHot", OneHot);
-  table.Add("ReverseSequence", [](const SourceNode& node) {
+  table.Add("OneHot", OpKind::kNeedsDType, OneHot);
+  table.Add("ReverseSequence", OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0].To(
         "ReverseSequence", {node[1]},
         {{"seq_dim", node.Int("time_axis", 0)}, {"batch_dim", node.Int("batch_axis", 1)}});

@@ -162,14 +162,14 @@ Sym GlobalPool(const std::string& op, const SourceNode& node) {
 
 void AddLayerOps(OpTable& table) {
   table.Add("BatchNormalization", BatchNormalization);
-  table.Add("Einsum", Einsum);
+  table.Add("Einsum", OpKind::kAccumulates, Einsum);
   table.Add("Gemm", Gemm);
-  table.Add("GlobalAveragePool", std::bind_front(GlobalPool, "Mean"));
+  table.Add("GlobalAveragePool", OpKind::kAccumulates, std::bind_front(GlobalPool, "Mean"));
   table.Add("GlobalMaxPool", std::bind_front(GlobalPool, "Max"));
   table.Add("GroupNormalization", GroupNormalization);
   table.Add("InstanceNormalization", InstanceNormalization);
   table.AddMany("LayerNormalization", LayerNormalization);
-  table.Add("LpNormalization", LpNormalization);
+  table.Add("LpNormalization", OpKind::kAccumulates, LpNormalization);
   table.Add("LRN", Lrn);
   table.Add("MatMul", MatMul);
   for (const std::string op : {"Hardmax", "LogSoftmax", "Softmax"})

@@ -103,7 +103,7 @@ Sym Shrink(const SourceNode& node) {
 }
 
 void AddActivations(OpTable& table) {
-  table.Add("Celu", [](const SourceNode& node) {
+  table.Add("Celu", OpKind::kAccumulates, [](const SourceNode& node) {
     return (node[0] / node.Float("alpha", 1)).To("Elu") * node.Float("alpha", 1);
   });
   table.Add("Elu", [](const SourceNode& node) { return Elu(node[0], node.Float("alpha", 1)); });
@@ -116,14 +116,14 @@ void AddActivations(OpTable& table) {
   table.Add("LeakyRelu", [](const SourceNode& node) {
     return node[0].To("LeakyRelu", {}, {{"alpha", node.Float("alpha", 0.01)}});
   });
-  table.Add("Mish",
+  table.Add("Mish", OpKind::kAccumulates,
             [](const SourceNode& node) { return node[0] * node[0].To("Softplus").To("Tanh"); });
   table.Add("PRelu", [](const SourceNode& node) {
     // Before opset 7 there is a slope for each channel, and no broadcasting from the last axis.
     const Sym slope = node.opset < 7 ? node.StartingAt(node[1], node[0], 1) : node[1];
     return Select(node[0].To("Less", {node[0].Like(0)}), node[0] * slope, node[0]);
   });
-  table.Add("Selu", [](const SourceNode& node) {
+  table.Add("Selu", OpKind::kAccumulates, [](const SourceNode& node) {
     return Elu(node[0], node.Float("alpha", 1.67326319)) * node.Float("gamma", 1.05070102);
   });
   table.Add("Shrink", Shrink);
@@ -136,9 +136,9 @@ void AddActivations(OpTable& table) {
 // Calls `reduce` with a function that applies one of TensorFlow's reductions.
 using Reducer = std::function<Sym(const std::string& op, const Sym& x, bool keeps_dims)>;
 
-void AddReduction(OpTable& table, const std::string& name,
+void AddReduction(OpTable& table, const std::string& name, OpKind kind,
                   const std::function<Sym(const Reducer&, const Sym& x, bool keeps)>& formula) {
-  table.Add("Reduce" + name, [formula](const SourceNode& node) {
+  table.Add("Reduce" + name, kind, [formula](const SourceNode& node) {
     Sym axes = node.List("axes", 1);
     if (!axes) axes = node.b.Ints({});
     const int count = Length(axes);
@@ -159,30 +159,36 @@ Sym AsReal(const Sym& x) { return IsOneOf(kIntegerTypes, x.dtype) ? x.As(DType::
 
 void AddReductions(OpTable& table) {
   for (const std::string op : {"Sum", "Mean", "Prod", "Max", "Min"}) {
-    AddReduction(table, op, [op](const Reducer& reduce, const Sym& x, bool keeps) {
+    const OpKind kind = op == "Mean" ? OpKind::kAccumulates : OpKind::kArithmetic;
+    AddReduction(table, op, kind, [op](const Reducer& reduce, const Sym& x, bool keeps) {
       if (x.dtype != DType::kBool) return reduce(op, x, keeps);
       return reduce(op == "Max" ? "Any" : "All", x, keeps);
     });
   }
-  AddReduction(table, "L1", [](const Reducer& reduce, const Sym& x, bool keeps) {
-    return reduce("Sum", x.To("Abs"), keeps);
-  });
-  AddReduction(table, "L2", [](const Reducer& reduce, const Sym& x, bool keeps) {
-    return reduce("Sum", AsReal(x).To("Square"), keeps).To("Sqrt").As(x.dtype);
-  });
-  AddReduction(table, "SumSquare", [](const Reducer& reduce, const Sym& x, bool keeps) {
-    return reduce("Sum", x.To("Square"), keeps);
-  });
-  AddReduction(table, "LogSum", [](const Reducer& reduce, const Sym& x, bool keeps) {
-    return reduce("Sum", AsReal(x), keeps).To("Log").As(x.dtype);
-  });
-  AddReduction(table, "LogSumExp", [](const Reducer& reduce, const Sym& given, bool keeps) {
-    const Sym x = AsReal(given);
-    const Sym most = reduce("Max", x, true);
-    const Sym shift = Select(most.To("IsFinite"), most, x.Like(0));
-    const Sym sum = reduce("Sum", (x - shift).To("Exp"), keeps);
-    return (sum.To("Log") + shift.Reshaped(sum.Sizes())).As(given.dtype);
-  });
+  AddReduction(table, "L1", OpKind::kAccumulates,
+               [](const Reducer& reduce, const Sym& x, bool keeps) {
+                 return reduce("Sum", x.To("Abs"), keeps);
+               });
+  AddReduction(table, "L2", OpKind::kAccumulates,
+               [](const Reducer& reduce, const Sym& x, bool keeps) {
+                 return reduce("Sum", AsReal(x).To("Square"), keeps).To("Sqrt").As(x.dtype);
+               });
+  AddReduction(table, "SumSquare", OpKind::kAccumulates,
+               [](const Reducer& reduce, const Sym& x, bool keeps) {
+                 return reduce("Sum", x.To("Square"), keeps);
+               });
+  AddReduction(table, "LogSum", OpKind::kAccumulates,
+               [](const Reducer& reduce, const Sym& x, bool keeps) {
+                 return reduce("Sum", AsReal(x), keeps).To("Log").As(x.dtype);
+               });
+  AddReduction(table, "LogSumExp", OpKind::kAccumulates,
+               [](const Reducer& reduce, const Sym& given, bool keeps) {
+                 const Sym x = AsReal(given);
+                 const Sym most = reduce("Max", x, true);
+                 const Sym shift = Select(most.To("IsFinite"), most, x.Like(0));
+                 const Sym sum = reduce("Sum", (x - shift).To("Exp"), keeps);
+                 return (sum.To("Log") + shift.Reshaped(sum.Sizes())).As(given.dtype);
+               });
 }
 
 Sym FindExtreme(const std::string& op, const SourceNode& node) {
@@ -236,8 +242,7 @@ void AddMathOps(OpTable& table) {
         "Sigmoid", "Sin",   "Sinh",  "Softplus", "Softsign", "Sqrt",       "Tan",  "Tanh"}) {
     table.Add(op, [op](const SourceNode& node) { return node[0].To(op); });
   }
-  for (const auto& [name, op] :
-       Pairs{{"BitwiseNot", "Invert"}, {"IsNaN", "IsNan"}, {"Not", "LogicalNot"}})
+  for (const auto& [name, op] : Pairs{{"BitwiseNot", "Invert"}, {"Not", "LogicalNot"}})
     table.Add(name, [op = op](const SourceNode& node) { return node[0].To(op); });
   for (const std::string op :
        {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Greater", "Less", "Mul", "Sub"})
@@ -250,8 +255,9 @@ void AddMathOps(OpTable& table) {
                                       {"LessOrEqual", "LessEqual"}}) {
     table.Add(name, std::bind_front(Binary, op));
   }
-  for (const auto& [name, op] : Pairs{{"Sum", "AddV2"}, {"Max", "Maximum"}, {"Min", "Minimum"}})
-    table.Add(name, std::bind_front(Fold, op));
+  table.Add("Sum", OpKind::kAccumulates, std::bind_front(Fold, "AddV2"));
+  table.Add("Max", std::bind_front(Fold, "Maximum"));
+  table.Add("Min", std::bind_front(Fold, "Minimum"));
   for (const std::string op : {"ArgMax", "ArgMin"}) table.Add(op, std::bind_front(FindExtreme, op));
   table.Add("Abs", [](const SourceNode& node) {
     return IsOneOf(kUnsignedTypes, node[0].dtype) ? node[0] : node[0].To("Abs");
@@ -263,10 +269,11 @@ void AddMathOps(OpTable& table) {
   table.Add("BitShift", [](const SourceNode& node) {
     return Binary(node.Required("direction").s() == "LEFT" ? "LeftShift" : "RightShift", node);
   });
-  table.Add("Cast", Cast);
-  table.Add("CastLike", [](const SourceNode& node) { return Convert(node[0], node[1].dtype); });
+  table.Add("Cast", OpKind::kNeedsDType, Cast);
+  table.Add("CastLike", OpKind::kNeedsDType,
+            [](const SourceNode& node) { return Convert(node[0], node[1].dtype); });
   table.Add("Clip", Clip);
-  table.Add("CumSum", [](const SourceNode& node) {
+  table.Add("CumSum", OpKind::kAccumulates, [](const SourceNode& node) {
     return node[0].To(
         "Cumsum", {node[1].Scalar()},
         {{"exclusive", node.Int("exclusive", 0) != 0}, {"reverse", node.Int("reverse", 0) != 0}});
@@ -275,8 +282,10 @@ void AddMathOps(OpTable& table) {
   table.Add("Exp", [](const SourceNode& node) {
     return node[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}});
   });
-  table.Add("IsInf", IsInf);
-  table.Add("Mean", [](const SourceNode& node) {
+  table.Add("IsInf", OpKind::kNeedsDType, IsInf);
+  table.Add("IsNaN", OpKind::kNeedsDType,
+            [](const SourceNode& node) { return node[0].To("IsNan"); });
+  table.Add("Mean", OpKind::kAccumulates, [](const SourceNode& node) {
     return Fold("AddV2", node) / static_cast<double>(node.inputs.size());
   });
   table.Add("Mod", [](const SourceNode& node) {

@@ -6,40 +6,17 @@
 namespace graphtap::onnx {
 namespace {
 
-using OpSet = absl::flat_hash_set<absl::string_view>;
-
-// clang-format off
-// Returns whether an ONNX op's result depends on the dtype that it is given, or on no value of it.
-bool NeedsExactDType(absl::string_view op) {
-  static const OpSet kOps = {
-      "Cast", "CastLike", "EyeLike", "Identity", "IsInf", "IsNaN", "OneHot", "Shape", "Size"};
-  return kOps.contains(op);
-}
-
-bool OnlyMovesElements(absl::string_view op) {
-  static const OpSet kOps = {
-      "Compress", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather",
-      "GatherElements", "GatherND", "Pad", "Reshape", "ReverseSequence", "Slice", "SpaceToDepth",
-      "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze"};
-  return kOps.contains(op);
-}
-
-// Returns whether an ONNX op's inner values would overflow or lose their digits in short floats.
-bool Accumulates(absl::string_view op, const SourceNode& node) {
-  static const OpSet kOps = {
-      "AveragePool", "Celu", "CumSum", "Einsum", "GlobalAveragePool", "GRU", "LpNormalization",
-      "LSTM", "Mean", "Mish", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
-      "ReduceMean", "ReduceSumSquare", "RNN", "Selu", "Sum"};
-  return kOps.contains(op) || node.Find("reduction") != nullptr ||
+// Besides the ops that always do, a scatter that reduces and a Gemm that scales accumulate.
+bool Accumulates(absl::string_view op, OpKind kind, const SourceNode& node) {
+  return kind == OpKind::kAccumulates || node.Find("reduction") != nullptr ||
          (op == "Gemm" && (node.Float("alpha", 1) != 1 || node.Float("beta", 1) != 1));
 }
-// clang-format on
 
 bool IsShortFloat(const Sym& x) { return IsOneOf(Types<Half, Bfloat16>(), x.dtype); }
 
-bool IsDoneInFloats(absl::string_view op, const SourceNode& node, Device device) {
-  if (device != Device::kCpu) return Accumulates(op, node);
-  if (!OnlyMovesElements(op)) return !NeedsExactDType(op);
+bool IsDoneInFloats(absl::string_view op, OpKind kind, const SourceNode& node, Device device) {
+  if (device != Device::kCpu) return Accumulates(op, kind, node);
+  if (kind != OpKind::kMovesElements) return kind != OpKind::kNeedsDType;
   // ONNX Runtime keeps floats through one such op that follows arithmetic, but not through two.
   const auto is_moved = [](const Sym& x) {
     return IsShortFloat(x) && !x.is_narrowed && x.origin == nullptr;
@@ -56,20 +33,21 @@ Sym AddCast(const Sym& x, DType dtype) {
 
 }  // namespace
 
-Syms TranslateWidened(const std::string& op, const OpTable::Translator& translate, SourceNode node,
+Syms TranslateWidened(const std::string& op, const OpTable::Entry& entry, SourceNode node,
                       Device device) {
   const Sym data = node.Optional(op == "Where" ? 1 : 0);
-  if (!IsShortFloat(data) || !IsDoneInFloats(op, node, device)) return translate(node);
+  if (!IsShortFloat(data) || !IsDoneInFloats(op, entry.kind, node, device))
+    return entry.translate(node);
   for (Sym& input : node.inputs) {
     if (IsShortFloat(input)) input = AddCast(input, DType::kFloat);
   }
-  Syms outputs = translate(node);
+  Syms outputs = entry.translate(node);
   // A layer norm's other outputs are floats whatever its input is.
   const size_t count = std::min(outputs.size(), op == "LayerNormalization" ? 1 : node.output_count);
   for (Sym& output : std::span(outputs).first(count)) {
     if (output.dtype != DType::kFloat) continue;
     output = AddCast(output, data.dtype);
-    output.is_narrowed = !OnlyMovesElements(op);
+    output.is_narrowed = entry.kind != OpKind::kMovesElements;
   }
   return outputs;
 }

@@ -166,9 +166,11 @@ Syms Recur(const Cell& cell, const SourceNode& node) {
 }  // namespace
 
 void AddRecurrentOps(OpTable& table) {
-  table.AddMany("RNN", std::bind_front(Recur, Cell{StepRnn, 1, {"Tanh"}}));
-  table.AddMany("GRU", std::bind_front(Recur, Cell{StepGru, 1, {"Sigmoid", "Tanh"}}));
-  table.AddMany("LSTM", std::bind_front(Recur, Cell{StepLstm, 2, {"Sigmoid", "Tanh", "Tanh"}}));
+  table.AddMany("RNN", OpKind::kAccumulates, std::bind_front(Recur, Cell{StepRnn, 1, {"Tanh"}}));
+  table.AddMany("GRU", OpKind::kAccumulates,
+                std::bind_front(Recur, Cell{StepGru, 1, {"Sigmoid", "Tanh"}}));
+  table.AddMany("LSTM", OpKind::kAccumulates,
+                std::bind_front(Recur, Cell{StepLstm, 2, {"Sigmoid", "Tanh", "Tanh"}}));
 }
 
 }  // namespace graphtap::onnx

@@ -193,40 +193,40 @@ Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym
 }
 
 void AddShapeOps(OpTable& table) {
-  table.Add("Concat", [](const SourceNode& node) {
+  table.Add("Concat", OpKind::kMovesElements, [](const SourceNode& node) {
     return node.b.Concat(node.inputs, node.Required("axis").i());
   });
   table.Add("Constant", Constant);
   table.Add("ConstantOfShape", ConstantOfShape);
-  table.Add("DepthToSpace", std::bind_front(MoveBlocks, true));
-  table.AddMany("Dropout", Dropout);
-  table.Add("Expand", [](const SourceNode& node) {
+  table.Add("DepthToSpace", OpKind::kMovesElements, std::bind_front(MoveBlocks, true));
+  table.AddMany("Dropout", OpKind::kMovesElements, Dropout);
+  table.Add("Expand", OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0].To("BroadcastTo", {node[0].Sizes().To("BroadcastArgs", {node[1]})});
   });
-  table.Add("EyeLike", EyeLike);
-  table.Add("Flatten", [](const SourceNode& node) {
+  table.Add("EyeLike", OpKind::kNeedsDType, EyeLike);
+  table.Add("Flatten", OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0]
         .Reshaped(node.Plan("_FlatSizes", node[0], {node.b.Int(node.Int("axis", 1))})[0])
         .WithRank(2);
   });
-  table.Add("Identity", [](const SourceNode& node) { return node[0]; });
-  table.AddMany("Split", Split);
-  table.Add("Pad", Pad);
+  table.Add("Identity", OpKind::kNeedsDType, [](const SourceNode& node) { return node[0]; });
+  table.AddMany("Split", OpKind::kMovesElements, Split);
+  table.Add("Pad", OpKind::kMovesElements, Pad);
   table.Add("Range", Range);
-  table.Add("Reshape", Reshape);
-  table.Add("Shape", ShapeOf);
-  table.Add("Size", [](const SourceNode& node) {
+  table.Add("Reshape", OpKind::kMovesElements, Reshape);
+  table.Add("Shape", OpKind::kNeedsDType, ShapeOf);
+  table.Add("Size", OpKind::kNeedsDType, [](const SourceNode& node) {
     return node[0].To("Size", {}, {{"out_type", DType::kInt64}}).WithRank(0);
   });
-  table.Add("Slice", Slice);
-  table.Add("SpaceToDepth", std::bind_front(MoveBlocks, false));
-  table.Add("Squeeze", Squeeze);
-  table.Add("Tile", [](const SourceNode& node) {
+  table.Add("Slice", OpKind::kMovesElements, Slice);
+  table.Add("SpaceToDepth", OpKind::kMovesElements, std::bind_front(MoveBlocks, false));
+  table.Add("Squeeze", OpKind::kMovesElements, Squeeze);
+  table.Add("Tile", OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0].To("Tile", {node[1]}).WithRank(node[0].rank);
   });
-  table.Add("Transpose", Transpose);
-  table.Add("Trilu", Triangle);
-  table.Add("Unsqueeze", Unsqueeze);
+  table.Add("Transpose", OpKind::kMovesElements, Transpose);
+  table.Add("Trilu", OpKind::kMovesElements, Triangle);
+  table.Add("Unsqueeze", OpKind::kMovesElements, Unsqueeze);
 }
 
 }  // namespace graphtap::onnx

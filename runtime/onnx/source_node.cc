@@ -79,8 +79,8 @@ Sym SourceNode::Refuse(absl::string_view what) const {
   return b.Fail(absl::UnimplementedError(absl::StrCat(what, " is not supported")));
 }
 
-void OpTable::Add(const std::string& op, std::function<Sym(const SourceNode&)> translate) {
-  AddMany(op, [translate = std::move(translate)](const SourceNode& node) {
+void OpTable::Add(const std::string& op, OpKind kind, SingleTranslator translate) {
+  AddMany(op, kind, [translate = std::move(translate)](const SourceNode& node) {
     return Syms{translate(node)};
   });
 }

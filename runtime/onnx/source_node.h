@@ -55,17 +55,41 @@ struct SourceNode {
   std::map<std::string, const proto::onnx::Attribute*> attributes;
 };
 
+// Says what an op does to numbers, which decides the precision that it runs in; see precision.h.
+enum class OpKind : uint8_t {
+  kArithmetic,
+  kAccumulates,    // Its inner values would overflow or lose their digits in short floats.
+  kMovesElements,  // It only copies elements.
+  kNeedsDType,     // Its result depends on the dtype that it is given, or on no value of it.
+};
+
+// Holds a translation for each ONNX op.
 class OpTable {
  public:
   using Translator = std::function<Syms(const SourceNode&)>;
+  using SingleTranslator = std::function<Sym(const SourceNode&)>;
 
-  void Add(const std::string& op, std::function<Sym(const SourceNode&)> translate);
-  void AddMany(const std::string& op, Translator translate) { ops_[op] = std::move(translate); }
+  struct Entry {
+    OpKind kind;
+    Translator translate;
+  };
 
-  const std::map<std::string, Translator>& ops() const { return ops_; }
+  // Add() is for an op with one output, and AddMany() for one with several.
+  void Add(const std::string& op, OpKind kind, SingleTranslator translate);
+  void Add(const std::string& op, SingleTranslator translate) {
+    Add(op, OpKind::kArithmetic, std::move(translate));
+  }
+  void AddMany(const std::string& op, OpKind kind, Translator translate) {
+    ops_[op] = {kind, std::move(translate)};
+  }
+  void AddMany(const std::string& op, Translator translate) {
+    AddMany(op, OpKind::kArithmetic, std::move(translate));
+  }
+
+  const std::map<std::string, Entry>& ops() const { return ops_; }
 
  private:
-  std::map<std::string, Translator> ops_;
+  std::map<std::string, Entry> ops_;
 };
 
 const OpTable& AllOps();

@@ -296,8 +296,8 @@ Sym Resize(bool is_upsample, const SourceNode& node) {
 void AddWindowOps(OpTable& table) {
   table.Add("Conv", Conv);
   table.Add("ConvTranspose", ConvTranspose);
-  for (const std::string op : {"AveragePool", "LpPool", "MaxPool"})
-    table.AddMany(op, std::bind_front(Pool, op));
+  table.AddMany("AveragePool", OpKind::kAccumulates, std::bind_front(Pool, "AveragePool"));
+  for (const std::string op : {"LpPool", "MaxPool"}) table.AddMany(op, std::bind_front(Pool, op));
   table.Add("Resize", std::bind_front(Resize, false));
   table.Add("Upsample", std::bind_front(Resize, true));
 }
