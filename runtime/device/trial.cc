@@ -12,6 +12,7 @@
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/state/queue.h"
+#include "runtime/plan/body.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::gpu {

@@ -3,7 +3,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "graphtap/runtime/kernel.h"
-#include "runtime/plan/body.h"
+
+namespace graphtap {
+struct Operation;
+}
 
 namespace graphtap::gpu {
 
