@@ -1,5 +1,5 @@
 // libcurl and libcrypto, loaded when a bucket is first used. With the thirty libraries that they
-// bring, linking them would add about 10 ms and 6 MiB to every program that might use a bucket.
+// bring, linking them would slow the start of every program, and add 5 MiB to its memory.
 #pragma once
 
 #include <absl/status/statusor.h>
