@@ -8,7 +8,7 @@ namespace graphtap {
 
 inline constexpr size_t kMaxTapsOfAJob = 256;
 
-// For settings that came from outside.
+// Checks settings that came from a user.
 absl::Status CheckTap(const Tap& tap);
 
 // Reads "finite", "LOW:HIGH", "LOW:" or ":HIGH".

@@ -89,7 +89,9 @@ bool TapValues::Add(const TapEvent& tap) {
     seen.is_too_large |= seen.samples.size() + tap.value.size() > kMaxSamples;
     if (!seen.is_too_large) std::ranges::copy(ToDoubles(tap.value), back_inserter(seen.samples));
   }
-  return !tap.breach.empty() && !std::exchange(seen.is_breached, true);
+  if (tap.breach.empty() || seen.is_breached) return false;
+  seen.is_breached = true;
+  return true;
 }
 
 void TapValues::AddTo(Summary& summary) const {

@@ -70,7 +70,7 @@ absl::Status ReadHttp(ConfigTable table, Config& config) {
 std::optional<std::string> FindSystemdCredential(absl::string_view name) {
   const char* const directory = std::getenv("CREDENTIALS_DIRECTORY");
   if (directory == nullptr) return std::nullopt;
-  const std::string path = JoinPath(directory, name);
+  std::string path = JoinPath(directory, name);
   if (absl::IsNotFound(LocalFileSystem().Stat(path).status())) return std::nullopt;
   return path;
 }

@@ -40,7 +40,7 @@ absl::Status Batcher::Add(Row& row) {
   return absl::OkStatus();
 }
 
-// Returns whether `rows_` is a batch.
+// Reads rows into `rows_`, and returns whether they make a batch.
 absl::StatusOr<bool> Batcher::Fill() {
   rows_.clear();
   for (Row row; std::ssize(rows_) < config_.batch_size;) {
@@ -52,9 +52,10 @@ absl::StatusOr<bool> Batcher::Fill() {
     if (outcome == RowReader::Outcome::kRow) RETURN_IF_ERROR(Add(row));
     if (outcome != RowReader::Outcome::kEndOfEpoch) continue;
 
-    const bool was_barren = std::exchange(is_epoch_empty_, true);
+    const bool was_empty = is_epoch_empty_;
+    is_epoch_empty_ = true;
     if (!rows_.empty() && !config_.drop_remainder) return true;
-    if (was_barren)
+    if (was_empty)
       return InvalidArgument("the input has ", rows_.size(), " good rows, which make no batch");
     rows_.clear();
   }

@@ -12,14 +12,14 @@ namespace graphtap {
 // What one step is fed.
 struct FeedBatch {
   std::vector<Tensor> feeds;
-  InputAdvance advance;  // To just after its last row.
+  InputAdvance advance;  // This moves the input position past the batch's last row.
 };
 
 // Gathers rows into batches, and runs the feature columns on them. Not thread-safe.
 class Batcher {
  public:
   struct Hooks {
-    // Told "FILE:LINE: problem" in the first epoch, and "" in later ones.
+    // Called for each bad row, with "FILE:LINE: problem" in the first epoch and "" in later ones.
     std::function<void(const std::string&)> on_bad_row;
 
     // Waits that long, unless it is time to stop. Returns whether to go on.
@@ -30,7 +30,7 @@ class Batcher {
   Batcher(const InfeedConfig* config, const FeatureColumns* columns, InputPosition start,
           Hooks hooks);
 
-  // Nothing at the end of the input, or once `pause` says to stop.
+  // Returns nothing at the end of the input, or once `pause` says to stop.
   absl::StatusOr<std::optional<FeedBatch>> Next();
 
  private:
@@ -44,8 +44,8 @@ class Batcher {
   const Hooks hooks_;
   RowReader reader_;
   std::vector<std::vector<Tensor>> rows_;
-  std::vector<Tensor> first_row_;  // It sets the signature.
-  bool is_epoch_empty_;            // It was read from its start, and has given no batch so far.
+  std::vector<Tensor> first_row_;  // Every later row must have the shapes of this one.
+  bool is_epoch_empty_;            // This epoch was read from its start, and has given no batch.
 };
 
 }  // namespace graphtap

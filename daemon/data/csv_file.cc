@@ -13,7 +13,8 @@ namespace {
 constexpr int kMaxRowsBeforeHeader = 100;
 constexpr int kRowsThatShowTheStyle = 1000;
 
-// For each field, the columns that have its name. Letter case counts only where it tells two apart.
+// Finds, for each field, the columns that have its name. Letter case counts only where it tells two
+// columns apart.
 std::vector<std::vector<int>> FindColumns(const std::vector<std::string>& names,
                                           std::span<const DataField> fields) {
   absl::flat_hash_map<absl::string_view, std::vector<int>> exact;
@@ -83,7 +84,7 @@ absl::Status CheckHeader(const Header& header, const std::string& path,
   return absl::OkStatus();
 }
 
-// From the columns that are read as numbers, or else from those that are not read.
+// Infers the decimal mark from the columns that are read as numbers, or else from the unread ones.
 std::optional<char> FindDecimalMark(ReadableFile& file, const Header& header,
                                     const RowFileOptions& options) {
   absl::flat_hash_map<int, bool> is_number;
@@ -104,7 +105,7 @@ std::optional<char> FindDecimalMark(ReadableFile& file, const Header& header,
   return elsewhere;
 }
 
-// One for each field.
+// Returns the number style of each field.
 std::vector<NumberStyle> FindStyles(ReadableFile& file, const Header& header, const CsvOptions& csv,
                                     const RowFileOptions& options) {
   std::vector<NumberStyle> styles(
@@ -148,7 +149,7 @@ class CsvFile final : public RowFile {
       if (absl::IsInvalidArgument(has_row.status()))
         return InvalidArgument(path_, ":", has_row.status().message());
       if (!has_row.value_or(false)) return has_row;
-    } while (lines_.cells() == header_.names);  // As where two files were joined.
+    } while (lines_.cells() == header_.names);  // Joined files repeat the header.
     row.line = lines_.first_line();
     row.problem = std::string(Decode(lines_.cells(), row).message());
     return true;

@@ -22,7 +22,7 @@ CsvLines::CsvLines(ReadableFile* file, char separator, FilePosition start, bool 
 
 CsvLines::~CsvLines() { csv_free(parser_.get()); }
 
-// With its LF, CRLF or CR. Empty if there is no further whole line.
+// Returns the next line with its LF, CRLF or CR, which is empty if there is no further whole line.
 absl::StatusOr<absl::string_view> CsvLines::TakeLine() {
   constexpr size_t kReadBytes = 64 * kKiB;
   while (true) {
@@ -68,7 +68,7 @@ absl::StatusOr<bool> CsvLines::Next() {
       if (line.empty() && (may_grow_ || parsed_.offset == end_.offset)) return false;
       if (line.empty())
         return InvalidArgument(first_line_, ": a quote opens here and never closes");
-      // Files that were joined have a mark where each began.
+      // Files that were joined have a byte order mark where each began.
       const bool has_mark = parsed_.offset == end_.offset && absl::StartsWith(line, kByteOrderMark);
       parsed_ = {parsed_.offset + line.size(), parsed_.line + 1};
       if (parsed_.offset - end_.offset > kMaxCsvRowBytes) {

@@ -38,7 +38,7 @@ Amount SplitOffUnit(absl::string_view text) {
       number = before + after;
     }
   }
-  // As accounts write a negative number.
+  // Accountants put a negative number in parentheses.
   if (number.starts_with('(') && number.ends_with(')')) {
     number = "-" + number.substr(1, number.size() - 2);
   } else if (number.ends_with('-')) {

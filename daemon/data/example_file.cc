@@ -12,7 +12,7 @@
 namespace graphtap {
 namespace {
 
-// One value is a scalar, and none is a missing cell.
+// A feature with one value becomes a scalar, and one with no value becomes a missing cell.
 template <typename T>
 absl::StatusOr<Tensor> ListToCell(const auto& values) {
   if (values.empty()) return Tensor();

@@ -70,8 +70,8 @@ class FeatureColumns::Compiler {
     for (const ColumnConfig& column : config.columns) columns_[column.name] = &column;
   }
 
-  // A name is a column's if there is such a column, other than the `user` itself. Otherwise it is a
-  // field's, which is then read as `dtype`.
+  // A name refers to a column if there is such a column, other than the `user` itself. Otherwise it
+  // refers to a field, which is then read as `dtype`.
   absl::StatusOr<Output> Resolve(const std::string& name, DType dtype, const ColumnConfig* user) {
     const auto column = columns_.find(name);
     if (column == columns_.end() || column->second == user) return AddField(name, dtype, user);
@@ -93,7 +93,7 @@ class FeatureColumns::Compiler {
   Output AddField(const std::string& name, DType dtype, const ColumnConfig* user) {
     DataField field{name, dtype};
     if (user != nullptr) field = {name, dtype, user->fallback, user->shape};
-    // Columns that read it with settings of their own cannot share it.
+    // Columns that read a field with settings of their own cannot share one read of it.
     const auto [entry, is_new] = fields_.try_emplace(
         {name, dtype, field.fallback || field.shape ? user : nullptr}, result_.steps_.size());
     if (is_new) {
@@ -160,7 +160,7 @@ class FeatureColumns::Compiler {
           return InvalidArgument("one_hot takes at most ", kMaxOneHotDepth, " ids");
         output.dtype = DType::kFloat;
         return [=](Inputs in) { return OneHot(in[0], input_ids); };
-      default: {  // To hash is to look up in an empty vocabulary.
+      default: {  // Hashing is a look-up in an empty vocabulary.
         ASSIGN_OR_RETURN(const auto vocabulary, LoadVocabulary(column));
         output.ids += std::ssize(*vocabulary);
         return [=](Inputs in) { return LookUp(in[0], *vocabulary, buckets); };

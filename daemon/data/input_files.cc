@@ -16,7 +16,7 @@ std::string Absolute(const std::string& path) {
   return std::filesystem::absolute(path, ignored).lexically_normal();
 }
 
-// The one of `paths` that ends in the most parts of `old`, or else `old`.
+// Returns the path in `paths` that shares the most trailing components with `old`, or else `old`.
 std::string FindByEnding(const std::string& old, const std::vector<std::string>& paths) {
   std::string best = old;
   int64_t most_parts = 0;

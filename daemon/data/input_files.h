@@ -11,28 +11,31 @@
 namespace graphtap {
 
 struct FileMark {
-  // For a finished file whose end is not known. It is never opened again.
+  // The size of a finished file whose end is not known. Such a file is never opened again.
   static constexpr uint64_t kUnknownSize = INT64_MAX;
 
   FilePosition within;
-  uint64_t size = 0;         // When it was last opened.
+  uint64_t size = 0;         // The file's size when it was last opened.
   bool is_finished = false;  // It was read to its end, and seemed complete.
 
-  // Of the file's first bytes, to tell it from another of the same name.
+  // A checksum of the file's first bytes tells it from another file of the same name.
   uint32_t head_bytes = 0;
   uint32_t head_checksum = 0;
 
   uint64_t identity = 0;  // As in FileInfo, to know the file under another name. 0 if unknown.
 
-  std::optional<InfeedConfig::Format> format;  // As its first name said.
+  std::optional<InfeedConfig::Format> format;  // The format that its first name implied.
 };
 
-// What a batch changes in an InputPosition, which would be too much to copy for each.
+// What a batch changes in an InputPosition. A whole position is too large to copy for each batch.
 struct InputAdvance {
   int64_t epoch = 0;
-  std::optional<std::string>
-      starts_over_in;  // If given, the directory of a position with no files.
-  std::map<std::string, std::optional<FileMark>> files;  // Nothing for one to forget.
+
+  // If this is set, the position first forgets all its files, and takes this as its directory.
+  std::optional<std::string> starts_over_in;
+
+  // The new mark of each file that changed. A file with no mark is forgotten.
+  std::map<std::string, std::optional<FileMark>> files;
 };
 
 // How far a job has read. Paths are absolute.
@@ -47,7 +50,7 @@ struct InputPosition {
   std::string directory;
 };
 
-// In name order, with numbers by their value. Unless the infeed follows, each pattern must match.
+// Lists the files in name order, with numbers sorted by value. Unless the infeed follows, each pattern must match.
 absl::StatusOr<std::vector<std::string>> ListInputFiles(const InfeedConfig& config);
 
 // Gives a checkpoint's position the paths that its files now have among `paths`, since they may

@@ -16,16 +16,16 @@ using Format = InfeedConfig::Format;
 constexpr uint64_t kHeadBytes = 4096;
 constexpr absl::string_view kHowToStartOver = "; delete the job's checkpoints to start over";
 
-// A followed file's last row counts without its line break once the file has rested this long.
+// A followed file's last row counts without its line break once the file has not changed for this long.
 constexpr absl::Duration kRestOfACompleteFile = absl::Seconds(1);
 
 // However many files there are, a follower spends at most a tenth of its time on listing them.
 constexpr int kPeriodPerScanTime = 10;
 
-// So that directories which are deleted for good, such as one a day, do not add up.
+// This limit keeps the marks of deleted directories, such as one a day, from adding up.
 constexpr size_t kMaxFilesOutOfReach = 100'000;
 
-// A checkpoint's numbers are not negative.
+// A checkpoint cannot store a negative number, so this drops the top bit.
 uint64_t IdentityOf(const FileInfo& info) { return info.identity & INT64_MAX; }
 
 absl::StatusOr<std::string> ReadBytesAt(const std::string& path, uint64_t offset, size_t size) {
@@ -42,7 +42,7 @@ bool HasHead(const std::string& path, const FileMark& mark) {
   return head->size() == mark.head_bytes && Crc32c(*head) == mark.head_checksum;
 }
 
-// The file that was at `path`, or a copy whose name begins like it, in the same directory.
+// Finds the file that was at `path`, or a copy whose name begins like it, in the same directory.
 std::optional<std::string> FindCopy(const std::filesystem::path& path, const FileMark& mark) {
   FileSystem& files = LocalFileSystem();
   for (const DirectoryEntry& entry :
@@ -75,7 +75,8 @@ std::string RowReader::Where(const Row& row) const {
 
 InputAdvance RowReader::TakeAdvance() {
   InputAdvance advance{.epoch = position_.epoch};
-  if (std::exchange(starts_over_, false)) {
+  if (starts_over_) {
+    starts_over_ = false;
     advance.starts_over_in = position_.directory;
     advance.files.insert(position_.files.begin(), position_.files.end());
   }
@@ -91,7 +92,8 @@ InputAdvance RowReader::TakeAdvance() {
 // Lists the files, and plans a visit to each that may have rows.
 absl::Status RowReader::Scan() {
   ASSIGN_OR_RETURN(const std::vector<std::string> paths, ListInputFiles(config_));
-  if (!std::exchange(is_relocated_, true)) {
+  if (!is_relocated_) {
+    is_relocated_ = true;
     position_ = Relocate(position_, config_, paths);
     starts_over_ = true;
   }
@@ -250,7 +252,8 @@ absl::Status RowReader::Open(const Visit& visit) {
   const absl::StatusOr<FileInfo> info = LocalFileSystem().Stat(path_);
   if (config_.follow && absl::IsNotFound(info.status())) return absl::OkStatus();
   RETURN_IF_ERROR(info.status());
-  const bool is_unchanged = config_.follow && std::exchange(seen_[path_], *info) == *info;
+  const bool is_unchanged = config_.follow && seen_[path_] == *info;
+  if (config_.follow) seen_[path_] = *info;
   const bool has_rested = !config_.follow || (visit.has_waited && is_unchanged) ||
                           SystemClock().Now() - info->modified > kRestOfACompleteFile;
   may_grow_ = !visit.has_successor || !has_rested;

@@ -29,10 +29,10 @@ class RowReader {
   // The cells of a good row have their fields' dtypes.
   absl::StatusOr<Outcome> Next(Row& row);
 
-  // Just after the last row.
+  // The position just after the last row.
   const InputPosition& position() const { return position_; }
 
-  // How that has changed since the last call.
+  // Returns how the position has changed since the last call.
   InputAdvance TakeAdvance();
 
   // "FILE:LINE" for the last row.
@@ -43,7 +43,7 @@ class RowReader {
   struct Visit {
     std::string path;
     bool has_successor = true;  // Another file has been written since, so it is likely complete.
-    bool has_waited = false;    // For the rest of its last row.
+    bool has_waited = false;    // The reader has waited for the rest of its last row.
   };
 
   absl::Status Scan();

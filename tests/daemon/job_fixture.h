@@ -75,7 +75,7 @@ class ServingFixture : public JobFixture {
     const Config config = ConfigOf(JobText("a", kServes + settings));
     versions = std::make_unique<VersionSet>(config.jobs[0]);
     for (const absl::Status& error : versions->Refresh(services).errors) Must(error);
-    context.reset(new JobContext{"a", services, /*must_sync=*/false});
+    context = std::make_unique<JobContext>("a", services, /*must_sync=*/false);
     context->run = Must(RunWriter::Open(dir / "logs/a", config.writer.ToOptions()));
   }
 

@@ -9,7 +9,7 @@ namespace {
 
 class RequestRunnerTest : public ServingFixture {
  protected:
-  void Add(std::string id, std::vector<float> values, FakeExchange::Hooks hooks = {}) {
+  void Add(const std::string& id, std::vector<float> values, FakeExchange::Hooks hooks = {}) {
     FakeRequest fake = Arrive(id, std::move(values), std::move(hooks));
     replies[id] = fake.reply;
     waiting.push_back(std::move(fake.request));
