@@ -8,7 +8,7 @@
 #include "recorder/model.h"
 #include "runtime/graph/graph_file.h"
 #include "runtime/kernels/text/hashes.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 #include "runtime/onnx/importer.h"
 #include "runtime/tensor/summarize.h"
 #include "runtime/tensor/tensor_proto.h"

@@ -5,7 +5,7 @@
 #include "base/status.h"
 #include "graphtap/runtime/npy.h"
 #include "recorder/signatures.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 namespace {

@@ -6,7 +6,7 @@
 #include <absl/strings/numbers.h>
 
 #include "graphtap/base/file_system.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 

@@ -4,12 +4,11 @@ if(GRAPHTAP_LOGS_ONLY)
 endif()
 
 graphtap_library(runtime
-  SOURCES model_file.cc saved_model.cc
+  SOURCES load/model_file.cc load/saved_model.cc
   PUBLIC graphtap::tensor absl::flat_hash_map absl::time
   PRIVATE graphtap::proto)
 
-# The folders are listed lowest first, and each includes only those before it. The files of this
-# folder, which load models, come between onnx and workbench.
+# docs/architecture.md gives the order in which these folders may include each other.
 add_subdirectory(graph)
 add_subdirectory(cpu)
 add_subdirectory(checkpoint)

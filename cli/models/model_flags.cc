@@ -5,7 +5,7 @@
 #include "cli/models/model_path.h"
 #include "cli/models/model_run.h"
 #include "recorder/signatures.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 

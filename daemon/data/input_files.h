@@ -50,7 +50,8 @@ struct InputPosition {
   std::string directory;
 };
 
-// Lists the files in name order, with numbers sorted by value. Unless the infeed follows, each pattern must match.
+// Lists the files in name order, with numbers sorted by value. Unless the infeed follows, each
+// pattern must match.
 absl::StatusOr<std::vector<std::string>> ListInputFiles(const InfeedConfig& config);
 
 // Gives a checkpoint's position the paths that its files now have among `paths`, since they may

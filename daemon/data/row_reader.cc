@@ -16,7 +16,8 @@ using Format = InfeedConfig::Format;
 constexpr uint64_t kHeadBytes = 4096;
 constexpr absl::string_view kHowToStartOver = "; delete the job's checkpoints to start over";
 
-// A followed file's last row counts without its line break once the file has not changed for this long.
+// A followed file's last row counts without its line break once the file has not changed for this
+// long.
 constexpr absl::Duration kRestOfACompleteFile = absl::Seconds(1);
 
 // However many files there are, a follower spends at most a tenth of its time on listing them.
@@ -262,8 +263,8 @@ absl::Status RowReader::Open(const Visit& visit) {
   format_ = config_.format.value_or(mark_->format.value_or(FormatOf(path_)));
   ASSIGN_OR_RETURN(const bool is_the_same, CheckIdentity(info->size));
   if (!is_the_same) return absl::OkStatus();
-  if (std::exchange(mark_->identity, IdentityOf(*info)) != IdentityOf(*info))
-    changed_.insert(path_);
+  if (mark_->identity != IdentityOf(*info)) changed_.insert(path_);
+  mark_->identity = IdentityOf(*info);
   if (mark_->is_finished && mark_->size == info->size) return absl::OkStatus();
   mark_->size = info->size;
   mark_->is_finished = false;

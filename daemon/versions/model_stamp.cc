@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "graphtap/base/file_system.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 namespace {

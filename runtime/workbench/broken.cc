@@ -5,7 +5,7 @@
 #include "graphtap/runtime/inspect.h"
 #include "runtime/graph/graph_file.h"
 #include "runtime/graph/names.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 #include "runtime/plan/subgraph.h"
 #include "runtime/workbench/transform.h"
 

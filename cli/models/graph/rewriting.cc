@@ -10,7 +10,7 @@
 #include "cli/models/model_path.h"
 #include "graphtap/base/file_system.h"
 #include "program/streams.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 #include "runtime/workbench/transform.h"
 
 namespace graphtap {

@@ -7,7 +7,7 @@
 #include "graphtap/base/file_system.h"
 #include "runtime/graph/graph_file.h"
 #include "runtime/graph/names.h"
-#include "runtime/model_file.h"
+#include "runtime/load/model_file.h"
 #include "runtime/onnx/importer.h"
 #include "runtime/tensor/tensor_proto.h"
 
