@@ -69,7 +69,8 @@ def find_objection(source: str, header: str, rules: Rules) -> str | None:
         if other in PUBLIC_ONLY and not is_public:
             return f"only the public headers of {other}/ may be included"
     elif own in rules.layers and not is_public:
-        source_layer, header_layer = (layer_of(path, rules.layers[own]) for path in (source, header))
+        source_layer = layer_of(source, rules.layers[own])
+        header_layer = layer_of(header, rules.layers[own])
         if source_layer is None or header_layer is None:
             return f"the table of {own}/ lacks one of the two folders"
         if header_layer > source_layer:
