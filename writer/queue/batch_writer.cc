@@ -18,9 +18,9 @@ size_t FirstFrameBytes(absl::string_view frames) {
 }
 
 // Parses every frame, which is too slow for anything but a failed write.
-RecordCounts CountRecords(absl::string_view frames) {
+FrameCounts CountRecords(absl::string_view frames) {
   using proto::TypedRecord;
-  RecordCounts counts;
+  FrameCounts counts;
   proto::Event event;
   while (!frames.empty()) {
     if (!ParseMessage(PayloadOf(frames.data()), event)) event.Clear();
@@ -47,7 +47,7 @@ BatchWriter::BatchWriter(std::unique_ptr<SegmentWriter> segments, FileSystem* fi
               }),
       segments_(std::move(segments)) {}
 
-void BatchWriter::Begin(absl::string_view frames, RecordCounts counts) {
+void BatchWriter::Begin(absl::string_view frames, FrameCounts counts) {
   frames_ = frames;
   counts_ = counts;
   retry_delay_ = kFirstRetryDelay;
@@ -81,8 +81,8 @@ WriteAttempt BatchWriter::TryWrite(bool is_last_try) {
 }
 
 // Returns the counts of frames that were just removed from `frames_`, and takes them off `counts_`.
-RecordCounts BatchWriter::TakeCounts(absl::string_view removed) {
-  const RecordCounts taken = frames_.empty() ? counts_ : CountRecords(removed);
+FrameCounts BatchWriter::TakeCounts(absl::string_view removed) {
+  const FrameCounts taken = frames_.empty() ? counts_ : CountRecords(removed);
   counts_.records -= taken.records;
   counts_.reported_drops -= taken.reported_drops;
   return taken;

@@ -20,8 +20,8 @@ struct WriteAttempt {
   };
 
   absl::Status status;
-  RecordCounts written;
-  std::optional<RecordCounts> abandoned;  // Frames that will never be written, because of `status`.
+  FrameCounts written;
+  std::optional<FrameCounts> abandoned;  // Frames that will never be written, because of `status`.
   Next next = Next::kDone;
   absl::Duration retry_delay;
 };
@@ -41,7 +41,7 @@ class BatchWriter {
 
   // Starts on a batch. The memory of `frames` must stay valid until an attempt says kDone. An empty
   // batch still lets the SegmentWriter rotate and check its files.
-  void Begin(absl::string_view frames, RecordCounts counts);
+  void Begin(absl::string_view frames, FrameCounts counts);
 
   // Tries to write the rest of the batch. If `is_last_try` and no frame gets through, it abandons
   // them all.
@@ -55,7 +55,7 @@ class BatchWriter {
   void StartSync();
 
  private:
-  RecordCounts TakeCounts(absl::string_view removed);
+  FrameCounts TakeCounts(absl::string_view removed);
 
   FileSystem& files_;
   std::atomic<bool> has_sync_failed_ = false;  // The thread of `syncer_` sets it too.
@@ -66,7 +66,7 @@ class BatchWriter {
 
   // What is left of the batch.
   absl::string_view frames_;
-  RecordCounts counts_;
+  FrameCounts counts_;
   absl::Duration retry_delay_;
 };
 

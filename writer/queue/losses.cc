@@ -35,12 +35,12 @@ Losses::Losses(const WriterOptions* options)
       dropped_(earlier_loss_.records),
       unwritten_(options->earlier_loss) {}
 
-void Losses::NoteWritten(RecordCounts counts) {
+void Losses::NoteWritten(FrameCounts counts) {
   dequeued_ += counts.records;
   reported_ += counts.reported_drops;
 }
 
-void Losses::NoteAbandoned(RecordCounts counts, absl::string_view cause) {
+void Losses::NoteAbandoned(FrameCounts counts, absl::string_view cause) {
   if (counts.records + counts.reported_drops == 0) return;
   dequeued_ += counts.records;
   dropped_ += counts.records;

@@ -13,7 +13,7 @@
 namespace graphtap {
 
 // What would be lost with some frames. Mirrors and END records count for nothing.
-struct RecordCounts {
+struct FrameCounts {
   uint64_t records = 0;         // The records that a reader shows, other than LOSS records.
   uint64_t reported_drops = 0;  // The sum of the dropped records that the LOSS records report.
 };
@@ -49,10 +49,10 @@ class Losses {
   void NoteLapse() { lapsed_ = queued_; }
 
   // Counts the oldest frames of the queue as having reached the file.
-  void NoteWritten(RecordCounts counts);
+  void NoteWritten(FrameCounts counts);
 
   // Counts the oldest frames of the queue as dropped. The drops that they reported are due again.
-  void NoteAbandoned(RecordCounts counts, absl::string_view cause);
+  void NoteAbandoned(FrameCounts counts, absl::string_view cause);
 
   // Each of these counts one record that was dropped without entering the queue.
   void NoteDropped(absl::string_view cause);

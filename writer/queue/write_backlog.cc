@@ -100,7 +100,7 @@ void WriteBacklog::TakeBatch(WriteBatch& batch) {
   queued_ = {.frames = std::move(spare), .end_position = batch.end_position};
 }
 
-void WriteBacklog::NoteAbandoned(RecordCounts counts, const absl::Status& cause) {
+void WriteBacklog::NoteAbandoned(FrameCounts counts, const absl::Status& cause) {
   last_fault_ = cause;
   const bool is_first_drop = losses_.write_loss().records == 0 && counts.records > 0;
   if (is_first_drop) health_.Report(DroppingError(cause));

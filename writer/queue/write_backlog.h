@@ -14,7 +14,7 @@ namespace graphtap {
 // Frames that go to the disk together.
 struct WriteBatch {
   FrameBuffer frames;
-  RecordCounts counts;
+  FrameCounts counts;
   uint64_t end_position = 0;        // How many frames this batch and all earlier ones hold.
   bool holds_failure = false;       // A failure starts a sync, whatever the durability.
   bool has_blocked_caller = false;  // A caller found the batch full, and waits for the next.
@@ -86,8 +86,8 @@ class WriteBacklog {
   void TakeBatch(WriteBatch& batch);
 
   // These say what became of the oldest frames that were taken.
-  void NoteWritten(RecordCounts counts) { losses_.NoteWritten(counts); }
-  void NoteAbandoned(RecordCounts counts, const absl::Status& cause);
+  void NoteWritten(FrameCounts counts) { losses_.NoteWritten(counts); }
+  void NoteAbandoned(FrameCounts counts, const absl::Status& cause);
   void NoteFailedSync(const absl::Status& cause);
 
   // Records whether the disk works, and returns whether that has changed.

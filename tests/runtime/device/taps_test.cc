@@ -51,7 +51,7 @@ class WatchTest : public DeviceTest {
   }
 
   const std::string x = builder.Placeholder("x", DType::kFloat);
-  Watcher watcher;
+  StepWatcher watcher;
 };
 
 INSTANTIATE_TEST_SUITE_P(, WatchTest,

@@ -6,7 +6,7 @@
 namespace graphtap {
 
 // Runs one step with taps or checks, and writes down what they say.
-class Watcher final : public Listener {
+class StepWatcher final : public Listener {
  public:
   // Returns the last fetch, or the error.
   std::string Run(const GraphBuilder& builder, const SessionOptions& options, const StepSpec& spec,
