@@ -1,6 +1,7 @@
 #include "runtime/kernels/state/vocabulary.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
@@ -14,19 +15,28 @@
 namespace graphtap {
 namespace {
 
-// Returns the first `limit` lines of `text` that are not empty, without their line ends.
-std::vector<absl::string_view> SplitEntries(absl::string_view text, int64_t limit) {
+// Returns the first `limit` lines of `text`, without their line ends. Empty lines after the last
+// entry are ignored. One before an entry is refused, because nothing says whether it takes an id,
+// and a wrong guess would shift every id after it.
+absl::StatusOr<std::vector<absl::string_view>> SplitEntries(absl::string_view text, int64_t limit) {
   std::vector<absl::string_view> entries;
+  bool has_empty_line = false;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     if (std::ssize(entries) == limit) break;
     line = absl::StripSuffix(line, "\r");
-    if (!line.empty()) entries.push_back(line);
+    if (line.empty()) {
+      has_empty_line = true;
+    } else if (has_empty_line) {
+      return InvalidArgument("Invalid content: line ", entries.size() + 1,
+                             " is empty; remove it, or put a word there if it should take an id");
+    } else {
+      entries.push_back(line);
+    }
   }
   return entries;
 }
 
-// Returns one column of `entries`, which are views of `text`.
-absl::StatusOr<Tensor> ReadVocabularyColumn(const VocabularyFormat& format, absl::string_view text,
+absl::StatusOr<Tensor> ReadVocabularyColumn(const VocabularyFormat& format,
                                             std::span<const absl::string_view> entries,
                                             int64_t column, DType dtype) {
   if (column == VocabularyFormat::kLineNumber) {
@@ -42,8 +52,7 @@ absl::StatusOr<Tensor> ReadVocabularyColumn(const VocabularyFormat& format, absl
     if (column != VocabularyFormat::kWholeLine) {
       const std::vector<absl::string_view> all = absl::StrSplit(field, format.delimiter);
       if (column >= std::ssize(all)) {
-        const int64_t line = 1 + std::count(text.data(), field.data(), '\n');
-        return InvalidArgument("Invalid number of columns: line ", line, " has ", all.size());
+        return InvalidArgument("Invalid number of columns: line ", i + 1, " has ", all.size());
       }
       field = all[column];
     }
@@ -65,14 +74,14 @@ absl::StatusOr<std::vector<std::string>> ReadFeatureVocabulary(const std::string
   constexpr uint64_t kMaxBytes = 256 * kMiB;
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path, kMaxBytes));
   if (!IsValidUtf8(text)) return InvalidArgument(path, " is not UTF-8");
-  std::vector<std::string> words;
-  for (const absl::string_view entry : SplitEntries(text, std::ssize(text))) {
-    for (const absl::string_view word : absl::StrSplit(entry, '\r', absl::SkipWhitespace())) {
-      words.emplace_back(absl::StripAsciiWhitespace(word));
-    }
-  }
+  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+  std::string trimmed;
+  for (const absl::string_view line : absl::StrSplit(lines, '\n'))
+    absl::StrAppend(&trimmed, absl::StripAsciiWhitespace(line), "\n");
+  ASSIGN_OR_RETURN(const std::vector<absl::string_view> words,
+                   Within(path, SplitEntries(trimmed, std::ssize(trimmed))));
   if (words.empty()) return InvalidArgument(path, " has no words");
-  return words;
+  return std::vector<std::string>(words.begin(), words.end());
 }
 
 absl::StatusOr<VocabularyFormat> VocabularyFormat::Of(const Node& node) {
@@ -92,8 +101,8 @@ absl::StatusOr<std::pair<Tensor, Tensor>> VocabularyFormat::Parse(absl::string_v
                                                                   DType value_dtype) const {
   ASSIGN_OR_RETURN(const absl::string_view text, TextOfFile(contents));
   constexpr int64_t kTooMany = Table::kMaxEntries + 1;
-  const std::vector<absl::string_view> entries =
-      SplitEntries(text, entry_count < 0 ? kTooMany : std::min(entry_count, kTooMany));
+  const int64_t limit = entry_count < 0 ? kTooMany : std::min(entry_count, kTooMany);
+  ASSIGN_OR_RETURN(const std::vector<absl::string_view> entries, SplitEntries(text, limit));
   if (std::ssize(entries) == kTooMany) {
     return absl::ResourceExhaustedError(absl::StrCat("there are more lines than the ",
                                                      Table::kMaxEntries, " that a table may hold"));
@@ -103,9 +112,8 @@ absl::StatusOr<std::pair<Tensor, Tensor>> VocabularyFormat::Parse(absl::string_v
                            entries.size());
   }
   if (entries.empty()) return absl::OutOfRangeError("the vocabulary is empty");
-  ASSIGN_OR_RETURN(Tensor keys, ReadVocabularyColumn(*this, text, entries, key_column, key_dtype));
-  ASSIGN_OR_RETURN(Tensor values,
-                   ReadVocabularyColumn(*this, text, entries, value_column, value_dtype));
+  ASSIGN_OR_RETURN(Tensor keys, ReadVocabularyColumn(*this, entries, key_column, key_dtype));
+  ASSIGN_OR_RETURN(Tensor values, ReadVocabularyColumn(*this, entries, value_column, value_dtype));
   return std::pair(std::move(keys), std::move(values));
 }
 

@@ -1,7 +1,7 @@
 // Reads vocabulary files, for a graph's tables and for a job's features.
 //
-// A file has one entry on each line. A line with nothing on it is skipped, and takes no id. Lines
-// may end in CRLF, and a byte order mark is not part of the first one.
+// A file has one entry on each line. An empty line is refused, unless it is after the last entry.
+// Lines may end in CRLF, and a byte order mark is not part of the first one.
 #pragma once
 
 #include "graphtap/runtime/graph.h"

@@ -174,8 +174,15 @@ class VocabularyTest : public testing::Test {
   const std::string path_ = absl::StrCat(testing::TempDir(), "words", getpid());
 };
 
-TEST_F(VocabularyTest, AnEmptyLineTakesNoIdInATableOrAFeature) {
-  constexpr absl::string_view kText = "\ufeff\ncat\r\n\r\n\ndog\n\n";
+TEST_F(VocabularyTest, AnEmptyLineBeforeAWordIsRefusedInATableAndAFeature) {
+  EXPECT_THAT(LookUp("cat\r\n\r\ndog\n", {"cat"}), HasSubstr("line 2 is empty"));
+  EXPECT_THAT(ReadFeatureWords("cat\r\n\r\ndog\n"), FailsWith("line 2 is empty"));
+  EXPECT_THAT(LookUp("\ncat\n", {"cat"}), HasSubstr("line 1 is empty"));
+  EXPECT_THAT(ReadFeatureWords(" \rcat\r"), FailsWith("line 1 is empty"));
+}
+
+TEST_F(VocabularyTest, EmptyLinesAtTheEndAreIgnoredInATableAndAFeature) {
+  constexpr absl::string_view kText = "\ufeffcat\r\ndog\r\n\r\n\n";
   EXPECT_EQ(LookUp(kText, {"cat", "dog", ""}), "int64[3] [0 1 -1]");
   EXPECT_THAT(Must(ReadFeatureWords(kText)), testing::ElementsAre("cat", "dog"));
   EXPECT_THAT(LookUp("\n\r\n", {"cat"}), HasSubstr("the vocabulary is empty"));
@@ -183,13 +190,13 @@ TEST_F(VocabularyTest, AnEmptyLineTakesNoIdInATableOrAFeature) {
 }
 
 TEST_F(VocabularyTest, ATableKeepsSpacesAndALoneCarriageReturnWhereAFeatureDoesNot) {
-  constexpr absl::string_view kText = " cat \n \nhot dog\rcow\n";
-  EXPECT_EQ(LookUp(kText, {" cat ", " ", "hot dog\rcow", "cat"}), "int64[4] [0 1 2 -1]");
+  constexpr absl::string_view kText = " cat \nhot dog\rcow\n \n";
+  EXPECT_EQ(LookUp(kText, {" cat ", " ", "hot dog\rcow", "cat"}), "int64[4] [0 2 1 -1]");
   EXPECT_THAT(Must(ReadFeatureWords(kText)), testing::ElementsAre("cat", "hot dog", "cow"));
 }
 
-TEST_F(VocabularyTest, TheLineNumberInAnErrorCountsEmptyLines) {
-  EXPECT_THAT(LookUp("\n1\tcat\n\n2\n", {"cat"}, /*key_index=*/1), HasSubstr("line 4 has 1"));
+TEST_F(VocabularyTest, ALineThatLacksAColumnIsNamed) {
+  EXPECT_THAT(LookUp("1\tcat\n2\n", {"cat"}, /*key_index=*/1), HasSubstr("line 2 has 1"));
 }
 
 }  // namespace
