@@ -53,7 +53,7 @@ class RestExchange final : public Exchange {
 
   void Finish(const absl::Status& status) override {
     responder_->Respond(status.ok() ? HttpReply{.body = std::move(reply_body_)}
-                                    : ErrorReply(ReplyCode(status), status.message()));
+                                    : ErrorReply(HttpStatus(status), status.message()));
   }
 
   absl::string_view message() const override { return body_; }
@@ -67,7 +67,7 @@ class RestExchange final : public Exchange {
     return {error.code(), WithoutJsonValue(error.message())};
   }
 
-  int ReplyCode(const absl::Status& status) const override {
+  int HttpStatus(const absl::Status& status) const override {
     return is_too_large_ && absl::IsOutOfRange(status) ? 413 : ToHttpStatus(status.code());
   }
 

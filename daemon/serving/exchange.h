@@ -51,8 +51,9 @@ class Exchange {
   // Returns an error from parsing or decoding, without any of the caller's values that it quotes.
   virtual absl::Status WithoutValues(const absl::Status& error) const = 0;
 
-  // The number that the protocol sends for `status`, such as 404. Records and metrics show it.
-  virtual int ReplyCode(const absl::Status& status) const = 0;
+  // Records and metrics show an outcome as an HTTP status, whatever the protocol. This returns the
+  // one that was sent for `status`, or its equivalent. Serving decides nothing by it.
+  virtual int HttpStatus(const absl::Status& status) const = 0;
 };
 
 }  // namespace graphtap

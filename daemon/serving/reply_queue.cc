@@ -54,10 +54,14 @@ void ReplyQueue::SendAll() {
   }
   if (!refused.empty()) {
     StepRecorder recorder(context_.run.get());
+    Requests unrecorded;  // In a job that records no requests, these have nothing to wait for.
     for (std::unique_ptr<Request>& request : refused) {
-      finished.receipt.Merge(RecordRejection(*request, recorder));
-      finished.requests.push_back(std::move(request));
+      const Receipt receipt = RecordRejection(*request, recorder);
+      finished.receipt.Merge(receipt);
+      Requests& list = receipt.is_empty() ? unrecorded : finished.requests;
+      list.push_back(std::move(request));
     }
+    Send(std::move(unrecorded));
   }
   const absl::Status recorded = context_.run->Acknowledge(finished.receipt);
   if (!recorded.ok() && context_.must_sync) {
@@ -72,7 +76,7 @@ void ReplyQueue::Send(Requests requests) {
   for (std::unique_ptr<Request>& request : requests) {
     request->in_flight = {};
     Exchange& exchange = *request->exchange;
-    context_.tally.CountReply(exchange.ReplyCode(request->status), request->queue_time,
+    context_.tally.CountReply(exchange.HttpStatus(request->status), request->queue_time,
                               request->run_time);
     exchange.Finish(request->status);
     request.reset();

@@ -18,24 +18,28 @@ void RequestQueue::Submit(std::unique_ptr<Request> request) {
   const absl::Duration now = request->arrived_at;
   absl::Duration wake_at = absl::InfiniteDuration();
   bool must_post_wake = false;
+  std::unique_ptr<Request> refused;
   {
     const MutexLock lock(mutex_);
     if (waiting_.size() >= max_queued) {
-      const MutexUnlock unlock(mutex_);
-      return Refuse(std::move(request),
-                    absl::ResourceExhaustedError(absl::StrCat(
-                        "The model is overloaded: max_queued_requests is ", max_queued, ".")));
-    }
-    unanswered_.Add();
-    waiting_.push_back(std::move(request));
-    // A burst that is larger than the queue must not fill it before any worker has been woken.
-    if (load_ == Load::kCostly || waiting_.size() >= max_queued / 4) {
-      wake_at = TimeToWakeWorker(now);
-    } else if (load_ == Load::kCheap) {
-      load_ = Load::kCheapWakePosted;
-      must_post_wake = true;
+      refused = std::move(request);
+    } else {
       unanswered_.Add();
+      waiting_.push_back(std::move(request));
+      // A burst that is larger than the queue must not fill it before any worker has been woken.
+      if (load_ == Load::kCostly || waiting_.size() >= max_queued / 4) {
+        wake_at = TimeToWakeWorker(now);
+      } else if (load_ == Load::kCheap) {
+        load_ = Load::kCheapWakePosted;
+        must_post_wake = true;
+        unanswered_.Add();
+      }
     }
+  }
+  if (refused != nullptr) {
+    return Refuse(std::move(refused),
+                  absl::ResourceExhaustedError(absl::StrCat(
+                      "The model is overloaded: max_queued_requests is ", max_queued, ".")));
   }
   if (must_post_wake) context_.services.post_to_loop([this] { OnPostedWake(); });
   WakeWorker(wake_at, now);

@@ -14,8 +14,7 @@ namespace graphtap {
 // Invariants:
 // - Every request that is submitted or refused gets exactly one reply.
 // - While a request waits, a worker is on its way to it: the task has been woken or has an alarm,
-// or
-//   a wake-up has been posted to the event loop.
+//   or a wake-up has been posted to the event loop.
 // - `unanswered_` counts the requests that have no reply yet, and the posted wake-ups.
 class RequestQueue {
  public:

@@ -64,7 +64,7 @@ void RecordRequest(const Request& request, StepRecorder& step) {
   thread_local proto::Request record;
   thread_local std::string serialized;
   record.Clear();
-  record.set_http_status(request.exchange->ReplyCode(request.status));
+  record.set_http_status(request.exchange->HttpStatus(request.status));
   record.set_code(static_cast<int>(request.status.code()));
   const absl::string_view method = request.exchange->method();
   record.mutable_method()->assign(method.data(), method.size());

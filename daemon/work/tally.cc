@@ -20,9 +20,9 @@ void Tally::TimeStep(absl::Duration time) {
   counts_.step_times.Add(absl::ToDoubleSeconds(time));
 }
 
-void Tally::CountReply(int reply_code, absl::Duration queue_time, absl::Duration run_time) {
+void Tally::CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time) {
   const MutexLock lock(mutex_);
-  ++counts_.requests[reply_code];
+  ++counts_.requests[http_status];
   if (run_time == absl::ZeroDuration()) return;
   counts_.queue_times.Add(absl::ToDoubleSeconds(queue_time));
   counts_.run_times.Add(absl::ToDoubleSeconds(run_time));

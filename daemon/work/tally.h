@@ -24,7 +24,7 @@ class Tally {
     uint64_t failures_in_a_row = 0;
     std::optional<absl::Duration> last_success;  // A time on Clock::Elapsed().
     absl::Status last_error;
-    std::map<int, uint64_t> requests;  // Counted by Exchange::ReplyCode().
+    std::map<int, uint64_t> requests;  // Counted by Exchange::HttpStatus().
     Latencies step_times;              // These are the job's own steps, not requests.
     Latencies queue_times;             // These two leave out requests that never ran.
     Latencies run_times;
@@ -37,7 +37,7 @@ class Tally {
   // to `failures_in_a_row`.
   void CountStep(const absl::Status& status, bool is_callers_fault = false);
   void TimeStep(absl::Duration time);
-  void CountReply(int reply_code, absl::Duration queue_time, absl::Duration run_time);
+  void CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time);
   void CountRefusal();
   void CountBadRow();
   void SetLastError(const absl::Status& error);

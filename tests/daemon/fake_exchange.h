@@ -56,7 +56,7 @@ class FakeExchange final : public Exchange {
   absl::Status WithoutValues(const absl::Status& error) const override {
     return {error.code(), "masked"};
   }
-  int ReplyCode(const absl::Status& status) const override { return status.raw_code(); }
+  int HttpStatus(const absl::Status& status) const override { return status.raw_code(); }
 
  private:
   std::vector<float> values_;

@@ -29,6 +29,11 @@ class Gate {
 class RequestQueueTest : public ServingFixture {
  protected:
   void Open(const std::string& settings, int workers = 1) {
+    services.post_to_loop = [this](std::function<void()> action) {
+      ++posts;
+      if (!holds_posts) return action();
+      posted.push_back(std::move(action));
+    };
     Load(settings);
     queue = std::make_unique<RequestQueue>(context.get(), workers);
   }
@@ -39,18 +44,19 @@ class RequestQueueTest : public ServingFixture {
     return fake.reply;
   }
 
-  // A worker holds a cheap request's reply until its turn ends, so once the second of two requests
-  // has its reply, the queue knows that they are cheap. The first may be answered sooner.
+  // The queue posts a wake-up only once it knows that requests are cheap.
   void BecomeCheap() {
-    const absl::Duration forever = absl::InfiniteDuration();
-    Submit(0).wait();
-    ASSERT_TRUE(queue->AwaitIdle(forever));
-    Submit(0).wait();
-    ASSERT_TRUE(queue->AwaitIdle(forever));
+    while (posts == 0) {
+      Submit(0).wait();
+      ASSERT_TRUE(queue->AwaitIdle(absl::Minutes(1)));
+    }
   }
 
   void TearDown() override { EXPECT_TRUE(queue->AwaitIdle(absl::Minutes(1))); }
 
+  int posts = 0;
+  bool holds_posts = false;
+  std::vector<std::function<void()>> posted;
   std::unique_ptr<RequestQueue> queue;
 };
 
@@ -90,12 +96,6 @@ TEST_F(RequestQueueTest, ABatchRunsWhenItIsFullOrItsWaitIsOver) {
 }
 
 TEST_F(RequestQueueTest, CheapRequestsThatArriveTogetherShareOneWakeUp) {
-  std::vector<std::function<void()>> posted;
-  bool holds_posts = false;
-  services.post_to_loop = [&](std::function<void()> action) {
-    if (!holds_posts) return action();
-    posted.push_back(std::move(action));
-  };
   Open("");
   BecomeCheap();
   holds_posts = true;
