@@ -60,7 +60,8 @@ inline void WaitOutShortages() {
     thread_local Time::time_point first_refusal;
     thread_local Time::time_point last_refusal;
     const Time::time_point now = Time::now();
-    if (now - std::exchange(last_refusal, now) > kBetweenShortages) first_refusal = now;
+    if (now - last_refusal > kBetweenShortages) first_refusal = now;
+    last_refusal = now;
     if (is_catching_shortage || now - first_refusal > kLongestWait) throw std::bad_alloc();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   });

@@ -146,8 +146,8 @@ bool Dashboard::HasRoute(absl::string_view path) {
          IsMetrics(path);
 }
 
-std::optional<HttpReply> Dashboard::Screen(const AccessRules& access, const HttpRequest& head,
-                                           bool came_over_loopback, std::string& headers) {
+std::optional<HttpReply> Dashboard::CheckHead(const AccessRules& access, const HttpRequest& head,
+                                              bool came_over_loopback, std::string& headers) {
   if (access.token.empty() && !came_over_loopback)
     return ErrorReply(403, "Off loopback, the dashboard needs a token: set dashboard.token_file.");
   const absl::string_view path = PathOf(head.target);

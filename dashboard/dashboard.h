@@ -41,11 +41,11 @@ class Dashboard {
 
   static bool HasRoute(absl::string_view path);
 
-  // Does the work of HttpHandler::Screen(). Without a token, only loopback is let in.
-  static std::optional<HttpReply> Screen(const AccessRules& access, const HttpRequest& head,
-                                         bool came_over_loopback, std::string& headers);
+  // Does the work of HttpHandler::CheckHead(). Without a token, only loopback is let in.
+  static std::optional<HttpReply> CheckHead(const AccessRules& access, const HttpRequest& head,
+                                            bool came_over_loopback, std::string& headers);
 
-  // Answers a request that has passed Screen(). Unless that asked for a token, the records are
+  // Answers a request that has passed CheckHead(). Unless that asked for a token, the records are
   // shown only to a user who could read their files.
   void Handle(const AccessRules& access, const HttpRequest& request,
               const std::shared_ptr<Responder>& responder);

@@ -11,10 +11,10 @@ class DashboardRoutes final : public HttpHandler {
   DashboardRoutes(DashboardOptions options, AccessRules access)
       : access_(std::move(access)), dashboard_(std::move(options)) {}
 
-  std::optional<HttpReply> Screen(const HttpRequest& head, bool came_over_loopback,
-                                  std::string& headers) override {
+  std::optional<HttpReply> CheckHead(const HttpRequest& head, bool came_over_loopback,
+                                     std::string& headers) override {
     if (PathOf(head.target) == "/healthz") return HttpReply{200, "ok\n", "text/plain"};
-    return Dashboard::Screen(access_, head, came_over_loopback, headers);
+    return Dashboard::CheckHead(access_, head, came_over_loopback, headers);
   }
 
   void Handle(HttpRequest& request, std::shared_ptr<Responder> responder) override {

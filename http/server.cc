@@ -62,7 +62,10 @@ struct HttpServer::State {
   void SweepSoon();
   bool MakeRoom(const Connection& asker, absl::Duration least_stall);
   void ReportIfDrained() {
-    if (on_drained && connections.empty()) std::exchange(on_drained, nullptr)();
+    if (!on_drained || !connections.empty()) return;
+    const std::function<void()> report = std::move(on_drained);
+    on_drained = nullptr;
+    report();
   }
 
   asio::io_context& loop;
@@ -218,7 +221,7 @@ class HttpServer::Connection final : public Responder,
     bool is_awaited = false;
     if (progress == RequestParser::Progress::kHead) {
       EnsureId();
-      std::optional<HttpReply> reply = server_.handler.Screen(request(), is_loopback_, headers_);
+      std::optional<HttpReply> reply = server_.handler.CheckHead(request(), is_loopback_, headers_);
       progress = Feed();
       if (reply && progress == RequestParser::Progress::kWhole) return Send(*std::move(reply));
       if (reply) return Refuse(*std::move(reply));

@@ -60,8 +60,8 @@ class HttpHandler {
 
   // Sees a request before its body is read, and may answer it there and then. Lines that it adds
   // to `headers` go into the reply, whoever makes that.
-  virtual std::optional<HttpReply> Screen(const HttpRequest& head, bool came_over_loopback,
-                                          std::string& headers) = 0;
+  virtual std::optional<HttpReply> CheckHead(const HttpRequest& head, bool came_over_loopback,
+                                             std::string& headers) = 0;
 
   // Handles a whole request. It may move the body out of `request`.
   virtual void Handle(HttpRequest& request, std::shared_ptr<Responder> responder) = 0;

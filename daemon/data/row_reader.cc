@@ -18,7 +18,7 @@ constexpr absl::string_view kHowToStartOver = "; delete the job's checkpoints to
 
 // A followed file's last row counts without its line break once the file has not changed for this
 // long.
-constexpr absl::Duration kRestOfACompleteFile = absl::Seconds(1);
+constexpr absl::Duration kIdleAge = absl::Seconds(1);
 
 // However many files there are, a follower spends at most a tenth of its time on listing them.
 constexpr int kPeriodPerScanTime = 10;
@@ -98,7 +98,10 @@ absl::Status RowReader::Scan() {
     position_ = Relocate(position_, config_, paths);
     starts_over_ = true;
   }
-  if (config_.follow) return ScanFollowed(paths), absl::OkStatus();
+  if (config_.follow) {
+    ScanFollowed(paths);
+    return absl::OkStatus();
+  }
   for (const auto& [path, mark] : position_.files) {
     if (mark.is_finished) continue;
     if (std::ranges::count(paths, path) == 0) {
@@ -255,9 +258,9 @@ absl::Status RowReader::Open(const Visit& visit) {
   RETURN_IF_ERROR(info.status());
   const bool is_unchanged = config_.follow && seen_[path_] == *info;
   if (config_.follow) seen_[path_] = *info;
-  const bool has_rested = !config_.follow || (visit.has_waited && is_unchanged) ||
-                          SystemClock().Now() - info->modified > kRestOfACompleteFile;
-  may_grow_ = !visit.has_successor || !has_rested;
+  const bool is_idle = !config_.follow || (visit.has_waited && is_unchanged) ||
+                       SystemClock().Now() - info->modified > kIdleAge;
+  may_grow_ = !visit.has_successor || !is_idle;
   mark_ = &position_.files[path_];
   if (mark_->size == FileMark::kUnknownSize) return absl::OkStatus();
   format_ = config_.format.value_or(mark_->format.value_or(FormatOf(path_)));
@@ -277,8 +280,11 @@ absl::Status RowReader::Open(const Visit& visit) {
   } else {
     const decltype(config_.arrays) lone = {{"value", path_}};
     auto arrays = OpenArrays(config_.arrays.empty() ? lone : config_.arrays, options);
-    // It can only be read whole, and may still be on its way. The next scan tries again.
-    if (!arrays.ok() && !has_rested) return seen_.erase(path_), absl::OkStatus();
+    // An array file can only be read whole, and may not be whole yet. The next scan tries again.
+    if (!arrays.ok() && !is_idle) {
+      seen_.erase(path_);
+      return absl::OkStatus();
+    }
     ASSIGN_OR_RETURN(file_, std::move(arrays));
   }
   return absl::OkStatus();
@@ -286,14 +292,14 @@ absl::Status RowReader::Open(const Visit& visit) {
 
 void RowReader::EndVisit() {
   Visit& visit = visits_.front();
-  const bool has_rest = format_ != Format::kNpy && file_->position().offset != mark_->size;
-  mark_->is_finished = !may_grow_ || (visit.has_successor && !has_rest);
+  const bool has_unread_bytes = format_ != Format::kNpy && file_->position().offset != mark_->size;
+  mark_->is_finished = !may_grow_ || (visit.has_successor && !has_unread_bytes);
   changed_.insert(path_);
   file_.reset();
   if (mark_->is_finished || !visit.has_successor || visit.has_waited) return visits_.pop_front();
   // The rest is a last row with no line break, or one that is still being written.
   visit.has_waited = true;
-  idle_until_ = SystemClock().Elapsed() + kRestOfACompleteFile;
+  idle_until_ = SystemClock().Elapsed() + kIdleAge;
 }
 
 // Opens a file that may have rows, or else says why there is none.

@@ -68,8 +68,11 @@ void Job::Poll(absl::Duration grace_period) {
   const VersionSet::Changes changes = versions->Refresh(context_.services);
   Report(changes);
   RefreshTaps(*versions);
-  if (NeedsNewStepper()) Start(versions, EndSteps(grace_period));
-  if (!changes.news.empty()) malloc_trim(0);
+  if (NeedsNewStepper()) {
+    const int64_t steps_done = EndSteps(grace_period);
+    Start(versions, steps_done);
+  }
+  if (!changes.notices.empty()) malloc_trim(0);
 }
 
 // Steps start once there is a version, and move to a newer one. Steps that have ended stay ended.
@@ -98,7 +101,7 @@ absl::StatusOr<std::string> Job::RemoveTaps(const std::string& pattern) {
 
 // Logs what a refresh did, and records what the init nodes of its loads said.
 void Job::Report(const VersionSet::Changes& changes) {
-  for (const std::string& line : changes.news) context_.Log(Severity::kInfo, line);
+  for (const std::string& line : changes.notices) context_.Log(Severity::kInfo, line);
   for (const std::string& line : changes.warnings) context_.Log(Severity::kWarning, line);
   for (const absl::Status& error : changes.errors) {
     context_.tally.SetLastError(error);

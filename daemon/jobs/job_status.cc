@@ -5,7 +5,7 @@
 namespace graphtap {
 namespace {
 
-constexpr uint64_t kFailuresThatAreTrouble = 3;
+constexpr uint64_t kUnhealthyAfterFailures = 3;
 constexpr size_t kMaxLastErrorBytes = 2000;
 
 using VersionStates = std::map<int64_t, VersionState>;
@@ -40,7 +40,7 @@ JobState FindState(const JobSnapshot& job, const VersionStates& versions) {
 std::string FindOtherTrouble(const Tally::Counts& counts, const WriterStats& recording,
                              const VersionStates& versions) {
   if (!recording.health.ok()) return "it cannot write its records";
-  if (counts.failures_in_a_row >= kFailuresThatAreTrouble)
+  if (counts.failures_in_a_row >= kUnhealthyAfterFailures)
     return absl::StrCat("its last ", counts.failures_in_a_row, " steps failed");
   if (!versions.empty() && !versions.rbegin()->second.error.ok())
     return absl::StrCat("its newest version, ", versions.rbegin()->first, ", does not load");

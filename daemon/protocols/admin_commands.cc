@@ -51,13 +51,14 @@ void AdminCommands::Handle(const AdminRequest& request, const AdminServer::Respo
     case AdminRequest::UNTAP: {
       // These load a model or make plans, which the event loop cannot wait for.
       const auto change = std::make_shared<std::string>();
-      const auto task = [this, request, change] {
+      const auto action = [this, request, change] {
         ASSIGN_OR_RETURN(*change, ChangeJob(request));
         return absl::OkStatus();
       };
-      return control_.Run(task, [job = request.job(), change, respond](const absl::Status& status) {
-        ReportChange(job, status.ok() ? absl::StatusOr<std::string>(*change) : status, respond);
-      });
+      return control_.Run(
+          action, [job = request.job(), change, respond](const absl::Status& status) {
+            ReportChange(job, status.ok() ? absl::StatusOr<std::string>(*change) : status, respond);
+          });
     }
     default:
       respond(absl::UnimplementedError("the daemon is too old for that command"), {});

@@ -46,8 +46,8 @@ HttpReply Routes::Readiness() const {
   return supervisor_.can_serve() ? Plain(200, "ready\n") : Plain(503, "no model is loaded\n");
 }
 
-std::optional<HttpReply> Routes::Screen(const HttpRequest& head, bool came_over_loopback,
-                                        std::string& headers) {
+std::optional<HttpReply> Routes::CheckHead(const HttpRequest& head, bool came_over_loopback,
+                                           std::string& headers) {
   const absl::string_view path = PathOf(head.target);
   if (absl::StartsWithIgnoreCase(path, "/v1/"))
     return access_.Check(head, came_over_loopback, headers);
@@ -61,14 +61,14 @@ std::optional<HttpReply> Routes::Screen(const HttpRequest& head, bool came_over_
   if (!access_.token.empty() && dashboard_access_->token.empty())
     return ErrorReply(
         403, "The models need a token, so the dashboard does too: set dashboard.token_file.");
-  return Dashboard::Screen(*dashboard_access_, head, came_over_loopback, headers);
+  return Dashboard::CheckHead(*dashboard_access_, head, came_over_loopback, headers);
 }
 
 void Routes::HandleDashboard(const HttpRequest& request,
                              const std::shared_ptr<Responder>& responder) {
   // A client could hold its request open while its token is replaced, so this checks it again.
   std::string headers;
-  std::optional<HttpReply> refusal = Screen(request, /*came_over_loopback=*/true, headers);
+  std::optional<HttpReply> refusal = CheckHead(request, /*came_over_loopback=*/true, headers);
   if (refusal) return responder->Respond(*std::move(refusal));
   dashboard_.Handle(*dashboard_access_, request, responder);
 }

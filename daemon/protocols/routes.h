@@ -20,8 +20,8 @@ class Routes final : public HttpHandler {
   // Takes the settings that say who may call.
   void SetAccess(const Config& config);
 
-  std::optional<HttpReply> Screen(const HttpRequest& head, bool came_over_loopback,
-                                  std::string& headers) override;
+  std::optional<HttpReply> CheckHead(const HttpRequest& head, bool came_over_loopback,
+                                     std::string& headers) override;
   void Handle(HttpRequest& request, std::shared_ptr<Responder> responder) override;
 
  private:

@@ -7,13 +7,13 @@
 
 namespace graphtap {
 
-void ControlThread::Run(Task task, Done done) {
+void ControlThread::Run(Action action, Done done) {
   if (is_idle()) busy_since_ = SystemClock().Elapsed();
-  ++unfinished_tasks_;
-  boost::asio::post(thread_, [this, task = std::move(task), done = std::move(done)] {
-    const absl::Status status = CatchRefusedThread(task);
+  ++unfinished_actions_;
+  boost::asio::post(thread_, [this, action = std::move(action), done = std::move(done)] {
+    const absl::Status status = CatchRefusedThread(action);
     boost::asio::post(loop_, [this, done, status] {
-      --unfinished_tasks_;
+      --unfinished_actions_;
       busy_since_ = SystemClock().Elapsed();
       done(status);
     });

@@ -19,7 +19,7 @@ absl::StatusOr<StreamPlans> StreamPlans::Prepare(const JobConfig& job, Model& mo
     }
     if (job.infeed->has_data()) {
       ASSIGN_OR_RETURN(plans.columns, FeatureColumns::Compile(*job.infeed, std::move(ports)));
-      // So that a wrong file or column is a config's mistake, and takes no running job down.
+      // Reading one row now makes a wrong file or column fail the load, and not a running job.
       Row first;
       RETURN_IF_ERROR(Within(
           "infeed", RowReader(&*job.infeed, plans.columns->fields(), {}).Next(first).status()));

@@ -143,9 +143,9 @@ std::shared_ptr<Version> VersionSet::LoadIfNeeded(const Version::Source& source,
     if (StampModel(source.path, is_versioned) == stamp) stamps_[number].digest = digest;
   }
   if (old != nullptr) {
-    changes.news.push_back("loaded " + name + " again, since its files have changed");
+    changes.notices.push_back("loaded " + name + " again, since its files have changed");
   } else if (is_versioned) {
-    changes.news.push_back("loaded " + name);
+    changes.notices.push_back("loaded " + name);
   }
   WarnOfLimits(**version, changes);
   return *std::move(version);
@@ -188,7 +188,7 @@ void VersionSet::Publish(Loaded loaded, const Paths& present, Changes& changes) 
   for (const auto& [number, version] : loaded) {
     if (loaded_.contains(number)) continue;
     states_[number] = {Phase::kEnd};
-    changes.news.push_back(absl::StrCat("unloaded version ", number));
+    changes.notices.push_back(absl::StrCat("unloaded version ", number));
   }
   for (const auto& [number, version] : loaded_) {
     const auto failure = failures_.find(number);

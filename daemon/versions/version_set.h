@@ -33,7 +33,7 @@ class VersionSet {
  public:
   // What a refresh did.
   struct Changes {
-    std::vector<std::string> news;
+    std::vector<std::string> notices;
     std::vector<std::string> warnings;
     std::vector<absl::Status> errors;
     HeldEvents init_events;

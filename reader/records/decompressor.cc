@@ -33,7 +33,7 @@ class Inflater final : public Decompressor {
   z_stream stream_{};
 };
 
-// It refuses frames that need a window of over 128 MiB.
+// Decodes zstd, and refuses frames that need a window of over 128 MiB.
 class ZstdDecoder final : public Decompressor {
  public:
   bool Decode(absl::string_view& input, std::span<char>& output) override {

@@ -43,7 +43,8 @@ class Lister {
         listing.notices.push_back(Unreadable(file.relative_path, info.status()));
         continue;
       }
-      file.bytes = file.disk_bytes = info->size;
+      file.bytes = info->size;
+      file.disk_bytes = info->size;
       if (const auto archive = ArchivePathOf(file.path); archive && !files_.Stat(file.path).ok()) {
         file.archive_path = JoinPath(location.relative, archive->substr(archive->rfind('/') + 1));
         file.disk_bytes = files_.Stat(*archive).value_or(FileInfo()).size;

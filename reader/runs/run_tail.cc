@@ -276,7 +276,7 @@ void RunTail::ApplyManifest(const std::string& manifest, const absl::StatusOr<Ma
   for (const auto& [name, segment] : part->segments) {
     const auto entry = files_.find(name);
     if (entry == files_.end()) {
-      // It was finished after the listing, or deleted long ago.
+      // The segment was finished after the listing, or deleted long ago.
       if (name > files_.rbegin()->first) unlisted_[name] = segment.bytes();
       continue;
     }

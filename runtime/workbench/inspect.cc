@@ -99,8 +99,10 @@ class Inspector {
   void AddCosts(const Graph& graph, const std::string& prefix, NodeFacts& facts) const {
     const Node& node = *facts.node;
     // A call's costs are counted at the nodes in it, and a variable's at its readers.
-    if (IsVariable(node) || node.op == "NoOp" || !CalleesOf(node, graph).empty())
-      facts.flops = facts.bytes = 0;
+    if (IsVariable(node) || node.op == "NoOp" || !CalleesOf(node, graph).empty()) {
+      facts.flops = 0;
+      facts.bytes = 0;
+    }
     const ObservedShape* const made = Find(facts.name, 0);
     if (made == nullptr || made->count == 0 || facts.flops) return;
     double bytes = 0;

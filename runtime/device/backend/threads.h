@@ -176,8 +176,8 @@ GRAPHTAP_ANYWHERE void Compute(const Update& update, uint32_t item, Threads& thr
   set(0, element(0) - descent);
 }
 
-// Calls `visit(pixel, tap)` for each position of an output pixel's window that falls inside the
-// input.
+// Calls `visit(pixel, position)` for each position of an output pixel's window that falls inside
+// the input.
 template <typename Visit>
 GRAPHTAP_ANYWHERE void ForEachPosition(const Geometry& g, uint32_t output_pixel, Visit visit) {
   uint32_t image = output_pixel;

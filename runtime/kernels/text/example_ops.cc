@@ -14,7 +14,7 @@ namespace {
 
 using Strings = std::span<const std::string>;
 
-struct Request {
+struct WantedFeature {
   Strings names;
   Strings sparse_keys;
   Strings dense_keys;
@@ -57,7 +57,7 @@ class ExampleParser {
   }
 
   // Input 0 is a vector of records, or one record, and then the outputs have no batch dimension.
-  absl::Status Parse(KernelContext& context, const Request& request) const {
+  absl::Status Parse(KernelContext& context, const WantedFeature& request) const {
     const Strings records = context.input(0).values<std::string>();
     const auto dense_count = static_cast<int>(dense_shapes_.size());
     if (std::ssize(request.sparse_keys) != sparse_count_ ||
