@@ -14,7 +14,7 @@ namespace {
 
 using Strings = std::span<const std::string>;
 
-struct WantedFeature {
+struct FeatureKeys {
   Strings names;
   Strings sparse_keys;
   Strings dense_keys;
@@ -57,28 +57,28 @@ class ExampleParser {
   }
 
   // Input 0 is a vector of records, or one record, and then the outputs have no batch dimension.
-  absl::Status Parse(KernelContext& context, const WantedFeature& request) const {
+  absl::Status Parse(KernelContext& context, const FeatureKeys& wanted) const {
     const Strings records = context.input(0).values<std::string>();
     const auto dense_count = static_cast<int>(dense_shapes_.size());
-    if (std::ssize(request.sparse_keys) != sparse_count_ ||
-        std::ssize(request.dense_keys) != dense_count ||
-        std::ssize(request.ragged_keys) != ragged_count_) {
+    if (std::ssize(wanted.sparse_keys) != sparse_count_ ||
+        std::ssize(wanted.dense_keys) != dense_count ||
+        std::ssize(wanted.ragged_keys) != ragged_count_) {
       return InvalidArgument("there must be one key for each feature");
     }
-    if (!request.names.empty() && request.names.size() != records.size()) {
+    if (!wanted.names.empty() && wanted.names.size() != records.size()) {
       return InvalidArgument("Expected names have the same shape as serialized");
     }
-    ASSIGN_OR_RETURN(const ExampleBatch batch, ExampleBatch::Parse(records, request.names));
+    ASSIGN_OR_RETURN(const ExampleBatch batch, ExampleBatch::Parse(records, wanted.names));
     for (int i = 0; i < sparse_count_; ++i) {
-      RETURN_IF_ERROR(SetSparse(context, batch, request.sparse_keys[i], i));
+      RETURN_IF_ERROR(SetSparse(context, batch, wanted.sparse_keys[i], i));
     }
     for (int i = 0; i < dense_count; ++i) {
-      RETURN_IF_ERROR(SetDense(context, batch, request.dense_keys[i], i));
+      RETURN_IF_ERROR(SetDense(context, batch, wanted.dense_keys[i], i));
     }
     for (int i = 0; i < ragged_count_; ++i) {
       const int output = 3 * sparse_count_ + dense_count + i;
       ASSIGN_OR_RETURN(std::vector<int64_t> splits,
-                       SetValues(context, batch, request.ragged_keys[i], output));
+                       SetValues(context, batch, wanted.ragged_keys[i], output));
       splits.insert(splits.begin(), 0);
       if (context.input(0).rank() == 0) splits.clear();
       RETURN_IF_ERROR(SetIndices(context, output + ragged_count_, {std::ssize(splits)}, splits));
