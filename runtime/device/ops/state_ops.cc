@@ -25,13 +25,19 @@ absl::Status ForwardVariable(KernelContext& context) {
   return absl::OkStatus();
 }
 
+// Returns whether the variable has that shape, or has no value yet.
+bool AdmitsShape(Variable& variable, const Shape& shape) {
+  const MutexLock lock(variable.mutex);
+  const Tensor& old = variable.value.has_value() ? variable.value : variable.device_value;
+  return !old.has_value() || old.shape() == shape;
+}
+
 absl::StatusOr<Compute> CreateAssign(const KernelSetup& setup) {
   return [validate_shape = setup.node.Get<bool>("validate_shape")](KernelContext& context) {
     ASSIGN_OR_RETURN(Variable* const variable, context.input_object<Variable>(0));
     const Tensor& value = context.input(1);
-    const Tensor& old = variable->value.has_value() ? variable->value : variable->device_value;
     if (variable->dtype != value.dtype() ||
-        (validate_shape && old.has_value() && old.shape() != value.shape())) {
+        (validate_shape && !AdmitsShape(*variable, value.shape()))) {
       return Decline();
     }
     DeviceContext::Current().variables().Assign(*variable, value);
