@@ -19,7 +19,7 @@ class Choices {
 
   bool are_spent() const { return bytes_.empty(); }
 
-  // Zero once they are spent.
+  // Every choice is zero once the bytes are used up.
   size_t Below(size_t limit) {
     size_t value = 0;
     for (size_t reach = 1; reach < limit && !bytes_.empty(); reach <<= 8) {
@@ -163,7 +163,8 @@ class GraphMaker {
     return std::vector(count, dtype);
   }
 
-  // An earlier output, a feed or a constant. Only the first can be a handle or a reference.
+  // Picks an earlier output, a feed or a constant. Only an earlier output can be a handle or a
+  // reference.
   std::string Input(DType dtype, const OpDef::Arg& arg) {
     const std::vector<std::string>& made = made_[{dtype, arg.types.is_ref}];
     const size_t source = choices_.Below(4);

@@ -14,7 +14,7 @@ class ControlFlowTest : public SessionTest, public testing::WithParamInterface<c
  protected:
   ControlFlowTest() { options.disabled_passes = Must(ParseDisabledPasses(GetParam())); }
 
-  // A function of one integer "x", whose last node gives its result.
+  // Adds a function of one integer "x", whose last node gives its result.
   FunctionName Define(const std::string& name, const std::vector<NodeSpec>& nodes,
                       DType result = kInt) {
     GraphBuilder body;
@@ -32,7 +32,7 @@ class ControlFlowTest : public SessionTest, public testing::WithParamInterface<c
                {"body", Define("same", {{"y", "Identity", {"x"}}})}});
   }
 
-  // TensorFlow 1's `while (i < limit) i = body(i)`.
+  // Builds TensorFlow 1's `while (i < limit) i = body(i)`.
   std::string AddFrame(const std::string& frame, const std::string& start, const std::string& limit,
                        const std::function<std::string(const std::string&)>& body) {
     const std::string i = Op(

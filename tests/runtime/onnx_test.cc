@@ -109,7 +109,7 @@ class OpCounter final : public Profiler {
   std::map<std::string, int> counts;
 };
 
-TEST_F(OnnxTest, AWholeNetworkIsTurnedOnceOnTheWayInAndOnceOnTheWayOut) {
+TEST_F(OnnxTest, AWholeNetworkIsTransposedOnceOnTheWayInAndOnceOnTheWayOut) {
   const std::map<std::string, std::string> window = {{"kernel_shape", "ints: [3, 3]"},
                                                      {"pads", "ints: [1, 1, 1, 1]"}};
   for (const char* const name : {"scale", "bias", "mean", "variance"})

@@ -22,7 +22,8 @@ class OpList final : public Profiler {
 
 class PassesTest : public SessionTest {
  protected:
-  // The ops that run with all passes but `disabled`. The results must be as with none.
+  // Returns the ops that run with all passes but `disabled`, and checks that the results are as
+  // with no passes.
   std::vector<std::string> OpsFor(const std::vector<std::string>& fetches, const Tensor& feed,
                                   const char* disabled = "on") {
     const auto run = [&](const char* passes, OpList& list) {
@@ -108,7 +109,8 @@ TEST_F(PassesTest, AConvolutionTakesInItsPaddingNormResidualAndActivation) {
 }
 
 TEST_F(PassesTest, EveryWayToConvolveAppliesAFoldedScale) {
-  // As a product, by Winograd, by oneDNN, by rows, as a depthwise one, and by the definition.
+  // These run as a product, by Winograd, by oneDNN, by rows, as a depthwise convolution, and by the
+  // definition.
   for (const Shape& filter : {Shape{1, 1, 32, 40}, Shape{3, 3, 32, 40}, Shape{2, 2, 32, 40},
                               Shape{3, 3, 3, 8}, Shape{3, 3, 1, 1}, Shape{2, 2, 32, 1}}) {
     const int64_t dilation = filter == Shape{2, 2, 32, 1} ? 12 : 1;

@@ -7,7 +7,7 @@
 
 namespace graphtap {
 
-// The same values in every run, from `low` to 1.
+// Returns values from `low` to 1, which are the same in every run.
 inline Tensor RandomFloats(const Shape& shape, float low = -1) {
   Tensor tensor = Must(Tensor::Allocate(DType::kFloat, shape));
   std::mt19937 random(tensor.size() * 31 + tensor.rank());
@@ -29,8 +29,8 @@ inline void ExpectNear(const Tensor& got, const Tensor& wanted, double tolerance
   }
 }
 
-// Output 0 of one node, whose first input is fed so that it is not folded. The rest are constants,
-// as weights are.
+// Returns output 0 of one node, whose first input is fed so that it is not folded. The rest are
+// constants, as weights are.
 inline Tensor Evaluate(const std::string& op, const std::vector<Tensor>& inputs,
                        std::map<std::string, AttrValue> attrs = {}) {
   GraphBuilder builder;

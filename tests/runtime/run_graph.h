@@ -9,7 +9,7 @@
 
 namespace graphtap {
 
-// "float[2] [1 2]".
+// Returns text such as "float[2] [1 2]".
 inline std::string Show(const Tensor& tensor) {
   std::string text = absl::StrCat(DTypeName(tensor.dtype()), ShapeText(tensor.shape()), " ");
   AppendEdgeElements(tensor, -1, text);

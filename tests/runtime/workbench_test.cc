@@ -11,7 +11,7 @@ namespace {
 
 class WorkbenchTest : public SessionTest {
  protected:
-  // What a step gives and says, without the names of the nodes, which may change.
+  // Holds a step's results and prints, without the names of the nodes, which may change.
   struct Outcome {
     absl::StatusOr<std::vector<Tensor>> results;
     std::vector<std::string> said;
@@ -25,7 +25,7 @@ class WorkbenchTest : public SessionTest {
     std::vector<std::string> said;
   };
 
-  // With no passes, so that only the transformation is on trial.
+  // The passes are off, so that only the transformation is tested.
   static Outcome Try(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
                      const Tensor& x) {
     Session session(graph, {.disabled_passes = Must(ParseDisabledPasses("off"))});
@@ -53,7 +53,7 @@ class WorkbenchTest : public SessionTest {
     return name;
   }
 
-  // Says its name, and multiplies by a variable.
+  // Adds a function that prints its name, and multiplies by a variable.
   FunctionName Layer(const std::string& name) {
     GraphBuilder body;
     body.Placeholder("in", DType::kFloat);
@@ -66,7 +66,7 @@ class WorkbenchTest : public SessionTest {
     return builder.Function(name, body, {{"out", DType::kFloat}});
   }
 
-  // Of tensors that are all [2,2]. Each print or assert waits for the one before.
+  // All the tensors are [2,2]. Each print or assert waits for the one before.
   void AddRandomNode(std::mt19937& random, std::vector<std::string>& tensors,
                      std::vector<std::string>& last_effect) {
     const auto pick = [&] {

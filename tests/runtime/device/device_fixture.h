@@ -8,7 +8,7 @@
 
 namespace graphtap {
 
-// What a GPU did, as a trace would show it.
+// Records what a GPU did, as a trace would show it.
 class DeviceWork final : public Profiler {
  public:
   void OnOp(const Node& /*node*/, absl::Duration /*time*/) override {}
@@ -62,7 +62,7 @@ class DeviceTest : public SessionTest, public testing::WithParamInterface<const 
     return work;
   }
 
-  // How often the host waits for the device in one step.
+  // Returns how often the host waits for the device in one step.
   int64_t CountWaits(const Plan& plan, const std::vector<Tensor>& feeds) {
     Must(transcript.Run(plan, feeds));  // The first may upload weights.
     const int64_t before = backend->waits;

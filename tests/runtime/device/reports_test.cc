@@ -20,7 +20,7 @@ class ReportTest : public DeviceTest {
     return builder.Add({node + "/after", "Identity", {value}, {}, {node}});
   }
 
-  // A step of three layers with an assert after each.
+  // Builds a step of three layers with an assert after each.
   std::unique_ptr<Plan> ThreeAsserts(Wrapping wrapping) {
     std::string y = x;
     for (int i = 0; i < 3; ++i) {
@@ -31,7 +31,7 @@ class ReportTest : public DeviceTest {
     return Must(Session(Must(builder.Build()), options).Prepare({{x}, {y}}));
   }
 
-  // What the step says and returns on that device.
+  // Returns what the step says and returns on that device.
   std::vector<std::string> Said(Device device, const StepSpec& spec, const Tensor& feed) {
     options.device = device;
     Transcript said;
@@ -45,7 +45,7 @@ class ReportTest : public DeviceTest {
   const std::vector<Tensor> small = {RandomFloats({1000})};
 
  private:
-  // As tf.Assert builds them in TensorFlow 2 and 1.
+  // These two build guards as tf.Assert does in TensorFlow 2 and 1.
   std::string GuardWithIf(const std::string& holds, const std::string& data) {
     const auto branch = [&](const char* name, bool fails) {
       GraphBuilder body;

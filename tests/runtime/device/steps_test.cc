@@ -186,7 +186,7 @@ TEST_P(DeviceStepTest, ConcurrentStepsLoseNoUpdateAndSeeWholeValues) {
   const std::string ones = Op("OnesLike", {x});
   const std::string init = Op("AssignVariableOp", {v, Op("ZerosLike", {x})});
   const std::string update = Op("AssignAddVariableOp", {v, ones});
-  // The queue makes a reader give up its turn, while it still has the value to use.
+  // The queue makes a reader release the variables, while it still has the value to use.
   const std::string value = ReadFloats(v);
   const std::string queue =
       Op("FIFOQueueV2", {}, {{"component_types", std::vector{DType::kInt32}}});

@@ -29,7 +29,7 @@ class WatchTest : public DeviceTest {
     return watcher.Run(builder, options, {{x}, {fetch}, {}, check}, {value});
   }
 
-  // Relu6(x times a row of weights, plus one), which the passes make one op.
+  // Builds Relu6(x times a row of weights, plus one), which the passes make one op.
   std::string AddLayer(float weight) {
     builder.Add({"product", "MatMul", {x, Const(Floats({1, 2}, {weight, -weight}))}});
     builder.Add({"sum", "BiasAdd", {"product", Const(Floats({2}, {1, 1}))}});
@@ -97,7 +97,7 @@ TEST_P(WatchTest, ATensorOverTheLimitBecomesStatistics) {
   EXPECT_THAT(watcher.lines, ElementsAre("y: float[2] [-1 -1]", "y is too large: all -1"));
 }
 
-TEST_P(WatchTest, ATapInALoopSeesEveryTurn) {
+TEST_P(WatchTest, ATapInALoopSeesEveryIteration) {
   EXPECT_EQ(Tapped(AddLoop("Identity", 1), Float(3), {{"less", Tap::As::kPrint}}), "float[] 0");
   EXPECT_THAT(watcher.lines, ElementsAre("less says 2", "less says 1", "less says 0"));
   const auto graph = Must(builder.Build());
@@ -163,7 +163,7 @@ TEST_P(WatchTest, AMaskIsNotBlamedButWhatGoesWrongWithItIs) {
   EXPECT_THAT(watcher.lines, ElementsAre(StartsWith("lost: Softmax made NaN")));
 }
 
-TEST_P(WatchTest, ANanThatWasFedIsLaidToItsFeed) {
+TEST_P(WatchTest, ANanThatWasFedIsBlamedOnItsFeed) {
   builder.Add({"y", "Neg", {Op("Reshape", {x, Const(Ints({1}, {1}))})}});
   Checked("y", Float(NAN));
   EXPECT_THAT(watcher.lines, ElementsAre("x: 'x' already held NaN when Neg 'y' read it: 1 NaN"));
@@ -213,7 +213,7 @@ TEST_P(WatchTest, AnUpdateThatOverflowsIsBlamedAndAppliedOnce) {
               ElementsAre(StartsWith("train: ResourceApplyGradientDescent made Inf; variable")));
 }
 
-TEST_P(WatchTest, ANanMadeOfFrozenWeightsIsNotFoldedOutOfSight) {
+TEST_P(WatchTest, ANanMadeOfFrozenWeightsIsNotHiddenByFolding) {
   const std::string w = FloatVariable("w");
   builder.Add({"set", "AssignVariableOp", {w, x}});
   builder.Add({"root", "Sqrt", {ReadFloats(w)}});

@@ -7,7 +7,7 @@ namespace graphtap {
 // A graph with state, whose nodes a test adds and then runs one at a time.
 class GraphRunner {
  public:
-  // Its inputs are `nodes`, then `constants`. Returns its name.
+  // Adds a node whose inputs are `nodes` and then `constants`, and returns its name.
   std::string Add(const std::string& op, std::vector<std::string> nodes,
                   const std::vector<Tensor>& constants = {},
                   std::map<std::string, AttrValue> attrs = {}) {
@@ -15,13 +15,13 @@ class GraphRunner {
     return builder_.Add({NewName(), op, std::move(nodes), std::move(attrs)});
   }
 
-  // Ends the adding.
+  // Builds the graph and opens a session. No node may be added afterwards.
   void Start(SessionOptions options = {}) {
     graph_ = Must(builder_.Build());
     session_.emplace(graph_, std::move(options));
   }
 
-  // The node's first output, "" if it has none, or the error.
+  // Runs the node, and returns its first output, "" if it has none, or the error.
   std::string Run(const std::string& node, const RunOptions& options = {}) {
     StepSpec spec{.targets = {node}};
     if (!graph_->nodes()[Must(graph_->FindNode(node))].outputs.empty()) spec.fetches = {node};

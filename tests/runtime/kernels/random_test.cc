@@ -5,7 +5,7 @@
 namespace graphtap {
 namespace {
 
-// Two steps of a node with the seeds of tf.random.set_seed(1234) and seed=1.
+// Runs two steps of a node with the seeds of tf.random.set_seed(1234) and seed=1.
 std::string DrawTwice(const std::string& op, const std::vector<Tensor>& inputs,
                       std::map<std::string, AttrValue> attrs = {}) {
   attrs.insert({{"seed", int64_t{1234}}, {"seed2", int64_t{1}}});

@@ -10,22 +10,22 @@
 namespace graphtap {
 namespace {
 
-// What a Write op tells the listeners.
+// Returns what a Write op tells the listeners.
 proto::Summary Write(const std::string& op, std::vector<Tensor> inputs) {
-  struct Hearer final : Listener {
+  struct SummaryListener final : Listener {
     void OnSummary(const SummaryEvent& event) override {
       EXPECT_EQ(event.step, 7);
       EXPECT_TRUE(ParseMessage(event.summary, summary));
     }
     proto::Summary summary;
-  } hearer;
+  } summary_listener;
   GraphRunner graph;
   inputs.insert(inputs.begin(), Tensor::Scalar<int64_t>(7));
   const std::string node = graph.Add(op, {graph.Add("SummaryWriter", {})}, inputs);
   graph.Start();
-  Listener* const listener = &hearer;
+  Listener* const listener = &summary_listener;
   EXPECT_EQ(graph.Run(node, {.listeners = {&listener, 1}}), "");
-  return hearer.summary;
+  return summary_listener.summary;
 }
 
 TEST(SummaryOpsTest, WritesReachTheListeners) {
