@@ -117,9 +117,11 @@ class TestStream final : public Stream {
 
   void Run(const Command& command, const CheckedMemory::User& user)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(machine_.mutex) {
-    CheckedMemory& memory = machine_.memory;
-    absl::Status& health = machine_.health;
-    memory.set_user(user);
+    machine_.memory.set_user(user);
+    RunOn(command, machine_.memory, machine_.health);
+  }
+
+  void RunOn(const Command& command, CheckedMemory& memory, absl::Status& health) {
     const auto run_copy = [&](const Copy& copy) {
       char* const host = staging_ + copy.staging_offset;
       char* const device = memory.At(copy.device, copy.bytes, !copy.to_host);
