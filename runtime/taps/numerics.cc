@@ -59,13 +59,12 @@ class NumericsCheckKernel final : public Kernel {
       if (context.input(i).dtype() != DType::kResource) continue;
       const absl::StatusOr<Variable*> variable = context.input_object<Variable>(i);
       if (!variable.ok()) continue;
-      Variable& updated = **variable;
-      const MutexLock lock(updated.mutex);
-      const Tensor& value = updated.value;
-      if (!value.has_value()) {
-        values.push_back(updated.device_value);
-      } else if (has_raised || ElementBytes(value.dtype()) == 2) {
-        values.push_back(value);
+      Variable* const updated = *variable;
+      const MutexLock lock(updated->mutex);
+      if (!updated->value.has_value()) {
+        values.push_back(updated->device_value);
+      } else if (has_raised || ElementBytes(updated->value.dtype()) == 2) {
+        values.push_back(updated->value);
       }
     }
     return values;
