@@ -20,8 +20,8 @@ add_custom_command(
   VERBATIM)
 
 graphtap_library(proto
-  SOURCES archive.cc archive_format.cc crc32c.cc manifest.cc media_encoding.cc range_checksums.cc
-          record_reader.cc segment_name.cc tap_text.cc ${generated_sources}
+  SOURCES archive.cc archive_format.cc crc32c.cc foreign_file.cc manifest.cc media_encoding.cc
+          range_checksums.cc record_reader.cc segment_name.cc tap_text.cc ${generated_sources}
   PUBLIC graphtap::base protobuf::libprotobuf
   PRIVATE absl::str_format PkgConfig::isal PkgConfig::zstd PNG::PNG)
 target_include_directories(graphtap_proto SYSTEM PUBLIC

@@ -1,9 +1,11 @@
 #include "graphtap/reader/record_file.h"
 
+#include <array>
 #include <filesystem>
 
 #include "base/status.h"
 #include "proto/archive.h"
+#include "proto/foreign_file.h"
 #include "proto/segment_name.h"
 #include "reader/records/compressed_file.h"
 
@@ -15,6 +17,11 @@ absl::StatusOr<std::unique_ptr<RecordFile>> RecordFile::Open(const std::string& 
   ASSIGN_OR_RETURN(file->file_, OpenSegment(files, path));
   ASSIGN_OR_RETURN(file->info_, file->file_->Stat());
   ASSIGN_OR_RETURN(file->compressed_, CompressedFile::Detect(file->file_.get()));
+  if (file->compressed_ == nullptr) {
+    std::array<char, kForeignFileHeadBytes> head;
+    ASSIGN_OR_RETURN(const size_t size, file->file_->Read(0, head));
+    RETURN_IF_ERROR(RefuseForeignFile(path, {head.data(), size}, Expected::kRecords));
+  }
   const std::string name = std::filesystem::path(path).filename();
   file->options_.trust_lengths = SegmentName::Parse(name) || SegmentName::ParseArchive(name);
   file->Seek(0);

@@ -13,6 +13,7 @@
 #include "graphtap/base/file_system.h"
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/runtime/graph.h"
+#include "proto/foreign_file.h"
 
 namespace graphtap {
 namespace {
@@ -55,8 +56,8 @@ absl::Status ParseText(absl::string_view text, bool is_subset, google::protobuf:
 
 absl::StatusOr<std::string> ReadGraphFile(const std::string& path) {
   ASSIGN_OR_RETURN(std::string contents, ReadFile(LocalFileSystem(), path, kMaxGraphBytes));
-  if (contents.starts_with("version https://git-lfs."))
-    return InvalidArgument(path, ": the file is only a Git LFS pointer; run git lfs pull");
+  const absl::string_view head = absl::string_view(contents).substr(0, kForeignFileHeadBytes);
+  RETURN_IF_ERROR(RefuseForeignFile(path, head, Expected::kModel));
   return contents;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
+#include "proto/foreign_file.h"
 #include "runtime/graph/graph_file.h"
 
 namespace graphtap {
@@ -14,20 +15,36 @@ namespace {
 
 bool IsOnnx(const std::string& name) { return absl::EndsWithIgnoreCase(name, ".onnx"); }
 
+// Fails if the file is of a format that only looks like a model. A file that cannot be opened is
+// reported when it is read.
+absl::Status CheckStart(const std::string& path) {
+  const auto file = LocalFileSystem().OpenForReading(path);
+  if (!file.ok()) return absl::OkStatus();
+  std::array<char, kForeignFileHeadBytes> head;
+  const size_t size = (*file)->Read(0, head).value_or(0);
+  return RefuseForeignFile(path, {head.data(), size}, Expected::kModel);
+}
+
 absl::StatusOr<ModelFile> FindInDirectory(const std::string& path) {
   for (const char* const name : {"saved_model.pb", "saved_model.pbtxt"}) {
     if (LocalFileSystem().Stat(JoinPath(path, name)).ok())
       return ModelFile{ModelFile::Kind::kSavedModel, JoinPath(path, name)};
   }
-  ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, LocalFileSystem().List(path));
+  ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> all, LocalFileSystem().List(path));
+  std::vector<DirectoryEntry> entries = all;
   std::erase_if(entries, [](const DirectoryEntry& entry) {
     return !IsOnnx(entry.name) || entry.name[0] == '.';
   });
   if (entries.size() == 1)
     return ModelFile{ModelFile::Kind::kOnnx, JoinPath(path, entries[0].name)};
-  return absl::NotFoundError(
-      absl::StrCat(path, ": the directory has no saved_model.pb, and ",
-                   entries.empty() ? "no .onnx file" : "several .onnx files"));
+  const std::string error = path + ": the directory has no saved_model.pb, and ";
+  if (!entries.empty()) return absl::NotFoundError(error + "several .onnx files");
+  for (const DirectoryEntry& entry : all) {
+    const absl::Status foreign = CheckStart(JoinPath(path, entry.name));
+    if (!foreign.ok())
+      return absl::NotFoundError(absl::StrCat(error, "no .onnx file. ", foreign.message()));
+  }
+  return absl::NotFoundError(error + "no .onnx file");
 }
 
 absl::StatusOr<proto::MetaGraphDef*> ChooseGraph(proto::SavedModel& model,
@@ -57,10 +74,8 @@ absl::StatusOr<ModelFile> ModelFile::Find(const std::string& path) {
   const std::string name = std::filesystem::path(path).filename();
   if (name == "saved_model.pb" || name == "saved_model.pbtxt")
     return ModelFile{Kind::kSavedModel, path};
-  if (absl::EndsWithIgnoreCase(path, ".keras") || absl::EndsWithIgnoreCase(path, ".h5")) {
-    return InvalidArgument(path,
-                           ": a Keras file holds no graph; make a SavedModel with model.export()");
-  }
+  // A checkpoint can be far larger than any graph, so this does not wait until the file is read.
+  RETURN_IF_ERROR(CheckStart(path));
   return ModelFile{IsOnnx(name) ? Kind::kOnnx : Kind::kGraphDef, path};
 }
 
