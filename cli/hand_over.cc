@@ -1,25 +1,15 @@
 #include "cli/hand_over.h"
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
 
 #include <absl/strings/str_cat.h>
 
+#include "base/install_prefix.h"
+
 namespace graphtap {
 namespace {
-
-// Returns the path of the running program, with symbolic links resolved.
-std::filesystem::path OwnPath() {
-  std::error_code error;
-  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (!error) return path;
-  // A chroot may have no /proc. The kernel also gives the path by which the program was started.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), error);
-}
 
 class HandOver final : public Command {
  public:
@@ -30,8 +20,7 @@ class HandOver final : public Command {
   void Declare(Flags& /*flags*/) override {}
 
   absl::Status Run() override {
-    // The program has the same place in the build directory as in an installation.
-    const std::string program = OwnPath().parent_path().parent_path() / "libexec/graphtap-models";
+    const std::string program = InstallPrefix() / "libexec/graphtap-models";
     execv(program.c_str(), argv_);
     const int error = errno;
     return absl::ErrnoToStatus(

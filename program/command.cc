@@ -68,7 +68,7 @@ int ParseAndRun(CLI::App& app, int argc, char** argv, absl::string_view error_pr
   // With these ignored, a closed pipe and a limit on file size show up as failed writes.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
-  app.set_version_flag("--version", app.get_name() + " " GRAPHTAP_VERSION);
+  app.set_version_flag("--version", [&app] { return DescribeVersion(app.get_name()); });
   app.parse(argc, argv);
   return Report(run(), error_prefix);
 } catch (const CLI::Success& request) {

@@ -8,6 +8,7 @@
 
 #include <absl/strings/match.h>
 
+#include "base/install_prefix.h"
 #include "base/status.h"
 #include "graphtap/base/mutex.h"
 #include "graphtap/runtime/registry.h"
@@ -20,13 +21,6 @@ struct OpenedBackends {
   Mutex mutex;
   std::map<std::string, Backend*> by_name ABSL_GUARDED_BY(mutex);
 };
-
-// The plugin has the same place in the build directory as in an installation.
-std::filesystem::path CudaPluginPath() {
-  std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
-         "lib/graphtap/libgraphtap_cuda.so";
-}
 
 absl::StatusOr<Backend*> LoadPlugin(const std::string& path) {
   std::error_code ignored;

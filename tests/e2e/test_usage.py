@@ -1,5 +1,7 @@
 """What graphtapd and every command have in common: help, wrong usage and its words."""
 
+from pathlib import Path
+
 from harness import DAEMON, GRAPHTAP, THERMOSTAT, Case
 
 SERVE = ["--check", "--logdir", "logs", "--model", "m=m"]
@@ -59,3 +61,14 @@ class UsageTest(Case):
         for command in commands:
             self.assertIn(f"Examples:\n  graphtap {command} ", self.call(command, "--help").stdout)
         self.assertIn("graphtapd --config", self.call("--help", program=DAEMON).stdout)
+
+    def test_the_version_describes_the_build_and_the_machine(self):
+        for program in (GRAPHTAP, DAEMON):
+            self.assertRegex(self.call("--version", program=program).stdout,
+                             rf"^{program.name} \d+\.\d+\.\d+\ncommit: ([0-9a-f]{{12}}|unknown)")
+        lines = self.call("--version", program=self.copy_graphtap("copy")).stdout.splitlines()
+        self.assertEqual(lines[3], "GPU plugin: not installed")
+        self.assertEqual("avx2" in lines[2].split(), "avx2" in Path("/proc/cpuinfo").read_text())
+        plugin = self.write("copy/lib/graphtap/libgraphtap_cuda.so", "").resolve()
+        self.assertIn(f"GPU plugin: {plugin}\n",
+                      self.call("--version", program=self.dir / "copy/bin/graphtap").stdout)

@@ -1,0 +1,19 @@
+#include "base/install_prefix.h"
+
+#include <sys/auxv.h>
+
+namespace graphtap {
+
+std::filesystem::path InstallPrefix() {
+  std::error_code error;
+  std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  if (error) {
+    // A chroot may have no /proc. The kernel also gives the path by which the program was started.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    program =
+        std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), error);
+  }
+  return program.parent_path().parent_path();
+}
+
+}  // namespace graphtap
