@@ -24,10 +24,17 @@ if(GRAPHTAP_LOGS_ONLY)
 endif()
 
 target_sources(graphtap PRIVATE
-  hand_over.cc logs/dashboard_command.cc
+  hand_over.cc demo/child_process.cc demo/demo_command.cc logs/dashboard_command.cc
   control/daemon_flags.cc control/job_command.cc control/reload_command.cc
   control/status_command.cc control/tap_command.cc control/untap_command.cc)
 target_link_libraries(graphtap PRIVATE graphtap::dashboard)
+
+# `graphtap demo` needs no checkout, so its graph is compiled in.
+set(demo_graph ${PROJECT_SOURCE_DIR}/conf/models/thermostat.pbtxt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${demo_graph})
+file(READ ${demo_graph} demo_graph)
+file(CONFIGURE OUTPUT demo_graph.inc CONTENT "R\"graph(@demo_graph@)graph\"" @ONLY)
+target_include_directories(graphtap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The commands that need the runtime are a second program, so that the others need not load it.
 graphtap_program(graphtap_models

@@ -5,6 +5,9 @@
 
 namespace graphtap {
 
+// In demo/.
+std::unique_ptr<Command> DemoCommand();
+
 // In logs/.
 std::unique_ptr<Command> ArchiveCommand();
 std::unique_ptr<Command> CatCommand();

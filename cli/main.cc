@@ -11,6 +11,7 @@ namespace {
 std::vector<std::unique_ptr<Command>> AllCommands([[maybe_unused]] char** argv) {
   std::vector<std::unique_ptr<Command>> commands;
 #ifndef GRAPHTAP_LOGS_ONLY
+  commands.push_back(DemoCommand());
   for (const Heading heading :
        {kRunHeading, kBenchHeading, kGraphHeading, kOpsHeading, kDevicesHeading}) {
     commands.push_back(HandOverCommand(heading, argv));
