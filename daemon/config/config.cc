@@ -8,6 +8,7 @@
 #include <absl/strings/strip.h>
 #include <climits>
 
+#include "base/cgroup.h"
 #include "base/cores.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -25,6 +26,12 @@ constexpr uint64_t kMinSegmentBytes = kKiB;
 constexpr uint64_t kMinBytesPerJob = 8 * kKiB;
 constexpr int64_t kMaxWorkers = 256;
 constexpr int64_t kMaxConnections = 65536;
+
+// Lowers a default to a share of a container's memory. Past that memory the kernel kills the
+// daemon, while past a limit of our own only one request or step fails.
+uint64_t FitToMemoryLimit(uint64_t bytes, uint64_t divisor) {
+  return std::min(bytes, OwnCgroupLimits().memory_bytes.value_or(UINT64_MAX) / divisor);
+}
 
 absl::Status ReadRotation(ConfigTable table, WriterConfig& writer) {
   writer.max_segment_bytes = table.Bytes("max_bytes").value_or(writer.max_segment_bytes);
@@ -55,7 +62,9 @@ absl::Status ReadHttp(ConfigTable table, Config& config) {
   HttpLimits& limits = config.http;
   limits.max_body_bytes = table.Bytes("max_body_bytes").value_or(limits.max_body_bytes);
   if (limits.max_body_bytes > kGiB) table.Reject("max_body_bytes", "must be at most 1 GiB");
-  limits.max_buffered_bytes = table.Bytes("max_buffered_bytes").value_or(limits.max_buffered_bytes);
+  const uint64_t default_buffer =
+      std::max(FitToMemoryLimit(limits.max_buffered_bytes, /*divisor=*/4), limits.max_body_bytes);
+  limits.max_buffered_bytes = table.Bytes("max_buffered_bytes").value_or(default_buffer);
   if (limits.max_buffered_bytes < limits.max_body_bytes)
     table.Reject("max_buffered_bytes", "must be at least max_body_bytes");
   limits.max_connections =
@@ -158,6 +167,7 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table, const std::string& path) {
   writer.max_prints_per_second = table.Count("max_prints_per_second").value_or(0);
   SessionOptions session{.writable_directories = table.Strings("writable_directories")};
   for (std::string& directory : *session.writable_directories) directory = table.Resolve(directory);
+  session.max_step_bytes = FitToMemoryLimit(session.max_step_bytes, /*divisor=*/2);
   ReadListening(table, config);
   ReadSupervision(table, config);
 

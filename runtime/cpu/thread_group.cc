@@ -8,6 +8,7 @@
 #include <future>
 #include <vector>
 
+#include "base/cgroup.h"
 #include "base/shortage.h"
 
 namespace graphtap {
@@ -79,7 +80,9 @@ int LimitToAvailableThreads(int size) {
 
 ThreadGroup::ThreadGroup(int limit, int64_t work) {
   if (work < 2 * kMinWorkForEachThread) return;
-  static const int kCores = omp_get_num_procs();
+  // OpenMP may have bound this thread to one core, which would mislead CountCores().
+  static const int kCores =
+      std::min(omp_get_num_procs(), OwnCgroupLimits().cores.value_or(INT32_MAX));
   const auto wanted =
       static_cast<int>(std::min<int64_t>(limit > 0 ? limit : kCores, work / kMinWorkForEachThread));
   int busy = busy_threads.load();

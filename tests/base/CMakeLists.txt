@@ -1,2 +1,2 @@
 target_sources(unit_tests PRIVATE
-  base_test.cc)
+  base_test.cc cgroup_test.cc)
