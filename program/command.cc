@@ -14,6 +14,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "program/version.h"
 #include "base/units.h"
 
 namespace graphtap {
