@@ -38,6 +38,11 @@ void RunAfter(asio::steady_timer& timer, absl::Duration delay, std::function<voi
   });
 }
 
+// The config alone cannot settle this default, because systemd may hand the daemon its sockets.
+void SetDefaultsBySockets(bool listens, Config& config) {
+  if (!config.retries_loads) config.retries_loads = listens;
+}
+
 [[noreturn]] void ExitWithoutClosing() {
   std::cerr << ErrorPrefix() << "DEADLINE_EXCEEDED: a step or the disk did not stop in time\n";
   std::_Exit(1);
@@ -55,7 +60,7 @@ class Daemon {
         are_activated_(are_activated),
         supervisor_(
             config_,
-            {.retries_loads = config_.retries_loads.value_or(!sockets_.empty()),
+            {.retries_loads = *config_.retries_loads,
              .on_steps_ended = [this] { asio::post(loop_, [this] { CloseIfDone(); }); },
              .post_to_loop = [this](auto action) { asio::post(loop_, std::move(action)); }}),
         routes_(
@@ -163,6 +168,7 @@ class Daemon {
     const auto reload = [this, next, summary]() -> absl::Status {
       if (!supervisor_.has_started()) return absl::UnavailableError("the daemon did not start");
       ASSIGN_OR_RETURN(*next, source_());
+      SetDefaultsBySockets(!addresses_.empty(), *next);
       for (const ListenAddress& address : addresses_)
         RETURN_IF_ERROR(CheckExposure(*next, address));
       ASSIGN_OR_RETURN(*summary, supervisor_.Reload(*next));
@@ -300,6 +306,7 @@ absl::Status RunDaemon(const ConfigSource& source) {
     if (job->serving && sockets.empty())
       Log(Severity::kWarning, "job " + job->name + ": nobody can call it without `listen`");
   }
+  SetDefaultsBySockets(!sockets.empty(), config);
   return Daemon(&source, std::move(config), std::move(sockets), are_activated).Run();
 }
 

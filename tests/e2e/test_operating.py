@@ -103,7 +103,8 @@ class ControlTest(OperatingCase):
             self.assertEqual((list(self.jobs()), self.predict().status), (["count", "m"], 200))
             self.assertFalse((self.dir / "logs/room").exists())
 
-        self.configure(room, "# A comment changes nothing.", COUNTER)
+        # Neither a comment nor a default that is written out is a change.
+        self.configure('on_load_error = "retry"', room, "# A comment.", COUNTER)
         self.daemon.send_signal(signal.SIGHUP)
         wait_until(lambda: "1 job(s) added, 0 changed, 1 removed and 1 left alone" in self.log())
         self.assertEqual((list(self.jobs()), self.predict().status), (["count", "room"], 404))
