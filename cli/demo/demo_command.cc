@@ -75,8 +75,8 @@ class Demo final : public Command {
  public:
   Help Describe() const override {
     return {"demo", "Record a small built-in graph, follow its log, and serve its dashboard.",
-            "graphtap demo\n"
-            "graphtap demo --logdir logs --listen 127.0.0.1:8501"};
+            "graphtap demo --logdir logs --listen 127.0.0.1:8501\n"
+            "graphtap demo"};
   }
 
   void Declare(Flags& flags) override {
