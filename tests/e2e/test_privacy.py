@@ -94,10 +94,11 @@ class PrivacyTest(DashboardCase):
         stream = self.request("/api/stream", old).getresponse()
         self.assertEqual(stream.status, 200)
         held = self.request("/api/stream", {**old, "Content-Length": 1})
+        # A record that is written while the log is still loading comes only as a reset.
+        wait_until(lambda: b'"loading":false' in stream.readline())
         self.admin("reload")
         self.predict(request_id="before")
-        while b"before" not in (line := stream.readline()):
-            self.assertTrue(line)
+        wait_until(lambda: b"before" in stream.readline())
 
         self.write("token", "new")
         self.admin("reload")
