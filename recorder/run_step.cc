@@ -1,7 +1,5 @@
 #include "recorder/run_step.h"
 
-#include <absl/container/inlined_vector.h>
-
 #include "recorder/held_events.h"
 
 namespace graphtap {
@@ -9,11 +7,16 @@ namespace {
 
 // Runs the graph with `first_listener`, if there is one, before the step's own listeners.
 void RunGraph(const StepArguments& step, Listener* first_listener, StepOutcome& outcome) {
-  absl::InlinedVector<Listener*, 4> listeners;
-  if (first_listener != nullptr) listeners.push_back(first_listener);
-  listeners.insert(listeners.end(), step.options.listeners.begin(), step.options.listeners.end());
   RunOptions options = step.options;
-  options.listeners = {listeners.data(), listeners.size()};
+  std::vector<Listener*> listeners;
+  if (first_listener != nullptr && options.listeners.empty()) {
+    options.listeners = {&first_listener, 1};
+  } else if (first_listener != nullptr) {
+    listeners.reserve(1 + options.listeners.size());
+    listeners.push_back(first_listener);
+    listeners.insert(listeners.end(), options.listeners.begin(), options.listeners.end());
+    options.listeners = listeners;
+  }
   options.step = outcome.number;
 
   if (step.clock != nullptr) outcome.started_at = step.clock->Elapsed();
