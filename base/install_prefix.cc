@@ -10,8 +10,8 @@ std::filesystem::path InstallPrefix() {
   if (error) {
     // A chroot may have no /proc. The kernel also gives the path by which the program was started.
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    program =
-        std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)), error);
+    const auto* const started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+    program = std::filesystem::canonical(started_as, error);
   }
   return program.parent_path().parent_path();
 }

@@ -14,8 +14,8 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "program/version.h"
 #include "base/units.h"
+#include "program/version.h"
 
 namespace graphtap {
 namespace {
