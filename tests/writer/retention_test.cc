@@ -234,9 +234,12 @@ TEST_F(RetentionTest, DamageToAnArchiveCostsOneFrameAndIsNotUnarchived) {
 }
 
 TEST_F(RetentionTest, FinishedSegmentsIncludeArchivesButNotTheLiveOneOrOthersFiles) {
-  options.max_segment_bytes = 1;
+  // Three writers make the segments, because the writing thread may finish a full one at any
+  // moment.
+  Write(*Open(), 0, 1);
+  Write(*Open(), 1, 2);
   const auto run = Open();
-  Write(*run, 0, 3);
+  Write(*run, 2, 3);
   const std::vector<std::string> segments = Segments();
   Must(ArchiveSegment(segments.at(0), files));
   files.Put("logs/run/events.out.tfevents.1.host", "");
