@@ -233,6 +233,17 @@ TEST_F(RetentionTest, DamageToAnArchiveCostsOneFrameAndIsNotUnarchived) {
   EXPECT_EQ(Read().steps, Steps(0, 80'000));
 }
 
+TEST_F(RetentionTest, MakingRoomForAnArchiveDoesNotDeleteItsSegment) {
+  Retention& retention = MakeRetention({.max_bytes = 400'000, .archive_when_full = true});
+  const auto run = Open();
+  constexpr int64_t kSteps = 11'000;  // As plain segments, these would pass the cap.
+  for (int64_t step = 0; step < kSteps; step += 200) {
+    Write(*run, step, step + 200);
+    retention.Sweep();
+  }
+  EXPECT_EQ(Read().steps, Steps(0, kSteps));
+}
+
 TEST_F(RetentionTest, FinishedSegmentsIncludeArchivesButNotTheLiveOneOrOthersFiles) {
   // Three writers make the segments, because the writing thread may finish a full one at any
   // moment.

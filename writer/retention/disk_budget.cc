@@ -38,8 +38,14 @@ void DiskBudget::UpdateSegmentLimit() {
   const auto share = [&](size_t count) {
     return *options_.max_bytes / 2 / std::max<size_t>(count, 1);
   };
-  const uint64_t limit =
+  uint64_t limit =
       std::min(share(writers_.size()), std::max(share(run_count_), kSmallSegmentBytes));
+  // An archive is made beside its segment, in the last few percent of the cap. If it did not fit
+  // there, making room for it would delete the very segment that it is to save.
+  if (options_.archive_when_full) {
+    constexpr uint64_t kSmallestToArchive = 4 * kKiB;
+    limit = std::min(limit, std::max(*options_.max_bytes / 32, kSmallestToArchive));
+  }
   const uint64_t old_limit = segment_limit_.exchange(limit);
   if (limit >= old_limit) return;
   for (const auto& [directory, on_lower_limit] : writers_) on_lower_limit();
