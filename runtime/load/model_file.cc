@@ -40,6 +40,7 @@ absl::StatusOr<ModelFile> FindInDirectory(const std::string& path) {
   const std::string error = path + ": the directory has no saved_model.pb, and ";
   if (!entries.empty()) return absl::NotFoundError(error + "several .onnx files");
   for (const DirectoryEntry& entry : all) {
+    if (entry.is_directory) continue;
     const absl::Status foreign = CheckStart(JoinPath(path, entry.name));
     if (!foreign.ok())
       return absl::NotFoundError(absl::StrCat(error, "no .onnx file. ", foreign.message()));
