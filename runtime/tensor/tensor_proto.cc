@@ -85,14 +85,24 @@ absl::Status FillStringsFromContent(absl::string_view content, Tensor& tensor) {
   return InvalidArgument("tensor_content does not hold ", tensor.size(), " strings");
 }
 
+// A few bytes can declare any size, so this is checked before the tensor is allocated.
+absl::Status CheckContentSize(absl::string_view content, DType dtype, const Shape& shape) {
+  ASSIGN_OR_RETURN(const uint64_t count, CountElements(shape));
+  if (dtype == DType::kString) {
+    if (count <= content.size()) return absl::OkStatus();  // A length takes at least a byte.
+    return InvalidArgument("tensor_content does not hold ", count, " strings");
+  }
+  const size_t each = ElementBytes(dtype);
+  // Tensor::Allocate says what is wrong with such a dtype or size.
+  if (each == 0 || count > kMaxTensorBytes / each) return absl::OkStatus();
+  if (content.size() == count * each) return absl::OkStatus();
+  return InvalidArgument("tensor_content has ", content.size(), " bytes, but ", DTypeName(dtype),
+                         " ", ShapeText(shape), " needs ", count * each);
+}
+
 absl::Status FillFromContent(absl::string_view content, Tensor& tensor) {
   if (tensor.dtype() == DType::kString) return FillStringsFromContent(content, tensor);
   const std::span<char> bytes = tensor.mutable_bytes();
-  if (content.size() != bytes.size()) {
-    return InvalidArgument("tensor_content has ", content.size(), " bytes, but ",
-                           DTypeName(tensor.dtype()), " ", ShapeText(tensor.shape()), " needs ",
-                           bytes.size());
-  }
   content.copy(bytes.data(), bytes.size());
   if (tensor.dtype() == DType::kBool) {
     for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
@@ -131,11 +141,13 @@ absl::StatusOr<Tensor> FromProto(const proto::TensorProto& message) {
   ASSIGN_OR_RETURN(PartialShape shape, FromProto(message.tensor_shape()));
   if (!shape.dims) return InvalidArgument("a tensor's rank cannot be unknown");
   if (message.dtype() == proto::DT_INVALID) return InvalidArgument("the tensor has no dtype");
-  if (StorageType(DTypeFromProto(message.dtype())) == DType::kResource) {
+  const DType dtype = DTypeFromProto(message.dtype());
+  if (StorageType(dtype) == DType::kResource) {
     return absl::UnimplementedError("a stored tensor cannot be a resource or a variant");
   }
-  ASSIGN_OR_RETURN(Tensor tensor,
-                   Tensor::Allocate(DTypeFromProto(message.dtype()), *std::move(shape.dims)));
+  if (!message.tensor_content().empty())
+    RETURN_IF_ERROR(CheckContentSize(message.tensor_content(), dtype, *shape.dims));
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, *std::move(shape.dims)));
   absl::Status status;
   if (!message.tensor_content().empty()) {
     status = FillFromContent(message.tensor_content(), tensor);

@@ -268,6 +268,20 @@ TEST_F(OnnxTest, ExternalDataStaysInsideTheModelsDirectory) {
   }
 }
 
+// The shape is over the limit on a tensor, so allocating first would give another error.
+TEST_F(OnnxTest, ValuesAreCountedBeforeMemoryIsSetAside) {
+  ASSERT_TRUE(LocalFileSystem().CreateDirectories(dir / "model").ok());
+  ASSERT_TRUE(WriteFile(LocalFileSystem(), dir / "model/w.bin", "four").ok());
+  for (const char* const values :
+       {"data_type: 1 raw_data: 'four'", "data_type: 1 float_data: 1", "data_type: 7 int64_data: 1",
+        "data_type: 8 string_data: 'a'",
+        "data_type: 1 data_location: 1 external_data { key: 'location' value: 'w.bin' }"}) {
+    model.mutable_graph()->clear_initializer();
+    Add(absl::StrCat("initializer { name: 'w' dims: 100000000000 ", values, " }"));
+    EXPECT_THAT(Import(), FailsWith("and its shape needs")) << values;
+  }
+}
+
 class TapLog final : public Listener {
  public:
   void OnTap(const TapEvent& tap) override { means[std::string(tap.tag)] = tap.statistics.mean; }
