@@ -17,6 +17,7 @@ if(GRAPHTAP_LIBRARIES)
 endif()
 
 include(cmake/Settings.cmake)
+include(cmake/Embed.cmake)
 
 foreach(folder base proto ${libraries})
   add_subdirectory(${folder})
@@ -30,6 +31,10 @@ if(NOT GRAPHTAP_LIBRARIES)
     endforeach()
   endif()
   add_subdirectory(cli)
+endif()
+if(TARGET graphtapd)
+  # All that users run, without the tests.
+  add_custom_target(graphtap_programs DEPENDS graphtap graphtapd $<TARGET_NAME_IF_EXISTS:graphtap_cuda>)
 endif()
 if(GRAPHTAP_TESTS AND TARGET graphtapd)
   add_subdirectory(examples)

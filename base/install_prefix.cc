@@ -4,7 +4,7 @@
 
 namespace graphtap {
 
-std::filesystem::path InstallPrefix() {
+std::filesystem::path RunningProgram() {
   std::error_code error;
   std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) {
@@ -13,7 +13,7 @@ std::filesystem::path InstallPrefix() {
     const auto* const started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
     program = std::filesystem::canonical(started_as, error);
   }
-  return program.parent_path().parent_path();
+  return program;
 }
 
 }  // namespace graphtap

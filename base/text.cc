@@ -9,7 +9,7 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/strip.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"

@@ -30,10 +30,8 @@ target_sources(graphtap PRIVATE
 target_link_libraries(graphtap PRIVATE graphtap::dashboard)
 
 # `graphtap demo` needs no checkout, so its graph is compiled in.
-set(demo_graph ${PROJECT_SOURCE_DIR}/conf/models/thermostat.pbtxt)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${demo_graph})
-file(READ ${demo_graph} demo_graph)
-file(CONFIGURE OUTPUT demo_graph.inc CONTENT "R\"graph(@demo_graph@)graph\"" @ONLY)
+graphtap_embed(${PROJECT_SOURCE_DIR}/conf/models/thermostat.pbtxt demo_graph)
+file(CONFIGURE OUTPUT demo_graph.inc CONTENT "@demo_graph@\n" @ONLY)
 target_include_directories(graphtap SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The commands that need the runtime are a second program, so that the others need not load it.

@@ -8,7 +8,7 @@ foreach(target graphtap_runtime graphtap_daemon graphtap graphtap_models unit_te
       <complex> <condition_variable> <filesystem> <ranges> <thread>
       <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h> <absl/status/statusor.h>
       <absl/strings/str_format.h> <absl/strings/str_join.h> <absl/strings/str_split.h>
-      <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)
+      <google/protobuf/map_field.h> <google/protobuf/message.h>)
     # Otherwise Clang may refuse, for its timestamps, a header that ccache hands back.
     target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
   endif()

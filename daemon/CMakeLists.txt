@@ -1,15 +1,14 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(spdlog REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 add_subdirectory(protocols/rest)
 
 graphtap_library(daemon INTERNAL
   SOURCES daemon.cc
           config/config.cc config/job_config.cc config/reloading.cc config/stream_config.cc
-          data/array_file.cc data/batcher.cc data/csv_file.cc data/csv_lines.cc data/csv_number.cc
+          data/array_file.cc data/batcher.cc data/csv_cells.cc data/csv_file.cc data/csv_lines.cc
+          data/csv_number.cc
           data/example_file.cc data/feature_columns.cc data/input_files.cc data/row_file.cc
           data/row_reader.cc data/transforms.cc
           jobs/check_jobs.cc jobs/checkpoint_saver.cc jobs/crash_backoff.cc jobs/feed_thread.cc
@@ -27,7 +26,6 @@ graphtap_library(daemon INTERNAL
           work/crash_handler.cc work/in_flight.cc work/in_flight_file.cc work/last_exit.cc
           work/scheduler.cc work/tally.cc
   PUBLIC graphtap::dashboard graphtap::program graphtap::recorder graphtap::rest
-  PRIVATE graphtap::store Boost::headers ${CSV_LIBRARY} PkgConfig::re2 PkgConfig::systemd
-          spdlog::spdlog)
+  PRIVATE graphtap::store Boost::headers PkgConfig::re2 spdlog::spdlog)
 
 graphtap_program(graphtapd SOURCES main.cc LIBRARIES graphtap::daemon)

@@ -16,6 +16,7 @@
 #include "daemon/system/log.h"
 #include "daemon/system/process.h"
 #include "daemon/system/service_reporter.h"
+#include "program/signals.h"
 #include "runtime/device/health.h"
 
 namespace graphtap {
@@ -195,9 +196,9 @@ class Daemon {
     signals_.async_wait([this](const error_code& error, int number) {
       if (error) return;
       if (number != SIGHUP) {
+        Stop();
         Log(Severity::kInfo,
             "stopping once running steps are done and written; signal again to stop now");
-        Stop();
       } else if (!supervisor_.is_stopping()) {
         OnHangUp();
       }
@@ -220,6 +221,7 @@ class Daemon {
     NotifySystemd("STOPPING=1", "Draining requests");
     signals_.remove(SIGINT);
     signals_.remove(SIGTERM);
+    EndOnStopSignals();
     supervisor_.BeginStopping();
     RunAfter(deadline_, config_.shutdown_timeout, [this] {
       Log(Severity::kWarning, "shutdown_timeout has passed; cancelling what still runs");

@@ -1,18 +1,20 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
-find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
+find_path(DYGRAPHS_DIR dygraph.min.js PATHS ${CMAKE_PREFIX_PATH} ${CMAKE_SYSTEM_PREFIX_PATH}
+          PATH_SUFFIXES share/javascript/dygraphs lib/node_modules/dygraphs/dist)
+if(NOT DYGRAPHS_DIR)
+  message(FATAL_ERROR "The dashboard needs dygraphs 2.2. Install libjs-dygraphs, run `npm install "
+                      "--global dygraphs`, or set DYGRAPHS_DIR to the folder of dygraph.min.js.")
+endif()
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-# The page's files, and Debian's chart library, become an initializer list of names and contents.
+# The page's files, and the chart library, become an initializer list of names and contents.
 file(GLOB assets CONFIGURE_DEPENDS web/*.html web/*.css web/*.js web/*.svg)
 list(APPEND assets ${DYGRAPHS_DIR}/dygraph.min.js)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
 set(entries "")
 foreach(asset IN LISTS assets)
   cmake_path(GET asset FILENAME name)
-  file(SIZE ${asset} size)
-  file(READ ${asset} bytes HEX)
-  string(REGEX REPLACE ".." "\\\\x\\0" bytes "${bytes}")
-  string(APPEND entries "{\"${name}\", {\"${bytes}\", ${size}}},\n")
+  graphtap_embed(${asset} contents)
+  string(APPEND entries "{\"${name}\", ${contents}},\n")
 endforeach()
 file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
 

@@ -1,5 +1,6 @@
 #include "dashboard/metrics.h"
 
+#include <absl/strings/str_cat.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 

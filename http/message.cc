@@ -1,7 +1,7 @@
 #include "http/message.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <boost/beast/http/status.hpp>
 #include <rapidjson/stringbuffer.h>
@@ -14,9 +14,11 @@ namespace graphtap {
 std::string DecodePercents(absl::string_view text) {
   std::string plain;
   while (!text.empty()) {
+    int byte = 0;
     const bool is_escape = text.size() >= 3 && text[0] == '%' && absl::ascii_isxdigit(text[1]) &&
-                           absl::ascii_isxdigit(text[2]);
-    plain += is_escape ? absl::HexStringToBytes(text.substr(1, 2))[0] : text[0];
+                           absl::ascii_isxdigit(text[2]) &&
+                           absl::SimpleHexAtoi(text.substr(1, 2), &byte);
+    plain += is_escape ? static_cast<char>(byte) : text[0];
     text.remove_prefix(is_escape ? 3 : 1);
   }
   return plain;

@@ -90,6 +90,9 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
   }
   void on_header_impl(error_code& /*error*/) override { has_head_ = true; }
 
+  // Newer releases of Beast report trailers here, and older ones have no such function to override.
+  // NOLINTNEXTLINE(readability-identifier-naming)
+  void on_trailer_field_impl(http::field, Text, Text, error_code&) {}
   void on_response_impl(int, Text, int, error_code&) override {}
   void on_body_init_impl(const boost::optional<uint64_t>&, error_code&) override {}
   void on_chunk_header_impl(uint64_t, Text, error_code&) override {}

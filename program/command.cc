@@ -1,5 +1,7 @@
 #include "program/command.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -15,6 +17,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "program/signals.h"
 #include "program/version.h"
 
 namespace graphtap {
@@ -69,6 +72,9 @@ int ParseAndRun(CLI::App& app, int argc, char** argv, absl::string_view error_pr
   // With these ignored, a closed pipe and a limit on file size show up as failed writes.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);
+  EndOnStopSignals();
+  // Otherwise ps and pgrep would show graphtap-models, or the release archive's loader.
+  prctl(PR_SET_NAME, app.get_name().c_str());
   app.set_version_flag("--version", [&app] { return DescribeVersion(app.get_name()); });
   app.parse(argc, argv);
   return Report(run(), error_prefix);

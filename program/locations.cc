@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include <absl/strings/str_join.h>
+
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
 #include "program/config_table.h"
@@ -35,6 +37,21 @@ absl::StatusOr<std::string> FindAdminSocket(const std::string& config_path) {
   const std::optional<std::string> chosen = table.String("admin_socket");
   RETURN_IF_ERROR(table.status());
   return chosen ? table.Resolve(*chosen) : AdminSocketPath(StateStem(directory, config_path));
+}
+
+absl::StatusOr<std::string> FindAdminSocketUnder(const std::string& logdir) {
+  const std::string directory = DefaultStateDirectory(logdir);
+  std::string usual = AdminSocketPath(StateStem(directory, ""));
+  std::vector<std::string> sockets;
+  std::error_code error;  // Connecting to the usual path will then say what is wrong.
+  for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
+    if (entry.is_socket(error)) sockets.push_back(entry.path());
+  }
+  if (sockets.empty() || std::ranges::count(sockets, usual) > 0) return usual;
+  if (sockets.size() == 1) return sockets.front();
+  std::ranges::sort(sockets);
+  return InvalidArgument("several daemons record in ", logdir, "; give --socket one of ",
+                         absl::StrJoin(sockets, ", "));
 }
 
 }  // namespace graphtap

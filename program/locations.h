@@ -28,4 +28,8 @@ inline std::string InFlightPath(const std::string& state_stem) { return state_st
 // mistakes.
 absl::StatusOr<std::string> FindAdminSocket(const std::string& config_path);
 
+// Returns the path of the admin socket of the daemon that records in `logdir`, if its state is kept
+// in the usual place. A daemon that was started with --model comes first.
+absl::StatusOr<std::string> FindAdminSocketUnder(const std::string& logdir);
+
 }  // namespace graphtap

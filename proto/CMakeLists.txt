@@ -1,6 +1,5 @@
 find_package(PNG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Protobuf.cmake)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
@@ -24,5 +23,4 @@ graphtap_library(proto
           range_checksums.cc record_reader.cc segment_name.cc tap_text.cc ${generated_sources}
   PUBLIC graphtap::base protobuf::libprotobuf
   PRIVATE absl::str_format PkgConfig::isal PkgConfig::zstd PNG::PNG)
-target_include_directories(graphtap_proto SYSTEM PUBLIC
-  $<BUILD_INTERFACE:${generated}> $<BUILD_INTERFACE:${PROTOZERO_INCLUDE_DIR}>)
+target_include_directories(graphtap_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)

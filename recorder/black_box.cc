@@ -152,7 +152,7 @@ std::optional<proto::BlackBox> BlackBox::Dump(const PastStep& step) {
   for (const std::string& taps : recent_taps_) {
     if (static_cast<double>(taps.size()) > room) continue;
     room -= static_cast<double>(taps.size());
-    box.MergeFromString(taps);
+    std::ignore = box.MergeFromString(taps);  // We serialized it ourselves.
   }
   if (step.fetched.ok()) AddTensors(*step.fetched, room, *box.mutable_fetch_values());
   bytes_left_ -= static_cast<double>(box.ByteSizeLong());

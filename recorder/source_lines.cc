@@ -113,7 +113,7 @@ struct SourceLines::Index {
     } else {
       text = absl::StrReplaceAll(contents, {{"\r\n", "\n"}, {"\r", "\n"}});
     }
-  } catch (const protozero::exception&) {
+  } catch (const MalformedMessage&) {
     debug.Clear();
   }
 

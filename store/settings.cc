@@ -224,6 +224,8 @@ absl::Status ChooseS3Host(const Sources& sources, StoreSettings& settings) {
 absl::StatusOr<StoreSettings> StoreSettings::Load(absl::string_view scheme) {
   ASSIGN_OR_RETURN(const Sources sources, Sources::Read());
   StoreSettings settings{.ca_bundle = sources.Find({"AWS_CA_BUNDLE"}, {"ca_bundle"}).value};
+  // OpenSSL's own variable, which libcurl does not read.
+  if (settings.ca_bundle.empty()) settings.ca_bundle = ReadVariable("SSL_CERT_FILE");
   RETURN_IF_ERROR(ChooseCredentials(sources, settings));
   if (scheme == "gs") {
     settings.region = "auto";

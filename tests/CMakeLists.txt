@@ -18,5 +18,6 @@ foreach(benchmark soak writer_bench)
     SOURCES bench/${benchmark}.cc
     LIBRARIES graphtap::writer graphtap::proto absl::str_format)
 endforeach()
+graphtap_program(onednn_bench SOURCES bench/onednn_bench.cc LIBRARIES graphtap::runtime)
 add_subdirectory(runtime/device)
 add_subdirectory(fuzz)

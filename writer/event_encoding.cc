@@ -57,7 +57,7 @@ class ScalarValue {
       : tag_(tag),
         number_(number),
         is_simple_(IsSimple(number)),
-        remainder_(protozero::encode_zigzag32(number.remainder)),
+        remainder_(FieldWriter::ZigZag(number.remainder)),
         size_(FieldWriter::BytesSize(Value::kTagFieldNumber, tag.size()) + 1 + sizeof(float)) {
     if (!is_simple_) size_ += FieldWriter::KeySize(Value::kExactValueFieldNumber) + sizeof(double);
     if (remainder_ != 0) {
@@ -116,7 +116,7 @@ void EncodeHeader(double wall_time, std::string& out) {
   event.set_file_version("brain.Event:2");  // With any other, TensorBoard drops points.
   event.mutable_typed_record()->set_kind(TypedRecord::HEADER);
   event.mutable_typed_record()->set_format_version(kSegmentFormatVersion);
-  event.SerializeToString(&out);
+  out = event.SerializeAsString();
 }
 
 void EncodeEnd(EventStamp stamp, std::string& out) {
@@ -208,7 +208,7 @@ void SetSequence(uint64_t sequence, std::string& event) {
 
 uint64_t CountValues(absl::string_view summary) {
   uint64_t count = 0;
-  for (WireReader values = ReadWire(summary); values.next(kValueField); values.skip()) ++count;
+  for (WireReader values(summary); values.Next(BytesField(kValueField)); values.Skip()) ++count;
   return count;
 }
 

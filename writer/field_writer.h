@@ -18,6 +18,11 @@ class FieldWriter {
     return KeySize(number) + VarintSize(size) + size;
   }
 
+  // Returns the varint of a sint32.
+  static constexpr uint32_t ZigZag(int32_t value) {
+    return static_cast<uint32_t>(value) << 1 ^ static_cast<uint32_t>(value >> 31);
+  }
+
   // Appends exactly `size` bytes to `out`, for the calls below to fill.
   FieldWriter(std::string& out, size_t size) {
     out.append(size, '\0');

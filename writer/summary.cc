@@ -55,7 +55,7 @@ void AppendValue(absl::string_view tag, std::string& out, const auto& fill) {
   Value& value = *summary.add_value();
   value.set_tag(ToValidUtf8(tag));
   fill(value);
-  summary.AppendToString(&out);
+  std::ignore = summary.AppendToString(&out);  // It fails only past 2 GiB, which callers refuse.
 }
 
 template <typename T>

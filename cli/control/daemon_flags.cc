@@ -17,7 +17,7 @@ proto::AdminRequest MakeRequest(proto::AdminRequest::Command command, const std:
 void DaemonFlags::Declare(Flags& flags) {
   flags.Option("--config", "FILE", config_,
                absl::StrCat("The daemon's config (", kInstalledConfig, ")"));
-  flags.Option("--logdir", "DIR", logdir_, "Or its --logdir, if it was started with --model");
+  flags.Option("--logdir", "DIR", logdir_, "Or the directory that it records in");
   flags.Option("--socket", "FILE", socket_, "Or its admin socket");
   for (const char* const name : {"--config", "--logdir", "--socket"}) flags.RefuseEmpty(name);
   flags.Exclude("--config", "--logdir");
@@ -27,7 +27,7 @@ void DaemonFlags::Declare(Flags& flags) {
 
 absl::StatusOr<std::string> DaemonFlags::FindSocket() const {
   if (!socket_.empty()) return socket_;
-  if (!logdir_.empty()) return AdminSocketPath(StateStem(DefaultStateDirectory(logdir_), ""));
+  if (!logdir_.empty()) return FindAdminSocketUnder(logdir_);
   return FindAdminSocket(config_.empty() ? kInstalledConfig : config_);
 }
 

@@ -83,7 +83,7 @@ class RunRewriter {
       // Only the typed record links the value to its request and to the step of the run.
       proto::Event link;
       link.mutable_typed_record()->Swap(original.mutable_typed_record());
-      link.AppendToString(&event_);
+      event_ += link.SerializeAsString();
     }
     return writer_->Append(event_);
   }

@@ -1,7 +1,5 @@
 // graphtap-models: the commands that need the runtime. graphtap starts it; see cli/hand_over.h.
 
-#include <sys/prctl.h>
-
 #include "cli/commands.h"
 #include "cli/models/headings.h"
 
@@ -23,6 +21,5 @@ std::vector<std::unique_ptr<Command>> ModelCommands() {
 }  // namespace graphtap
 
 int main(int argc, char** argv) {
-  prctl(PR_SET_NAME, "graphtap");  // So that ps and pgrep show the name that the user typed.
   return graphtap::RunSubcommand(graphtap::ModelCommands(), {graphtap::kGraphHeading}, argc, argv);
 }

@@ -1,7 +1,5 @@
 #include "daemon/data/csv_lines.h"
 
-#include <csv.h>
-
 #include <absl/strings/match.h>
 
 #include "base/status.h"
@@ -11,16 +9,7 @@
 namespace graphtap {
 
 CsvLines::CsvLines(ReadableFile* file, char separator, FilePosition start, bool may_grow)
-    : file_(*file),
-      may_grow_(may_grow),
-      parser_(std::make_unique<csv_parser>()),
-      parsed_(start),
-      end_(start) {
-  csv_init(parser_.get(), CSV_REPALL_NL);
-  csv_set_delim(parser_.get(), separator);
-}
-
-CsvLines::~CsvLines() { csv_free(parser_.get()); }
+    : file_(*file), may_grow_(may_grow), row_(separator), parsed_(start), end_(start) {}
 
 // Returns the next line with its LF, CRLF or CR, which is empty if there is no further whole line.
 absl::StatusOr<absl::string_view> CsvLines::TakeLine() {
@@ -47,23 +36,12 @@ absl::StatusOr<absl::string_view> CsvLines::TakeLine() {
   }
 }
 
-void CsvLines::Parse(absl::string_view text) {
-  const auto on_cell = [](void* bytes, size_t size, void* self) {
-    static_cast<CsvLines*>(self)->cells_.emplace_back(size > 0 ? static_cast<char*>(bytes) : "",
-                                                      size);
-  };
-  const auto on_row = [](int /*last*/, void* self) {
-    static_cast<CsvLines*>(self)->is_whole_ = true;
-  };
-  csv_parse(parser_.get(), text.data(), text.size(), on_cell, on_row, this);
-}
-
 absl::StatusOr<bool> CsvLines::Next() {
   do {
-    cells_.clear();
+    row_.Clear();
     first_line_ = parsed_.line + 1;
     int64_t quotes = 0;
-    for (is_whole_ = false; !is_whole_;) {
+    for (bool is_whole = false; !is_whole;) {
       ASSIGN_OR_RETURN(const absl::string_view line, TakeLine());
       if (line.empty() && (may_grow_ || parsed_.offset == end_.offset)) return false;
       if (line.empty())
@@ -76,14 +54,13 @@ absl::StatusOr<bool> CsvLines::Next() {
                                "; is a quote left open?");
       }
       quotes += std::ranges::count(line, '"');
-      Parse(line.substr(has_mark ? kByteOrderMark.size() : 0));
-      if (line.back() != '\n' && line.back() != '\r') Parse("\n");
+      is_whole = row_.AddLine(line.substr(has_mark ? kByteOrderMark.size() : 0));
     }
-    // The parser lets a stray quote swallow rows, up to the next cell that has quotes.
+    // A stray quote swallows rows, up to the next cell that has quotes.
     if (parsed_.line > first_line_ && quotes % 2 != 0)
       return InvalidArgument(first_line_, ": a quote opens here and never closes");
     end_ = parsed_;
-  } while (std::ranges::all_of(cells_, &std::string::empty));
+  } while (std::ranges::all_of(cells(), &std::string::empty));
   return true;
 }
 

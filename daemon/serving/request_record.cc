@@ -77,7 +77,8 @@ void RecordRequest(const Request& request, StepRecorder& step) {
   const bool has_run = request.run_time != absl::ZeroDuration();
   if (has_payload) AddPayload(request, record);
   if (has_payload && has_run) AddBlackBox(request, step, record);
-  record.SerializeToString(&serialized);
+  // This fails only past 2 GiB, and a payload is cut far below that.
+  std::ignore = record.SerializeToString(&serialized);
   const auto [source, trace] =
       request.status.ok() || !has_run ? Explanation() : step.ExplainFailure();
   step.writer().Request(request.id, request.logged_status.message().substr(0, kMaxErrorBytes),

@@ -37,9 +37,8 @@ absl::Status VisitRequest(absl::string_view log, const Version& version, Request
   ASSIGN_OR_RETURN(const Endpoint* endpoint,
                    version.FindEndpoint(FindBytes(FindBytes(request, kModelSpec), kSignatureName)));
   std::map<absl::string_view, absl::string_view> inputs;
-  for (WireReader reader = ReadWire(request);
-       reader.next(kInputs, protozero::pbf_wire_type::length_delimited);) {
-    const absl::string_view entry = GetBytes(reader);
+  for (WireReader reader(request); reader.Next(BytesField(kInputs));) {
+    const absl::string_view entry = reader.GetBytes();
     inputs[FindBytes(entry, kKey)] = FindBytes(entry, kValue);
   }
   Ports given = endpoint->optional_inputs;
@@ -53,7 +52,7 @@ absl::Status VisitRequest(absl::string_view log, const Version& version, Request
     ASSIGN_OR_RETURN(feeds.emplace_back(), FromProto(tensor));
   }
   return visit(*endpoint, feeds);
-} catch (const protozero::exception&) {
+} catch (const MalformedMessage&) {
   return InvalidArgument("it is not a PredictionLog");
 }
 

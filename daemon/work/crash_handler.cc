@@ -1,5 +1,7 @@
 #include "daemon/work/crash_handler.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -23,6 +25,8 @@ void OnFatalSignal(int number) {
     }
   }
   sigaction(number, &earlier_actions[number], nullptr);
+  // The kernel would drop the raised signal for process 1 of a container.
+  if (getpid() == 1) _exit(128 + number);
   (void)raise(number);
 }
 

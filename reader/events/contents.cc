@@ -47,11 +47,10 @@ Histogram FromLimits(const proto::HistogramProto& old, uint64_t nonfinite) {
 std::vector<absl::string_view> AllBytes(absl::string_view message, int number) {
   std::vector<absl::string_view> all;
   try {
-    for (WireReader reader = ReadWire(message);
-         reader.next(number, protozero::pbf_wire_type::length_delimited);) {
-      all.push_back(GetBytes(reader));
+    for (WireReader reader(message); reader.Next(BytesField(number));) {
+      all.push_back(reader.GetBytes());
     }
-  } catch (const protozero::exception&) {
+  } catch (const MalformedMessage&) {
     return all;
   }
   return all;
@@ -83,18 +82,16 @@ Media Sniff(absl::string_view bytes) {
 }
 
 TensorInfo Describe(absl::string_view tensor) try {
-  WireReader reader = ReadWire(tensor);
+  WireReader reader(tensor);
   const int dtype =
-      reader.next(proto::TensorProto::kDtypeFieldNumber, protozero::pbf_wire_type::varint)
-          ? reader.get_enum()
-          : 0;
+      reader.Next(VarintField(proto::TensorProto::kDtypeFieldNumber)) ? reader.GetVarint<int>() : 0;
   TensorInfo info{
       absl::AsciiStrToLower(absl::StripPrefix(proto::DataType_Name(dtype), "DT_")), {}, tensor};
   proto::TensorShapeProto shape;
   ParseMessage(FindBytes(tensor, proto::TensorProto::kTensorShapeFieldNumber), shape);
   for (const auto& dim : shape.dim()) info.shape.push_back(dim.size());
   return info;
-} catch (const protozero::exception&) {
+} catch (const MalformedMessage&) {
   return {"invalid", {}, tensor};
 }
 
@@ -167,24 +164,25 @@ std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value) try {
   constexpr uint32_t kMaxHttpStatus = 999;
   if (value.kind != Kind::kRequest) return std::nullopt;
   RequestOutcome outcome;
-  WireReader request = ReadWire(FindBytes(value.encoded, proto::TypedRecord::kRequestFieldNumber));
-  while (request.next()) {
-    switch (request.tag_and_type()) {
+  WireReader request(FindBytes(value.encoded, proto::TypedRecord::kRequestFieldNumber));
+  while (request.Next()) {
+    switch (request.key()) {
       case VarintField(Request::kHttpStatusFieldNumber):
-        outcome.http_status = static_cast<int>(std::min(request.get_uint32(), kMaxHttpStatus));
+        outcome.http_status =
+            static_cast<int>(std::min(request.GetVarint<uint32_t>(), kMaxHttpStatus));
         break;
       case VarintField(Request::kQueueNanosecondsFieldNumber):
-        outcome.queue_seconds = static_cast<double>(request.get_int64()) / 1e9;
+        outcome.queue_seconds = static_cast<double>(request.GetVarint<int64_t>()) / 1e9;
         break;
       case VarintField(Request::kRunNanosecondsFieldNumber):
-        outcome.run_seconds = static_cast<double>(request.get_int64()) / 1e9;
+        outcome.run_seconds = static_cast<double>(request.GetVarint<int64_t>()) / 1e9;
         break;
       default:
-        request.skip();
+        request.Skip();
     }
   }
   return outcome;
-} catch (const protozero::exception&) {
+} catch (const MalformedMessage&) {
   return std::nullopt;
 }
 

@@ -24,7 +24,7 @@ class EventDecoder {
     const size_t values_before = batch_.values.size();
     try {
       if (DecodeEvent(record)) return true;
-    } catch (const protozero::exception&) {
+    } catch (const MalformedMessage&) {
       batch_.values.resize(values_before);
     }
     proto::Example example;
@@ -46,16 +46,16 @@ class EventDecoder {
     int what = 0;
     absl::string_view contents;
     std::optional<absl::string_view> typed;
-    for (WireReader event = ReadWire(record.payload); event.next();) {
-      switch (event.tag_and_type()) {
+    for (WireReader event(record.payload); event.Next();) {
+      switch (event.key()) {
         case Fixed64Field(Event::kWallTimeFieldNumber):
-          wall_time_ = event.get_double();
+          wall_time_ = event.GetFixed<double>();
           break;
         case VarintField(Event::kStepFieldNumber):
-          step_ = event.get_int64();
+          step_ = event.GetVarint<int64_t>();
           break;
         case BytesField(Event::kTypedRecordFieldNumber):
-          typed = GetBytes(event);
+          typed = event.GetBytes();
           break;
         case BytesField(Event::kFileVersionFieldNumber):
         case BytesField(Event::kGraphDefFieldNumber):
@@ -64,11 +64,11 @@ class EventDecoder {
         case BytesField(Event::kSessionLogFieldNumber):
         case BytesField(Event::kTaggedRunMetadataFieldNumber):
         case BytesField(Event::kMetaGraphDefFieldNumber):
-          what = static_cast<int>(event.tag());
-          contents = GetBytes(event);
+          what = event.number();
+          contents = event.GetBytes();
           break;
         default:
-          event.skip();
+          event.Skip();
           continue;
       }
       is_event = true;
@@ -80,10 +80,9 @@ class EventDecoder {
       contents = FindBytes(*typed, TypedRecord::kSummaryFieldNumber);
     }
     if (what == Event::kSummaryFieldNumber) {
-      WireReader summary = ReadWire(contents);
-      while (summary.next(proto::Summary::kValueFieldNumber,
-                          protozero::pbf_wire_type::length_delimited)) {
-        Value& value = Add(record, Value::Encoding::kSummaryValue, GetBytes(summary));
+      WireReader summary(contents);
+      while (summary.Next(BytesField(proto::Summary::kValueFieldNumber))) {
+        Value& value = Add(record, Value::Encoding::kSummaryValue, summary.GetBytes());
         if (kind == TypedRecord::GRAPH_SUMMARY) {
           value.has_graph_step = true;
           value.request_id = FindBytes(*typed, TypedRecord::kRequestIdFieldNumber);
@@ -100,34 +99,34 @@ class EventDecoder {
   [[gnu::noinline]] int DecodeTyped(const Record& record, absl::string_view encoded) {
     Value& value = Add(record, Value::Encoding::kTypedRecord, encoded);
     int kind = 0;
-    for (WireReader typed = ReadWire(encoded); typed.next();) {
-      switch (typed.tag_and_type()) {
+    for (WireReader typed(encoded); typed.Next();) {
+      switch (typed.key()) {
         case VarintField(TypedRecord::kKindFieldNumber):
-          kind = typed.get_enum();
+          kind = typed.GetVarint<int>();
           break;
         case Fixed64Field(TypedRecord::kSequenceFieldNumber):
-          value.sequence = typed.get_fixed64();
+          value.sequence = typed.GetFixed<uint64_t>();
           break;
         case BytesField(TypedRecord::kNodeFieldNumber):
-          value.node = GetBytes(typed);
+          value.node = typed.GetBytes();
           break;
         case BytesField(TypedRecord::kStreamFieldNumber):
-          value.stream = GetBytes(typed);
+          value.stream = typed.GetBytes();
           break;
         case BytesField(TypedRecord::kTextFieldNumber):
-          value.text = GetBytes(typed);
+          value.text = typed.GetBytes();
           break;
         case BytesField(TypedRecord::kRequestIdFieldNumber):
-          value.request_id = GetBytes(typed);
+          value.request_id = typed.GetBytes();
           break;
         case VarintField(TypedRecord::kDroppedFieldNumber):
-          value.dropped = typed.get_uint64();
+          value.dropped = typed.GetVarint<uint64_t>();
           break;
         case VarintField(TypedRecord::kFormatVersionFieldNumber):
-          CheckVersion(record, typed.get_uint32());
+          CheckVersion(record, typed.GetVarint<uint32_t>());
           break;
         default:
-          typed.skip();
+          typed.Skip();
       }
     }
     if (!Classify(kind, value)) batch_.values.pop_back();
@@ -225,7 +224,7 @@ Notice DescribeDamage(const Damage& damage, const std::string& file) {
 
 }  // namespace
 
-// The attribute makes this one loop, with no calls into protozero.
+// The attribute makes this one loop, with no calls to read a field.
 [[gnu::flatten]] void DecodeRecords(SummaryDecoder& summaries, Batch& batch) {
   if (batch.records.damage)
     batch.notices.push_back(DescribeDamage(*batch.records.damage, batch.file));

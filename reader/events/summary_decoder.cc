@@ -65,29 +65,29 @@ void SummaryDecoder::Decode(Value& value) {
   std::optional<double> exact;
   absl::string_view metadata;
   absl::string_view node_name;
-  for (WireReader reader = ReadWire(value.encoded); reader.next();) {
-    switch (reader.tag_and_type()) {
+  for (WireReader reader(value.encoded); reader.Next();) {
+    switch (reader.key()) {
       case BytesField(Fields::kTagFieldNumber):
-        value.tag = GetBytes(reader);
+        value.tag = reader.GetBytes();
         continue;
       case BytesField(Fields::kNodeNameFieldNumber):
-        node_name = GetBytes(reader);
+        node_name = reader.GetBytes();
         continue;
       case BytesField(Fields::kMetadataFieldNumber):
-        metadata = GetBytes(reader);
+        metadata = reader.GetBytes();
         continue;
       case BytesField(Fields::kTensorFieldNumber):
-        tensor = GetBytes(reader);
+        tensor = reader.GetBytes();
         continue;
       case Fixed64Field(Fields::kExactValueFieldNumber):
-        exact = reader.get_double();
+        exact = reader.GetFixed<double>();
         continue;
       case VarintField(Fields::kRemainderFieldNumber):
-        value.remainder = static_cast<int16_t>(reader.get_sint32());
+        value.remainder = static_cast<int16_t>(reader.GetZigZag());
         continue;
       case Fixed32Field(Fields::kSimpleValueFieldNumber):
         value.kind = Kind::kScalar;
-        value.scalar = reader.get_float();
+        value.scalar = reader.GetFixed<float>();
         value.is_float32 = true;
         continue;
       case BytesField(Fields::kHistoFieldNumber):
@@ -102,7 +102,7 @@ void SummaryDecoder::Decode(Value& value) {
       default:
         break;
     }
-    reader.skip();
+    reader.Skip();
   }
   if (value.tag.empty()) value.tag = node_name;  // As TensorFlow 1.0 named tensor summaries.
   if (exact) {

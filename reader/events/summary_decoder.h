@@ -10,7 +10,7 @@ namespace graphtap {
 // Decodes the summary values of one run. It remembers each tag's kind, because many writers name
 // the plugin only on a tag's first value.
 struct SummaryDecoder {
-  // Fills in `value` from its `encoded`. Throws protozero::exception if that is malformed.
+  // Fills in `value` from its `encoded`. Throws MalformedMessage if that is malformed.
   void Decode(Value& value);
 
   NameTable<Kind> kinds;

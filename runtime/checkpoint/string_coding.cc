@@ -1,10 +1,10 @@
 #include "runtime/checkpoint/string_coding.h"
 
-#include <protozero/buffer_string.hpp>
-#include <protozero/varint.hpp>
+#include <google/protobuf/io/coded_stream.h>
 
 #include "proto/crc32c.h"
 #include "proto/frame.h"
+#include "proto/wire.h"
 
 namespace graphtap {
 namespace {
@@ -18,7 +18,10 @@ uint32_t ExtendByLength(uint32_t crc, uint64_t length) {
 uint32_t EncodeStrings(std::span<const std::string> strings, std::string& out) {
   uint32_t crc = 0;
   for (const std::string& text : strings) {
-    protozero::add_varint_to_buffer(&out, text.size());
+    std::array<uint8_t, 10> length{};
+    uint8_t* const end =
+        google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(text.size(), length.data());
+    out.append(length.data(), end);
     crc = ExtendByLength(crc, text.size());
   }
   const size_t end_of_lengths = out.size();
@@ -30,21 +33,19 @@ uint32_t EncodeStrings(std::span<const std::string> strings, std::string& out) {
 
 absl::StatusOr<uint32_t> DecodeStrings(absl::string_view bytes, std::span<std::string> strings) {
   const auto damage = [] { return absl::DataLossError("the lengths of its strings are damaged"); };
-  const char* at = bytes.begin();
   uint32_t crc = 0;
   uint64_t total = sizeof(crc);
   try {
     for (std::string& text : strings) {
-      const uint64_t length = protozero::decode_varint(&at, bytes.end());
+      const uint64_t length = TakeVarint(bytes);
       if (length > bytes.size() || total + length > bytes.size()) return damage();
       text.resize(length);
       total += length;
       crc = ExtendByLength(crc, length);
     }
-  } catch (const protozero::exception&) {
+  } catch (const MalformedMessage&) {
     return damage();
   }
-  bytes.remove_prefix(at - bytes.begin());
   if (total != bytes.size()) return damage();
   size_t offset = sizeof(crc);
   for (std::string& text : strings) offset += bytes.copy(text.data(), text.size(), offset);

@@ -1,10 +1,10 @@
 #include "runtime/cpu/onednn_convolution.h"
 
 #include <map>
-#include <oneapi/dnnl/dnnl.hpp>
 
 #include "base/status.h"
 #include "graphtap/base/mutex.h"
+#include "runtime/cpu/onednn_versions.h"
 #include "runtime/tensor/buffer_pool.h"
 
 namespace graphtap {
@@ -99,27 +99,28 @@ Code Generate(Unknown unknown, const Window& window, const Epilogue& epilogue,
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   dnnl::post_ops post_ops;
   if (epilogue.residual != nullptr) post_ops.append_sum();
-  if (DoesRelu(epilogue, int8)) post_ops.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-  if (int8) attributes.set_output_scales(/*by channel*/ 1 << 1, int8->scales);
+  if (DoesRelu(epilogue, int8)) onednn::AppendRelu(post_ops);
+  if (int8) onednn::DeclareScales(int8->scales, window.groups > 1, attributes);
   attributes.set_post_ops(post_ops);
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
-  const dnnl::convolution_forward::primitive_desc forward(
-      {unknown == Unknown::kOutput ? dnnl::prop_kind::forward_inference
-                                   : dnnl::prop_kind::forward_training,
-       kDirect, p.input, p.any_filter, epilogue.bias != nullptr ? p.bias : Layout(), p.output,
-       p.strides, p.gaps, p.before, p.after},
-      attributes, Engine());
+  const auto purpose = unknown == Unknown::kOutput ? dnnl::prop_kind::forward_inference
+                                                   : dnnl::prop_kind::forward_training;
+  const Layout bias = epilogue.bias != nullptr ? p.bias : Layout();
+  const auto forward = onednn::Describe<dnnl::convolution_forward>(
+      Engine(), attributes,
+      std::tie(purpose, kDirect, p.input, p.any_filter, bias, p.output, p.strides, p.gaps, p.before,
+               p.after));
   if (unknown == Unknown::kOutput)
     return {p, dnnl::primitive(forward), forward.weights_desc(), forward.scratchpad_desc()};
+  const auto gradient =
+      std::tie(kDirect, p.input, p.any_filter, p.output, p.strides, p.gaps, p.before, p.after);
   if (unknown == Unknown::kInput) {
-    const dnnl::convolution_backward_data::primitive_desc backward(
-        {kDirect, p.input, p.any_filter, p.output, p.strides, p.gaps, p.before, p.after},
-        attributes, Engine(), forward);
+    const auto backward =
+        onednn::Describe<dnnl::convolution_backward_data>(Engine(), attributes, gradient, forward);
     return {p, dnnl::primitive(backward), backward.weights_desc(), backward.scratchpad_desc()};
   }
-  const dnnl::convolution_backward_weights::primitive_desc backward(
-      {kDirect, p.input, p.any_filter, p.output, p.strides, p.gaps, p.before, p.after}, attributes,
-      Engine(), forward);
+  const auto backward =
+      onednn::Describe<dnnl::convolution_backward_weights>(Engine(), attributes, gradient, forward);
   return {p, dnnl::primitive(backward), backward.diff_weights_desc(), backward.scratchpad_desc()};
 }
 
@@ -222,7 +223,7 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Fil
   if (epilogue.residual != nullptr && epilogue.residual != out)
     std::copy_n(epilogue.residual, size, out);
   const Problem& problem = code->problem;
-  std::unordered_map<int, dnnl::memory> arguments = {
+  onednn::Arguments arguments = {
       {unknown == Unknown::kInput ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, Wrap(problem.input, input)},
       {unknown == Unknown::kFilter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS,
        Wrap(code->packed, packed.data())},
@@ -230,6 +231,11 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Fil
        Wrap(problem.output, output)},
       {DNNL_ARG_SCRATCHPAD, Wrap(code->scratch, scratch.data())}};
   if (epilogue.bias != nullptr) arguments[DNNL_ARG_BIAS] = Wrap(problem.bias, epilogue.bias);
+  Tensor spare;
+  if (cache_->int8) {
+    ASSIGN_OR_RETURN(spare, Tensor::Allocate(DType::kFloat, {window.output_channels}));
+    onednn::PassScales(cache_->int8->scales, spare.mutable_values<float>(), arguments);
+  }
   code->primitive.execute(Stream(), arguments);
   if (unknown == Unknown::kFilter) {
     ASSIGN_OR_RETURN(const Tensor result, filter());

@@ -27,8 +27,8 @@ constexpr std::array<absl::string_view, std::variant_size_v<AttrValue>> kSpellin
 // An empty list is spelt "list".
 std::string Spelling(const proto::AttrValue& message) {
   if (message.value_case() == proto::AttrValue::VALUE_NOT_SET) return "nothing";
-  std::string spelling =
-      proto::AttrValue::descriptor()->FindFieldByNumber(message.value_case())->name();
+  std::string spelling(
+      proto::AttrValue::descriptor()->FindFieldByNumber(message.value_case())->name());
   if (!message.has_list()) return spelling;
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   proto::AttrValue::ListValue::GetReflection()->ListFields(message.list(), &fields);

@@ -3,9 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-#include <google/protobuf/stubs/logging.h>
 #include <google/protobuf/text_format.h>
 
 #include "base/status.h"
@@ -14,21 +12,13 @@
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/runtime/graph.h"
 #include "proto/foreign_file.h"
+#include "runtime/graph/protobuf_versions.h"
 
 namespace graphtap {
 namespace {
 
 constexpr uint64_t kMaxGraphBytes = std::numeric_limits<int>::max();  // Protobuf's own limit.
 constexpr int kMaxNesting = 100;
-
-class FirstError final : public google::protobuf::io::ErrorCollector {
- public:
-  void AddError(int line, int column, const std::string& message) override {
-    status.Update(InvalidArgument("line ", line + 1, ", column ", column + 1, ": ", message));
-  }
-
-  absl::Status status;
-};
 
 // The name says too little: people save text as .pb. A binary graph always has control bytes,
 // since 0x12 introduces each node's op.
@@ -41,7 +31,7 @@ absl::Status ParseText(absl::string_view text, bool is_subset, google::protobuf:
   // With lines that end in CR alone, a comment would swallow the rest of the file.
   const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   google::protobuf::io::ArrayInputStream stream(lines.data(), static_cast<int>(lines.size()));
-  FirstError errors;
+  FirstTextError errors;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
   parser.AllowUnknownField(is_subset);
@@ -65,7 +55,7 @@ absl::Status ParseBinaryOrText(absl::string_view contents, bool is_subset,
                                google::protobuf::Message& message) {
   if (contents.size() > kMaxGraphBytes) return InvalidArgument("a graph cannot exceed 2 GiB");
   ASSIGN_OR_RETURN(const absl::string_view text, TextOfFile(contents));
-  const google::protobuf::LogSilencer quiet;
+  const ProtobufSilencer quiet;
   if (IsText(text)) return ParseText(text, is_subset, message);
   if (message.ParseFromArray(contents.data(), static_cast<int>(contents.size())))
     return absl::OkStatus();

@@ -42,8 +42,8 @@ class Rewriter {
     const std::string input = TensorName(graph_.nodes()[id.node].name, id.output);
     for (const std::string& effect : subscription.add_effects(builder, input, scope))
       stand_in.identity.add_input("^" + effect);
-    stand_in.effects.MergeFromString(builder.Serialize());
-    return absl::OkStatus();
+    if (stand_in.effects.MergeFromString(builder.Serialize())) return absl::OkStatus();
+    return InvalidArgument("the nodes that were added for '", input, "' do not make a graph");
   }
 
   // New nodes come right after their tensor's, so that they run while it is in the cache.

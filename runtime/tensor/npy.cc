@@ -9,7 +9,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <re2/re2.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include "base/status.h"
 #include "base/text.h"

@@ -31,14 +31,16 @@ absl::Status WriteMessage(const google::protobuf::Message& message, const std::s
   if (message.ByteSizeLong() > INT32_MAX)
     return InvalidArgument(path, ": a graph cannot exceed 2 GiB");
   std::string bytes;
+  bool is_encoded = false;
   if (absl::EndsWithIgnoreCase(path, ".pbtxt")) {
-    google::protobuf::TextFormat::PrintToString(message, &bytes);
+    is_encoded = google::protobuf::TextFormat::PrintToString(message, &bytes);
   } else {
     google::protobuf::io::StringOutputStream stream(&bytes);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    message.SerializeToCodedStream(&coded);
+    is_encoded = message.SerializeToCodedStream(&coded);
   }
+  if (!is_encoded) return absl::InternalError(path + ": protobuf could not encode the graph");
   return ReplaceFile(LocalFileSystem(), path, bytes);
 }
 

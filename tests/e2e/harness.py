@@ -16,7 +16,12 @@ GRAPHTAP = Path(os.environ.get("GRAPHTAP", ROOT / "build/bin/graphtap"))
 DAEMON = GRAPHTAP.with_name("graphtapd")
 MODEL_PROGRAM = GRAPHTAP.parents[1] / "libexec/graphtap-models"
 THERMOSTAT = ROOT / "conf/models/thermostat.pbtxt"
+BUILD = GRAPHTAP.parents[1]
 PATIENCE_SECONDS = 60
+
+
+def is_sanitized():
+    return "GRAPHTAP_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 
 
 def constant(name, dtype, value):

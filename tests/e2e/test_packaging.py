@@ -4,10 +4,7 @@ import gzip
 import os
 import re
 
-from harness import DAEMON, GRAPHTAP, ROOT, Case
-
-BUILD = GRAPHTAP.parents[1]
-IS_SANITIZED = "GRAPHTAP_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+from harness import BUILD, DAEMON, GRAPHTAP, ROOT, Case, is_sanitized
 
 
 class UnitTest(Case):
@@ -40,7 +37,7 @@ class UnitTest(Case):
             self.assertEqual(done.stdout.split(), [expected])
 
 
-if not IS_SANITIZED:  # Nobody ships such a build.
+if not is_sanitized():  # Nobody ships such a build.
     class PackageTest(Case):
         def dpkg(self, *args):
             # The root has no libraries, and the scripts keep to it by DPKG_ROOT. dpkg wants

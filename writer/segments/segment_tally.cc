@@ -14,29 +14,29 @@ void SegmentTally::Count(absl::string_view payload) try {
   double wall_time = 0;
   int64_t step = 0;
   std::optional<int64_t> run_step;
-  for (WireReader event = ReadWire(payload); event.next();) {
-    switch (event.tag_and_type()) {
+  for (WireReader event(payload); event.Next();) {
+    switch (event.key()) {
       case Fixed64Field(Event::kWallTimeFieldNumber):
-        wall_time = event.get_double();
+        wall_time = event.GetFixed<double>();
         break;
       case VarintField(Event::kStepFieldNumber):
-        step = event.get_int64();
+        step = event.GetVarint<int64_t>();
         break;
       case BytesField(Event::kFileVersionFieldNumber):
         return;  // A header belongs to no step.
       case BytesField(Event::kTypedRecordFieldNumber):
-        for (WireReader record = event.get_message(); record.next();) {
-          if (record.tag_and_type() == Fixed64Field(TypedRecord::kSequenceFieldNumber)) {
-            last_sequence = std::max(last_sequence, record.get_fixed64());
-          } else if (record.tag_and_type() == VarintField(TypedRecord::kRunStepFieldNumber)) {
-            run_step = record.get_int64();
+        for (WireReader record(event.GetBytes()); record.Next();) {
+          if (record.key() == Fixed64Field(TypedRecord::kSequenceFieldNumber)) {
+            last_sequence = std::max(last_sequence, record.GetFixed<uint64_t>());
+          } else if (record.key() == VarintField(TypedRecord::kRunStepFieldNumber)) {
+            run_step = record.GetVarint<int64_t>();
           } else {
-            record.skip();
+            record.Skip();
           }
         }
         break;
       default:
-        event.skip();
+        event.Skip();
     }
   }
   min_step = std::min(min_step, step);
@@ -44,7 +44,7 @@ void SegmentTally::Count(absl::string_view payload) try {
   last_run_step = std::max(last_run_step, run_step.value_or(step));
   min_wall_time = std::min(min_wall_time, wall_time);
   max_wall_time = std::max(max_wall_time, wall_time);
-} catch (const protozero::exception&) {
+} catch (const MalformedMessage&) {
   return;  // A record that is no Event has no place in the ranges.
 }
 

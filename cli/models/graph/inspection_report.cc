@@ -2,10 +2,12 @@
 
 #include <ranges>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
+#include <google/protobuf/text_format.h>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -18,6 +20,16 @@
 
 namespace graphtap {
 namespace {
+
+// Newer releases of protobuf garble ShortDebugString on purpose, so that nobody relies on it.
+std::string OneLineOfText(const google::protobuf::Message& message) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  if (!printer.PrintToString(message, &text)) return "?";
+  absl::StripTrailingAsciiWhitespace(&text);
+  return text;
+}
 
 using Rows = std::vector<std::vector<std::string>>;
 
@@ -278,8 +290,7 @@ absl::StatusOr<std::string> InspectionReport::DescribeNode(const std::string& na
   const absl::StatusOr<Tensor> value = node.Attr<Tensor>("value");
   const size_t first_attr = rows.size();
   for (const auto& [attr, setting] : node.message->attr()) {
-    if (attr != "value" || !value.ok())
-      rows.push_back({"attr " + attr, setting.ShortDebugString()});
+    if (attr != "value" || !value.ok()) rows.push_back({"attr " + attr, OneLineOfText(setting)});
   }
   std::sort(rows.begin() + static_cast<ptrdiff_t>(first_attr), rows.end());
   std::string text = facts->name + "\n";

@@ -81,7 +81,7 @@ absl::StatusOr<Tensor> ReadExamples(JsonValue body) {
     ASSIGN_OR_RETURN(proto::Example example,
                      Within(absl::StrCat("example ", index), ReadFeatures(features)));
     if (context.has_features()) AddContext(context, example);
-    example.SerializeToString(&tensor.mutable_values<std::string>()[index++]);
+    tensor.mutable_values<std::string>()[index++] = example.SerializeAsString();
   }
   return tensor;
 }

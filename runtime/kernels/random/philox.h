@@ -1,8 +1,7 @@
 // TensorFlow's random bits.
 #pragma once
 
-#include <Random123/philox.h>
-
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -33,11 +32,10 @@ class Philox {
 
   uint32_t Next32() {
     if (used_ == block_.size()) {
-      block_ = r123::Philox4x32()(std::bit_cast<r123::Philox4x32::ctr_type>(counter_++),
-                                  std::bit_cast<r123::Philox4x32::key_type>(key_));
+      block_ = Encipher(counter_++);
       used_ = 0;
     }
-    return block_.v[used_++];
+    return block_[used_++];
   }
 
   uint64_t Next64() {
@@ -46,9 +44,28 @@ class Philox {
   }
 
  private:
+  using Block = std::array<uint32_t, 4>;
+
+  // The multipliers and the key's increments are those of Salmon and others, "Parallel Random
+  // Numbers: As Easy as 1, 2, 3".
+  Block Encipher(Counter counter) const {
+    auto words = std::bit_cast<Block>(counter);
+    auto key = std::bit_cast<std::array<uint32_t, 2>>(key_);
+    for (int round = 0; round < 10; ++round) {
+      const uint64_t first = words[0] * uint64_t{0xd2511f53};
+      const uint64_t second = words[2] * uint64_t{0xcd9e8d57};
+      words = {
+          static_cast<uint32_t>(second >> 32) ^ words[1] ^ key[0], static_cast<uint32_t>(second),
+          static_cast<uint32_t>(first >> 32) ^ words[3] ^ key[1], static_cast<uint32_t>(first)};
+      key[0] += 0x9e3779b9;
+      key[1] += 0xbb67ae85;
+    }
+    return words;
+  }
+
   uint64_t key_;
   Counter counter_;
-  r123::Philox4x32::ctr_type block_{};
+  Block block_{};
   size_t used_ = block_.size();
 };
 

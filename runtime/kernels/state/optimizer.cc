@@ -54,7 +54,7 @@ class OptimizerKernel final : public Kernel {
     for (int i = 0; i < optimizer_.variable_count; ++i) {
       ASSIGN_OR_RETURN(variables[i], context.input_object<Variable>(i));
     }
-    const Locks locks = LockAll(variables);
+    [[maybe_unused]] const Locks locks = LockAll(variables);
     // Each variable gets an unshared value first, since the operands below share those values.
     absl::InlinedVector<Tensor*, kMaxVariables> values;
     for (Variable* const variable : variables) {

@@ -1,8 +1,7 @@
-find_library(FARMHASH_LIBRARY farmhash REQUIRED)
 find_library(ICU_LIBRARY icuuc REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 
 target_sources(graphtap_runtime PRIVATE
-  conversion_ops.cc cross_ops.cc example_batch.cc example_ops.cc hash_ops.cc hashes.cc regex_ops.cc
-  rows.cc string_ops.cc strings.cc token_ops.cc unicode_ops.cc)
-target_link_libraries(graphtap_runtime PRIVATE ${FARMHASH_LIBRARY} ${ICU_LIBRARY} ${RE2_LIBRARY})
+  conversion_ops.cc cross_ops.cc example_batch.cc example_ops.cc farm_hash.cc hash_ops.cc hashes.cc
+  regex_ops.cc rows.cc string_ops.cc strings.cc token_ops.cc unicode_ops.cc)
+target_link_libraries(graphtap_runtime PRIVATE ${ICU_LIBRARY} ${RE2_LIBRARY})

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "graphtap/proto/example.pb.h"
+#include "runtime/graph/protobuf_versions.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {
@@ -79,7 +80,7 @@ absl::StatusOr<ExampleBatch> ExampleBatch::Parse(std::span<const std::string> re
   contents->record_count = std::ssize(records);
   contents->names = names;
   for (int64_t i = 0; i < std::ssize(records); ++i) {
-    auto& example = *google::protobuf::Arena::CreateMessage<proto::Example>(&contents->arena);
+    auto& example = NewOnArena<proto::Example>(contents->arena);
     if (!example.ParseFromString(records[i])) {
       constexpr size_t kShownBytes = 200;
       return InvalidArgument("Could not parse example input, value: '",

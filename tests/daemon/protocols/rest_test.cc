@@ -1,3 +1,5 @@
+#include <google/protobuf/text_format.h>
+
 #include "daemon/protocols/rest/bodies.h"
 #include "graphtap/proto/example.pb.h"
 #include "tests/support/matchers.h"
@@ -100,10 +102,13 @@ TEST(ExamplesTest, TheTokenDecidesAFeaturesKind) {
   proto::Example example;
   ASSERT_TRUE(example.ParseFromString(
       Must(read(R"([{"a":[1.0,2e0],"b":{"b64":"aGk="}}])"))[0].values<std::string>()[0]));
-  EXPECT_EQ(example.ShortDebugString(),
-            R"(features { feature { key: "a" value { float_list { value: 1 value: 2 } } } )"
-            R"(feature { key: "b" value { bytes_list { value: "hi" } } } )"
-            R"(feature { key: "c" value { int64_list { value: 1 } } } })");
+  proto::Example expected;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      R"(features { feature { key: "a" value { float_list { value: 1 value: 2 } } } )"
+      R"(feature { key: "b" value { bytes_list { value: "hi" } } } )"
+      R"(feature { key: "c" value { int64_list { value: 1 } } } })",
+      &expected));
+  EXPECT_EQ(example.SerializeAsString(), expected.SerializeAsString());
   EXPECT_THAT(read(R"([{"a":[1,2.0]}])"),
               FailsWith("example 0: feature 'a': the list mixes kinds"));
   EXPECT_THAT(read(R"([{"a":[[1]]}])"), FailsWith("a list is not a float"));

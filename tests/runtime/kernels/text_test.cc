@@ -1,6 +1,7 @@
 // Expected values follow TensorFlow 2.19.
 
 #include "graphtap/proto/example.pb.h"
+#include "runtime/kernels/text/hashes.h"
 #include "tests/runtime/run_graph.h"
 
 namespace graphtap {
@@ -82,6 +83,20 @@ TEST(TextOpsTest, HashesAsTensorFlowDoes) {
   EXPECT_EQ(RunOp("StringToHashBucketStrong", {Texts({"Hello", "TF"})},
                   {{"num_buckets", int64_t{3}}, {"key", std::vector<int64_t>{1, 2}}}),
             "int64[2] [2 0]");
+}
+
+// The sums are those of Google's FarmHash and HighwayHash libraries, which TensorFlow uses.
+TEST(TextOpsTest, HashesTextOfEveryLengthAsTensorFlowDoes) {
+  std::string text;
+  uint64_t farm_sum = 0;
+  uint64_t sip_sum = 0;
+  for (int size = 0; size <= 300; ++size) {
+    farm_sum = farm_sum * 31 + FarmHash(text);
+    sip_sum = sip_sum * 31 + SipHash({1, 2}, text);
+    text += static_cast<char>(size * 37);
+  }
+  EXPECT_EQ(farm_sum, 0xfeab565bf2319363);
+  EXPECT_EQ(sip_sum, 0x604807d457b2b70e);
 }
 
 TEST(TextOpsTest, CrossesEveryValueOfARow) {
