@@ -2,6 +2,8 @@
 # built, and libgraphtap-dev with all that is in no named component. The components here have fixed
 # paths, so `cmake --install` leaves them out.
 
+add_subdirectory(archive)
+
 set(root ${PROJECT_SOURCE_DIR})
 set(made ${CMAKE_CURRENT_BINARY_DIR})
 set(service COMPONENT service EXCLUDE_FROM_ALL)
@@ -66,9 +68,9 @@ their requests, prints, asserts and summaries in rotating files that
 TensorBoard opens. The graphtap command follows, queries and charts them.")
 
 # The libraries are static, so a program that uses them links all that they were built with.
-file(STRINGS ${root}/scripts/packages.txt libraries REGEX "^(logs|runtime|build) (lib.*|zlib1g)-dev$")
-list(TRANSFORM libraries REPLACE "^[a-z]+ " "")
-list(FILTER libraries EXCLUDE REGEX "boost|cli11|csv|fmt|spdlog|systemd|toml")
+file(STRINGS ${root}/scripts/packages.txt libraries REGEX "^(logs|runtime|build) +(lib[^ ]*|zlib1g)-dev ")
+list(TRANSFORM libraries REPLACE "^[a-z]+ +([^ ]+).*" "\\1")
+list(FILTER libraries EXCLUDE REGEX "boost|cli11|fmt|spdlog|toml")
 list(JOIN libraries ", " libraries)
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libgraphtap-dev)
 set(CPACK_DEBIAN_DEV_PACKAGE_SECTION libdevel)
