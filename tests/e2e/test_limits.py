@@ -7,19 +7,18 @@ import resource
 import struct
 
 import records
-from harness import DAEMON, GRAPHTAP, THERMOSTAT, constant, job
+from harness import DAEMON, GRAPHTAP, THERMOSTAT, constant, is_sanitized, job
 from records import field, varint
 from service import (ServiceCase, line_model, node, placeholder, queue, saved_model, shape,
                      signature)
-from test_packaging import IS_SANITIZED
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 
 def cap():
     """Processor time, as the clock would count a busy machine's other work."""
-    resource.setrlimit(resource.RLIMIT_CPU, (60 if IS_SANITIZED else 5,) * 2)
-    if not IS_SANITIZED:  # A sanitizer reserves terabytes of addresses.
+    resource.setrlimit(resource.RLIMIT_CPU, (60 if is_sanitized() else 5,) * 2)
+    if not is_sanitized():  # A sanitizer reserves terabytes of addresses.
         resource.setrlimit(resource.RLIMIT_AS, (GIB, GIB))
 
 
@@ -401,7 +400,7 @@ class LimitsTest(ServiceCase):
         self.serve()
         self.assertIn("must be under 4096", self.admin("tap", "m", "x" * 4096, status=1).stderr)
 
-    if not IS_SANITIZED:  # These need the cap on memory.
+    if not is_sanitized():  # These need the cap on memory.
         def test_a_reload_that_runs_out_of_memory_leaves_the_daemon_serving(self):
             self.publish("m/1", line_model())
             serving = ["workers = 2", job("m", "m", "serve = true")]

@@ -13,8 +13,8 @@ import threading
 import unittest
 from pathlib import Path
 
-from harness import BUILD, PATIENCE_SECONDS, ROOT, is_sanitized, wait_until
-from service import WAIT, ServiceCase, line_model
+from harness import BUILD, PATIENCE_SECONDS, ROOT, constant, is_sanitized, wait_until
+from service import WAIT, ServiceCase, line_model, node
 
 PLUGIN = "lib/graphtap/libgraphtap_cuda.so"
 CAN_CONFINE = subprocess.run(["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"],
@@ -98,10 +98,17 @@ class ArchiveTest(BareCase):
         (self.dir / "tap").symlink_to(self.top / "bin/graphtap")
         loaded = self.call("ops", program=self.dir / "tap", env={"LD_DEBUG": "libs"}).stderr
         paths = [line.split("calling init: ")[1] for line in loaded.splitlines()
-                 if "calling init: " in line]
+                 if "calling init: " in line and ".so" in line]
         self.assertIn("libdnnl", " ".join(paths))
         self.assertEqual({Path(path).parent.resolve() for path in paths},
                          {(self.top / "bundle").resolve()})
+
+    def test_it_decodes_legacy_encodings_with_the_part_of_icu_that_it_keeps(self):
+        graph = (constant("bytes", "DT_STRING", r'string_val: "\223\372\226\173"')
+                 + node("decoded", "UnicodeDecode", "bytes", input_encoding='s: "Shift_JIS"'))
+        done = self.call("run", self.write("g.pbtxt", graph), "--fetch", "decoded:1",
+                         program=self.top / "bin/graphtap")
+        self.assertIn(f"{ord('日')} {ord('本')}", done.stdout)
 
     @needs_root
     def test_it_serves_records_and_shows_the_dashboard_with_nothing_else_installed(self):
@@ -121,8 +128,8 @@ class ArchiveTest(BareCase):
     def test_it_takes_time_zones_from_the_host(self):
         shutil.copytree(ROOT / "tests/golden/v1/logs", self.dir / "root/logs")
         self.variables = {"TZ": "Asia/Tokyo"}
-        self.assertIn("not a time zone",
-                      self.inside(self.graphtap, "cat", "/logs", status=1).stderr)
+        refused = self.inside(self.graphtap, "cat", "/logs", "--since", "03:00", status=2)
+        self.assertIn("not a time zone", refused.stderr)
         zone = "usr/share/zoneinfo/Asia/Tokyo"
         self.write(f"root/{zone}", Path("/", zone).read_bytes())
         self.assertEqual(self.inside(self.graphtap, "cat", "/logs").stdout,

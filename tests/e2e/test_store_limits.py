@@ -5,9 +5,8 @@ import os
 import threading
 from urllib.parse import parse_qs, urlsplit
 
-from harness import PATIENCE_SECONDS, Case
+from harness import PATIENCE_SECONDS, Case, is_sanitized
 from stores import environment
-from test_packaging import IS_SANITIZED
 
 MIB = 2**20
 
@@ -46,7 +45,7 @@ class StoreLimitsTest(Case):
 
     def test_a_listing(self):
         # Under the thread sanitizer, this takes about a minute.
-        timeout = PATIENCE_SECONDS * (10 if IS_SANITIZED else 1)
+        timeout = PATIENCE_SECONDS * (10 if is_sanitized() else 1)
         error = self.cat_from(lambda first: (200, page(first, 1000, 2_000_001)), timeout=timeout)
         self.assertIn("there are over 2000000 objects; give a longer prefix", error)
 
