@@ -14,9 +14,10 @@ target_sources(graphtap_runtime PRIVATE
 # Eigen must not start threads of its own, outside the process's budget.
 set_source_files_properties(eigen_gemm.cc TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS EIGEN_DONT_PARALLELIZE)
-# The vector code is built for AVX-512, for AVX2, and for any CPU.
+# The vector code is built for AVX-512, for AVX2, for NEON, and for any CPU. Each release of Highway
+# has more targets, and each target would lengthen the build.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 target_link_libraries(graphtap_runtime PRIVATE
   ${DNNL_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::hwy)
