@@ -16,8 +16,9 @@ set_source_files_properties(eigen_gemm.cc TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS EIGEN_DONT_PARALLELIZE)
 # The vector code is built for AVX-512, for AVX2, for NEON, and for any CPU. Each release of Highway
 # has more targets, and each target would lengthen the build.
+set(targets "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_SCALAR))")
+# For any CPU it uses Highway's scalar target, because the emulated vectors give 0 for x / 0.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "${targets};HWY_BROKEN_EMU128=1")
 target_link_libraries(graphtap_runtime PRIVATE
   ${DNNL_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::hwy)
