@@ -35,7 +35,7 @@ install(FILES ${root}/systemd/gpu.conf DESTINATION ${doc}/examples ${service})
 
 install(FILES ${root}/conf/system.toml DESTINATION /etc/graphtap RENAME graphtap.toml ${service})
 install(FILES ${root}/systemd/graphtapd.service ${root}/systemd/graphtapd.socket
-        DESTINATION /lib/systemd/system ${service})
+        DESTINATION lib/systemd/system ${service})
 install(FILES ${root}/systemd/graphtap.sysusers DESTINATION lib/sysusers.d RENAME graphtap.conf ${service})
 foreach(program graphtap graphtapd)
   install(FILES completions/graphtap.bash DESTINATION share/bash-completion/completions

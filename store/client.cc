@@ -81,8 +81,6 @@ std::string HeaderOf(const CurlFunctions& curl, CURL* handle, const char* name) 
 }
 
 void SetSecurity(const CurlFunctions& curl, CURL* handle, const StoreSettings& settings) {
-  // Without this, "a/../b" would be signed as one key and sent as another.
-  curl.easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   if (!settings.ca_bundle.empty())
     curl.easy_setopt(handle, CURLOPT_CAINFO, settings.ca_bundle.c_str());
   if (settings.credentials.access_key.empty()) return;

@@ -62,7 +62,7 @@ if not is_sanitized():  # Nobody ships such a build.
             self.write("root/var/lib/dpkg/status", "")
             self.dpkg("--install", package)
             for path in [
-                    "usr/bin/graphtapd", "lib/systemd/system/graphtapd.socket",
+                    "usr/bin/graphtapd", "usr/lib/systemd/system/graphtapd.socket",
                     "usr/share/man/man8/graphtapd.8.gz",
                     "usr/share/man/man1/graphtap-graph-freeze.1.gz",
                     "usr/share/bash-completion/completions/graphtap",
