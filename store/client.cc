@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "graphtap/base/clock.h"
 #include "store/libraries.h"
+#include "store/signature.h"
 
 namespace graphtap {
 namespace {
@@ -25,32 +26,28 @@ constexpr size_t kMaxReplyBytes = 16 * kMiB;
 
 using HeaderList = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
 
-std::string Digest(const CryptoFunctions& crypto, const EVP_MD* algorithm,
-                   absl::string_view bytes) {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  crypto.digest(bytes.data(), bytes.size(), digest.data(), &size, algorithm, nullptr);
-  return {digest.begin(), digest.begin() + size};
-}
-
 bool HasBody(const StoreRequest& request) { return request.method[0] == 'P'; }
 
 HeaderList MakeHeaders(const StoreLibraries& libraries, const StoreRequest& request,
-                       const StoreSettings& settings) {
+                       const std::string& url, const StoreSettings& settings) {
   const CryptoFunctions& crypto = libraries.crypto;
-  HeaderList list(nullptr, libraries.curl.slist_free_all);
-  const auto add = [&](const std::string& line) {
-    list.reset(libraries.curl.slist_append(list.release(), line.c_str()));
-  };
-  add("x-amz-content-sha256: " +
-      absl::BytesToHexString(Digest(crypto, crypto.sha256(), request.body)));
+  StoreHeaders headers;
+  headers["x-amz-content-sha256"] =
+      absl::BytesToHexString(Digest(crypto, crypto.sha256(), request.body));
   if (!settings.credentials.session_token.empty())
-    add("x-amz-security-token: " + settings.credentials.session_token);
-  if (!request.range.empty()) add("Range: bytes=" + request.range);
+    headers["x-amz-security-token"] = settings.credentials.session_token;
+  if (!request.range.empty()) headers["range"] = "bytes=" + request.range;
   if (HasBody(request)) {
-    add("Content-MD5: " + absl::Base64Escape(Digest(crypto, crypto.md5(), request.body)));
-    add("Content-Type: application/octet-stream");
+    headers["content-md5"] = absl::Base64Escape(Digest(crypto, crypto.md5(), request.body));
+    headers["content-type"] = "application/octet-stream";
   }
+  if (!settings.credentials.access_key.empty())
+    Sign(crypto, settings, absl::Now(), request.method, url, headers);
+
+  HeaderList list(nullptr, libraries.curl.slist_free_all);
+  for (const auto& [name, value] : headers)
+    list.reset(
+        libraries.curl.slist_append(list.release(), absl::StrCat(name, ": ", value).c_str()));
   return list;
 }
 
@@ -81,12 +78,10 @@ std::string HeaderOf(const CurlFunctions& curl, CURL* handle, const char* name) 
 }
 
 void SetSecurity(const CurlFunctions& curl, CURL* handle, const StoreSettings& settings) {
+  // Without this, "a/../b" would be signed as one key and sent as another.
+  curl.easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L);
   if (!settings.ca_bundle.empty())
     curl.easy_setopt(handle, CURLOPT_CAINFO, settings.ca_bundle.c_str());
-  if (settings.credentials.access_key.empty()) return;
-  curl.easy_setopt(handle, CURLOPT_AWS_SIGV4, ("aws:amz:" + settings.region + ":s3").c_str());
-  curl.easy_setopt(handle, CURLOPT_USERNAME, settings.credentials.access_key.c_str());
-  curl.easy_setopt(handle, CURLOPT_PASSWORD, settings.credentials.secret_key.c_str());
 }
 
 absl::StatusCode CodeOf(int status, absl::string_view code) {
@@ -146,8 +141,9 @@ absl::StatusOr<StoreReply> StoreClient::SendOnce(const StoreRequest& request,
   if (handle == nullptr) return absl::InternalError("cannot start libcurl");
   StoreReply reply;
   std::array<char, CURL_ERROR_SIZE> error{};
-  const HeaderList headers = MakeHeaders(*libraries, request, settings);
-  curl.easy_setopt(handle, CURLOPT_URL, MakeUrl(request, settings).c_str());
+  const std::string url = MakeUrl(request, settings);
+  const HeaderList headers = MakeHeaders(*libraries, request, url, settings);
+  curl.easy_setopt(handle, CURLOPT_URL, url.c_str());
   curl.easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method);
   curl.easy_setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   if (HasBody(request)) {

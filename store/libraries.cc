@@ -61,6 +61,7 @@ absl::Status LoadCurl(CurlFunctions& curl) {
 absl::Status LoadCrypto(CryptoFunctions& crypto) {
   FunctionFinder finder(kCryptoFile);
   finder.Find("EVP_Digest", crypto.digest);
+  finder.Find("HMAC", crypto.hmac);
   finder.Find("EVP_md5", crypto.md5);
   finder.Find("EVP_sha256", crypto.sha256);
   return finder.status();

@@ -5,6 +5,7 @@
 #include <absl/status/statusor.h>
 #include <curl/curl.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 
 namespace graphtap {
 
@@ -23,6 +24,7 @@ struct CurlFunctions {
 
 struct CryptoFunctions {
   decltype(&EVP_Digest) digest;
+  decltype(&HMAC) hmac;
   decltype(&EVP_md5) md5;
   decltype(&EVP_sha256) sha256;
 };

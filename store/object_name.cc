@@ -25,12 +25,6 @@ absl::StatusOr<ObjectName> ObjectName::Parse(absl::string_view url) {
       !std::ranges::all_of(parts.first, is_plain))
     return InvalidArgument("'", url, "' is not an address such as s3://bucket/prefix");
   const absl::string_view key = parts.second.substr(0, parts.second.find_last_not_of('/') + 1);
-  for (const absl::string_view part : absl::StrSplit(key, '/')) {
-    // To a store these are ordinary names, but libcurl would resolve them, and reach another
-    // object.
-    if (part == "." || part == "..")
-      return InvalidArgument("'", url, "' has the part '", part, "', which an address cannot have");
-  }
   return ObjectName{absl::AsciiStrToLower(url.substr(0, 2)), parts.first, std::string(key)};
 }
 

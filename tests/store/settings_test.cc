@@ -167,11 +167,5 @@ TEST(CredentialProcessTest, AFailureIsExplainedWithoutItsOutput) {
   EXPECT_THAT(CredentialProcess(&cancelled).Get("exec sleep 1000"), FailsWith("CANCELLED"));
 }
 
-TEST(ObjectNameTest, CannotStepOutOfItsPrefix) {
-  for (const char* const url : {"s3://b/..", "s3://b/a/../c", "s3://b/./a"})
-    EXPECT_THAT(ObjectName::Parse(url), FailsWith("which an address cannot have")) << url;
-  EXPECT_EQ(Must(ObjectName::Parse("s3://b/.a/..b/")).key, ".a/..b");
-}
-
 }  // namespace
 }  // namespace graphtap
