@@ -45,7 +45,7 @@ spec:
             - {name: logs, mountPath: /logs}
             - {name: tokens, mountPath: /run/secrets, readOnly: true}
       volumes:
-        - {name: models, persistentVolumeClaim: {claimName: models}}
+        - {name: models, persistentVolumeClaim: {claimName: models, readOnly: true}}
         - {name: tokens, secret: {secretName: graphtap}}
   volumeClaimTemplates:
     - metadata: {name: logs}

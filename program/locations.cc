@@ -1,5 +1,7 @@
 #include "program/locations.h"
 
+#include <sys/socket.h>
+
 #include <filesystem>
 
 #include <absl/strings/str_join.h>
@@ -7,6 +9,7 @@
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
 #include "program/config_table.h"
+#include "program/unix_socket.h"
 
 namespace graphtap {
 
@@ -45,7 +48,11 @@ absl::StatusOr<std::string> FindAdminSocketUnder(const std::string& logdir) {
   std::vector<std::string> sockets;
   std::error_code error;  // Connecting to the usual path will then say what is wrong.
   for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
-    if (entry.is_socket(error)) sockets.push_back(entry.path());
+    // A daemon that was killed leaves a socket on which nobody listens.
+    if (entry.is_socket(error) &&
+        ConnectUnixSocket(NewUnixSocket(SOCK_NONBLOCK), entry.path()) != ECONNREFUSED) {
+      sockets.push_back(entry.path());
+    }
   }
   if (sockets.empty() || std::ranges::count(sockets, usual) > 0) return usual;
   if (sockets.size() == 1) return sockets.front();

@@ -246,7 +246,8 @@ absl::Status CheckExposure(const Config& config, const ListenAddress& address) {
   if (address.is_loopback || config.is_open_to_all || !config.access.token.empty())
     return absl::OkStatus();
   return InvalidArgument("other machines can reach ", address.text,
-                         R"(, so it needs a token_file, or auth = "none" to let them all in)");
+                         ", so it needs a token_file (--token-file, or the secret graphtap.token), "
+                         R"(or auth = "none" (--auth none) to let them all in)");
 }
 
 }  // namespace graphtap

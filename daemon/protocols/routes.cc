@@ -59,8 +59,9 @@ std::optional<HttpReply> Routes::CheckHead(const HttpRequest& head, bool came_ov
     return Plain(404, "Not found. The model routes are under /v1/models/NAME.\n");
   // Models that need a token on loopback are likely behind a proxy, which others can reach.
   if (!access_.token.empty() && dashboard_access_->token.empty())
-    return ErrorReply(
-        403, "The models need a token, so the dashboard does too: set dashboard.token_file.");
+    return ErrorReply(403,
+                      "The models need a token, so the dashboard does too: set "
+                      "dashboard.token_file, or the secret graphtap.dashboard-token.");
   return Dashboard::CheckHead(*dashboard_access_, head, came_over_loopback, headers);
 }
 

@@ -94,6 +94,11 @@ class ArchiveTest(BareCase):
                       (self.top / "systemd/graphtapd.service").read_text())
         self.assertEqual((self.top / PLUGIN).exists(), (BUILD / PLUGIN).exists())
 
+    def test_nothing_in_it_looks_for_a_library_in_the_working_directory(self):
+        files = [*self.top.glob("bundle/*"), *self.top.glob(PLUGIN)]
+        self.assertNotRegex(self.call("-d", *files, program="readelf").stdout,
+                            r"path: \[(.*:)?(:.*)?\]")
+
     def test_it_loads_no_library_of_a_host_that_has_them_all(self):
         (self.dir / "tap").symlink_to(self.top / "bin/graphtap")
         loaded = self.call("ops", program=self.dir / "tap", env={"LD_DEBUG": "libs"}).stderr
@@ -218,7 +223,13 @@ class ImageTest(BareCase):
         wait_until(lambda: "signal again" in self.log())
         self.assertEqual(self.end(pid), 128 + signal.SIGTERM)
 
+        # The socket that the killed daemon has left does not hide the next one's.
         self.variables["TZ"] = "Asia/Tokyo"
+        (self.dir / "root/models/mine.toml").rename(self.dir / "root/models/next.toml")
+        pid = self.launch_inside("graphtapd", "--config", "/models/next.toml")
+        self.inside(*health_check)
+        self.assertEqual(self.end(pid), 0)
+        (self.dir / "root/models/next.toml").rename(self.dir / "root/models/mine.toml")
         pid = self.launch_inside("graphtapd", "--config", "/models/mine.toml")
         self.assertEqual(self.end(pid), 0)
         self.assertIn("cut-off",
