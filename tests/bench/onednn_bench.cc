@@ -147,17 +147,20 @@ void TimeProduct(int64_t rows, int64_t depth, int64_t columns, const ThreadGroup
       [&] { product.execute(stream, arguments); });
 }
 
-}  // namespace
-}  // namespace graphtap
-
-int main() try {
-  using namespace graphtap;
+void TimeEverything() {
   std::cout << "oneDNN " << dnnl::version()->major << "." << dnnl::version()->minor << "\n";
   for (const int threads : {1, 2}) {
     const ThreadGroup workers(threads, kMuchWork);
     for (const TimedLayer& layer : kLayers) TimeConvolution(layer, workers);
     for (const auto& [rows, depth, columns] : kProducts) TimeProduct(rows, depth, columns, workers);
   }
+}
+
+}  // namespace
+}  // namespace graphtap
+
+int main() try {
+  graphtap::TimeEverything();
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
