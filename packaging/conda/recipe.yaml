@@ -9,7 +9,11 @@ source:
 build:
   number: 0
   skip: not linux
-  script: build.sh
+  script:
+    file: build.sh
+    env:
+      # Behind a proxy, npm needs the user's own certificates.
+      NODE_EXTRA_CA_CERTS: ${{ env.get("NODE_EXTRA_CA_CERTS", default="") }}
 
 requirements:
   build:
