@@ -39,6 +39,8 @@ TEST_F(RemovalTest, ADeletedRunIsMadeAndLockedAgainAndRecordsWhatWasLost) {
 }
 
 TEST_F(RemovalTest, AnotherWritersLockIsNotTakenForOurOwn) {
+  // Otherwise the other's new segment would have our header, and pass for a copy of ours.
+  files.clock.Advance(absl::Milliseconds(1));
   files.RemoveTree("logs");
   const std::unique_ptr<RunWriter> other = Open();
   Must(other->Append(ScalarEvent(100)));
