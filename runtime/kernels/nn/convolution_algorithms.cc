@@ -93,7 +93,13 @@ struct WinogradAlgorithm {
 // oneDNN does nearly any window, and the gradients too.
 struct OneDnnAlgorithm {
   static bool Supports(const ConvolutionTask& task) {
-    return task.has_floats() && std::ranges::all_of(task.window.axes, SupportsAxis);
+    if (!task.has_floats() || !std::ranges::all_of(task.window.axes, SupportsAxis)) return false;
+#ifdef __x86_64__
+    return true;
+#else
+    // Here oneDNN multiplies the padding by the weights, and an infinite one would make NaN of it.
+    return task.unknown != Unknown::kOutput || task.cache.IsBounded(task.tensors.filter);
+#endif
   }
 
   // The order in which oneDNN wants the filter depends on the code that it makes for the input's
