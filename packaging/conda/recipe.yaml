@@ -51,6 +51,7 @@ requirements:
     - zlib
     - zstd
   run:
+    - leveldb # It does not add itself, as the other libraries do.
     # graphtap shares one budget of OpenMP threads with oneDNN.
     - onednn * omp*
   ignore_run_exports:
