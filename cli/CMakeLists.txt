@@ -1,5 +1,3 @@
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-
 # The helpers that both of the programs below use.
 graphtap_library(cli INTERNAL
   SOURCES control/tap_flags.cc logs/log_files.cc logs/new_directory.cc logs/reporter.cc

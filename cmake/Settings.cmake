@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized;-Wno-restrict>")
 # GCC also takes each file of a unity build for a header.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
+# GCC spends a seventh of its time collecting garbage, unless it may first use 1 GiB.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>")
 add_link_options(LINKER:--as-needed)
 if(GRAPHTAP_SANITIZE)
   add_compile_options(-fsanitize=${GRAPHTAP_SANITIZE} -fno-sanitize-recover=all

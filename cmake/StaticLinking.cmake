@@ -13,14 +13,12 @@ option(GRAPHTAP_STATIC_DEPENDENCIES
 function(graphtap_find_archives out)
   set(${out} "" PARENT_SCOPE)
   # Newer releases of these two depend on further libraries, whose archives would be needed too.
-  pkg_check_modules(graphtap_protobuf QUIET protobuf)
-  pkg_check_modules(graphtap_re2 QUIET re2)
-  if(NOT graphtap_protobuf_FOUND OR
-     "${graphtap_protobuf_STATIC_LIBRARIES};${graphtap_re2_STATIC_LIBRARIES}" MATCHES absl)
+  if(re2_STATIC_LIBRARIES MATCHES absl OR NOT Protobuf_LIBRARY_RELEASE OR
+     Protobuf_VERSION VERSION_GREATER_EQUAL 3.22)
     return()
   endif()
   get_target_property(abseil absl::base LOCATION)
-  set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${graphtap_re2_LINK_LIBRARIES})
+  set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${re2_LINK_LIBRARIES})
   list(TRANSFORM shared REPLACE "\\.so[.0-9]*$" ".a" OUTPUT_VARIABLE archives)
   foreach(archive IN LISTS archives)
     if(NOT EXISTS ${archive})

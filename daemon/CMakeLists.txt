@@ -1,6 +1,5 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(spdlog REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 add_subdirectory(protocols/rest)
 

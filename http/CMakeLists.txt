@@ -1,7 +1,6 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 graphtap_library(http INTERNAL
   SOURCES access.cc gzip.cc listener.cc message.cc peer.cc request_parser.cc server.cc

@@ -1,6 +1,5 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 graphtap_library(program INTERNAL
   SOURCES admin_socket.cc command.cc config_table.cc locations.cc signals.cc streams.cc

@@ -1,6 +1,5 @@
 find_package(Eigen3 REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 graphtap_library(reader

@@ -1,5 +1,3 @@
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-
 graphtap_library(recorder INTERNAL
   SOURCES black_box.cc held_events.cc live_plan.cc model.cc model_versions.cc port.cc run_step.cc
           source_lines.cc step_notes.cc step_recorder.cc tap_settings.cc tap_values.cc

@@ -19,12 +19,12 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "grapht
 
 
 def plain_command(entry: dict[str, str]) -> list[str]:
-    """The compiler and its flags, less the files and GCC's precompiled header."""
+    """The compiler and its flags, less the files and what only makes GCC faster."""
     command = shlex.split(entry["command"])
     for flag in {"-include", "-o", "-c"}.intersection(command):
         place = command.index(flag)
         del command[place:place + 2]
-    return [word for word in command if word != "-Winvalid-pch"]
+    return [word for word in command if not word.startswith(("-Winvalid-pch", "--param="))]
 
 
 def fingerprint(entry: dict[str, str], settings: bytes) -> str:

@@ -20,5 +20,8 @@ set(targets "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_SCALAR))")
 # For any CPU it uses Highway's scalar target, because the emulated vectors give 0 for x / 0.
 set_source_files_properties(${vector_sources} TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS "${targets};HWY_BROKEN_EMU128=1")
+# Only one file is compiled for OpenMP, so that the others can share the precompiled header.
+set_source_files_properties(thread_group.cc TARGET_DIRECTORY graphtap_runtime
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS "${OpenMP_CXX_FLAGS}")
 target_link_libraries(graphtap_runtime PRIVATE
-  ${DNNL_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::hwy)
+  ${DNNL_LIBRARY} $<BUILD_INTERFACE:Eigen3::Eigen> $<LINK_ONLY:OpenMP::OpenMP_CXX> PkgConfig::hwy)

@@ -1,5 +1,4 @@
 find_package(Eigen3 REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
 # Apart from the rest of the runtime, because the log commands save tensors too.
 graphtap_library(tensor
