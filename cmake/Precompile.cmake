@@ -13,7 +13,7 @@ set(common_options -pthread -fPIC "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno
 target_precompile_headers(graphtap_proto PRIVATE ${common_headers})
 target_compile_options(graphtap_proto PRIVATE ${common_options})
 foreach(target graphtap graphtapd graphtap_cli graphtap_daemon graphtap_dashboard graphtap_models
-               graphtap_present graphtap_program graphtap_reader graphtap_recorder graphtap_rest
+               graphtap_present graphtap_program graphtap_reader graphtap_recorder graphtap_messages
                graphtap_runtime graphtap_tensor graphtap_writer)
   if(TARGET ${target})
     target_precompile_headers(${target} REUSE_FROM graphtap_proto)

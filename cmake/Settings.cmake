@@ -66,3 +66,17 @@ function(graphtap_program name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
 endfunction()
+
+# For each further argument NAME, compiles schema/NAME.proto into `target`, which gains NAME.pb.h.
+function(graphtap_add_schemas target)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  list(TRANSFORM ARGN REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/schema/\\0.proto" OUTPUT_VARIABLE schemas)
+  list(TRANSFORM ARGN REPLACE ".+" "${generated}/\\0.pb.cc" OUTPUT_VARIABLE sources)
+  list(TRANSFORM ARGN REPLACE ".+" "${generated}/\\0.pb.h" OUTPUT_VARIABLE headers)
+  add_custom_command(OUTPUT ${sources} ${headers} DEPENDS ${schemas} VERBATIM
+    COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR}/schema
+            -I${PROJECT_SOURCE_DIR}/proto/schema ${schemas})
+  target_sources(${target} PRIVATE ${sources})
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+endfunction()

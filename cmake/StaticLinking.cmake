@@ -1,13 +1,13 @@
 # A program starts sooner, and holds less memory, with fewer shared libraries: each one is opened,
-# mapped, and searched for every symbol. So the programs take Abseil, protobuf and RE2 from their
-# static archives. The libraries' own targets are left alone, because Debian's archives are not
+# mapped, and searched for every symbol. So the programs take Abseil, protobuf, RE2 and gRPC from
+# their static archives. The libraries' own targets are left alone, because Debian's archives are not
 # position-independent and so cannot go into a plugin.
 
 include(CheckCXXSourceCompiles)
 include(CMakePushCheckState)
 
 option(GRAPHTAP_STATIC_DEPENDENCIES
-       "Link Abseil, protobuf and RE2 into the programs, where all three have archives" ON)
+       "Link Abseil, protobuf, RE2 and gRPC into the programs, where all have archives" ON)
 
 # Sets `out` to the archives that lie beside the shared libraries, or to nothing if any is missing.
 function(graphtap_find_archives out)
@@ -19,6 +19,11 @@ function(graphtap_find_archives out)
   endif()
   get_target_property(abseil absl::base LOCATION)
   set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${re2_LINK_LIBRARIES})
+  if(GRPC_LIBRARY)
+    cmake_path(GET GRPC_LIBRARY PARENT_PATH directory)
+    list(APPEND shared ${GRPC_LIBRARY} ${GPR_LIBRARY} ${directory}/libaddress_sorting.so
+         ${directory}/libcares.so ${directory}/libupb.so)
+  endif()
   list(TRANSFORM shared REPLACE "\\.so[.0-9]*$" ".a" OUTPUT_VARIABLE archives)
   foreach(archive IN LISTS archives)
     if(NOT EXISTS ${archive})
@@ -45,7 +50,7 @@ endfunction()
 
 # Puts our libraries and the archives in one group at the front of the link line. The group settles
 # every symbol that it can, so --as-needed drops the shared libraries that follow it. A program must
-# not link another shared library that uses one of the three, or it would hold two copies.
+# not link another shared library that uses one of these, or it would hold two copies.
 function(graphtap_link_archives program archives)
   graphtap_list_own_libraries(${program} own)
   get_target_property(libraries ${program} LINK_LIBRARIES)
@@ -66,10 +71,11 @@ set(archives "")
 if(GRAPHTAP_STATIC_DEPENDENCIES AND NOT GRAPHTAP_SANITIZE)
   graphtap_find_archives(archives)
   if(NOT archives)
-    message(STATUS "The programs will load Abseil, protobuf and RE2 as shared libraries")
+    message(STATUS "The programs will load Abseil, protobuf, RE2 and gRPC as shared libraries")
   endif()
 endif()
-foreach(program graphtap graphtap_models graphtapd)
+# The benchmark's peer gets gRPC in the same way as the daemon does.
+foreach(program graphtap graphtap_models graphtapd grpc_echo)
   if(TARGET ${program} AND archives)
     graphtap_link_archives(${program} "${archives}")
     target_link_options(${program} PRIVATE LINKER:--gc-sections

@@ -11,11 +11,11 @@
 #include "daemon/config/reloading.h"
 #include "daemon/jobs/supervisor.h"
 #include "daemon/protocols/admin_commands.h"
-#include "daemon/protocols/routes.h"
-#include "daemon/system/admin_socket_file.h"
+#include "daemon/protocols/servers.h"
 #include "daemon/system/log.h"
 #include "daemon/system/process.h"
 #include "daemon/system/service_reporter.h"
+#include "daemon/system/socket_file.h"
 #include "program/signals.h"
 #include "runtime/device/health.h"
 
@@ -53,32 +53,24 @@ void SetDefaultsBySockets(bool listens, Config& config) {
 // signals and timers, and never waits. Anything that may wait runs on the control thread.
 class Daemon {
  public:
-  Daemon(const ConfigSource* source, Config config, std::vector<Descriptor> sockets,
-         bool are_activated)
+  Daemon(const ConfigSource* source, Config config, Listeners listeners)
       : source_(*source),
         config_(std::move(config)),
-        sockets_(std::move(sockets)),
-        are_activated_(are_activated),
+        listens_(!listeners.is_empty()),
+        are_activated_(listeners.are_activated),
         supervisor_(
             config_,
             {.retries_loads = *config_.retries_loads,
              .on_steps_ended = [this] { asio::post(loop_, [this] { CloseIfDone(); }); },
              .post_to_loop = [this](auto action) { asio::post(loop_, std::move(action)); }}),
-        routes_(
-            &supervisor_, config_, [this] { return !FindStuckWork().empty(); },
-            [this](proto::DaemonStatus& status) { status = Describe(); }) {
-    for (const Descriptor& socket : sockets_) addresses_.push_back(AddressOf(socket));
-    const size_t room = RaiseDescriptorLimit(config_.jobs.size());
-    if (!sockets_.empty() && room < config_.http.max_connections) {
-      Log(Severity::kWarning,
-          absl::StrCat("the limit on open files leaves room for ", room, " connections"));
-      config_.http.max_connections = room;
-    }
-  }
+        catalog_(&supervisor_,
+                 [this] { return is_control_stuck_ || !supervisor_.FindStuckWork().empty(); }),
+        servers_(loop_, &catalog_, config_, std::move(listeners),
+                 [this](proto::DaemonStatus& status) { status = Describe(); }) {}
 
   absl::Status Run() {
     // A socket from systemd holds its callers until there are models to answer them.
-    if (!are_activated_) Serve();
+    if (!are_activated_) RETURN_IF_ERROR(servers_.Start());
     NotifySystemd("", "Loading models");
     AwaitSignal();
     Tick();
@@ -89,13 +81,6 @@ class Daemon {
   }
 
  private:
-  void Serve() {
-    if (sockets_.empty()) return;
-    http_.emplace(loop_, std::move(sockets_), config_.http, &routes_);
-    for (const ListenAddress& address : addresses_)
-      Log(Severity::kInfo, "listening on http://" + address.text);
-  }
-
   // These three run on the control thread.
   absl::Status Start() {
     RETURN_IF_ERROR(supervisor_.Start());
@@ -120,14 +105,15 @@ class Daemon {
     return absl::OkStatus();
   }
 
-  void OnStarted(const absl::Status& status) {
+  void OnStarted(absl::Status status) {
     if (supervisor_.is_stopping()) return;
+    if (status.ok() && are_activated_) status = servers_.Start();
     if (!status.ok()) {
       status_ = status;
       return Stop();
     }
     is_ready_ = true;
-    if (are_activated_) Serve();
+    reloaded_at_ = SystemClock().Elapsed();
     Log(Severity::kInfo, "ready");
     reporter_.ReportReady(Describe());
     CloseIfDone();
@@ -139,7 +125,10 @@ class Daemon {
     if (is_ready_ && control_.is_idle() && !supervisor_.is_stopping() && now >= next_poll_) {
       next_poll_ = now + kTickPeriod / 2;
       control_.Run([this] { return Poll(); }, [this](const absl::Status&) { CloseIfDone(); });
+      if (config_.reload_every && now + kTickPeriod / 2 >= reloaded_at_ + *config_.reload_every)
+        Reload(/*is_asked_for=*/false, [](const absl::Status&, const proto::AdminReply&) {});
     }
+    is_control_stuck_ = is_ready_ && control_.busy_time() > config_.stuck_after;
     // Describe() takes the jobs' locks, so a deadlock starves the watchdog too.
     const proto::DaemonStatus status = Describe();
     reporter_.ReportHealth(FindStuckWork());
@@ -149,7 +138,7 @@ class Daemon {
 
   std::string FindStuckWork() const {
     std::string stuck = supervisor_.FindStuckWork();
-    if (stuck.empty() && is_ready_ && control_.busy_time() > config_.stuck_after)
+    if (stuck.empty() && is_control_stuck_)
       return "a reload or a look for new versions has taken longer than stuck_after";
     return stuck;
   }
@@ -157,36 +146,44 @@ class Daemon {
   proto::DaemonStatus Describe() const {
     proto::DaemonStatus status;
     status.set_pid(getpid());
-    for (const ListenAddress& address : addresses_) status.add_listen(address.text);
+    servers_.Describe(status);
     supervisor_.Describe(status);
     status.set_trouble(supervisor_.is_stopping() ? "it is stopping" : FindStuckWork());
     return status;
   }
 
-  void Reload(const AdminServer::Respond& respond) {
+  // Runs on the control thread. Returns a summary of what changed.
+  absl::StatusOr<std::string> ReloadJobs(Config& next, bool only_if_changed) {
+    if (!supervisor_.has_started()) return absl::UnavailableError("the daemon did not start");
+    ASSIGN_OR_RETURN(next, source_());
+    SetDefaultsBySockets(listens_, next);
+    if (only_if_changed && supervisor_.IsRunning(next)) return "";
+    RETURN_IF_ERROR(servers_.CheckExposure(next));
+    return supervisor_.Reload(next);
+  }
+
+  // A reload that nobody asked for is quiet, unless it has something new to say.
+  void Reload(bool is_asked_for, const AdminServer::Respond& respond) {
     const auto next = std::make_shared<Config>();
     const auto summary = std::make_shared<std::string>();
-    const auto reload = [this, next, summary]() -> absl::Status {
-      if (!supervisor_.has_started()) return absl::UnavailableError("the daemon did not start");
-      ASSIGN_OR_RETURN(*next, source_());
-      SetDefaultsBySockets(!addresses_.empty(), *next);
-      for (const ListenAddress& address : addresses_)
-        RETURN_IF_ERROR(CheckExposure(*next, address));
-      ASSIGN_OR_RETURN(*summary, supervisor_.Reload(*next));
+    const auto reload = [this, next, summary, is_asked_for]() -> absl::Status {
+      ASSIGN_OR_RETURN(*summary, ReloadJobs(*next, /*only_if_changed=*/!is_asked_for));
       return absl::OkStatus();
     };
-    if (is_ready_) NotifySystemd("RELOADING=1");
-    control_.Run(reload, [this, next, summary, respond](const absl::Status& status) {
+    if (is_ready_ && is_asked_for) NotifySystemd("RELOADING=1");
+    control_.Run(reload, [this, next, summary, is_asked_for, respond](const absl::Status& status) {
       proto::AdminReply reply;
       reply.set_message("reloaded: " + *summary);
-      if (status.ok()) {
+      if (!summary->empty()) {
         CopyReloadableSettings(*next, config_);
-        routes_.SetAccess(config_);
+        servers_.Reconfigure(config_);
         Log(Severity::kInfo, reply.message());
-      } else {
+      } else if (!status.ok() && (is_asked_for || status != last_reload_)) {
         Log(Severity::kError, "not reloaded, and nothing has changed: " + status.ToString());
       }
-      if (!supervisor_.is_stopping()) reporter_.ReportReady(Describe());
+      last_reload_ = status;
+      reloaded_at_ = SystemClock().Elapsed();
+      if (is_asked_for && !supervisor_.is_stopping()) reporter_.ReportReady(Describe());
       respond(status, reply);
       CloseIfDone();
     });
@@ -210,7 +207,7 @@ class Daemon {
   void OnHangUp() {
     ++hang_ups_;
     if (hang_ups_ > 1) return;
-    Reload([this](const absl::Status&, const proto::AdminReply&) {
+    Reload(/*is_asked_for=*/true, [this](const absl::Status&, const proto::AdminReply&) {
       const bool came_again = hang_ups_ > 1;
       hang_ups_ = 0;
       if (came_again && !supervisor_.is_stopping()) OnHangUp();
@@ -231,8 +228,7 @@ class Daemon {
         RunAfter(deadline_, kTimeToClose, ExitWithoutClosing);
       });
     });
-    if (!http_) return Close();
-    http_->Drain([this] { Close(); });
+    servers_.Drain([this] { Close(); });
   }
 
   // Only a new process can use the GPU again, so this one ends, for systemd to replace it.
@@ -247,8 +243,7 @@ class Daemon {
 
   // A daemon that does not listen has nothing left to do once every job has ended.
   void CloseIfDone() {
-    if (addresses_.empty() && is_ready_ && control_.is_idle() && supervisor_.has_every_job_ended())
-      Close();
+    if (!listens_ && is_ready_ && control_.is_idle() && supervisor_.has_every_job_ended()) Close();
   }
 
   void Close() {
@@ -263,9 +258,8 @@ class Daemon {
 
   const ConfigSource& source_;
   Config config_;
-  std::vector<Descriptor> sockets_;
+  const bool listens_;
   const bool are_activated_;  // The sockets come from systemd.
-  std::vector<ListenAddress> addresses_;
   ServiceReporter reporter_;
 
   asio::io_context loop_{1};
@@ -273,19 +267,25 @@ class Daemon {
   asio::steady_timer ticker_{loop_};
   asio::steady_timer deadline_{loop_};
   Supervisor supervisor_;
-  Routes routes_;
-  std::optional<HttpServer> http_;
-  AdminSocketFile admin_file_{config_.admin_socket};  // Only the control thread uses this.
+  std::atomic<bool> is_control_stuck_ = false;
+  Catalog catalog_;
+  Servers servers_;
+
+  // Only the control thread uses this.
+  SocketFile admin_file_{config_.admin_socket, "the admin socket"};
   ControlThread control_{loop_};
   AdminCommands commands_{&supervisor_,
                           &control_,
-                          {[this] { return Describe(); }, std::bind_front(&Daemon::Reload, this)}};
+                          {[this] { return Describe(); },
+                           std::bind_front(&Daemon::Reload, this, /*is_asked_for=*/true)}};
   AdminServer admin_{loop_, std::bind_front(&AdminCommands::Handle, &commands_)};
   const gpu::HealthWatcher gpu_watcher_{
       {[](absl::string_view text) { Log(Severity::kWarning, text); },
        std::bind_front(&Daemon::OnGpuFailure, this)}};
 
   absl::Duration next_poll_;
+  absl::Duration reloaded_at_;
+  absl::Status last_reload_;
   int hang_ups_ = 0;
   bool is_ready_ = false;
   bool is_closing_ = false;
@@ -297,19 +297,13 @@ class Daemon {
 absl::Status RunDaemon(const ConfigSource& source) {
   PrepareProcess();
   ASSIGN_OR_RETURN(Config config, source());
-  ASSIGN_OR_RETURN(std::vector<Descriptor> sockets, TakeActivatedSockets());
-  const bool are_activated = !sockets.empty();
-  for (const Descriptor& socket : sockets)
-    RETURN_IF_ERROR(CheckExposure(config, AddressOf(socket)));
-  if (!are_activated && config.listen) {
-    ASSIGN_OR_RETURN(sockets.emplace_back(), Listen(*config.listen));
-  }
+  ASSIGN_OR_RETURN(Listeners listeners, Listeners::Open(config));
   for (const auto& job : config.jobs) {
-    if (job->serving && sockets.empty())
+    if (job->serving && listeners.is_empty())
       Log(Severity::kWarning, "job " + job->name + ": nobody can call it without `listen`");
   }
-  SetDefaultsBySockets(!sockets.empty(), config);
-  return Daemon(&source, std::move(config), std::move(sockets), are_activated).Run();
+  SetDefaultsBySockets(!listeners.is_empty(), config);
+  return Daemon(&source, std::move(config), std::move(listeners)).Run();
 }
 
 }  // namespace graphtap

@@ -1,11 +1,14 @@
 #include <iostream>
+#include <set>
 
 #include <absl/strings/str_replace.h>
 
 #include "base/status.h"
 #include "base/units.h"
+#include "daemon/config/serve_flags.h"
 #include "daemon/daemon.h"
 #include "daemon/jobs/check_jobs.h"
+#include "daemon/protocols/grpc_api/grpc_server.h"
 #include "daemon/system/log.h"
 #include "program/command.h"
 #include "program/locations.h"
@@ -15,55 +18,90 @@ namespace {
 
 class DaemonProgram final : public Command {
  public:
+  // Removes the `arguments` that are not for Declare()'s flags.
+  explicit DaemonProgram(std::vector<char*>& arguments)
+      : is_bare_(arguments.size() == 1 ||
+                 (arguments.size() == 2 && arguments[1] == absl::string_view("--check"))),
+        serve_{.tensorflow_serving = TensorFlowServingFlags::Take(arguments)} {}
+
   Help Describe() const override {
     return {"graphtapd",
             "Serves and runs tensor graphs, and records what they print, assert and fetch.",
             "graphtapd --model half=/models/half --logdir logs\n"
-            "graphtapd --config conf/demo.toml"};
+            "graphtapd --model-repository /models --logdir logs\n"
+            "graphtapd --port=8500 --model_name=half --model_base_path=/models/half --auth none\n"
+            "graphtapd --config conf/demo.toml",
+            TensorFlowServingFlags::Describe()};
   }
 
   void Declare(Flags& flags) override {
-    const auto set_address = [this](const std::string& text) {
-      serve_.listen = text;
-      return text.empty() ? absl::OkStatus() : ParseListenAddress(text).status();
-    };
     flags.Option("--config", "FILE", config_path_,
-                 "The TOML file that lists the jobs (" + config_path_ + ")");
+                 absl::StrCat("The TOML file that lists the jobs (", kInstalledConfig, ")"));
+    flags.RefuseEmpty("--config");
+    flags.Switch("--check", only_check_, "Check the config, load the models, and exit");
     flags.Option("--model", "NAME=PATH", serve_.models,
                  "In place of a config, serve this model or directory of versions");
-    flags.Option("--logdir", "DIR", serve_.logdir, "With --model: where the records go");
-    flags.Parsed("--listen", "ADDRESS:PORT", set_address,
-                 "With --model: where to answer (" + serve_.listen + ")");
-    flags.Option("--token-file", "FILE", serve_.token_file,
-                 "With --model: the token that callers must bring");
-    flags.Option("--dashboard-token-file", "FILE", serve_.dashboard_token_file,
-                 "With --model: another, for the page, its API and /metrics");
-    flags.Choice("--auth", serve_.auth, {"token", "none"},
-                 "With --model: none lets other machines in without a token");
+    flags.Option("--model-repository", "DIR", serve_.repositories,
+                 "In place of a config, serve each model of a Triton repository");
+    flags.Switch("--print-config", prints_config_,
+                 "With no config: do as --check does, and print the flags as TOML");
+    flags.Option("--logdir", "DIR", serve_.logdir, "With no config: where the records go");
     flags.Choice("--record-requests", serve_.record_requests, {"off", "status", "failures", "all"},
-                 "With --model: the last two keep payloads, which replay needs (status)");
+                 "With no config: the last two keep payloads, which replay needs (status)");
+    DeclareNetwork(flags);
     DeclareRetention(flags);
-    flags.Switch("--check", only_check_, "Check the config, load the models, and exit");
-    flags.Exclude("--model", "--config");
     flags.Need("--model", "--logdir");
-    for (const char* const name : {"--logdir", "--listen", "--token-file", "--dashboard-token-file",
-                                   "--auth", "--record-requests"}) {
-      flags.Need(name, "--model");
-    }
+    for (const char* const name :
+         {"--model", "--model-repository", "--print-config", "--logdir", "--record-requests"})
+      flags.Exclude(name, "--config");
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(ChooseSource());
     const LogSession log;
-    if (!only_check_) return RunDaemon([this] { return ReadConfig(); });
+    if (!only_check_ && !prints_config_) return RunDaemon([this] { return ReadConfig(); });
 
     ASSIGN_OR_RETURN(const Config config, ReadConfig());
     RETURN_IF_ERROR(CheckJobs(config));
-    std::cout << (serve_.models.empty() ? config_path_ + ": " : "") << config.jobs.size()
+    std::cout << (prints_config_ ? toml_ + "\n# " : "")
+              << (config_path_.empty() ? "" : config_path_ + ": ") << config.jobs.size()
               << " job(s), ready to run\n";
     return absl::OkStatus();
   }
 
  private:
+  void DeclareNetwork(Flags& flags) {
+    const auto declare_address = [&](const char* name, std::optional<std::string>& address,
+                                     const char* help) {
+      const auto set = [&address](const std::string& text) {
+        address = text;
+        return text.empty() ? absl::OkStatus() : ParseListenAddress(text).status();
+      };
+      flags.Parsed(name, "ADDRESS:PORT", set, absl::StrCat("With no config: ", help));
+      flags.Exclude(name, "--config");
+    };
+    const auto declare_file = [&](const char* name, std::string& path, const char* help) {
+      flags.Option(name, "FILE", path, absl::StrCat("With no config: ", help));
+      flags.Exclude(name, "--config");
+    };
+    declare_address("--listen", serve_.listen, "where to answer HTTP (127.0.0.1:8501)");
+    declare_address("--grpc-listen", serve_.grpc_listen, "where to answer gRPC");
+    declare_file("--token-file", serve_.token_file, "the token that callers must bring");
+    declare_file("--dashboard-token-file", serve_.dashboard_token_file,
+                 "another, for the page, its API and /metrics");
+    flags.Choice("--auth", serve_.auth, {"token", "none"},
+                 "With no config: none lets other machines in without a token");
+    flags.Exclude("--auth", "--config");
+    declare_file("--tls-certificate-file", serve_.certificate_file,
+                 "speak TLS with this certificate");
+    declare_file("--tls-key-file", serve_.key_file, "the certificate's private key");
+    declare_file("--tls-client-ca-file", serve_.client_ca_file,
+                 "let in only clients with a certificate that one of these signed");
+    for (const char* const name :
+         {"--tls-certificate-file", "--tls-key-file", "--tls-client-ca-file"})
+      flags.RefuseEmpty(name);
+  }
+
   // Each of these flags sets the key of the same name in [retention].
   void DeclareRetention(Flags& flags) {
     const auto declare = [&](const std::string& key, bool is_size, const std::string& help) {
@@ -72,31 +110,68 @@ class DaemonProgram final : public Command {
         serve_.retention[key] = text;
         return is_size ? ParseBytes(text).status() : ParseDuration(text).status();
       };
-      flags.Parsed(name, is_size ? "SIZE" : "DURATION", set, "With --model: " + help);
-      flags.Need(name, "--model");
+      flags.Parsed(name, is_size ? "SIZE" : "DURATION", set, "With no config: " + help);
+      flags.Exclude(name, "--config");
     };
     declare("max_bytes", true, "past this, delete the oldest records (no cap)");
     declare("min_free_bytes", true, "the same when the disk has less free");
     declare("max_age", false, "delete older records");
     declare("archive_after", false, "compress older records, which TensorBoard then misses");
     flags.Switch("--retention-archive-when-full", serve_.archive_when_full,
-                 "With --model: to make room, compress old records before deleting any");
-    flags.Need("--retention-archive-when-full", "--model");
+                 "With no config: to make room, compress old records before deleting any");
+    flags.Exclude("--retention-archive-when-full", "--config");
   }
 
-  absl::StatusOr<Config> ReadConfig() const {
-    return serve_.models.empty() ? LoadConfig(config_path_) : MakeConfig(serve_);
+  // Afterwards `config_path_` is empty if the flags stand in for a config.
+  absl::Status ChooseSource() {
+    std::optional<TensorFlowServingFlags>& theirs = serve_.tensorflow_serving;
+    if (!config_path_.empty() || !serve_.models.empty() || !serve_.repositories.empty()) {
+      if (!theirs) return absl::OkStatus();
+      return WrongUsage(
+          "TensorFlow Serving's flags do not go with --config, --model or --model-repository.");
+    }
+    const std::string model_name(absl::NullSafeStringView(std::getenv("MODEL_NAME")));
+    if (is_bare_ && (model_name.empty() || LocalFileSystem().Stat(kInstalledConfig).ok())) {
+      config_path_ = kInstalledConfig;
+    } else if (!model_name.empty()) {
+      if (!theirs) theirs.emplace();
+      theirs->AddImageDefaults(model_name,
+                               absl::NullSafeStringView(std::getenv("MODEL_BASE_PATH")));
+    } else if (!theirs) {
+      return WrongUsage(
+          "Say what to serve, with --model, --model-repository or --model_base_path.");
+    }
+    return absl::OkStatus();
   }
 
-  std::string config_path_ = kInstalledConfig;
+  absl::StatusOr<Config> ReadConfig() {
+    if (!config_path_.empty()) return LoadConfig(config_path_);
+    ConfigDraft draft(/*has_absolute_paths=*/prints_config_);
+    RETURN_IF_ERROR(serve_.Translate(draft));
+    for (const std::string& name : draft.ignored) {
+      if (named_as_ignored_.insert(name).second)
+        Log(Severity::kWarning, name + " has no meaning in graphtap, and is ignored");
+    }
+    toml_ = draft.ToToml();
+    return ParseConfig(toml_);
+  }
+
+  const bool is_bare_;  // The command line leaves everything to the defaults.
+  std::string config_path_;
   ServeFlags serve_;
   bool only_check_ = false;
+  bool prints_config_ = false;
+  std::set<std::string> named_as_ignored_;
+  std::string toml_;  // What the flags last gave.
 };
 
 }  // namespace
 }  // namespace graphtap
 
 int main(int argc, char** argv) {
-  graphtap::DaemonProgram program;
-  return graphtap::RunProgram(program, graphtap::ErrorPrefix(), argc, argv);
+  graphtap::GrpcServer::PrepareEnvironment();
+  std::vector<char*> arguments(argv, argv + argc);
+  graphtap::DaemonProgram program(arguments);
+  return graphtap::RunProgram(program, graphtap::ErrorPrefix(), static_cast<int>(arguments.size()),
+                              arguments.data());
 }

@@ -28,10 +28,7 @@ constexpr absl::string_view kPageHeaders =
     "form-action 'none'; frame-ancestors 'none'\r\n"
     "Cache-Control: no-store\r\nReferrer-Policy: no-referrer\r\n";
 
-// The second path is where TensorFlow Serving has its metrics.
-bool IsMetrics(absl::string_view path) {
-  return path == "/metrics" || path == "/monitoring/prometheus/metrics";
-}
+bool IsMetrics(absl::string_view path) { return path == "/metrics" || path == kServingMetricsPath; }
 
 struct Query {
   std::string target;
@@ -88,9 +85,10 @@ class Dashboard::Backend {
     if (IsMetrics(path)) {
       // Counts are for any local scraper. A scalar's tag and value are part of a record.
       log_.AwaitLoaded(load_deadline_ - SystemClock().Elapsed());
-      query.responder->Respond(
-          {200, FormatMetrics(log_, query.daemon.get(), may_read() ? max_metric_scalars_ : 0),
-           "text/plain; version=0.0.4; charset=utf-8"});
+      std::string text =
+          FormatMetrics(log_, query.daemon.get(), may_read() ? max_metric_scalars_ : 0);
+      if (path == kServingMetricsPath && query.daemon) text += FormatServingMetrics(*query.daemon);
+      query.responder->Respond({200, std::move(text), kMetricsContentType});
       return absl::OkStatus();
     }
     if (!may_read()) return MayNotRead();
@@ -155,8 +153,11 @@ std::optional<HttpReply> Dashboard::CheckHead(const AccessRules& access, const H
   // are the same for everyone, so no other site learns from them.
   HttpRequest checked = head;
   if (absl::StartsWith(path, "/static/")) checked.origin.clear();
+  // To let every site call the models must not let every site read the records.
+  AccessRules rules = access;
+  std::erase(rules.origins, "*");
   if (std::optional<HttpReply> refusal =
-          access.Check(checked, came_over_loopback, headers, /*accepts_basic=*/true))
+          rules.Check(checked, came_over_loopback, headers, /*accepts_basic=*/true))
     return refusal;
   absl::StrAppend(&headers, kPageHeaders);
   if (head.method != "GET" && (head.method != "HEAD" || path == "/api/stream")) {

@@ -18,6 +18,11 @@ struct Latencies {
     sum += seconds;
   }
 
+  void Merge(const Latencies& other) {
+    for (size_t i = 0; i < counts.size(); ++i) counts[i] += other.counts[i];
+    sum += other.sum;
+  }
+
   std::array<uint64_t, kBounds.size() + 1> counts{};
   double sum = 0;
 };

@@ -1,5 +1,7 @@
 #include "dashboard/metrics.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
@@ -17,6 +19,8 @@ using Labels = std::vector<ClientMetric::Label>;
 
 class Metrics {
  public:
+  explicit Metrics(absl::string_view prefix) : prefix_(prefix) {}
+
   void Counter(const char* name, const char* help, const Labels& labels, auto value) {
     Add(name, help, MetricType::Counter, labels).counter.value = static_cast<double>(value);
   }
@@ -25,13 +29,14 @@ class Metrics {
     Add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
   }
 
-  void Histogram(const char* name, const char* help, const Labels& labels, const Latencies& times) {
+  void Histogram(const char* name, const char* help, const Labels& labels, const Latencies& times,
+                 double units_per_second = 1) {
     ClientMetric::Histogram& histogram = Add(name, help, MetricType::Histogram, labels).histogram;
-    histogram.sample_sum = times.sum;
+    histogram.sample_sum = times.sum * units_per_second;
     for (size_t i = 0; i < times.counts.size(); ++i) {
       histogram.sample_count += times.counts[i];
       const double bound = i < Latencies::kBounds.size() ? Latencies::kBounds[i] : HUGE_VAL;
-      histogram.bucket.push_back({histogram.sample_count, bound});
+      histogram.bucket.push_back({histogram.sample_count, bound * units_per_second});
     }
   }
 
@@ -51,10 +56,11 @@ class Metrics {
       if (!IsValidUtf8(label.value)) label.value = EscapeControls(label.value);
     }
     prometheus::MetricFamily& family = families_[name];
-    if (family.metric.empty()) family = {absl::StrCat("graphtap_", name), help, type};
+    if (family.metric.empty()) family = {absl::StrCat(prefix_, name), help, type};
     return family.metric.emplace_back(ClientMetric{std::move(labels)});
   }
 
+  const absl::string_view prefix_;
   std::map<absl::string_view, prometheus::MetricFamily> families_;
 };
 
@@ -186,10 +192,54 @@ void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_
   AddScalars(std::move(scalars), max_scalars, metrics);
 }
 
+// "multi_inference" gives "MultiInference".
+std::string ToCamelCase(absl::string_view name) {
+  std::string camel;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (name[i] != '_')
+      camel += i == 0 || name[i - 1] == '_' ? absl::ascii_toupper(name[i]) : name[i];
+  }
+  return camel;
+}
+
+void AddServingMetrics(const proto::JobStatus& job, Metrics& metrics) {
+  constexpr double kMicrosPerSecond = 1e6;
+  std::map<int, uint64_t> codes;
+  std::map<std::string, Latencies> run_times;
+  for (const proto::MethodCounts& method : job.methods()) {
+    for (const auto& [code, count] : method.codes()) codes[code] += count;
+    const std::string api = ToCamelCase(method.method());
+    run_times[api].Merge(ToLatencies(method.run_times()));
+    // TensorFlow Serving labels a REST request with the method as the path spells it.
+    const bool is_grpc = absl::EndsWith(method.protocol(), "grpc");
+    metrics.Histogram("request_latency", "The time of a request that succeeded, in microseconds.",
+                      {{"model_name", job.name()},
+                       {"API", is_grpc ? api : method.method()},
+                       {"entrypoint", is_grpc ? "GRPC" : "REST"}},
+                      ToLatencies(method.times()), kMicrosPerSecond);
+  }
+  for (const auto& [code, count] : codes) {
+    const std::string status = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
+    metrics.Counter("request_count", "Requests, by their status.",
+                    {{"model_name", job.name()}, {"status", status}}, count);
+  }
+  for (const auto& [api, times] : run_times) {
+    metrics.Histogram("runtime_latency", "The time of such a request's step, in microseconds.",
+                      {{"model_name", job.name()}, {"API", api}, {"runtime", "TF1"}}, times,
+                      kMicrosPerSecond);
+  }
+}
+
 }  // namespace
 
+std::string FormatServingMetrics(const proto::DaemonStatus& daemon) {
+  Metrics metrics(":tensorflow:serving:");
+  for (const proto::JobStatus& job : daemon.jobs()) AddServingMetrics(job, metrics);
+  return metrics.Take();
+}
+
 std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars) {
-  Metrics metrics;
+  Metrics metrics("graphtap_");
   log.View([&](const LiveLog::State& state) {
     AddLogMetrics(state, /*counts_records=*/daemon == nullptr, max_scalars, metrics);
   });

@@ -28,7 +28,8 @@ class DashboardRoutes final : public HttpHandler {
 
 }  // namespace
 
-void ServeDashboard(DashboardOptions options, AccessRules access, Descriptor socket) {
+void ServeDashboard(DashboardOptions options, AccessRules access, Descriptor socket,
+                    const DashboardTls& tls) {
   boost::asio::io_context loop(1);
   boost::asio::signal_set signals(loop, SIGINT, SIGTERM);
   signals.async_wait([&](const auto& /*error*/, int /*number*/) {
@@ -38,8 +39,20 @@ void ServeDashboard(DashboardOptions options, AccessRules access, Descriptor soc
   DashboardRoutes routes(std::move(options), std::move(access));
   std::vector<Descriptor> sockets;
   sockets.push_back(std::move(socket));
-  const HttpServer server(loop, std::move(sockets), {.max_body_bytes = 0, .max_connections = 512},
-                          &routes);
+  HttpServer server(loop, std::move(sockets),
+                    {{.max_body_bytes = 0, .max_connections = 512}, tls.context}, &routes);
+
+  boost::asio::signal_set hang_ups(loop);
+  std::function<void()> await_hang_up = [&] {
+    hang_ups.async_wait([&](const auto& /*error*/, int /*number*/) {
+      if (std::shared_ptr<const TlsContext> next = tls.renew()) server.RenewTls(std::move(next));
+      await_hang_up();
+    });
+  };
+  if (tls.context != nullptr) {
+    hang_ups.add(SIGHUP);
+    await_hang_up();
+  }
   loop.run();
 }
 

@@ -1,9 +1,12 @@
 find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(OpenSSL 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h REQUIRED)
 
 graphtap_library(http INTERNAL
-  SOURCES access.cc gzip.cc listener.cc message.cc peer.cc request_parser.cc server.cc
+  SOURCES acceptor.cc access.cc inflate.cc listener.cc message.cc openssl.cc peer.cc request_id.cc
+          request_parser.cc server.cc tls_context.cc tls_relay.cc
   PUBLIC graphtap::base
-  PRIVATE absl::flat_hash_set Boost::headers PkgConfig::re2 ZLIB::ZLIB)
-target_include_directories(graphtap_http SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+  PRIVATE absl::flat_hash_set Boost::headers PkgConfig::re2 ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# Only the headers of OpenSSL are needed here; see openssl.h.
+target_include_directories(graphtap_http SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})

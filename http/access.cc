@@ -74,27 +74,36 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
   return std::string(token);
 }
 
+bool AccessRules::ListsOrigin(absl::string_view origin) const {
+  return !origin.empty() && (IsListed(origins, origin) || IsListed(origins, "*"));
+}
+
+bool AccessRules::AcceptsBearer(absl::string_view authorization) const {
+  return token.empty() || HasBearerToken(authorization, token);
+}
+
 std::optional<HttpReply> AccessRules::Check(const HttpRequest& request, bool came_over_loopback,
                                             std::string& headers, bool accepts_basic) const {
   const bool checks_host = !hosts.empty() || (came_over_loopback && token.empty());
   if (checks_host && !request.host.empty() && !IsKnownHost(request.host, hosts))
     return ErrorReply(403, "The Host '" + request.host + "' is not in http.allowed_hosts.");
 
-  if (IsListed(origins, request.origin)) {
+  if (ListsOrigin(request.origin)) {
     absl::StrAppend(&headers, "Access-Control-Allow-Origin: ", request.origin,
-                    "\r\nAccess-Control-Expose-Headers: X-Request-Id\r\nVary: Origin\r\n");
+                    "\r\nAccess-Control-Expose-Headers: X-Request-Id, "
+                    "Inference-Header-Content-Length\r\nVary: Origin\r\n");
     // A browser's preflight request comes without the token.
     if (request.method == "OPTIONS") {
       headers +=
           "Access-Control-Allow-Headers: Authorization, Content-Encoding, Content-Type, "
-          "X-Request-Id\r\n";
+          "Inference-Header-Content-Length, X-Request-Id\r\n";
       return HttpReply{.body = "{}"};
     }
   } else if (!request.origin.empty() && !IsOwnOrigin(request, *this)) {
     return ErrorReply(403, "The Origin '" + request.origin + "' is not in http.allowed_origins.");
   }
 
-  if (token.empty() || HasBearerToken(request.authorization, token)) return std::nullopt;
+  if (AcceptsBearer(request.authorization)) return std::nullopt;
   if (accepts_basic && HasBasicPassword(request.authorization, token)) return std::nullopt;
   headers += accepts_basic ? "WWW-Authenticate: Basic realm=\"graphtap\"\r\n"
                            : "WWW-Authenticate: Bearer\r\n";

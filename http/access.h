@@ -16,7 +16,12 @@ struct AccessRules {
 
   std::string token;  // Empty if none is needed.
   std::vector<std::string> hosts;
-  std::vector<std::string> origins;
+  std::vector<std::string> origins;  // "*" stands for all.
+
+  bool ListsOrigin(absl::string_view origin) const;
+
+  // Whether no token is needed, or `authorization` is "Bearer TOKEN".
+  bool AcceptsBearer(absl::string_view authorization) const;
 
   // Returns the refusal, if there is one. Adds the lines that any reply must have to `headers`.
   // With `accepts_basic`, the token may also come as the password of Basic authentication, and a

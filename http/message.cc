@@ -69,9 +69,10 @@ void FormatReplyHead(const HttpReply& reply, const HttpRequest& request,
   } else {
     absl::StrAppend(&out, "\r\nContent-Length: ", reply.body.size());
   }
-  absl::StrAppend(&out, "\r\nX-Content-Type-Options: nosniff\r\nX-Request-Id: ", request.id,
+  absl::StrAppend(&out, "\r\nX-Content-Type-Options: nosniff\r\nX-Request-Id: ",
+                  reply.request_id.empty() ? request.id : reply.request_id,
                   "\r\nConnection: ", request.keeps_alive ? "keep-alive\r\n" : "close\r\n",
-                  more_headers, "\r\n");
+                  more_headers, reply.headers, "\r\n");
 }
 
 }  // namespace graphtap

@@ -16,7 +16,9 @@ struct HttpRequest {
   std::string origin;
   std::string authorization;
   std::string last_event_id;
-  bool is_gzipped = false;
+  std::string json_length;  // KServe's Inference-Header-Content-Length.
+  bool is_id_given = false;
+  bool is_compressed = false;
   bool expects_continue = false;
   bool keeps_alive = false;
   std::string body;
@@ -27,6 +29,8 @@ struct HttpReply {
   std::string body;
   absl::string_view content_type = "application/json";
   bool is_stream = false;  // More of the body follows, through Responder::Push().
+  std::string headers;     // Whole lines.
+  std::string request_id;  // If this is set, it replaces the request's.
 };
 
 // Returns a request's target without its query.

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/error.hpp>
 
 #include "base/units.h"
+#include "http/request_id.h"
 
 namespace graphtap {
 
@@ -46,9 +46,9 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
         request_.expects_continue = is("100-continue");
         return;
       case http::field::content_encoding:
-        request_.is_gzipped = is("gzip") || is("x-gzip");
-        if (request_.is_gzipped || is("identity") || is("")) return;
-        return Refuse(415, "The only Content-Encoding is gzip.", error);
+        request_.is_compressed = is("gzip") || is("x-gzip") || is("deflate");
+        if (request_.is_compressed || is("identity") || is("")) return;
+        return Refuse(415, "The Content-Encoding must be gzip or deflate.", error);
       case http::field::transfer_encoding:
         if (!is("chunked")) Refuse(501, "The only Transfer-Encoding is chunked.", error);
         return;
@@ -56,6 +56,8 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
         if (boost::beast::iequals(name, "x-request-id")) KeepId(value, error);
         if (boost::beast::iequals(name, "last-event-id"))
           request_.last_event_id = std::string(value);
+        if (boost::beast::iequals(name, "inference-header-content-length"))
+          KeepSingle("Inference-Header-Content-Length", value, request_.json_length, error);
     }
   }
 
@@ -66,14 +68,10 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
   }
 
   void KeepId(absl::string_view id, error_code& error) {
-    if (id.size() <= kMaxRequestIdBytes && std::ranges::all_of(id, absl::ascii_isprint)) {
-      if (request_.id.empty()) request_.id.assign(id.data(), id.size());
-      return;
-    }
-    Refuse(400,
-           absl::StrCat("X-Request-Id must be at most ", kMaxRequestIdBytes,
-                        " printable ASCII characters."),
-           error);
+    if (const absl::Status status = CheckRequestId(id); !status.ok())
+      return Refuse(400, status.message(), error);
+    if (request_.id.empty()) request_.id.assign(id.data(), id.size());
+    request_.is_id_given = !request_.id.empty();
   }
 
   void Refuse(int status, absl::string_view message, error_code& error) {

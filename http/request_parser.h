@@ -7,7 +7,6 @@
 namespace graphtap {
 
 inline constexpr size_t kMaxHeaderBytes = 16384;
-inline constexpr size_t kMaxRequestIdBytes = 128;
 
 // Reads HTTP/1.1 requests, one after another, from bytes that come in any pieces.
 class RequestParser {

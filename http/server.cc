@@ -1,21 +1,19 @@
 #include "http/server.h"
 
 #include <atomic>
-#include <list>
-#include <random>
 #include <set>
 
 #include <absl/strings/str_cat.h>
+#include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "base/shortage.h"
 #include "base/units.h"
 #include "graphtap/base/clock.h"
-#include "http/listener.h"
-#include "http/peer.h"
+#include "http/acceptor.h"
+#include "http/request_id.h"
 #include "http/request_parser.h"
 
 namespace graphtap {
@@ -24,8 +22,7 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 using Executor = asio::io_context::executor_type;
-using Socket = asio::basic_stream_socket<asio::ip::tcp, Executor>;
-using Acceptor = asio::basic_socket_acceptor<asio::ip::tcp, Executor>;
+using Socket = asio::basic_stream_socket<asio::generic::stream_protocol, Executor>;
 
 constexpr size_t kBufferBytes = 4 * kMaxHeaderBytes;
 constexpr size_t kBytesThatEarnASecond = 64 * kKiB;
@@ -43,44 +40,28 @@ absl::Duration TimeEarnedBy(size_t bytes) {
   return absl::Seconds(1) * bytes / kBytesThatEarnASecond;
 }
 
-std::string RandomIdPrefix() {
-  std::random_device random;
-  return absl::StrCat(absl::Hex(uint64_t{random()} << 32 | random(), absl::kZeroPad16), "-");
-}
-
 }  // namespace
 
 struct HttpServer::State {
-  struct Listener {
-    Acceptor acceptor;
-    bool is_loopback;
-    bool is_paused = false;  // An accept has failed, and the next sweep tries again.
-  };
-
-  void Accept(Listener& listener);
-  void Admit(Socket socket, bool is_loopback);
+  void Admit(AcceptedConnection accepted);
   void SweepSoon();
   bool MakeRoom(const Connection& asker, absl::Duration least_stall);
   void ReportIfDrained() {
     if (!on_drained || !connections.empty()) return;
-    const std::function<void()> report = std::move(on_drained);
-    on_drained = nullptr;
-    report();
+    acceptor->AwaitFlushed(std::exchange(on_drained, nullptr));
   }
 
   asio::io_context& loop;
   const HttpLimits limits;
   HttpHandler& handler;
-  std::list<Listener> listeners;
+  const std::shared_ptr<std::atomic<uint64_t>> buffered_bytes;
+  std::optional<Acceptor> acceptor;
   std::set<std::shared_ptr<Connection>> connections;
 
   // One timer looks at every deadline, which costs a request far less than a timer of its own.
   asio::steady_timer sweeper{loop};
   bool is_sweep_due = false;
 
-  uint64_t buffered_bytes = 0;
-  const std::string id_prefix = RandomIdPrefix();
-  uint64_t ids_made = 0;
   bool is_draining = false;
   std::function<void()> on_drained;
 };
@@ -89,10 +70,11 @@ struct HttpServer::State {
 class HttpServer::Connection final : public Responder,
                                      public std::enable_shared_from_this<Connection> {
  public:
-  Connection(State* server, Socket socket, bool is_loopback)
+  Connection(State* server, Socket socket, AcceptedConnection accepted)
       : server_(*server),
         socket_(std::move(socket)),
-        is_loopback_(is_loopback),
+        is_loopback_(accepted.is_loopback),
+        find_user_(std::move(accepted.find_user)),
         parser_(server->limits.max_body_bytes) {}
 
   void Start() {
@@ -126,7 +108,7 @@ class HttpServer::Connection final : public Responder,
   }
 
   std::optional<uid_t> FindLocalUser() override {
-    if (!local_user_) local_user_ = FindPeerUser(socket_.native_handle());
+    if (!local_user_ && phase_ != Phase::kClosed) local_user_ = find_user_();
     return local_user_;
   }
 
@@ -232,7 +214,7 @@ class HttpServer::Connection final : public Responder,
 
     const size_t gained = request().body.size() - body_bytes_;
     body_bytes_ += gained;
-    server_.buffered_bytes += gained;
+    *server_.buffered_bytes += gained;
     if (gained > 0 && !server_.MakeRoom(*this, kStalledAfter))
       return Refuse(ErrorReply(429, "Other requests have used up http.max_buffered_bytes."));
     if (progress == RequestParser::Progress::kWhole) {
@@ -263,7 +245,7 @@ class HttpServer::Connection final : public Responder,
   void BeginReply() {
     // A small reply goes into the kernel's buffer at once, so it does not count as buffered.
     reply_bytes_ = body_.size() > kBufferBytes ? body_.size() : 0;
-    server_.buffered_bytes += reply_bytes_;
+    *server_.buffered_bytes += reply_bytes_;
     if (reply_bytes_ > 0) server_.MakeRoom(*this, absl::ZeroDuration());
     Enter(Phase::kWriting, server_.limits.client_timeout);
     Write(0);
@@ -319,17 +301,17 @@ class HttpServer::Connection final : public Responder,
   }
 
   void ReleaseBody() {
-    server_.buffered_bytes -= std::exchange(body_bytes_, 0);
+    *server_.buffered_bytes -= std::exchange(body_bytes_, 0);
     std::string().swap(request().body);
   }
 
   void ReleaseReply() {
-    server_.buffered_bytes -= std::exchange(reply_bytes_, 0);
+    *server_.buffered_bytes -= std::exchange(reply_bytes_, 0);
     std::string().swap(body_);
   }
 
   void EnsureId() {
-    if (request().id.empty()) request().id = absl::StrCat(server_.id_prefix, ++server_.ids_made);
+    if (request().id.empty()) request().id = NewRequestId();
   }
 
   HttpRequest& request() { return parser_.request(); }
@@ -337,6 +319,7 @@ class HttpServer::Connection final : public Responder,
   State& server_;
   Socket socket_;
   const bool is_loopback_;
+  const std::function<std::optional<uid_t>()> find_user_;
   Phase phase_ = Phase::kIdle;
   absl::Duration deadline_;
   absl::Duration progress_at_;
@@ -358,22 +341,13 @@ class HttpServer::Connection final : public Responder,
   std::atomic<Flow> flow_ = Flow::kBusy;
 };
 
-void HttpServer::State::Accept(Listener& listener) {
-  listener.acceptor.async_accept([this, &listener](const error_code& error, Socket socket) {
-    if (!error) Admit(std::move(socket), listener.is_loopback);
-    if (is_draining) return;
-    if (!error) return Accept(listener);
-    // If the process is out of descriptors, another try would fail at once.
-    listener.is_paused = true;
-    SweepSoon();
-  });
-}
-
-void HttpServer::State::Admit(Socket socket, bool is_loopback) {
+void HttpServer::State::Admit(AcceptedConnection accepted) {
   if (connections.size() >= limits.max_connections + kMaxTurnedAway) return;
-  error_code ignored;
-  std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-  const auto connection = std::make_shared<Connection>(this, std::move(socket), is_loopback);
+  Socket socket(loop.get_executor());
+  if (error_code error; socket.assign({AF_UNSPEC, 0}, accepted.socket.get(), error)) return;
+  accepted.socket.Release();
+  const auto connection =
+      std::make_shared<Connection>(this, std::move(socket), std::move(accepted));
   connections.insert(connection);
   if (connections.size() <= limits.max_connections) {
     connection->Start();
@@ -387,7 +361,7 @@ void HttpServer::State::Admit(Socket socket, bool is_loopback) {
 // Closes the connections whose replies have waited longest, and at least `least_stall`, until what
 // is buffered is within its limit. Returns whether it is.
 bool HttpServer::State::MakeRoom(const Connection& asker, absl::Duration least_stall) {
-  while (buffered_bytes > limits.max_buffered_bytes) {
+  while (*buffered_bytes > limits.max_buffered_bytes) {
     std::shared_ptr<Connection> slowest;
     absl::Duration oldest = SystemClock().Elapsed() - least_stall;
     for (const auto& connection : connections) {
@@ -411,35 +385,29 @@ void HttpServer::State::SweepSoon() {
     const absl::Duration now = SystemClock().Elapsed();
     for (const auto& connection : std::vector(connections.begin(), connections.end()))
       connection->CheckDeadline(now);
-    for (Listener& listener : listeners) {
-      if (listener.is_paused && !is_draining) Accept(listener);
-      listener.is_paused = false;
-    }
     if (!connections.empty()) SweepSoon();
   });
 }
 
 HttpServer::HttpServer(asio::io_context& loop, std::vector<Descriptor> listeners,
-                       const HttpLimits& limits, HttpHandler* handler)
-    : state_(new State{loop, limits, *handler}) {
-  for (Descriptor& socket : listeners) {
-    const ListenAddress address = AddressOf(socket);
-    state_->listeners.push_back(
-        {Acceptor(loop.get_executor(), address.is_v6 ? asio::ip::tcp::v6() : asio::ip::tcp::v4(),
-                  socket.Release()),
-         address.is_loopback});
-    state_->Accept(state_->listeners.back());
-  }
+                       const ServerOptions& options, HttpHandler* handler)
+    : state_(new State{loop, options.limits, *handler, options.buffered_bytes}) {
+  const Acceptor::Options accepting{options.tls, "http/1.1", options.limits.client_timeout,
+                                    options.limits.max_connections + kMaxTurnedAway};
+  state_->acceptor.emplace(loop, std::move(listeners), accepting,
+                           std::bind_front(&State::Admit, state_.get()));
 }
 
 HttpServer::~HttpServer() = default;
 
+void HttpServer::RenewTls(std::shared_ptr<const TlsContext> tls) {
+  state_->acceptor->RenewTls(std::move(tls));
+}
+
 void HttpServer::Drain(std::function<void()> on_drained) {
   state_->is_draining = true;
   state_->on_drained = std::move(on_drained);
-  error_code ignored;
-  for (State::Listener& listener : state_->listeners)
-    std::ignore = listener.acceptor.close(ignored);
+  state_->acceptor->Stop();
   state_->ReportIfDrained();
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 
 #include "base/descriptor.h"
 #include "http/message.h"
+#include "http/tls_context.h"
 
 namespace boost::asio {
 class io_context;  // NOLINT(readability-identifier-naming)
@@ -32,6 +34,15 @@ struct HttpLimits {
   absl::Duration idle_timeout = absl::Seconds(75);
 
   bool operator==(const HttpLimits&) const = default;
+};
+
+// What a server needs, whether it speaks HTTP/1.1 or gRPC.
+struct ServerOptions {
+  HttpLimits limits;
+  std::shared_ptr<const TlsContext> tls;  // Null for plain connections.
+
+  // What counts towards `limits.max_buffered_bytes`. Servers that share this share that limit.
+  std::shared_ptr<std::atomic<uint64_t>> buffered_bytes = std::make_shared<std::atomic<uint64_t>>();
 };
 
 // Where one request's reply goes.
@@ -72,8 +83,11 @@ class HttpServer {
  public:
   // Starts to accept on `listeners`. The loop must not run once the server or `handler` is gone.
   HttpServer(boost::asio::io_context& loop, std::vector<Descriptor> listeners,
-             const HttpLimits& limits, HttpHandler* handler);
+             const ServerOptions& options, HttpHandler* handler);
   ~HttpServer();
+
+  // See Acceptor::RenewTls().
+  void RenewTls(std::shared_ptr<const TlsContext> tls);
 
   // Stops accepting, closes each connection once its request is answered, and then calls back.
   void Drain(std::function<void()> on_drained);

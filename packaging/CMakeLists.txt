@@ -23,8 +23,8 @@ install(FILES ${made}/changelog.gz debian/copyright DESTINATION share/doc/libgra
         COMPONENT devdocs EXCLUDE_FROM_ALL)
 install(FILES /usr/share/doc/libjs-dygraphs/copyright DESTINATION ${doc} RENAME copyright.dygraphs ${service})
 # These may be linked statically.
-set(linked abseil protobuf re2)
-set(their_packages libabsl-dev libprotobuf-dev libre2-dev)
+set(linked abseil c-ares grpc protobuf re2)
+set(their_packages libabsl-dev libc-ares-dev libgrpc-dev libprotobuf-dev libre2-dev)
 foreach(name package IN ZIP_LISTS linked their_packages)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${doc} RENAME copyright.${name} ${service})
 endforeach()
@@ -56,7 +56,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME graphtap)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
-# dpkg-shlibdeps cannot see libcurl and libcrypto, which are loaded when a bucket is first used.
+# dpkg-shlibdeps cannot see libcurl and OpenSSL, which are loaded when a bucket or TLS is first used.
 string(JOIN ", " CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS "init-system-helpers (>= 1.61)" "libcurl4 (>= 7.87)"
        libssl3 "systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS ca-certificates)
@@ -70,7 +70,7 @@ TensorBoard opens. The graphtap command follows, queries and charts them.")
 # The libraries are static, so a program that uses them links all that they were built with.
 file(STRINGS ${root}/scripts/packages.txt libraries REGEX "^(logs|runtime|build) +(lib[^ ]*|zlib1g)-dev ")
 list(TRANSFORM libraries REPLACE "^[a-z]+ +([^ ]+).*" "\\1")
-list(FILTER libraries EXCLUDE REGEX "boost|cli11|fmt|spdlog|toml")
+list(FILTER libraries EXCLUDE REGEX "boost|cli11|fmt|grpc|spdlog|toml")
 list(JOIN libraries ", " libraries)
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libgraphtap-dev)
 set(CPACK_DEBIAN_DEV_PACKAGE_SECTION libdevel)

@@ -60,6 +60,9 @@ std::vector<std::string> ListTroubles(const proto::DaemonStatus& status) {
 void WriteDaemonStatus(const proto::DaemonStatus& status, Json& json) {
   json.Object([&] {
     json.Key("pid").Number(status.pid());
+    json.Key("grpc_listen").Array(status.grpc_listen(), [&](const std::string& address) {
+      json.String(address);
+    });
     json.Key("listen").Array(status.listen(),
                              [&](const std::string& address) { json.String(address); });
     json.Key("healthy").Bool(ListTroubles(status).empty());

@@ -31,6 +31,7 @@ std::string DescribeRequest(const Value& value) {
   const RequestInfo request = DecodeRequest(value).value_or(RequestInfo());
   std::string text = absl::StrCat(value.request_id, ": ", request.http_status, " ", request.method);
   if (!request.signature.empty()) absl::StrAppend(&text, " ", request.signature);
+  if (request.protocol != "rest") absl::StrAppend(&text, " over ", request.protocol);
   if (request.version) absl::StrAppend(&text, ", version ", *request.version);
   absl::StrAppendFormat(&text, ", queued %.3f ms, ran %.3f ms", request.queue_seconds * 1e3,
                         request.run_seconds * 1e3);

@@ -77,6 +77,7 @@ void AddRequest(const RequestInfo& request, Json& json) {
   json.Key("value").Object([&] {
     json.Key("status").Number(request.http_status);
     json.Key("code").String(absl::StatusCodeToString(request.code));
+    json.Key("protocol").String(request.protocol);
     json.Key("method").String(request.method);
     if (!request.signature.empty()) json.Key("signature").String(request.signature);
     if (request.version) json.Key("version").Number(*request.version);

@@ -268,7 +268,7 @@ int RunSubcommand(const std::vector<std::unique_ptr<Command>>& commands,
 int RunProgram(Command& program, absl::string_view error_prefix, int argc, char** argv) {
   const Command::Help help = program.Describe();
   CLI::App app(help.summary, help.name);
-  app.footer(ListExamples(help.examples));
+  app.footer(help.notes + ListExamples(help.examples));
   Flags flags(&app);
   program.Declare(flags);
   return ParseAndRun(app, argc, argv, error_prefix, [&] { return program.Run(); });

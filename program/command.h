@@ -85,6 +85,7 @@ class Command {
     std::string name;  // One word, or the name of a group and one word.
     std::string summary;
     std::string examples;  // One on each line.
+    std::string notes;     // A program's help shows these paragraphs before the examples.
   };
 
   virtual ~Command() = default;

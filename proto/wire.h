@@ -66,6 +66,7 @@ class WireReader {
   }
 
   uint32_t key() const { return key_; }
+  absl::string_view rest() const { return rest_; }  // What has not been read yet.
   int number() const { return static_cast<int>(key_ >> 3); }
 
   template <typename T>

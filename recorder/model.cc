@@ -64,12 +64,12 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   Model model;
   ASSIGN_OR_RETURN(model.loaded_, Open(spec, cancelled));
   const LoadedModel& loaded = model.loaded_;
-  model.sources_ = std::make_unique<SourceLines>(spec.path, loaded.graph);
+  ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(spec.path));
+  model.sources_ = std::make_unique<SourceLines>(file.path, loaded.graph);
   model.step_timeout_ = spec.step_timeout;
   model.check_numerics_ = spec.check_numerics;
   model.runs_pruned_ = spec.runs_pruned;
   // ONNX Runtime checks shapes, and the importer relies on their ranks.
-  ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(spec.path));
   model.checks_feed_shapes_ = !spec.takes_any_shape || file.kind == ModelFile::Kind::kOnnx;
   if (spec.is_replayable || spec.black_box_bytes > 0) {
     ASSIGN_OR_RETURN(model.black_box_, BlackBox::Create(spec));

@@ -16,8 +16,13 @@ constexpr size_t kMaxBlocksAtOnce = 256;
 
 class ObjectReader final : public ReadableFile {
  public:
-  ObjectReader(StoreClient* client, BlockCache* cache, ObjectName name, const FileInfo& info)
-      : client_(*client), cache_(*cache), name_(std::move(name)), info_(info) {
+  ObjectReader(StoreClient* client, BlockCache* cache, ObjectName name, const FileInfo& info,
+               bool refuses_replacement)
+      : client_(*client),
+        cache_(*cache),
+        name_(std::move(name)),
+        info_(info),
+        refuses_replacement_(refuses_replacement) {
     cache_.AddReader();
   }
   ~ObjectReader() override { cache_.RemoveReader(); }
@@ -59,6 +64,8 @@ class ObjectReader final : public ReadableFile {
          .find_fault = [&](const StoreReply& got) { return FindFault(got, start, end); }});
     if (absl::IsOutOfRange(reply.status())) return std::make_shared<std::string>();
     if (!reply.ok()) return Within("cannot read " + name_.ToString(), reply.status());
+    if (refuses_replacement_ && !IsOfSameObject(*reply))
+      return absl::AbortedError(name_.ToString() + " was replaced while it was being read");
 
     // A server may ignore the range, and send it all.
     const absl::string_view bytes =
@@ -71,6 +78,15 @@ class ObjectReader final : public ReadableFile {
       cache_.Keep(KeyOf(first + i), block);
     }
     return block;
+  }
+
+  bool IsOfSameObject(const StoreReply& reply) {
+    if (!first_etag_) first_etag_ = reply.etag;
+    const bool has_same_size =
+        reply.status == 206 ? reply.content_range.empty() ||
+                                  absl::EndsWith(reply.content_range, absl::StrCat("/", info_.size))
+                            : reply.body.size() == info_.size;
+    return has_same_size && reply.etag == first_etag_;
   }
 
   // Checks that a reply has the bytes that were asked for. Otherwise one that was cut off would
@@ -92,6 +108,8 @@ class ObjectReader final : public ReadableFile {
   BlockCache& cache_;
   const ObjectName name_;
   const FileInfo info_;
+  const bool refuses_replacement_;
+  std::optional<std::string> first_etag_;
   uint64_t next_ = UINT64_MAX;
   size_t ahead_ = 1;
 };
@@ -99,8 +117,8 @@ class ObjectReader final : public ReadableFile {
 }  // namespace
 
 std::unique_ptr<ReadableFile> ReadObject(StoreClient* client, BlockCache* cache, ObjectName name,
-                                         const FileInfo& info) {
-  return std::make_unique<ObjectReader>(client, cache, std::move(name), info);
+                                         const FileInfo& info, bool refuses_replacement) {
+  return std::make_unique<ObjectReader>(client, cache, std::move(name), info, refuses_replacement);
 }
 
 }  // namespace graphtap

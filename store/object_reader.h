@@ -11,6 +11,6 @@ namespace graphtap {
 // Returns a file that reads the object by range, through `cache`. Opening it makes no request.
 // `client` and `cache` must outlive it.
 std::unique_ptr<ReadableFile> ReadObject(StoreClient* client, BlockCache* cache, ObjectName name,
-                                         const FileInfo& info);
+                                         const FileInfo& info, bool refuses_replacement);
 
 }  // namespace graphtap

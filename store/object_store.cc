@@ -36,7 +36,7 @@ class StoreFileSystem final : public FileSystem {
     if (!IsStoreUrl(path)) return local_.OpenForReading(path);
     ASSIGN_OR_RETURN(const Found found, Find(path, /*may_be_directory=*/false));
     if (found.info.is_directory) return InvalidArgument(path, " is a directory, not a file");
-    return ReadObject(&client_, &blocks_, found.name, found.info);
+    return ReadObject(&client_, &blocks_, found.name, found.info, options_.refuses_replacement);
   }
 
   absl::StatusOr<std::unique_ptr<WritableFile>> OpenForWriting(const std::string& path,

@@ -19,5 +19,8 @@ foreach(benchmark soak writer_bench)
     LIBRARIES graphtap::writer graphtap::proto absl::str_format)
 endforeach()
 graphtap_program(onednn_bench SOURCES bench/onednn_bench.cc LIBRARIES graphtap::runtime)
+graphtap_program(grpc_echo SOURCES bench/grpc_echo.cc
+  LIBRARIES ${GRPC_LIBRARY} ${GPR_LIBRARY} Threads::Threads ZLIB::ZLIB)
+target_include_directories(grpc_echo SYSTEM PRIVATE ${GRPC_INCLUDE_DIR})
 add_subdirectory(runtime/device)
 add_subdirectory(fuzz)

@@ -25,9 +25,10 @@ std::string FormatAge(double seconds) {
 }
 
 std::string ToText(const proto::DaemonStatus& status) {
-  std::string out = absl::StrCat("graphtapd, pid ", status.pid(),
-                                 status.listen().empty() ? "" : ", listening on ",
-                                 absl::StrJoin(status.listen(), ", "), "\n");
+  std::string out = absl::StrCat(
+      "graphtapd, pid ", status.pid(), status.listen().empty() ? "" : ", listening on ",
+      absl::StrJoin(status.listen(), ", "), status.grpc_listen().empty() ? "" : ", for gRPC on ",
+      absl::StrJoin(status.grpc_listen(), ", "), "\n");
   std::vector<std::vector<std::string>> rows = {
       {"job", "state", "versions", "steps", "failures", "drops", "last success", "running for"}};
   std::string details;

@@ -16,6 +16,8 @@
 
 namespace graphtap {
 
+inline constexpr int64_t kMaxWorkers = 256;
+
 // The fields of WriterOptions that a config sets.
 struct WriterConfig {
   bool operator==(const WriterConfig&) const = default;
@@ -48,6 +50,24 @@ struct DashboardConfig {
   size_t max_metric_scalars = kDefaultMaxMetricScalars;
 };
 
+struct GrpcConfig {
+  bool operator==(const GrpcConfig&) const = default;
+  bool listens() const { return listen || !socket.empty(); }
+
+  std::optional<ListenAddress> listen;
+  std::string socket;
+  bool sends_tensor_content = false;
+  std::vector<std::pair<std::string, std::string>> channel_arguments;
+};
+
+struct TlsConfig {
+  bool operator==(const TlsConfig&) const = default;
+
+  std::shared_ptr<const TlsContext> context;  // Null unless one of the two is set.
+  bool covers_http = false;
+  bool covers_grpc = false;
+};
+
 struct UploadConfig {
   bool operator==(const UploadConfig&) const = default;
 
@@ -68,7 +88,10 @@ struct Config {
   std::optional<UploadConfig> upload;
 
   std::optional<ListenAddress> listen;
+  GrpcConfig grpc;
+  TlsConfig tls;
   HttpLimits http;
+  std::string serving_metrics_path;
   AccessRules access;
   bool is_open_to_all = false;  // auth = "none"
   DashboardConfig dashboard;
@@ -76,26 +99,16 @@ struct Config {
   int workers = 1;
   absl::Duration shutdown_timeout = absl::Seconds(30);
   absl::Duration stuck_after = absl::Minutes(15);
+  std::optional<absl::Duration> reload_every;
   std::optional<bool> retries_loads;  // By default, a daemon retries if it listens.
   std::vector<std::shared_ptr<const JobConfig>> jobs;
 };
 
-// The flags that stand in for a config file.
-struct ServeFlags {
-  std::vector<std::pair<std::string, std::string>> models;  // Name and path.
-  std::string logdir;
-  std::string listen = "127.0.0.1:8501";
-  std::string token_file;
-  std::string auth;
-  std::string dashboard_token_file;
-  std::string record_requests;
-  std::map<std::string, std::string> retention;  // By key.
-  bool archive_when_full = false;
-};
-
 // An error names the file, the line and the key.
 absl::StatusOr<Config> LoadConfig(const std::string& path);
-absl::StatusOr<Config> MakeConfig(const ServeFlags& flags);
+
+// Reads the TOML that was made from flags.
+absl::StatusOr<Config> ParseConfig(const std::string& text);
 
 // Fails if other machines could reach `address` without a token, unless the config lets them all
 // in.

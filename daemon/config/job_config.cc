@@ -7,17 +7,20 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/config/triton.h"
 #include "daemon/system/log.h"
 #include "graphtap/base/file_system.h"
+#include "graphtap/store/object_store.h"
 #include "program/config_table.h"
+#include "proto/crc32c.h"
 #include "recorder/tap_settings.h"
 #include "runtime/kernels/state/vocabulary.h"
+#include "store/object_name.h"
 
 namespace graphtap {
 namespace {
 
 constexpr size_t kMaxJobNameBytes = 255;
-constexpr int64_t kMaxQueuedRequests = 65536;
 constexpr int64_t kMaxThreads = 4096;
 constexpr uint64_t kDefaultBlackBoxBytes = 16 * kMiB;
 constexpr uint64_t kMaxBlackBoxBytes = 512 * kMiB;
@@ -45,6 +48,27 @@ ModelSpec ReadModel(ConfigTable& table, SessionOptions session) {
   model.session.max_step_bytes =
       table.Bytes("max_step_bytes").value_or(model.session.max_step_bytes);
   return model;
+}
+
+void ReadBucket(ConfigTable& table, const std::string& state_directory, JobConfig& job) {
+  const std::string url = table.String("model").value_or("");
+  if (!IsStoreUrl(url)) return;
+  const absl::StatusOr<ObjectName> name = ObjectName::Parse(url);
+  if (!name.ok()) return table.Reject("model", name.status().message());
+  job.bucket = {name->ToString()};
+  // While the store is down, a copy must not be taken for that of another address.
+  job.SetBucketCache(JoinPath(
+      state_directory, absl::StrCat("models/", job.name, "/", absl::Hex(Crc32c(job.bucket->url)))));
+  job.versions.poll_every = absl::Seconds(10);  // A store charges for each listing.
+}
+
+// What a Triton model's config.pbtxt says takes the place of the defaults of the job's other keys.
+void ReadLayout(ConfigTable& table, JobConfig& job, ServingConfig& serving) {
+  const std::optional<size_t> layout = table.Choice("layout", {"plain", "triton"});
+  const bool is_triton = layout ? layout == 1 : !job.bucket && HasTritonConfig(job.model.path);
+  if (!is_triton || !table.status().ok()) return;
+  if (const absl::Status status = ApplyTritonConfig(job, serving); !status.ok())
+    table.Reject("model", status.message());
 }
 
 void ReadDevice(ConfigTable& table, JobConfig& job) {
@@ -100,30 +124,32 @@ absl::Status ReadWatching(ConfigTable& table, ModelSpec& model) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<VersionPolicy> ReadVersions(ConfigTable& table) {
-  VersionPolicy policy;
+absl::Status ReadVersions(ConfigTable& table, VersionPolicy& policy) {
+  if (table.Has("versions")) policy.listed.clear();
   if (table.IsList("versions")) {
     policy.listed = table.Integers("versions");
     if (policy.listed.empty()) table.Reject("versions", "must list at least one");
   } else if (table.IsText("versions")) {
     policy.latest = table.Choice("versions", {"latest", "all"}) == 1 ? SIZE_MAX : 1;
   } else {
-    policy.latest = table.Count("versions").value_or(1);
+    policy.latest = table.Count("versions").value_or(policy.latest);
   }
+  policy.poll_every = table.Duration("poll_every").value_or(policy.poll_every);
   ConfigTable labels = table.Table("labels");
   for (const absl::string_view label : labels.Keys()) {
     const std::vector<int64_t> versions = labels.Integers(label);
     if (versions.size() != 1) labels.Reject(label, "must be one version's number");
     if (!versions.empty()) policy.labels[std::string(label)] = versions[0];
   }
-  RETURN_IF_ERROR(labels.Finish());
-  return policy;
+  return labels.Finish();
 }
 
-std::optional<ServingConfig> ReadServing(ConfigTable& table) {
+std::optional<ServingConfig> ReadServing(ConfigTable& table, ServingConfig serving) {
   using Recording = ServingConfig::Recording;
   const bool serves = table.Bool("serve").value_or(false);
-  ServingConfig serving{.inputs = table.StringMap("inputs"), .outputs = table.StringMap("outputs")};
+  serving.inputs = table.StringMap("inputs");
+  serving.outputs = table.StringMap("outputs");
+  serving.warms_up = table.Bool("warm_up").value_or(true);
   serving.timeout = table.PositiveDuration("request_timeout").value_or(serving.timeout);
   serving.max_queued =
       table.Count("max_queued_requests", kMaxQueuedRequests).value_or(serving.max_queued);
@@ -138,9 +164,10 @@ std::optional<ServingConfig> ReadServing(ConfigTable& table) {
     table.Reject("sample_requests", "must be from 0 to 1");
   if (serving.sample > 0 && serving.recording != Recording::kFailures)
     table.Reject("sample_requests", R"(needs record_requests = "failures")");
-  serving.max_batch_rows = table.Count("max_batch_size", kMaxQueuedRequests).value_or(1);
+  serving.max_batch_rows =
+      table.Count("max_batch_size", kMaxQueuedRequests).value_or(serving.max_batch_rows);
   serving.batch_wait = table.Duration("batch_wait").value_or(serving.batch_wait);
-  if (serving.batch_wait > absl::Seconds(1)) table.Reject("batch_wait", "must be at most 1s");
+  if (serving.batch_wait > kMaxBatchWait) table.Reject("batch_wait", "must be at most 1s");
   if (serves) return serving;
   for (const absl::string_view key : {"inputs", "outputs", "max_batch_size"}) {
     if (table.Has(key) && !table.Has("serve")) table.Reject(key, "needs serve = true");
@@ -208,10 +235,13 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
                  R"(names a directory: up to 255 bytes, with no "/", leading "." or "tfevents")");
   }
   job.model = ReadModel(table, std::move(session));
+  ReadBucket(table, state_directory, job);
+  ServingConfig serving_defaults;
+  ReadLayout(table, job, serving_defaults);
   ReadDevice(table, job);
   RETURN_IF_ERROR(ReadWatching(table, job.model));
-  ASSIGN_OR_RETURN(job.versions, ReadVersions(table));
-  job.serving = ReadServing(table);
+  RETURN_IF_ERROR(ReadVersions(table, job.versions));
+  job.serving = ReadServing(table, std::move(serving_defaults));
   ASSIGN_OR_RETURN(job.infeed, ReadInfeed(table));
   ASSIGN_OR_RETURN(job.outfeed, ReadOutfeed(table));
   ReadSchedule(table, job);

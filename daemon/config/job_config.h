@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,15 +12,32 @@
 
 namespace graphtap {
 
+struct TritonModel;
+
+inline constexpr int64_t kMaxQueuedRequests = 65536;  // This is also the largest batch.
+inline constexpr absl::Duration kMaxBatchWait = absl::Seconds(1);
+
 // Which of a model's version directories to load.
 struct VersionPolicy {
   size_t latest = 1;
   std::vector<int64_t> listed;  // If there are any, `latest` is ignored.
   std::map<std::string, int64_t> labels;
+  absl::Duration poll_every = absl::Seconds(1);  // Zero looks only at the start and at a reload.
+  std::string model_file;  // If this is set, it is the model's name in each version's directory.
+};
+
+// A model in an object store.
+struct BucketConfig {
+  std::string files() const { return cache + "/files"; }
+
+  std::string url;
+  std::string cache;  // The local directory for its copy.
 };
 
 struct ServingConfig {
   enum class Recording : uint8_t { kOff, kStatus, kFailures, kAll };
+
+  bool keeps_payloads() const { return recording >= Recording::kFailures; }
 
   // Keys and tensors, for a model with no signature.
   std::vector<std::pair<std::string, std::string>> inputs;
@@ -31,6 +49,7 @@ struct ServingConfig {
   double sample = 0;  // The share of the other requests whose payload is kept too.
   int64_t max_batch_rows = 1;
   absl::Duration batch_wait = absl::Milliseconds(2);
+  bool warms_up = true;
 };
 
 struct CheckpointConfig {
@@ -43,6 +62,14 @@ struct CheckpointConfig {
 struct JobConfig {
   bool streams() const { return infeed || outfeed; }
 
+  // Where the config says that the model is.
+  const std::string& model_location() const { return bucket ? bucket->url : model.path; }
+
+  void SetBucketCache(std::string directory) {
+    bucket->cache = std::move(directory);
+    model.path = bucket->files();
+  }
+
   // Puts the job's place in the config, and its name, before an error.
   absl::Status Locate(const absl::Status& error) const;
 
@@ -50,6 +77,9 @@ struct JobConfig {
   std::string where;  // "FILE:LINE", for errors.
   std::string text;   // This is equal for two jobs that are set up alike.
   ModelSpec model;
+  std::optional<BucketConfig> bucket;         // If this is set, `model` has the path of the copy.
+  std::shared_ptr<const TritonModel> triton;  // Null unless the model has Triton's layout.
+  absl::Status unsupported;                   // If this is an error, no version can load.
   bool compares_with_cpu = true;  // Compare one step with the CPU when loading on a GPU.
   bool may_use_cpu = false;       // Fall back to the CPU if their results differ.
   VersionPolicy versions;

@@ -17,6 +17,9 @@ absl::string_view NameChangedSetting(const Config& a, const Config& b) {
   if (a.writer.max_prints_per_second != b.writer.max_prints_per_second)
     return "max_prints_per_second";
   if (a.listen != b.listen) return "listen";
+  if (a.grpc.listen != b.grpc.listen) return "grpc_listen";
+  if (a.grpc != b.grpc) return "[grpc]";
+  if (a.tls != b.tls) return "what TLS covers";
   if (a.upload != b.upload) return "[upload]";
   if (a.dashboard.max_metric_scalars != b.dashboard.max_metric_scalars)
     return "dashboard.max_metric_scalars";
@@ -33,11 +36,24 @@ absl::string_view NameChangedSetting(const Config& a, const Config& b) {
 void CopyReloadableSettings(const Config& from, Config& to) {
   to.jobs = from.jobs;  // These carry writable_directories.
   to.access = from.access;
+  if (from.tls.context != nullptr && to.tls.context != nullptr) to.tls.context = from.tls.context;
+  to.serving_metrics_path = from.serving_metrics_path;
+  to.reload_every = from.reload_every;
   to.is_open_to_all = from.is_open_to_all;
   to.dashboard.is_enabled = from.dashboard.is_enabled;
   to.dashboard.token = from.dashboard.token;
   to.shutdown_timeout = from.shutdown_timeout;
   to.stuck_after = from.stuck_after;
+}
+
+bool AreAlike(const Config& a, const Config& b) {
+  if (!std::ranges::equal(a.jobs, b.jobs, {}, &JobConfig::text, &JobConfig::text)) return false;
+  // The rest is compared as it is, and these two by what they point to.
+  Config other = b;
+  other.jobs = a.jobs;
+  if (a.tls.context && b.tls.context && a.tls.context->settings() == b.tls.context->settings())
+    other.tls.context = a.tls.context;
+  return a == other;
 }
 
 absl::Status CheckReloadable(const Config& running, const Config& next) {

@@ -9,6 +9,9 @@ namespace graphtap {
 // other field of Config, one that is added later included, is refused.
 void CopyReloadableSettings(const Config& from, Config& to);
 
+// Whether both have the same settings, with the same tokens, certificates and so on.
+bool AreAlike(const Config& a, const Config& b);
+
 // Fails, naming the setting, if `next` differs from `running` in one that needs a restart.
 absl::Status CheckReloadable(const Config& running, const Config& next);
 

@@ -10,7 +10,7 @@
 namespace graphtap {
 namespace {
 
-using Kind = ColumnConfig::Kind;
+using ColumnKind = ColumnConfig::Kind;
 
 constexpr int64_t kMaxBatchSize = 1 << 20;
 constexpr int64_t kMaxPrefetch = 1024;
@@ -24,21 +24,21 @@ constexpr std::array<absl::string_view, 7> kKindKeys = {
 void ReadNumberSettings(ConfigTable& table, ColumnConfig& column) {
   if (const std::optional<double> number = table.Number("default"))
     column.fallback = Tensor::Scalar(*number);
-  if (column.kind == Kind::kNumeric && table.Has("shape")) {
+  if (column.kind == ColumnKind::kNumeric && table.Has("shape")) {
     const std::vector<int64_t> sizes = table.Integers("shape");
     column.shape.emplace(sizes.begin(), sizes.end());
     const int64_t count = CountElements(*column.shape).value_or(0);
     if (count == 0 || count > INT32_MAX)
       table.Reject("shape", absl::StrCat("must have from 1 to ", INT32_MAX, " elements"));
   }
-  if (column.kind == Kind::kNormalized) {
+  if (column.kind == ColumnKind::kNormalized) {
     table.Require("mean");
     table.Require("stddev");
     column.mean = table.Number("mean").value_or(0);
     column.stddev = table.Number("stddev").value_or(1);
     if (column.stddev <= 0) table.Reject("stddev", "must be more than zero");
   }
-  if (column.kind == Kind::kBucketized) {
+  if (column.kind == ColumnKind::kBucketized) {
     column.boundaries = table.Numbers("boundaries");
     if (column.boundaries.empty() ||
         std::ranges::adjacent_find(column.boundaries, std::greater_equal()) !=
@@ -51,7 +51,7 @@ void ReadNumberSettings(ConfigTable& table, ColumnConfig& column) {
 void ReadCategorySettings(ConfigTable& table, ColumnConfig& column) {
   if (const std::vector<std::string> words = table.Words("default"); !words.empty())
     column.fallback = Tensor::Scalar(words[0]);
-  if (column.kind != Kind::kVocabulary) {
+  if (column.kind != ColumnKind::kVocabulary) {
     table.Require("buckets");
     column.buckets = table.Count("buckets", kMaxBuckets).value_or(1);
     return;
@@ -71,14 +71,14 @@ absl::StatusOr<ColumnConfig> ReadColumn(ConfigTable table, absl::string_view nam
                            absl::StrJoin(kKindKeys, ", "));
   }
   ColumnConfig column{.name = std::string(name),
-                      .kind = static_cast<Kind>(key - kKindKeys.begin()),
+                      .kind = static_cast<ColumnKind>(key - kKindKeys.begin()),
                       .inputs = table.Strings(*key)};
-  if (column.kind == Kind::kCrossed ? column.inputs.size() < 2 : column.inputs.size() != 1)
-    table.Reject(*key,
-                 column.kind == Kind::kCrossed ? "needs two or more names" : "needs one name");
-  if (column.kind <= Kind::kBucketized) {
+  if (column.kind == ColumnKind::kCrossed ? column.inputs.size() < 2 : column.inputs.size() != 1)
+    table.Reject(
+        *key, column.kind == ColumnKind::kCrossed ? "needs two or more names" : "needs one name");
+  if (column.kind <= ColumnKind::kBucketized) {
     ReadNumberSettings(table, column);
-  } else if (column.kind != Kind::kOneHot) {
+  } else if (column.kind != ColumnKind::kOneHot) {
     ReadCategorySettings(table, column);
   }
   RETURN_IF_ERROR(table.Finish());

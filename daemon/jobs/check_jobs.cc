@@ -1,9 +1,33 @@
 #include "daemon/jobs/check_jobs.h"
 
+#include <cstdlib>
+#include <filesystem>
+
 #include "base/status.h"
 #include "daemon/versions/version_set.h"
 
 namespace graphtap {
+namespace {
+
+// A temporary directory, which is removed with all that it holds.
+class ScratchDirectory {
+ public:
+  ~ScratchDirectory() {
+    std::error_code ignored;
+    if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+  }
+
+  absl::StatusOr<std::string> Create() {
+    std::string path = std::filesystem::temp_directory_path() / "graphtap-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) return absl::ErrnoToStatus(errno, "cannot make " + path);
+    return path_ = path;
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
 
 absl::Status CheckJobs(const Config& config) {
   LastExit none;
@@ -14,7 +38,14 @@ absl::Status CheckJobs(const Config& config) {
     // replace.
     absl::Status status = RunWriter::CheckUnlocked(JoinPath(config.logdir, job->name));
     if (!status.ok() && !absl::IsUnavailable(status)) return status;
-    VersionSet versions(job);
+    // A running daemon may be using the job's own copy of a bucket.
+    const auto checked = std::make_shared<JobConfig>(*job);
+    ScratchDirectory scratch;
+    if (job->bucket) {
+      ASSIGN_OR_RETURN(const std::string directory, scratch.Create());
+      checked->SetBucketCache(JoinPath(directory, "cache"));
+    }
+    VersionSet versions(checked);
     const VersionSet::Changes changes =
         versions.Refresh({.clock = &SystemClock(), .in_flight = in_flight.get()});
     if (!changes.errors.empty()) return job->Locate(changes.errors[0]);
@@ -22,7 +53,7 @@ absl::Status CheckJobs(const Config& config) {
       Log(Severity::kWarning, "job " + job->name + ": " + line);
     if (versions.Latest() == nullptr)
       Log(Severity::kWarning,
-          "job " + job->name + ": there is no version directory in " + job->model.path);
+          "job " + job->name + ": there is no version directory in " + job->model_location());
   }
   return absl::OkStatus();
 }

@@ -53,9 +53,12 @@ void Job::WarnIfIdle(const VersionSet& versions) const {
     context_.Log(Severity::kError, absl::StrCat("backing off, as it took the daemon down ",
                                                 backoff_.crash_count(), " times"));
   } else if (versions.states().empty()) {
-    context_.Log(Severity::kWarning, "waiting for a version directory in " + config.model.path);
+    context_.Log(Severity::kWarning,
+                 "waiting for a version directory in " + config.model_location());
   }
 }
+
+void Job::MakePollDue() { deployed().versions->MakeRefreshDue(); }
 
 void Job::Poll(absl::Duration grace_period) {
   {
@@ -64,7 +67,8 @@ void Job::Poll(absl::Duration grace_period) {
   }
   const std::shared_ptr<VersionSet> versions = deployed().versions;
   RefreshTaps(*versions);
-  if (IsBackingOff() || !versions->needs_refreshing() || *context_.services.is_stopping) return;
+  if (IsBackingOff() || !versions->IsRefreshDue(context_.Now()) || *context_.services.is_stopping)
+    return;
   const VersionSet::Changes changes = versions->Refresh(context_.services);
   Report(changes);
   RefreshTaps(*versions);
@@ -182,7 +186,7 @@ void Job::Submit(std::unique_ptr<Request> request, const VersionChoice& choice) 
   const MutexLock lock(mutex_);
   const VersionSet& versions = *deployed_.versions;
   if (is_closed_ || !versions.job()->serving)
-    return request->exchange->Finish(ServableNotFound(context_.name, choice.number));
+    return request->exchange->Finish(ServableNotFound(context_.name, choice.number), request->id);
   request->job = versions.job();
   request->arrived_at = context_.Now();
   request->in_flight =

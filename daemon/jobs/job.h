@@ -44,6 +44,9 @@ class Job {
   // Loads new versions and removes expired taps. Call it about once a second.
   void Poll(absl::Duration grace_period) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Makes the next Poll() look for versions, whatever the job's poll_every.
+  void MakePollDue();
+
   // Ends the steps, answers the requests and closes the run. Returns the error that ended the job.
   absl::Status Close(absl::Duration grace_period) ABSL_LOCKS_EXCLUDED(mutex_);
 

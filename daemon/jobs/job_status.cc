@@ -63,6 +63,14 @@ void DescribeCounts(const Tally::Counts& counts, const WriterStats& recording,
   DescribeDurations(counts.step_times, *status.mutable_step_times());
   DescribeDurations(counts.queue_times, *status.mutable_queue_times());
   DescribeDurations(counts.run_times, *status.mutable_run_times());
+  for (const Tally::MethodCounts& method : counts.methods) {
+    proto::MethodCounts& message = *status.add_methods();
+    message.set_protocol(std::string(method.protocol));
+    message.set_method(std::string(method.method));
+    message.mutable_codes()->insert(method.codes.begin(), method.codes.end());
+    DescribeDurations(method.times, *message.mutable_times());
+    DescribeDurations(method.run_times, *message.mutable_run_times());
+  }
   status.set_drops(recording.dropped_records);
   status.set_values(recording.values);
   status.set_prints(recording.prints);

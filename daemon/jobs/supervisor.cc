@@ -16,7 +16,8 @@ namespace {
 // disk.
 constexpr size_t kSpareThreads = 64;
 
-// Slots in the in-flight table beyond one for each connection, for steps, loads and counts.
+// Slots in the in-flight table beyond one for each connection and gRPC call, for steps, loads and
+// counts.
 constexpr size_t kSpareSlots = 4096;
 
 // Uploads get this long at the end, even if requests have used up shutdown_timeout.
@@ -60,7 +61,8 @@ JobServices Supervisor::services() {
 }
 
 absl::Status Supervisor::OpenInFlight(const std::string& path) {
-  const size_t capacity = config_.http.max_connections + kSpareSlots;
+  const size_t capacity =
+      config_.http.max_connections * (config_.grpc.listens() ? 2 : 1) + kSpareSlots;
   const MutexLock lock(mutex_);
   in_flight_.reset();  // A process may have only one table at a time.
   ASSIGN_OR_RETURN(in_flight_, InFlight::Open(path, capacity, options_.clock, last_exit_));
@@ -170,7 +172,8 @@ absl::StatusOr<Supervisor::Deployments> Supervisor::LoadChangedJobs(const Config
     Deployment& deployment = deployments[job->name];
     ASSIGN_OR_RETURN(deployment, Load(job, /*must_load=*/true));
     if (old != nullptr && old->Latest() != nullptr && deployment.versions->Latest() == nullptr)
-      return job->Locate(absl::NotFoundError("no version that it wants is in " + job->model.path));
+      return job->Locate(
+          absl::NotFoundError("no version that it wants is in " + job->model_location()));
   }
   return deployments;
 }
@@ -207,11 +210,15 @@ absl::StatusOr<std::string> Supervisor::Reload(Config next) {
     job->Close(config_.shutdown_timeout).IgnoreError();  // The job has logged its error.
     ++removed;
   }
-  Poll();  // Whoever reloads expects a new version directory to count too.
+  // Whoever reloads expects a new version directory to count too.
+  for (const auto& [name, job] : wanted) job->MakePollDue();
+  Poll();
   malloc_trim(0);
   return absl::StrCat(added, " job(s) added, ", deployments.size() - added, " changed, ", removed,
                       " removed and ", wanted.size() - deployments.size(), " left alone");
 }
+
+bool Supervisor::IsRunning(const Config& config) const { return AreAlike(config_, config); }
 
 absl::Status Supervisor::Restart(const std::string& name) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(name));
@@ -290,6 +297,15 @@ void Supervisor::RecordGpuFailure(const absl::Status& error) {
   }
   const MutexLock lock(mutex_);
   in_flight_->BlameRunningJob();
+}
+
+std::vector<std::shared_ptr<const VersionSet>> Supervisor::ListServed() const {
+  std::vector<std::shared_ptr<const VersionSet>> served;
+  for (const auto& [name, job] : jobs()) {
+    std::shared_ptr<const VersionSet> versions = job->versions();
+    if (versions->job()->serving) served.push_back(std::move(versions));
+  }
+  return served;
 }
 
 bool Supervisor::has_every_job_ended() const {

@@ -36,6 +36,9 @@ class Supervisor {
   // Returns a summary of what changed. A reload that fails changes nothing.
   absl::StatusOr<std::string> Reload(Config next) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Whether a reload to `config` would change nothing.
+  bool IsRunning(const Config& config) const;
+
   // Loads a job's model again, and starts it afresh.
   absl::Status Restart(const std::string& name);
   void Poll();
@@ -44,6 +47,9 @@ class Supervisor {
   // Any thread may call the following, which are quick.
 
   absl::StatusOr<std::shared_ptr<Job>> Find(const std::string& name) const;
+
+  // Returns the versions of each job that serves.
+  std::vector<std::shared_ptr<const VersionSet>> ListServed() const;
 
   // BeginStopping() lets running steps finish, and Cancel() interrupts them.
   void BeginStopping();

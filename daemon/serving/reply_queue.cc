@@ -73,12 +73,18 @@ void ReplyQueue::SendAll() {
 }
 
 void ReplyQueue::Send(Requests requests) {
+  const absl::Duration now = context_.Now();
   for (std::unique_ptr<Request>& request : requests) {
     request->in_flight = {};
     Exchange& exchange = *request->exchange;
-    context_.tally.CountReply(exchange.HttpStatus(request->status), request->queue_time,
-                              request->run_time);
-    exchange.Finish(request->status);
+    context_.tally.CountReply({.protocol = exchange.api().protocol,
+                               .method = exchange.api().method,
+                               .code = request->status.code(),
+                               .http_status = exchange.HttpStatus(request->status),
+                               .queue_time = request->queue_time,
+                               .run_time = request->run_time,
+                               .whole_time = now - request->arrived_at});
+    exchange.Finish(request->status, request->id);
     request.reset();
   }
   unanswered_.Subtract(requests.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,9 +23,16 @@ struct Request {
   // Says which inputs do not have the shapes that the model declares. Empty if they all do.
   std::string DescribeUndeclaredShapes() const;
 
+  // When its time is up, on Clock::Elapsed().
+  absl::Duration deadline() const {
+    return arrived_at + std::min(callers_timeout, job->serving->timeout);
+  }
+
   // The protocol sets these.
   std::string id;
   std::unique_ptr<Exchange> exchange;
+  absl::Duration callers_timeout = absl::InfiniteDuration();
+  const std::atomic<bool>* abandoned = nullptr;  // If the caller gives up, the exchange sets it.
 
   // The job sets these as the request arrives.
   std::shared_ptr<const JobConfig> job;

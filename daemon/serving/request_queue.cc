@@ -37,9 +37,10 @@ void RequestQueue::Submit(std::unique_ptr<Request> request) {
     }
   }
   if (refused != nullptr) {
-    return Refuse(std::move(refused),
-                  absl::ResourceExhaustedError(absl::StrCat(
-                      "The model is overloaded: max_queued_requests is ", max_queued, ".")));
+    const absl::Status full(
+        refused->exchange->api().queue_full,
+        absl::StrCat("The model is overloaded: max_queued_requests is ", max_queued, "."));
+    return Refuse(std::move(refused), full);
   }
   if (must_post_wake) context_.services.post_to_loop([this] { OnPostedWake(); });
   WakeWorker(wake_at, now);

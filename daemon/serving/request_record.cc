@@ -66,8 +66,10 @@ void RecordRequest(const Request& request, StepRecorder& step) {
   record.Clear();
   record.set_http_status(request.exchange->HttpStatus(request.status));
   record.set_code(static_cast<int>(request.status.code()));
-  const absl::string_view method = request.exchange->method();
-  record.mutable_method()->assign(method.data(), method.size());
+  const Api& api = request.exchange->api();
+  record.mutable_method()->assign(api.method.data(), api.method.size());
+  if (api.protocol != "rest")
+    record.mutable_protocol()->assign(api.protocol.data(), api.protocol.size());
   if (request.endpoint != nullptr) record.set_signature(request.endpoint->name);
   if (request.version != nullptr) record.set_version(request.version->number());
   record.set_queue_nanoseconds(absl::ToInt64Nanoseconds(request.queue_time));

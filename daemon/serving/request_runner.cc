@@ -2,33 +2,66 @@
 
 #include "base/shortage.h"
 #include "base/status.h"
+#include "base/units.h"
 #include "daemon/serving/batching.h"
 #include "daemon/serving/request_record.h"
+#include "runtime/tensor/summarize.h"
 
 namespace graphtap {
 namespace {
 
 absl::Status StoppingError() { return absl::UnavailableError("The server is stopping."); }
 
+// The requests of one batch are decoded together, and a small message can stand for a large tensor.
+// So past this, the rest wait until those have run.
+constexpr size_t kMaxDecodedBytes = 256 * kMiB;
+
+bool HasOwnDeadline(const Request& request) {
+  return request.callers_timeout < request.job->serving->timeout;
+}
+
+absl::Status CallersDeadlineError(const Request& request) {
+  return absl::DeadlineExceededError(
+      absl::StrCat("The caller's deadline of ",
+                   absl::FormatDuration(absl::Ceil(request.callers_timeout, absl::Milliseconds(1))),
+                   " passed."));
+}
+
+// A caller also cancels when its deadline passes, which by our clock is a little later: the timeout
+// took time to arrive, and was rounded up on the way.
+absl::Status AbandonedError(const Request& request, absl::Duration now) {
+  const absl::Duration waited = (now - request.arrived_at) * 1.02 + absl::Milliseconds(20);
+  if (waited >= request.callers_timeout) return CallersDeadlineError(request);
+  return absl::CancelledError("The caller cancelled the request.");
+}
+
+bool IsAbandoned(const Request& request) {
+  return request.abandoned != nullptr && *request.abandoned;
+}
+
+absl::StatusOr<const Endpoint*> ChooseEndpoint(const Request& request, absl::string_view name) {
+  const Api& api = request.exchange->api();
+  if (name.empty() && api.knows_no_signatures) return &request.version->DefaultOrFirstEndpoint();
+  return request.version->FindEndpoint(name, api.unknown_signature);
+}
+
 // Sets the request's endpoint and inputs.
-absl::Status DecodeRequest(Request& request) {
+absl::Status DecodeInputs(const Call& call, Request& request) {
   Exchange& exchange = *request.exchange;
-  const bool may_record = request.job->serving->recording >= ServingConfig::Recording::kFailures;
-  ASSIGN_OR_RETURN(const absl::string_view signature, exchange.Parse(may_record));
-  ASSIGN_OR_RETURN(request.endpoint, request.version->FindEndpoint(signature));
+  ASSIGN_OR_RETURN(request.endpoint, ChooseEndpoint(request, call.signature));
   const Endpoint& endpoint = *request.endpoint;
   ASSIGN_OR_RETURN(const Ports optional,
                    exchange.FindOptionalInputs(endpoint.optional_inputs, endpoint.inputs));
-  if (optional.empty()) {
-    ASSIGN_OR_RETURN(request.inputs, exchange.DecodeInputs(endpoint.inputs));
-  } else {
-    // A version has a limited number of plans, so only a request that decodes may use one up.
-    Ports all = endpoint.inputs;
+  Ports all;
+  if (!optional.empty()) {
+    all = endpoint.inputs;
     std::ranges::copy(optional, std::back_inserter(all));
-    ASSIGN_OR_RETURN(std::vector<Tensor> inputs, exchange.DecodeInputs(all));
-    ASSIGN_OR_RETURN(request.endpoint, request.version->WithOptionalInputs(endpoint, optional));
-    request.inputs = std::move(inputs);
   }
+  // A version has a limited number of plans, so only a request that decodes may use one up.
+  ASSIGN_OR_RETURN(std::vector<Tensor> inputs,
+                   exchange.DecodeInputs(optional.empty() ? endpoint.inputs : all));
+  ASSIGN_OR_RETURN(request.endpoint, request.version->Specialize(endpoint, optional, call.outputs));
+  request.inputs = std::move(inputs);
   exchange.ReleaseMessage();
   if (!request.version->model().checks_feed_shapes()) return absl::OkStatus();
   const std::string shapes = request.DescribeUndeclaredShapes();
@@ -46,14 +79,24 @@ RequestRunner::RequestRunner(JobContext* context, const std::atomic<bool>* cance
     : context_(*context), cancelled_(*cancelled), recorder_(context->run.get()) {}
 
 void RequestRunner::Start(Requests requests) {
+  size_t decoded_bytes = 0;
   for (std::unique_ptr<Request>& request : requests) {
+    if (decoded_bytes > kMaxDecodedBytes) {
+      undecoded_.push_back(std::move(request));
+      continue;
+    }
     request->queue_time = context_.Now() - request->arrived_at;
     request->in_flight.Set(Activity::kRunningRequest);
     absl::Status status = CheckStillWanted(*request);
-    if (status.ok()) status = CatchShortage([&] { return DecodeRequest(*request); });
-    if (status.ok()) continue;
+    if (status.ok()) status = CatchShortage([&] { return Decode(*request); });
+    if (status.ok()) {
+      for (const Tensor& input : request->inputs) decoded_bytes += SizeInBytes(input);
+      continue;
+    }
     const bool keeps_values = request->version->model().keeps_payloads();
-    request->Fail(status, keeps_values ? status : request->exchange->WithoutValues(status));
+    request->Fail(status, keeps_values
+                              ? status
+                              : absl::Status(status.code(), WithoutQuotedValues(status.message())));
     context_.tally.CountStep(request->logged_status, /*is_callers_fault=*/true);
     rejected_.receipt.Merge(RecordRejection(*request, recorder_));
     rejected_.requests.push_back(std::move(request));
@@ -64,8 +107,24 @@ void RequestRunner::Start(Requests requests) {
 
 absl::Status RequestRunner::CheckStillWanted(const Request& request) const {
   if (cancelled_) return StoppingError();
-  if (request.queue_time < request.job->serving->timeout) return absl::OkStatus();
+  const absl::Duration now = request.arrived_at + request.queue_time;
+  if (IsAbandoned(request)) return AbandonedError(request, now);
+  if (now < request.deadline()) return absl::OkStatus();
+  if (HasOwnDeadline(request)) return CallersDeadlineError(request);
   return absl::DeadlineExceededError("The request spent all of its request_timeout in the queue.");
+}
+
+absl::Status RequestRunner::Decode(Request& request) const {
+  ASSIGN_OR_RETURN(Call call, request.exchange->Parse(*request.job));
+  if (!call.id.empty() && call.id != request.id) {
+    request.id = std::move(call.id);
+    request.in_flight = {};
+    request.in_flight =
+        context_.services.in_flight->Add(Activity::kRunningRequest, context_.name, request.id);
+  }
+  if (request.queue_time > call.max_queue_time)
+    return absl::UnavailableError("The request's timeout passed while it was in the queue.");
+  return DecodeInputs(call, request);
 }
 
 FinishedRequests RequestRunner::RunNext() {
@@ -79,7 +138,11 @@ FinishedRequests RequestRunner::RunNext() {
   } else {
     next.swap(decoded_);
   }
-  if (next.empty()) return {};
+  if (next.empty()) {
+    if (undecoded_.empty()) return {};
+    Start(std::exchange(undecoded_, {}));
+    return RunNext();
+  }
   if (next.size() == 1) {
     RunAlone(*next[0]);
   } else if (!RunBatch(next)) {
@@ -90,22 +153,26 @@ FinishedRequests RequestRunner::RunNext() {
   return EndStep(std::move(next));
 }
 
-// Runs a step with the plan and the deadline of `first`, the oldest of the requests that it serves.
-StepOutcome RequestRunner::Run(const Request& first, StepArguments arguments) {
-  const absl::Duration timeout = first.job->serving->timeout;
-  arguments.plan = *first.endpoint->plan;
-  arguments.options = {.timeout = first.arrived_at + timeout - context_.Now(),
-                       .cancelled = &cancelled_};
+StepOutcome RequestRunner::Run(const Endpoint& endpoint, absl::Duration deadline,
+                               StepArguments arguments) {
+  arguments.plan = *endpoint.plan;
+  arguments.options.timeout = deadline - context_.Now();
+  arguments.options.cancelled = &cancelled_;
   arguments.clock = context_.services.clock;
-  StepOutcome step = RunStep(arguments, &recorder_);
-  if (absl::IsCancelled(step.fetched.status()) && cancelled_) {
-    step.fetched = StoppingError();
-  } else if (absl::IsDeadlineExceeded(step.fetched.status())) {
-    step.fetched = absl::DeadlineExceededError(
-        absl::StrCat("The request took longer than its request_timeout of ",
-                     absl::FormatDuration(timeout), ". ", step.fetched.status().message()));
-  }
-  return step;
+  return RunStep(arguments, &recorder_);
+}
+
+// Says who stopped a step, which the step itself does not know.
+absl::Status RequestRunner::ExplainStop(const Request& request, const StepOutcome& step) const {
+  const absl::Status& status = step.fetched.status();
+  if (absl::IsCancelled(status) && cancelled_) return StoppingError();
+  if (absl::IsCancelled(status) && IsAbandoned(request))
+    return AbandonedError(request, step.ended_at);
+  if (!absl::IsDeadlineExceeded(status)) return status;
+  if (HasOwnDeadline(request)) return CallersDeadlineError(request);
+  return absl::DeadlineExceededError(
+      absl::StrCat("The request took longer than its request_timeout of ",
+                   absl::FormatDuration(request.job->serving->timeout), ". ", status.message()));
 }
 
 // Returns false if the batch failed or met a NaN. It then leaves no record, and its requests run
@@ -116,14 +183,19 @@ bool RequestRunner::RunBatch(const Requests& batch) {
       CatchShortage([&] { return JoinInputs(batch); });
   if (!inputs.ok()) return false;
   request_ids_.clear();
-  for (const auto& request : batch) request_ids_.emplace_back(request->id);
+  absl::Duration deadline = absl::InfiniteDuration();
+  for (const auto& request : batch) {
+    request_ids_.emplace_back(request->id);
+    deadline = std::min(deadline, request->deadline());
+  }
   const auto split = [&](std::span<const Tensor> outputs) {
     return CatchShortage([&] { return SplitOutputs(outputs, batch); }).ok();
   };
-  const StepOutcome step = Run(*batch[0], {.model = batch[0]->version->model(),
-                                           .feeds = *inputs,
-                                           .request_ids = request_ids_,
-                                           .accept = split});
+  const StepOutcome step = Run(*batch[0]->endpoint, deadline,
+                               {.model = batch[0]->version->model(),
+                                .feeds = *inputs,
+                                .request_ids = request_ids_,
+                                .accept = split});
   if (!step.fetched.ok()) {
     recorder_.writer().End();
     return false;
@@ -138,10 +210,12 @@ bool RequestRunner::RunBatch(const Requests& batch) {
 void RequestRunner::RunAlone(Request& request) {
   request.in_flight.Set(Activity::kRunningRequest);
   request_ids_.assign(1, request.id);
-  StepOutcome step = Run(
-      request,
-      {.model = request.version->model(), .feeds = request.inputs, .request_ids = request_ids_});
-  const absl::Status status = step.fetched.status();
+  StepOutcome step = Run(*request.endpoint, request.deadline(),
+                         {.model = request.version->model(),
+                          .feeds = request.inputs,
+                          .request_ids = request_ids_,
+                          .options = {.abandoned = request.abandoned}});
+  const absl::Status status = ExplainStop(request, step);
   request.outputs = status.ok() ? *std::move(step.fetched) : std::vector<Tensor>();
   Complete(request, status, step);
 }
@@ -152,11 +226,14 @@ void RequestRunner::Complete(Request& request, absl::Status status, const StepOu
   request.run_time = step.ended_at - step.started_at;
   if (status.ok()) {
     status = CatchShortage([&] {
-      return request.exchange->EncodeOutputs(request.inputs, request.endpoint->outputs,
-                                             request.outputs);
+      return request.exchange->EncodeOutputs({request.inputs, request.endpoint->outputs,
+                                              request.outputs, context_.name,
+                                              request.version->number(), request.endpoint->name});
     });
   }
-  const bool is_callers_fault = IsCallersFault(status.code());
+  const bool is_callers_fault =
+      IsCallersFault(status.code()) ||
+      (absl::IsDeadlineExceeded(status) && (HasOwnDeadline(request) || IsAbandoned(request)));
   if (!status.ok()) {
     const std::string shapes = request.DescribeUndeclaredShapes();
     request.Fail(WithRemark(status, shapes), WithRemark(recorder_.ForLog(status), shapes));

@@ -31,7 +31,9 @@ class RequestRunner {
 
  private:
   absl::Status CheckStillWanted(const Request& request) const;
-  StepOutcome Run(const Request& first, StepArguments arguments);
+  absl::Status Decode(Request& request) const;
+  StepOutcome Run(const Endpoint& endpoint, absl::Duration deadline, StepArguments arguments);
+  absl::Status ExplainStop(const Request& request, const StepOutcome& step) const;
   bool RunBatch(const Requests& batch);
   void RunAlone(Request& request);
   void Complete(Request& request, absl::Status status, const StepOutcome& step);
@@ -44,6 +46,7 @@ class RequestRunner {
 
   // Each request that Start() took is in one of these, until RunNext() returns it.
   FinishedRequests rejected_;
+  Requests undecoded_;
   Requests decoded_;
   Requests to_retry_;  // These were a batch that failed, and are in reverse order.
 };

@@ -19,6 +19,8 @@ std::string MakeStatusLine(const proto::DaemonStatus& status) {
   };
   std::string line = "Jobs: " + (counts.empty() ? "none" : absl::StrJoin(counts, ", ", add_count));
   if (!status.listen().empty()) line += "; listening on " + absl::StrJoin(status.listen(), ", ");
+  if (!status.grpc_listen().empty())
+    line += "; gRPC on " + absl::StrJoin(status.grpc_listen(), ", ");
   if (!status.trouble().empty()) line += "; " + status.trouble();
   return line;
 }

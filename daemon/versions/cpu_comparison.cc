@@ -98,8 +98,7 @@ absl::Status CompareOwnStep(Model& model, Comparer& comparer, const std::atomic<
 
 }  // namespace
 
-absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::string& path,
-                                             const std::atomic<bool>* cancelled) {
+absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::atomic<bool>* cancelled) {
   const JobConfig& job = version.job();
   Comparer comparer(job.model.step_timeout, cancelled);
   if (job.every) RETURN_IF_ERROR(CompareOwnStep(version.model(), comparer, cancelled));
@@ -111,7 +110,7 @@ absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::string
     return comparer.Compare("signature '" + endpoint.name + "'", **endpoint.plan, feeds,
                             feeds.empty() ? endpoint.inputs : Ports());
   };
-  RETURN_IF_ERROR(Within("warm-up", ForEachWarmUpRequest(version, path, compare)));
+  RETURN_IF_ERROR(Within("warm-up", ForEachWarmUpRequest(version, compare)));
   for (const auto& [name, endpoint] : version.endpoints()) RETURN_IF_ERROR(compare(endpoint, {}));
   return comparer.result;
 }

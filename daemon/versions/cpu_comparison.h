@@ -16,7 +16,6 @@ struct CpuComparison {
 // Compares a version that is on a GPU with the CPU, by a trial (see gpu::Trial) of each signature
 // and of the job's own step. The inputs are the job's feeds or the first warm-up request, and
 // otherwise made up. It fails if it is cancelled, or if the GPU does.
-absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::string& path,
-                                             const std::atomic<bool>* cancelled);
+absl::StatusOr<CpuComparison> CompareWithCpu(Version& version, const std::atomic<bool>* cancelled);
 
 }  // namespace graphtap

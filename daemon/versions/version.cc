@@ -3,6 +3,8 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "daemon/messages/call.h"
+#include "daemon/messages/kserve/triton_model.h"
 #include "daemon/versions/cpu_comparison.h"
 #include "daemon/versions/warm_up.h"
 #include "recorder/signatures.h"
@@ -11,13 +13,14 @@
 namespace graphtap {
 namespace {
 
-// Each choice of optional inputs has a plan of its own, with its own packed copy of the weights.
+// Each choice of optional inputs and of outputs has a plan of its own, with its own packed copy of
+// the weights.
 constexpr size_t kMaxVariants = 32;
 
 ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
   ModelSpec spec = job.model;
   spec.path = path;
-  spec.is_replayable = job.serving && job.serving->recording >= ServingConfig::Recording::kFailures;
+  spec.is_replayable = job.serving && job.serving->keeps_payloads();
   spec.takes_any_shape = job.serving.has_value();
   // In a job that only serves, these describe requests, and there is no step of the job's own to
   // plan.
@@ -56,7 +59,14 @@ absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job,
                                             const std::shared_ptr<const Graph>& graph,
                                             StepSpec step) {
   Endpoint endpoint{.method = "tensorflow/serving/predict"};
+  auto inputs = job.serving->inputs;
   auto outputs = job.serving->outputs;
+  if (job.triton != nullptr && inputs.empty() && outputs.empty()) {
+    for (const auto& input : job.triton->config.input())
+      inputs.emplace_back(input.name(), input.name());
+    for (const auto& output : job.triton->config.output())
+      outputs.emplace_back(output.name(), output.name());
+  }
   if (outputs.empty()) {
     for (const std::string& fetch : job.model.fetches) outputs.emplace_back(fetch, fetch);
   }
@@ -69,7 +79,7 @@ absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job,
                      Within("outputs", DescribePort(*graph, key, tensor)));
     step.fetches.push_back(tensor);
   }
-  for (const auto& [key, tensor] : job.serving->inputs) {
+  for (const auto& [key, tensor] : inputs) {
     ASSIGN_OR_RETURN(endpoint.inputs.emplace_back(),
                      Within("inputs", DescribePort(*graph, key, tensor)));
   }
@@ -77,6 +87,18 @@ absl::StatusOr<Endpoint> EndpointFromConfig(const JobConfig& job,
     ASSIGN_OR_RETURN(endpoint.inputs, FindPlaceholders(graph, step));
   }
   return endpoint;
+}
+
+absl::Status CheckOutputKeys(std::span<const std::string> keys, const Ports& outputs) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (std::ranges::count(outputs, keys[i], &Port::key) == 0) {
+      return InvalidArgument("There is no output ", Named(keys[i]), ". The signature gives ",
+                             ListKeys(outputs));
+    }
+    if (std::ranges::count(keys.first(i), keys[i]) > 0)
+      return InvalidArgument("The output '", keys[i], "' is asked for twice.");
+  }
+  return absl::OkStatus();
 }
 
 bool TakesAnyNumberOfRows(const Port& port) {
@@ -88,13 +110,14 @@ bool TakesAnyNumberOfRows(const Port& port) {
 absl::StatusOr<std::shared_ptr<Version>> Version::Load(const std::shared_ptr<const JobConfig>& job,
                                                        const Source& source,
                                                        const RunOptions& options) {
+  RETURN_IF_ERROR(job->unsupported);
   const Device device = job->model.session.device;
   ASSIGN_OR_RETURN(std::shared_ptr<Version> version,
                    device == Device::kGpu && job->compares_with_cpu
                        ? PrepareAndCompare(job, source, options)
                        : Prepare(job, source, device, options));
-  if (job->serving)
-    RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, source.path, options.cancelled)));
+  if (job->serving && job->serving->warms_up)
+    RETURN_IF_ERROR(Within("warm-up", WarmUp(*version, options.cancelled)));
   return version;
 }
 
@@ -107,7 +130,7 @@ absl::StatusOr<std::shared_ptr<Version>> Version::PrepareAndCompare(
   holding.listeners = {&holder, 1};
   absl::StatusOr<std::shared_ptr<Version>> version = Prepare(job, source, Device::kGpu, holding);
   const absl::StatusOr<CpuComparison> comparison =
-      version.ok() ? CompareWithCpu(**version, source.path, options.cancelled) : version.status();
+      version.ok() ? CompareWithCpu(**version, options.cancelled) : version.status();
   const bool differs = comparison.ok() && !comparison->difference.empty();
   const std::string reason = differs ? "on this GPU " + comparison->difference : "";
   if (differs && job->may_use_cpu) {
@@ -135,6 +158,7 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const 
   }
   std::shared_ptr<Version> version(
       new Version(std::move(job), std::move(origin), std::move(model)));
+  ASSIGN_OR_RETURN(version->file_, ModelFile::Find(path));
   const JobConfig& config = version->job();
   ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));
   if (config.serving) RETURN_IF_ERROR(version->PrepareEndpoints());
@@ -185,26 +209,39 @@ Endpoint Version::WithPlan(Endpoint endpoint, StepRecipe recipe) const {
   return endpoint;
 }
 
-absl::StatusOr<const Endpoint*> Version::WithOptionalInputs(const Endpoint& endpoint,
-                                                            const Ports& given) const {
-  if (given.empty()) return &endpoint;
+absl::StatusOr<const Endpoint*> Version::Specialize(const Endpoint& endpoint, const Ports& optional,
+                                                    std::span<const std::string> outputs) const {
+  RETURN_IF_ERROR(CheckOutputKeys(outputs, endpoint.outputs));
+  const bool has_all_outputs = outputs.empty() || outputs.size() == endpoint.outputs.size();
+  if (optional.empty() && has_all_outputs) return &endpoint;
+  const auto is_unwanted = [&](const Port& port) {
+    return !has_all_outputs && std::ranges::count(outputs, port.key) == 0;
+  };
   std::vector<std::string> key = {endpoint.name};
-  for (const Port& port : given) key.push_back(port.key);
-  const MutexLock lock(variants_mutex_);
-  if (!variants_.contains(key)) {
-    if (variants_.size() == kMaxVariants) {
-      return InvalidArgument(
-          "Requests have chosen the optional inputs in ", kMaxVariants,
-          " ways, which is the limit. Give the same ones as an earlier request.");
-    }
-    Endpoint variant = endpoint;
-    std::ranges::copy(given, std::back_inserter(variant.inputs));
-    variant = WithPlan(std::move(variant), {.signature = endpoint.name});
-    RETURN_IF_ERROR(variant.plan.status());
-    variant.is_batchable = false;  // A weight or a setting has no row for each instance.
-    variants_[key] = std::move(variant);
+  for (const Port& port : optional) key.push_back(port.key);
+  key.emplace_back();
+  for (const Port& port : endpoint.outputs) {
+    if (!is_unwanted(port)) key.push_back(port.key);
   }
-  return &variants_.at(key);
+
+  const MutexLock lock(variants_mutex_);
+  if (const auto found = variants_.find(key); found != variants_.end()) return &found->second;
+  if (variants_.size() == kMaxVariants) {
+    if (optional.empty() && !(*endpoint.plan)->changes_state()) return &endpoint;
+    return InvalidArgument("Requests have chosen the optional inputs and the outputs in ",
+                           kMaxVariants,
+                           " ways, which is the limit. Give the same ones as an earlier request.");
+  }
+  Endpoint variant = endpoint;
+  std::ranges::copy(optional, std::back_inserter(variant.inputs));
+  std::erase_if(variant.outputs, is_unwanted);
+  const StepRecipe& whole = (*endpoint.plan)->recipe();
+  variant = WithPlan(std::move(variant),
+                     {.spec = {.targets = whole.spec.targets}, .signature = whole.signature});
+  RETURN_IF_ERROR(variant.plan.status());
+  // A weight or a setting has no row for each instance.
+  if (!optional.empty()) variant.is_batchable = false;
+  return &(variants_[key] = std::move(variant));
 }
 
 absl::Status Version::PrepareEndpoints() {
@@ -230,14 +267,23 @@ absl::Status Version::PrepareEndpoints() {
   return can_run ? absl::OkStatus() : endpoints_.begin()->second.plan.status();
 }
 
-absl::StatusOr<const Endpoint*> Version::FindEndpoint(absl::string_view name) const {
+absl::StatusOr<const Endpoint*> Version::FindEndpoint(absl::string_view name,
+                                                      absl::StatusCode if_unknown) const {
   if (name.empty()) name = DefaultName();
   const auto found = endpoints_.find(name);
   if (found == endpoints_.end()) {
-    return InvalidArgument("Serving signature name: \"", name, "\" not found in signature def");
+    return absl::Status(if_unknown, absl::StrCat("Serving signature name: \"", name,
+                                                 "\" not found in signature def"));
   }
   RETURN_IF_ERROR(found->second.plan.status());
   return &found->second;
+}
+
+const Endpoint& Version::DefaultOrFirstEndpoint() const {
+  if (const auto found = endpoints_.find(DefaultName()); found != endpoints_.end())
+    return found->second;
+  return std::ranges::find_if(endpoints_, [](const auto& entry) { return entry.second.plan.ok(); })
+      ->second;
 }
 
 }  // namespace graphtap

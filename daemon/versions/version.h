@@ -9,11 +9,18 @@
 #include "daemon/versions/stream_plans.h"
 #include "graphtap/base/mutex.h"
 #include "recorder/port.h"
+#include "runtime/load/model_file.h"
 
 namespace graphtap {
 
 // A signature, ready to be called.
 struct Endpoint {
+  Ports AllInputs() const {
+    Ports all = inputs;
+    all.insert(all.end(), optional_inputs.begin(), optional_inputs.end());
+    return all;
+  }
+
   std::string name;
   std::string method;
   Ports inputs;
@@ -48,12 +55,24 @@ class Version {
   const StreamPlans& stream() const { return stream_; }
   const std::map<std::string, Endpoint, std::less<>>& endpoints() const { return endpoints_; }
 
-  // An empty name stands for the job's default. Fails if the endpoint has no plan.
-  absl::StatusOr<const Endpoint*> FindEndpoint(absl::string_view name) const;
+  ModelFile::Kind kind() const { return file_.kind; }
 
-  // Returns `endpoint` with `given` among its inputs. The first call for each choice makes a plan.
-  absl::StatusOr<const Endpoint*> WithOptionalInputs(const Endpoint& endpoint,
-                                                     const Ports& given) const;
+  // The directory of the model's main file.
+  std::string directory() const { return file_.directory(); }
+
+  // An empty name stands for the job's default. Fails if the endpoint has no plan.
+  absl::StatusOr<const Endpoint*> FindEndpoint(
+      absl::string_view name,
+      absl::StatusCode if_unknown = absl::StatusCode::kInvalidArgument) const;
+
+  // In a job that serves, there always is one with a plan.
+  const Endpoint& DefaultOrFirstEndpoint() const;
+
+  // Returns `endpoint` with the `optional` ports among its inputs, and with only the `outputs` that
+  // are named, if any are. The first call for each choice makes a plan. Once there are too many
+  // plans, the result may have other outputs too.
+  absl::StatusOr<const Endpoint*> Specialize(const Endpoint& endpoint, const Ports& optional,
+                                             std::span<const std::string> outputs) const;
 
   // The model's warnings, and those about its device.
   std::vector<std::string> warnings() const;
@@ -74,13 +93,15 @@ class Version {
   const std::shared_ptr<const JobConfig> job_;
   const ModelOrigin origin_;
   mutable Model model_;  // A request can add a plan to it.
+  ModelFile file_;
   StreamPlans stream_;
   std::map<std::string, Endpoint, std::less<>> endpoints_;
   std::vector<std::string> device_warnings_;
 
   mutable Mutex variants_mutex_;
 
-  // Endpoints that take optional inputs, keyed by their name and then the keys of those inputs.
+  // What Specialize() has made, by name, the keys of the optional inputs, "" and those of the
+  // outputs.
   mutable std::map<std::vector<std::string>, Endpoint> variants_ ABSL_GUARDED_BY(variants_mutex_);
 };
 

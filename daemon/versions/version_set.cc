@@ -17,6 +17,11 @@ constexpr absl::Duration kFirstRetry = absl::Seconds(2);
 constexpr absl::Duration kLongestRetry = absl::Minutes(10);
 constexpr size_t kMaxEndedVersions = 16;
 
+// Triton passes over such a directory.
+bool HasLeadingZero(const std::pair<const int64_t, std::string>& version) {
+  return std::filesystem::path(version.second).filename() != absl::StrCat(version.first);
+}
+
 bool HasState(const Version& version) {
   return version.job().every || std::ranges::any_of(version.endpoints(), [](const auto& entry) {
            return entry.second.plan.ok() && (*entry.second.plan)->changes_state();
@@ -27,15 +32,53 @@ bool HasState(const Version& version) {
 
 VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
   Changes changes;
+  if (job_->bucket) RefreshMirror(services, changes);
+  RefreshFromDisk(services, changes);
+  if (mirror_ && Latest() != nullptr) mirror_->Tidy();
+
+  // A job that looks only once still has to find a first version. The daemon polls about once a
+  // second, so a period is shortened a little, or it would miss the poll at which it ends.
+  const absl::Duration period = job_->versions.poll_every;
+  next_refresh_ = services.clock->Elapsed() + period - absl::Seconds(1);
+  if (period == absl::ZeroDuration() && Latest() != nullptr)
+    next_refresh_ = absl::InfiniteDuration();
+  return changes;
+}
+
+// An error is reported once, however long it lasts. Meanwhile the local copy serves.
+void VersionSet::RefreshMirror(const JobServices& services, Changes& changes) {
+  if (!mirror_) mirror_.emplace(*job_->bucket, services.is_stopping);
+  const absl::Status status = mirror_->Refresh();
+  if (status.code() == bucket_error_.code()) return;
+  bucket_error_ = status;
+  if (status.ok()) {
+    changes.notices.push_back(job_->bucket->url + " can be read again");
+  } else {
+    changes.errors.push_back(status);
+  }
+}
+
+// Returns whether a version's files are on the disk, whole.
+bool VersionSet::Fetch(int64_t number, const std::string& path, Changes& changes) {
+  if (!mirror_) return true;
+  const absl::StatusOr<bool> is_whole = mirror_->Fetch(path);
+  if (is_whole.ok()) return *is_whole;
+  changes.errors.push_back(Within(absl::StrCat("version ", number), is_whole.status()));
+  if (!loaded().contains(number)) SetState(number, {Phase::kEnd, is_whole.status()});
+  return false;
+}
+
+void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) {
   const Loaded old = loaded();
   const std::optional<Paths> versions = ListVersions(job_->model.path);
   // A directory of versions that has gone away may come back.
-  if (!versions && !old.empty() && !LocalFileSystem().Stat(job_->model.path).ok()) return changes;
+  if (!versions && !old.empty() && !LocalFileSystem().Stat(job_->model.path).ok()) return;
   Paths present = versions.value_or(Paths{{1, job_->model.path}});
+  if (versions && job_->triton != nullptr) std::erase_if(present, HasLeadingZero);
   WarnOfMissing(present, old, changes);
   const VersionPolicy& policy = job_->versions;
   const bool is_only_choice = present.size() == 1 || policy.listed.size() == 1;
-  if (job_->checkpoint && !DropVersionsPastPin(present)) return changes;
+  if (job_->checkpoint && !DropVersionsPastPin(present)) return;
 
   Loaded next;
   for (const auto& [number, path] : std::views::reverse(present)) {
@@ -43,9 +86,11 @@ VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
                                                  : std::ranges::count(policy.listed, number) > 0;
     const bool is_labelled = std::ranges::count(std::views::values(policy.labels), number) > 0;
     if (!is_chosen && !is_labelled) continue;
-    const Version::Source source{number, path, /*takes_steps=*/next.empty(), is_only_choice};
-    std::shared_ptr<Version> version =
-        LoadIfNeeded(source, old.contains(number) ? old.at(number) : nullptr, services, changes);
+    const Version::Source source{number, JoinPath(path, versions ? policy.model_file : ""),
+                                 /*takes_steps=*/next.empty(), is_only_choice};
+    std::shared_ptr<Version> version = old.contains(number) ? old.at(number) : nullptr;
+    if (Fetch(number, path, changes))
+      version = LoadIfNeeded(source, std::move(version), services, changes);
     if (version != nullptr) next[number] = std::move(version);
   }
   // With nothing to put in their place, the old versions go on serving.
@@ -54,7 +99,6 @@ VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
   // Loading a lone model again would reset the variables of the job's own steps, unasked.
   needs_refreshing_ = next.empty() || versions || !job_->every;
   Publish(std::move(next), present, changes);
-  return changes;
 }
 
 VersionSet::Changes VersionSet::FollowCheckpoint(const JobServices& services) {
@@ -85,7 +129,7 @@ void VersionSet::WarnOfMissing(const Paths& present, const Loaded& loaded, Chang
   const auto look_for = [&](int64_t number, const std::string& who) {
     if (present.contains(number) || loaded.contains(number)) return;
     missing.insert(
-        absl::StrCat(who, " names version ", number, ", which is not in ", job_->model.path));
+        absl::StrCat(who, " names version ", number, ", which is not in ", job_->model_location()));
   };
   for (const auto& [label, number] : job_->versions.labels)
     look_for(number, "the label '" + label + "'");

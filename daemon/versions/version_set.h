@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "daemon/versions/bucket_mirror.h"
 #include "daemon/versions/version.h"
 #include "daemon/work/job_context.h"
 #include "graphtap/base/mutex.h"
@@ -27,8 +28,8 @@ struct VersionChoice {
 };
 
 // The versions of one job's model that its config wants loaded. A model that is not a directory of
-// versions is version 1. Only one thread may call Refresh(), FollowCheckpoint() and
-// needs_refreshing(). Any thread may call the rest.
+// versions is version 1. Only one thread may call Refresh(), FollowCheckpoint(),
+// IsRefreshDue() and MakeRefreshDue(). Any thread may call the rest.
 class VersionSet {
  public:
   // What a refresh did.
@@ -50,8 +51,9 @@ class VersionSet {
   // loads. This reads the checkpoint again, and refreshes if it now names another version.
   Changes FollowCheckpoint(const JobServices& services);
 
-  // False once nothing on the disk can change what is loaded.
-  bool needs_refreshing() const { return needs_refreshing_; }
+  // Follows the job's poll_every. It stays false once no file can change what is loaded.
+  bool IsRefreshDue(absl::Duration now) const { return needs_refreshing_ && now >= next_refresh_; }
+  void MakeRefreshDue() { next_refresh_ = -absl::InfiniteDuration(); }
 
   const std::shared_ptr<const JobConfig>& job() const { return job_; }
 
@@ -86,6 +88,9 @@ class VersionSet {
   };
 
   Loaded loaded() const ABSL_LOCKS_EXCLUDED(mutex_);
+  void RefreshFromDisk(const JobServices& services, Changes& changes);
+  void RefreshMirror(const JobServices& services, Changes& changes);
+  bool Fetch(int64_t number, const std::string& path, Changes& changes);
   bool DropVersionsPastPin(Paths& present);
   bool HasChangedOnDisk(const Version::Source& source, uint64_t stamp);
   std::shared_ptr<Version> LoadIfNeeded(const Version::Source& source, std::shared_ptr<Version> old,
@@ -103,6 +108,9 @@ class VersionSet {
 
   // Only the thread that refreshes uses these.
   bool needs_refreshing_ = true;
+  absl::Duration next_refresh_ = -absl::InfiniteDuration();
+  std::optional<BucketMirror> mirror_;
+  absl::Status bucket_error_;
   std::optional<int64_t> pinned_version_;
   std::map<int64_t, Failure> failures_;
   std::map<int64_t, Stamps> stamps_;

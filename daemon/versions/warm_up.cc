@@ -1,25 +1,20 @@
 #include "daemon/versions/warm_up.h"
 
 #include "base/status.h"
+#include "daemon/messages/prediction/predict.h"
 #include "graphtap/reader/record_file.h"
 #include "proto/wire.h"
 #include "recorder/held_events.h"
 #include "runtime/tensor/copy.h"
-#include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 namespace {
 
 constexpr int kMaxWarmUpRecords = 1000;
 
-// Field numbers in TensorFlow Serving's PredictionLog and the messages in it.
+// Field numbers in TensorFlow Serving's PredictionLog and PredictLog.
 constexpr int kPredictLog = 6;
 constexpr int kRequest = 1;
-constexpr int kModelSpec = 1;
-constexpr int kSignatureName = 3;
-constexpr int kInputs = 2;
-constexpr int kKey = 1;
-constexpr int kValue = 2;
 
 absl::Status RunQuietly(const Endpoint& endpoint, std::span<const Tensor> feeds,
                         RunOptions options) {
@@ -32,25 +27,14 @@ absl::Status RunQuietly(const Endpoint& endpoint, std::span<const Tensor> feeds,
 }
 
 absl::Status VisitRequest(absl::string_view log, const Version& version, RequestVisitor visit) try {
-  const absl::string_view request = FindBytes(FindBytes(log, kPredictLog), kRequest);
-  if (request.empty()) return absl::OkStatus();  // It is for another method.
-  ASSIGN_OR_RETURN(const Endpoint* endpoint,
-                   version.FindEndpoint(FindBytes(FindBytes(request, kModelSpec), kSignatureName)));
-  std::map<absl::string_view, absl::string_view> inputs;
-  for (WireReader reader(request); reader.Next(BytesField(kInputs));) {
-    const absl::string_view entry = reader.GetBytes();
-    inputs[FindBytes(entry, kKey)] = FindBytes(entry, kValue);
-  }
+  const absl::string_view message = FindBytes(FindBytes(log, kPredictLog), kRequest);
+  if (message.empty()) return absl::OkStatus();  // It is for another method.
+  ASSIGN_OR_RETURN(const PredictRequest request, PredictRequest::Parse(message));
+  ASSIGN_OR_RETURN(const Endpoint* endpoint, version.FindEndpoint(request.model.signature));
   Ports given = endpoint->optional_inputs;
-  std::erase_if(given, [&](const Port& port) { return !inputs.contains(port.key); });
-  ASSIGN_OR_RETURN(endpoint, version.WithOptionalInputs(*endpoint, given));
-  std::vector<Tensor> feeds;
-  for (const Port& port : endpoint->inputs) {
-    proto::TensorProto tensor;
-    if (!inputs.contains(port.key) || !ParseMessage(inputs[port.key], tensor))
-      return InvalidArgument("it lacks the input '", port.key, "'");
-    ASSIGN_OR_RETURN(feeds.emplace_back(), FromProto(tensor));
-  }
+  std::erase_if(given, [&](const Port& port) { return !request.inputs.contains(port.key); });
+  ASSIGN_OR_RETURN(endpoint, version.Specialize(*endpoint, given, request.output_filter));
+  ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, request.ReadInputs(endpoint->inputs));
   return visit(*endpoint, feeds);
 } catch (const MalformedMessage&) {
   return InvalidArgument("it is not a PredictionLog");
@@ -85,20 +69,19 @@ absl::Status RunOnZeros(const Endpoint& endpoint, const RunOptions& options) {
 
 }  // namespace
 
-absl::Status ForEachWarmUpRequest(const Version& version, const std::string& path,
-                                  RequestVisitor visit) {
-  const std::string requests = JoinPath(path, "assets.extra/tf_serving_warmup_requests");
+absl::Status ForEachWarmUpRequest(const Version& version, RequestVisitor visit) {
+  const std::string requests =
+      JoinPath(version.directory(), "assets.extra/tf_serving_warmup_requests");
   return LocalFileSystem().Stat(requests).ok() ? VisitFile(requests, version, visit)
                                                : absl::OkStatus();
 }
 
-absl::Status WarmUp(const Version& version, const std::string& path,
-                    const std::atomic<bool>* cancelled) {
+absl::Status WarmUp(const Version& version, const std::atomic<bool>* cancelled) {
   const RunOptions options{.timeout = version.job().serving->timeout, .cancelled = cancelled};
   const auto run = [&](const Endpoint& endpoint, std::span<const Tensor> feeds) {
     return RunQuietly(endpoint, feeds, options);
   };
-  RETURN_IF_ERROR(ForEachWarmUpRequest(version, path, run));
+  RETURN_IF_ERROR(ForEachWarmUpRequest(version, run));
   for (const auto& [name, endpoint] : version.endpoints()) {
     if (endpoint.plan.ok() && !(*endpoint.plan)->changes_state())
       RunOnZeros(endpoint, options).IgnoreError();

@@ -20,12 +20,23 @@ void Tally::TimeStep(absl::Duration time) {
   counts_.step_times.Add(absl::ToDoubleSeconds(time));
 }
 
-void Tally::CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time) {
+void Tally::CountReply(const Reply& reply) {
   const MutexLock lock(mutex_);
-  ++counts_.requests[http_status];
-  if (run_time == absl::ZeroDuration()) return;
-  counts_.queue_times.Add(absl::ToDoubleSeconds(queue_time));
-  counts_.run_times.Add(absl::ToDoubleSeconds(run_time));
+  ++counts_.requests[reply.http_status];
+  auto method = std::ranges::find_if(counts_.methods, [&](const MethodCounts& counts) {
+    return counts.protocol == reply.protocol && counts.method == reply.method;
+  });
+  if (method == counts_.methods.end())
+    method = counts_.methods.insert(method, {reply.protocol, reply.method});
+  ++method->codes[static_cast<int>(reply.code)];
+  if (reply.run_time == absl::ZeroDuration()) return;
+
+  const double run_seconds = absl::ToDoubleSeconds(reply.run_time);
+  counts_.queue_times.Add(absl::ToDoubleSeconds(reply.queue_time));
+  counts_.run_times.Add(run_seconds);
+  if (reply.code != absl::StatusCode::kOk) return;
+  method->times.Add(absl::ToDoubleSeconds(reply.whole_time));
+  method->run_times.Add(run_seconds);
 }
 
 void Tally::CountRefusal() {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <absl/status/status.h>
 #include <absl/time/time.h>
@@ -16,6 +17,25 @@ namespace graphtap {
 // The counts and timings of one job since the daemon started. Thread-safe.
 class Tally {
  public:
+  // The names must last as long as the process.
+  struct Reply {
+    absl::string_view protocol;
+    absl::string_view method;
+    absl::StatusCode code;
+    int http_status;
+    absl::Duration queue_time;
+    absl::Duration run_time;  // Zero if the request never ran.
+    absl::Duration whole_time;
+  };
+
+  struct MethodCounts {
+    absl::string_view protocol;
+    absl::string_view method;
+    std::map<int, uint64_t> codes;
+    Latencies times;  // These two are of requests that succeeded.
+    Latencies run_times;
+  };
+
   struct Counts {
     uint64_t steps = 0;
     uint64_t failures = 0;
@@ -28,6 +48,7 @@ class Tally {
     Latencies step_times;              // These are the job's own steps, not requests.
     Latencies queue_times;             // These two leave out requests that never ran.
     Latencies run_times;
+    std::vector<MethodCounts> methods;
   };
 
   // `clock` must outlive the tally.
@@ -37,7 +58,7 @@ class Tally {
   // to `failures_in_a_row`.
   void CountStep(const absl::Status& status, bool is_callers_fault = false);
   void TimeStep(absl::Duration time);
-  void CountReply(int http_status, absl::Duration queue_time, absl::Duration run_time);
+  void CountReply(const Reply& reply);
   void CountRefusal();
   void CountBadRow();
   void SetLastError(const absl::Status& error);

@@ -35,6 +35,7 @@ requirements:
     - libboost-devel
     - libcurl
     - libgomp
+    - libgrpc
     - libhwy
     - libpng
     - libprotobuf

@@ -213,7 +213,8 @@ std::optional<RequestInfo> DecodeRequest(const Value& value) {
       .inputs = named_tensors(Request::kInputsFieldNumber),
       .outputs = named_tensors(Request::kOutputsFieldNumber),
       .body = message.body(),
-      .payload_is_cut = message.payload_is_cut()};
+      .payload_is_cut = message.payload_is_cut(),
+      .protocol = message.protocol().empty() ? "rest" : message.protocol()};
 }
 
 absl::string_view DecodeSource(const Value& value) {

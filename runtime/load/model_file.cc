@@ -31,6 +31,11 @@ absl::StatusOr<ModelFile> FindInDirectory(const std::string& path) {
       return ModelFile{ModelFile::Kind::kSavedModel, JoinPath(path, name)};
   }
   ASSIGN_OR_RETURN(const std::vector<DirectoryEntry> all, LocalFileSystem().List(path));
+  // A version in a Triton model repository has one of these. The first two may be directories.
+  for (const char* const name : {"model.savedmodel", "model.onnx", "model.graphdef"}) {
+    if (std::ranges::find(all, name, &DirectoryEntry::name) != all.end())
+      return ModelFile::Find(JoinPath(path, name));
+  }
   std::vector<DirectoryEntry> entries = all;
   std::erase_if(entries, [](const DirectoryEntry& entry) {
     return !IsOnnx(entry.name) || entry.name[0] == '.';

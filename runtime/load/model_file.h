@@ -9,7 +9,8 @@ namespace graphtap {
 struct ModelFile {
   enum class Kind : uint8_t { kGraphDef, kSavedModel, kOnnx };
 
-  // `path` is the file, or a directory that holds a SavedModel or one .onnx file.
+  // `path` is the file, or a directory that holds a SavedModel, one .onnx file, or a model under
+  // one of Triton's names.
   static absl::StatusOr<ModelFile> Find(const std::string& path);
 
   // Reads the graph of a SavedModel that has those tags.

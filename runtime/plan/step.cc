@@ -42,9 +42,11 @@ Step::Step(const RunOptions& options, int threads, FrameCache& frames, StepDevic
 }
 
 absl::Status Step::CheckNotStopped() const {
-  if (options_.cancelled != nullptr && options_.cancelled->load(std::memory_order_relaxed)) {
+  const auto is_set = [](const std::atomic<bool>* flag) {
+    return flag != nullptr && flag->load(std::memory_order_relaxed);
+  };
+  if (is_set(options_.cancelled) || is_set(options_.abandoned))
     return absl::CancelledError("the step was cancelled");
-  }
   if (deadline_nanos_ != 0 && CoarseNanos() >= deadline_nanos_) {
     return absl::DeadlineExceededError("the step took longer than " +
                                        absl::FormatDuration(options_.timeout));

@@ -3,7 +3,7 @@
     python3 tests/bench/ordeal.py --minutes 60 [--seed N] [--keep DIR]
 
 Kills and stops come only in the first half, so that the second shows whether one process grows.
-It needs `unshare`, for a small disk of its own, and scripts/install-seaweedfs.
+It needs `unshare`, for a small disk of its own, and scripts/install-test-programs.
 """
 
 import argparse

@@ -16,6 +16,7 @@ class FakeExchange final : public Exchange {
   struct Hooks {
     std::function<absl::Status()> on_parse = absl::OkStatus;
     std::function<absl::Status()> on_encode = absl::OkStatus;
+    Call call;
   };
 
   FakeExchange(std::vector<float> values, Hooks hooks)
@@ -23,11 +24,11 @@ class FakeExchange final : public Exchange {
 
   std::shared_future<Reply> reply() { return reply_.get_future().share(); }
 
-  absl::string_view method() const override { return "fake"; }
+  const Api& api() const override { return api_; }
 
-  absl::StatusOr<absl::string_view> Parse(bool /*keeps_message*/) override {
+  absl::StatusOr<Call> Parse(const JobConfig& /*job*/) override {
     if (absl::Status status = hooks_.on_parse(); !status.ok()) return status;
-    return absl::string_view();
+    return hooks_.call;
   }
 
   absl::StatusOr<Ports> FindOptionalInputs(const Ports& /*optional*/,
@@ -41,24 +42,22 @@ class FakeExchange final : public Exchange {
     return std::vector{input};
   }
 
-  absl::Status EncodeOutputs(std::span<const Tensor> /*inputs*/, const Ports& /*ports*/,
-                             std::span<const Tensor> outputs) override {
-    values_.assign(outputs[0].values<float>().begin(), outputs[0].values<float>().end());
+  absl::Status EncodeOutputs(const Answer& answer) override {
+    const std::span<const float> output = answer.outputs[0].values<float>();
+    values_.assign(output.begin(), output.end());
     return hooks_.on_encode();
   }
 
-  void Finish(const absl::Status& status) override {
+  void Finish(const absl::Status& status, const std::string& /*id*/) override {
     reply_.set_value(status.ok() ? Reply(values_) : status);
   }
 
   absl::string_view message() const override { return ""; }
   void ReleaseMessage() override {}
-  absl::Status WithoutValues(const absl::Status& error) const override {
-    return {error.code(), "masked"};
-  }
   int HttpStatus(const absl::Status& status) const override { return status.raw_code(); }
 
  private:
+  const Api api_{"fake", "fake"};
   std::vector<float> values_;
   const Hooks hooks_;
   std::promise<Reply> reply_;

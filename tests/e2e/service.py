@@ -74,6 +74,15 @@ def line_model(offset=2):
                        signature("release", {"x": floats("x")}, {"y": floats("released")}))
 
 
+def identity_model(**dtypes):
+    """Each input KEY, of any shape, comes back as the output KEY_out."""
+    graph = "".join(placeholder(key, dtype) + node(f"{key}_out", "Identity", key)
+                    for key, dtype in dtypes.items())
+    return saved_model(graph, signature(
+        "serving_default", {key: (key, dtype, None) for key, dtype in dtypes.items()},
+        {f"{key}_out": (f"{key}_out", dtype, None) for key, dtype in dtypes.items()}))
+
+
 WAIT = {"signature_name": "wait", "inputs": [1.0]}
 RELEASE = {"signature_name": "release", "inputs": [1.0]}
 ONE = {"instances": [1.0]}
@@ -134,7 +143,9 @@ class ServiceCase(Case):
         wait_until(lambda: b" ready\n" in self.daemon.err.read_bytes().replace(b">", b" ")
                    or self.daemon.poll() is not None)
         self.assertIsNone(self.daemon.poll(), self.log())
-        self.port = int(re.search(r"listening on http://\S+:(\d+)", self.log())[1])
+        self.port, self.grpc_port = (
+            int(found[1]) if (found := re.search(rf"listening {words}\S+:(\d+)", self.log())) else None
+            for words in ("on http", "for gRPC on "))
         return self.daemon
 
     def serve(self, *lines, top=()):
@@ -147,12 +158,12 @@ class ServiceCase(Case):
     def log(self):
         return self.daemon.err.read_text()
 
-    def curl(self, path, body=None, *flags):
+    def curl(self, path, body=None, *flags, scheme="http"):
         """Returns the status, the body's text and the headers."""
         data = body if body is None or isinstance(body, (str, bytes)) else json.dumps(body)
         sending = [] if data is None else ["--data-binary", f"@{self.write('body', data)}"]
         done = self.call("-q", "-sS", "--noproxy", "*", "-w", "%{stderr}%{http_code}%{header_json}",
-                         *sending, *flags, f"http://127.0.0.1:{self.port}{path}", program="curl")
+                         *sending, *flags, f"{scheme}://127.0.0.1:{self.port}{path}", program="curl")
         return Reply(int(done.stderr[:3]), done.stdout, json.loads(done.stderr[3:]))
 
     def connect(self):

@@ -11,7 +11,7 @@ from dashboards import FILE, DashboardCase
 from harness import DAEMON, counter_graph, job, json_lines, wait_until
 from stores import KEY, SECRET, WEED, Relay, Seaweed, environment
 
-SKIPPED = "SKIPPED: SeaweedFS is not installed; scripts/install-seaweedfs needs micromamba"
+SKIPPED = "SKIPPED: SeaweedFS is not installed; scripts/install-test-programs needs micromamba"
 
 
 @unittest.skipUnless(WEED, SKIPPED)

@@ -10,6 +10,7 @@ function(graphtap_fuzzer name library)
 endfunction()
 
 graphtap_fuzzer(reader_fuzzer graphtap::reader ../support/memory_file_system.cc)
-graphtap_fuzzer(request_fuzzer graphtap::rest)
+graphtap_fuzzer(request_fuzzer graphtap::messages)
+graphtap_fuzzer(message_fuzzer graphtap::messages)
 graphtap_fuzzer(model_fuzzer "graphtap::runtime;graphtap::proto" ../support/memory_file_system.cc)
 graphtap_fuzzer(kernel_fuzzer graphtap::runtime)

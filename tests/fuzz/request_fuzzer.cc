@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "daemon/protocols/rest/bodies.h"
+#include "daemon/messages/rest/bodies.h"
 #include "http/access.h"
-#include "http/gzip.h"
+#include "http/inflate.h"
 #include "http/request_parser.h"
 
 namespace graphtap {
@@ -20,12 +20,12 @@ void Require(bool condition) {
 
 // What was read must be written so that it reads back the same.
 void CheckRoundTrip(const Ports& ports, const std::vector<Tensor>& inputs) {
-  const std::string reply = EncodeReply(Form::kColumns, inputs, ports, inputs).value();
+  const std::string reply = EncodeReply(Form::kColumns, {inputs, ports, inputs}).value();
   const std::string request = R"({"inputs")" + reply.substr(reply.find(':'));
   const absl::StatusOr<RequestBody> body = RequestBody::Parse(Method::kPredict, request);
   if (!body.ok()) return Require(inputs[0].rank() + inputs.back().rank() > kMaxJsonDepth / 2);
   const std::vector<Tensor> again = body->ReadInputs(ports).value();
-  Require(EncodeReply(Form::kColumns, again, ports, again).value() == reply);
+  Require(EncodeReply(Form::kColumns, {again, ports, again}).value() == reply);
 }
 
 void ReadBody(Method method, const std::string& text) {
@@ -33,6 +33,8 @@ void ReadBody(Method method, const std::string& text) {
       {{"x", "", DType::kFloat}},
       {{"x", "", DType::kDouble}},
       {{"x", "", DType::kInt8}},
+      {{"x", "", DType::kHalf}},
+      {{"x", "", DType::kComplex64}},
       {{"inputs", "", DType::kString}},
       {{"a", "", DType::kUint64}, {"b", "", DType::kBool}, {"c_bytes", "", DType::kString}}};
   const absl::StatusOr<RequestBody> body = RequestBody::Parse(method, text);
@@ -40,7 +42,7 @@ void ReadBody(Method method, const std::string& text) {
   for (const Ports& ports : kSignatures) {
     const absl::StatusOr<std::vector<Tensor>> inputs = body->ReadInputs(ports);
     if (!inputs.ok()) continue;
-    EncodeReply(body->form(), *inputs, ports, *inputs).IgnoreError();
+    EncodeReply(body->form(), {*inputs, ports, *inputs}).IgnoreError();
     CheckRoundTrip(ports, *inputs);
   }
 }
@@ -53,7 +55,7 @@ void Answer(const HttpRequest& request) {
   Require(head.find("\r\n\r\n") == head.size() - 4);  // Nothing that was sent can end it early.
   const absl::StatusOr<Route> route = ParseRoute(request.method, request.target);
   const absl::StatusOr<std::string> body =
-      request.is_gzipped ? Gunzip(request.body, kMaxBodyBytes) : request.body;
+      request.is_compressed ? Inflate(request.body, kMaxBodyBytes) : request.body;
   if (!route.ok() || !body.ok()) return;
   Require(body->size() <= kMaxBodyBytes);
   ReadBody(route->method, *body);
@@ -85,6 +87,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   graphtap::ReadConnection(bytes, size % 13 + 1);
   graphtap::ReadBody(graphtap::Method::kPredict, bytes);
   graphtap::ReadBody(graphtap::Method::kClassify, bytes);
-  graphtap::Gunzip(bytes, graphtap::kMaxBodyBytes).IgnoreError();
+  graphtap::Inflate(bytes, graphtap::kMaxBodyBytes).IgnoreError();
   return 0;
 }

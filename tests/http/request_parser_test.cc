@@ -28,8 +28,8 @@ TEST(RequestParserTest, ReadsTheSameInPiecesOfAnySize) {
   for (size_t size = 1; size <= bytes.size(); ++size) {
     RequestParser parser(3);
     ASSERT_EQ(FeedInPieces(bytes, size, parser), Progress::kWhole) << size;
-    EXPECT_THAT(parser.request(),
-                FieldsAre("POST", "/p?q", "17", "h", "", "", "", false, false, true, "abc"));
+    EXPECT_THAT(parser.request(), FieldsAre("POST", "/p?q", "17", "h", "", "", "", "", true, false,
+                                            false, true, "abc"));
   }
 }
 

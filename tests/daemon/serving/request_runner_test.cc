@@ -26,7 +26,7 @@ class RequestRunnerTest : public ServingFixture {
       if (!groups.empty()) groups += " ";
       for (const auto& request : done.requests) {
         groups += request->id;
-        request->exchange->Finish(request->status);
+        request->exchange->Finish(request->status, request->id);
       }
     }
     return groups;
@@ -65,11 +65,34 @@ TEST_F(RequestRunnerTest, ABatchThatFailsRunsAgainOneByOneAndPrintsNothingTwice)
 TEST_F(RequestRunnerTest, OnlyTheCallerSeesTheValuesInADecodingError) {
   Load("");
   Add("a", {1});
-  Add("b", {1}, {.on_parse = [] { return absl::InvalidArgumentError("secret"); }});
+  Add("b", {1},
+      {.on_parse = [] { return absl::InvalidArgumentError("no input " + Named("secret")); }});
   EXPECT_EQ(RunAll(), "b a");
-  EXPECT_THAT(replies["b"].get(), FailsWith("INVALID_ARGUMENT: secret"));
+  EXPECT_THAT(replies["b"].get(), FailsWith(R"(INVALID_ARGUMENT: no input named "secret")"));
   EXPECT_THAT(Recorded("secret"), IsEmpty());
-  EXPECT_THAT(Recorded("masked"), SizeIs(1));
+  EXPECT_THAT(Recorded("no input of that name"), SizeIs(1));
+}
+
+TEST_F(RequestRunnerTest, ACallerThatHasGoneOrRunOutOfTimeGetsNoStep) {
+  Load("");
+  const std::atomic<bool> has_gone = true;
+  Add("a", {1});
+  Add("b", {1});
+  Add("c", {1});
+  Add("d", {1}, {.call = {.max_queue_time = absl::Seconds(1)}});
+  waiting[0]->abandoned = &has_gone;
+  waiting[1]->callers_timeout = absl::Seconds(1);
+  // This one gave up at its deadline, a moment before our clock says that it is due.
+  waiting[2]->abandoned = &has_gone;
+  waiting[2]->callers_timeout = absl::Milliseconds(2005);
+  clock.Advance(absl::Seconds(2));
+  EXPECT_EQ(RunAll(), "abcd");
+  EXPECT_THAT(replies["a"].get(), FailsWith("CANCELLED: The caller cancelled"));
+  EXPECT_THAT(replies["b"].get(), FailsWith("DEADLINE_EXCEEDED: The caller's deadline of 1s"));
+  EXPECT_THAT(replies["c"].get(), FailsWith("DEADLINE_EXCEEDED"));
+  EXPECT_THAT(replies["d"].get(), FailsWith("UNAVAILABLE: The request's timeout passed"));
+  EXPECT_THAT(Recorded(" print print"), IsEmpty());
+  EXPECT_EQ(context->tally.counts().failures_in_a_row, 0);
 }
 
 TEST_F(RequestRunnerTest, TheTimeoutCountsFromArrival) {

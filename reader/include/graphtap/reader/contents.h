@@ -67,6 +67,8 @@ struct RequestInfo {
   std::vector<NamedTensor> outputs;
   std::string body;  // In place of inputs that could not be read.
   bool payload_is_cut = false;
+
+  std::string protocol = "rest";  // Or "grpc", "kserve-http" or "kserve-grpc".
 };
 
 std::optional<RequestInfo> DecodeRequest(const Value& value);

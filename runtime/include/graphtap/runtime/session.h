@@ -118,6 +118,9 @@ struct RunOptions {
   int64_t step = 0;  // A tap that looks at every Nth step goes by this number.
 
   gpu::Trial* trial = nullptr;  // This is for graphtap's own use, and only on a GPU.
+
+  // This stops the step as `cancelled` does, for a caller that has two reasons to.
+  const std::atomic<bool>* abandoned = nullptr;
 };
 
 // The part of a graph that one StepSpec needs, ready to run. Thread-safe.

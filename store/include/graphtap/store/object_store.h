@@ -17,6 +17,10 @@ struct StoreOptions {
 
   // Once this flag is set, requests fail with CANCELLED. It must outlive the file system.
   const std::atomic<bool>* cancelled = nullptr;
+
+  // Normally a file goes on with the bytes of an object that has replaced its own, as suits a log
+  // that has grown. With this, the read fails with ABORTED instead.
+  bool refuses_replacement = false;
 };
 
 // A file system in which s3://BUCKET/KEY and gs://BUCKET/KEY are objects, and other paths are
