@@ -15,9 +15,12 @@ COPY --from=archive --chown=65532:65532 /graphtap-*/share/graphtap/image-writabl
 
 # The secrets graphtap.token and graphtap.dashboard-token are taken from CREDENTIALS_DIRECTORY.
 ENV PATH=/opt/graphtap/bin CREDENTIALS_DIRECTORY=/run/secrets
+# As in TensorFlow Serving's image, these say what to serve unless the arguments do. The records go to
+# `logs` in the working directory.
+ENV MODEL_BASE_PATH=/models MODEL_NAME=model
+WORKDIR /
 USER 65532:65532
 VOLUME ["/models", "/logs"]
-EXPOSE 8501
+EXPOSE 8500 8501
 HEALTHCHECK --start-period=5m CMD ["graphtap", "status", "--check", "--logdir", "/logs"]
 ENTRYPOINT ["graphtapd"]
-CMD ["--model", "model=/models/model", "--logdir", "/logs", "--listen", ":8501"]

@@ -153,13 +153,13 @@ class Daemon {
   }
 
   // Runs on the control thread. Returns a summary of what changed.
-  absl::StatusOr<std::string> ReloadJobs(Config& next, bool only_if_changed) {
+  absl::StatusOr<std::string> ReloadJobs(Config& next, bool is_asked_for) {
     if (!supervisor_.has_started()) return absl::UnavailableError("the daemon did not start");
     ASSIGN_OR_RETURN(next, source_());
     SetDefaultsBySockets(listens_, next);
-    if (only_if_changed && supervisor_.IsRunning(next)) return "";
+    if (!is_asked_for && supervisor_.IsRunning(next)) return "";
     RETURN_IF_ERROR(servers_.CheckExposure(next));
-    return supervisor_.Reload(next);
+    return supervisor_.Reload(next, /*waits_for_new_models=*/!is_asked_for);
   }
 
   // A reload that nobody asked for is quiet, unless it has something new to say.
@@ -167,7 +167,7 @@ class Daemon {
     const auto next = std::make_shared<Config>();
     const auto summary = std::make_shared<std::string>();
     const auto reload = [this, next, summary, is_asked_for]() -> absl::Status {
-      ASSIGN_OR_RETURN(*summary, ReloadJobs(*next, /*only_if_changed=*/!is_asked_for));
+      ASSIGN_OR_RETURN(*summary, ReloadJobs(*next, is_asked_for));
       return absl::OkStatus();
     };
     if (is_ready_ && is_asked_for) NotifySystemd("RELOADING=1");

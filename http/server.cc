@@ -10,7 +10,6 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "base/shortage.h"
-#include "base/units.h"
 #include "graphtap/base/clock.h"
 #include "http/acceptor.h"
 #include "http/request_id.h"
@@ -25,7 +24,6 @@ using Executor = asio::io_context::executor_type;
 using Socket = asio::basic_stream_socket<asio::generic::stream_protocol, Executor>;
 
 constexpr size_t kBufferBytes = 4 * kMaxHeaderBytes;
-constexpr size_t kBytesThatEarnASecond = 64 * kKiB;
 constexpr absl::Duration kLinger = absl::Seconds(2);
 constexpr absl::Duration kIdleTimeWhenDraining = absl::Milliseconds(200);
 constexpr std::chrono::milliseconds kSweepPeriod(100);

@@ -20,6 +20,8 @@ class io_context;  // NOLINT(readability-identifier-naming)
 
 namespace graphtap {
 
+inline constexpr size_t kBytesThatEarnASecond = 64 << 10;
+
 struct HttpLimits {
   uint64_t max_body_bytes = uint64_t{64} << 20;
 
@@ -28,8 +30,8 @@ struct HttpLimits {
   uint64_t max_buffered_bytes = uint64_t{1} << 30;
   size_t max_connections = 1024;
 
-  // How long a client has to send a request, or to read a reply. Each 64 KiB that it transfers
-  // earns it another second, but it may never pause for longer than this.
+  // How long a client has to send a request, or to read a reply. Each kBytesThatEarnASecond that it
+  // transfers earns it another, but it may never pause for longer than this.
   absl::Duration client_timeout = absl::Seconds(30);
   absl::Duration idle_timeout = absl::Seconds(75);
 

@@ -9,7 +9,7 @@ kind: Service
 metadata: {name: graphtap}
 spec:
   selector: {app: graphtap}
-  ports: [{name: http, port: 8501}]
+  ports: [{name: grpc, port: 8500}, {name: http, port: 8501}]
 ---
 # A StatefulSet gives each replica its own records, since a run has one writer.
 apiVersion: apps/v1
@@ -30,8 +30,8 @@ spec:
         - name: graphtap
           image: registry.example/graphtap:0.1.0
           args: [--model, model=/models/model, --logdir, /logs, --listen, ":8501",
-                 --retention-max-bytes, 8GiB]
-          ports: [{name: http, containerPort: 8501}]
+                 --grpc-listen, ":8500", --retention-max-bytes, 8GiB]
+          ports: [{name: grpc, containerPort: 8500}, {name: http, containerPort: 8501}]
           resources:
             limits: {cpu: "2", memory: 4Gi}
           securityContext: {readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}

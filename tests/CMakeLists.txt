@@ -20,7 +20,7 @@ foreach(benchmark soak writer_bench)
 endforeach()
 graphtap_program(onednn_bench SOURCES bench/onednn_bench.cc LIBRARIES graphtap::runtime)
 graphtap_program(grpc_echo SOURCES bench/grpc_echo.cc
-  LIBRARIES ${GRPC_LIBRARY} ${GPR_LIBRARY} Threads::Threads ZLIB::ZLIB)
+  LIBRARIES ${GRPC_LIBRARY} ${GPR_LIBRARY} absl::synchronization ZLIB::ZLIB)
 target_include_directories(grpc_echo SYSTEM PRIVATE ${GRPC_INCLUDE_DIR})
 add_subdirectory(runtime/device)
 add_subdirectory(fuzz)

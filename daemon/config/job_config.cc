@@ -57,8 +57,8 @@ void ReadBucket(ConfigTable& table, const std::string& state_directory, JobConfi
   if (!name.ok()) return table.Reject("model", name.status().message());
   job.bucket = {name->ToString()};
   // While the store is down, a copy must not be taken for that of another address.
-  job.SetBucketCache(JoinPath(
-      state_directory, absl::StrCat("models/", job.name, "/", absl::Hex(Crc32c(job.bucket->url)))));
+  job.SetBucketCache(JoinPath(state_directory, absl::StrCat("bucket-cache/", job.name, "/",
+                                                            absl::Hex(Crc32c(job.bucket->url)))));
   job.versions.poll_every = absl::Seconds(10);  // A store charges for each listing.
 }
 
@@ -151,6 +151,7 @@ std::optional<ServingConfig> ReadServing(ConfigTable& table, ServingConfig servi
   serving.outputs = table.StringMap("outputs");
   serving.warms_up = table.Bool("warm_up").value_or(true);
   serving.timeout = table.PositiveDuration("request_timeout").value_or(serving.timeout);
+  serving.grpc_timeout = table.PositiveDuration("grpc_timeout").value_or(serving.timeout);
   serving.max_queued =
       table.Count("max_queued_requests", kMaxQueuedRequests).value_or(serving.max_queued);
   if (table.IsText("record_requests")) {

@@ -44,6 +44,7 @@ struct ServingConfig {
   std::vector<std::pair<std::string, std::string>> outputs;
 
   absl::Duration timeout = absl::Seconds(30);
+  absl::Duration grpc_timeout = timeout;
   size_t max_queued = 256;
   Recording recording = Recording::kStatus;
   double sample = 0;  // The share of the other requests whose payload is kept too.

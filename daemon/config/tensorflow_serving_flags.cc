@@ -98,8 +98,9 @@ absl::Status CheckIgnorable(const std::string& name, const std::optional<std::st
   const bool is_known = std::ranges::count(kIgnoredFlags, name) > 0;
   const std::string hint = is_known ? "" : DidYouMean(name, kTranslatedFlags);
   if (!hint.empty()) return WrongUsage(absl::StrCat("graphtapd has no flag '--", name, "'", hint));
-  if (!RE2::PartialMatch(name, *kGuard) || value == "false" || value == "0")
-    return absl::OkStatus();
+  bool is_on = true;
+  const bool is_off = absl::SimpleAtob(value.value_or("true"), &is_on) && !is_on;
+  if (is_off || !RE2::PartialMatch(name, *kGuard)) return absl::OkStatus();
   return WrongUsage(
       absl::StrCat("--", name,
                    " may guard access, and graphtapd cannot honour it. Use "
@@ -147,6 +148,8 @@ ServingPorts TranslateNetwork(FlagReader& flags, ConfigDraft& draft) {
 void TranslateJobSettings(FlagReader& flags, ConfigDraft::Table& job) {
   if (const std::optional<int64_t> time = flags.Integer("rest_api_timeout_in_ms"); time > 0)
     job.SetText("request_timeout", absl::StrCat(*time, "ms"));
+  // There, only the caller's deadline ends a gRPC call. Here a step must end before stuck_after.
+  job.SetText("grpc_timeout", "10m");
   if (const std::optional<int64_t> time = flags.Integer("file_system_poll_wait_seconds"))
     job.SetText("poll_every", absl::StrCat(std::max<int64_t>(*time, 0), "s"));
   for (const char* const name :

@@ -161,7 +161,8 @@ void Supervisor::ForgetLossesOfRemovedJobs(const Jobs& jobs) {
 
 // Loads the models of the jobs in `next` that are new, or differ from those that are running.
 absl::StatusOr<Supervisor::Deployments> Supervisor::LoadChangedJobs(const Config& next,
-                                                                    const Jobs& running) {
+                                                                    const Jobs& running,
+                                                                    bool waits_for_new_models) {
   Deployments deployments;
   for (const auto& job : next.jobs) {
     const auto found = running.find(job->name);
@@ -170,7 +171,7 @@ absl::StatusOr<Supervisor::Deployments> Supervisor::LoadChangedJobs(const Config
     if (old == nullptr)
       RETURN_IF_ERROR(RunWriter::CheckUnlocked(JoinPath(config_.logdir, job->name)));
     Deployment& deployment = deployments[job->name];
-    ASSIGN_OR_RETURN(deployment, Load(job, /*must_load=*/true));
+    ASSIGN_OR_RETURN(deployment, Load(job, /*must_load=*/old != nullptr || !waits_for_new_models));
     if (old != nullptr && old->Latest() != nullptr && deployment.versions->Latest() == nullptr)
       return job->Locate(
           absl::NotFoundError("no version that it wants is in " + job->model_location()));
@@ -178,11 +179,12 @@ absl::StatusOr<Supervisor::Deployments> Supervisor::LoadChangedJobs(const Config
   return deployments;
 }
 
-absl::StatusOr<std::string> Supervisor::Reload(Config next) {
+absl::StatusOr<std::string> Supervisor::Reload(Config next, bool waits_for_new_models) {
   // Everything that can fail comes first.
   RETURN_IF_ERROR(CheckReloadable(config_, next));
   const Jobs running = jobs();
-  ASSIGN_OR_RETURN(const Deployments deployments, LoadChangedJobs(next, running));
+  ASSIGN_OR_RETURN(const Deployments deployments,
+                   LoadChangedJobs(next, running, waits_for_new_models));
   Jobs wanted;
   size_t added = 0;
   for (const auto& job : next.jobs) {

@@ -33,8 +33,10 @@ class Supervisor {
 
   absl::Status Start() ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Returns a summary of what changed. A reload that fails changes nothing.
-  absl::StatusOr<std::string> Reload(Config next) ABSL_LOCKS_EXCLUDED(mutex_);
+  // Returns a summary of what changed. A reload that fails changes nothing. If it
+  // `waits_for_new_models`, a new job whose model does not load is added anyway, and tries again.
+  absl::StatusOr<std::string> Reload(Config next, bool waits_for_new_models = false)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Whether a reload to `config` would change nothing.
   bool IsRunning(const Config& config) const;
@@ -84,7 +86,8 @@ class Supervisor {
   absl::Status ClaimStateDirectory();
   absl::StatusOr<Deployment> Load(const std::shared_ptr<const JobConfig>& job, bool must_load);
   absl::StatusOr<Deployments> LoadAtStart();
-  absl::StatusOr<Deployments> LoadChangedJobs(const Config& next, const Jobs& running);
+  absl::StatusOr<Deployments> LoadChangedJobs(const Config& next, const Jobs& running,
+                                              bool waits_for_new_models);
   absl::StatusOr<std::shared_ptr<Job>> OpenJob(const std::string& name);
   void ForgetLossesOfRemovedJobs(const Jobs& jobs);
   void RecordUploadLosses();

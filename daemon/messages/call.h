@@ -18,8 +18,24 @@ namespace graphtap {
 // The most inputs that a request may give, and the most outputs that it may name.
 inline constexpr size_t kMaxNamedTensors = 4096;
 
-// An empty string takes two bytes to send and 32 to hold, so strings need a limit of their own.
-inline constexpr int64_t kMaxStringsInAnInput = int64_t{1} << 24;
+inline absl::Status TooManyTensors() {
+  return InvalidArgument("The limit is ", kMaxNamedTensors, " inputs, and as many outputs.");
+}
+
+// Returns the number of elements in a shape that a caller has declared. The size of the message
+// does not bound two kinds of shape, so these have a limit of their own: an empty string takes two
+// bytes to send and 32 to hold, and an op can make a large tensor of an empty one with large other
+// sizes.
+inline absl::StatusOr<int64_t> CountDeclared(DType dtype, Shape shape) {
+  constexpr int64_t kLimit = int64_t{1} << 24;
+  ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
+  if (dtype == DType::kString && size > kLimit)
+    return InvalidArgument("the limit is ", kLimit, " strings");
+  if (size > 0) return size;
+  std::ranges::replace(shape, 0, 1);
+  if (CountElements(shape).value_or(INT64_MAX) <= kLimit) return 0;
+  return InvalidArgument("the limit on the product of an empty tensor's other sizes is ", kLimit);
+}
 
 // What a request asks for, apart from its tensors.
 struct Call {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,16 +24,27 @@ struct Request {
   // Says which inputs do not have the shapes that the model declares. Empty if they all do.
   std::string DescribeUndeclaredShapes() const;
 
-  // When its time is up, on Clock::Elapsed().
-  absl::Duration deadline() const {
-    return arrived_at + std::min(callers_timeout, job->serving->timeout);
+  // The job's limit on its time, and that limit's key in the config.
+  absl::Duration timeout() const {
+    return is_grpc ? job->serving->grpc_timeout : job->serving->timeout;
   }
+  const char* timeout_key() const {
+    return timeout() == job->serving->timeout ? "request_timeout" : "grpc_timeout";
+  }
+
+  // When its time is up, on Clock::Elapsed().
+  absl::Duration deadline() const { return arrived_at + std::min(callers_timeout, timeout()); }
 
   // The protocol sets these.
   std::string id;
   std::unique_ptr<Exchange> exchange;
+  bool is_grpc = false;
   absl::Duration callers_timeout = absl::InfiniteDuration();
   const std::atomic<bool>* abandoned = nullptr;  // If the caller gives up, the exchange sets it.
+
+  // This stands in for JobServices::post_to_loop, if the request came on another thread than the
+  // loop's.
+  const std::function<void(std::function<void()>)>* defer = nullptr;
 
   // The job sets these as the request arrives.
   std::shared_ptr<const JobConfig> job;

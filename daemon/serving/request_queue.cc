@@ -16,6 +16,7 @@ RequestQueue::RequestQueue(JobContext* context, int workers)
 void RequestQueue::Submit(std::unique_ptr<Request> request) {
   const size_t max_queued = request->job->serving->max_queued;
   const absl::Duration now = request->arrived_at;
+  const auto& post = request->defer != nullptr ? *request->defer : context_.services.post_to_loop;
   absl::Duration wake_at = absl::InfiniteDuration();
   bool must_post_wake = false;
   std::unique_ptr<Request> refused;
@@ -42,7 +43,7 @@ void RequestQueue::Submit(std::unique_ptr<Request> request) {
         absl::StrCat("The model is overloaded: max_queued_requests is ", max_queued, "."));
     return Refuse(std::move(refused), full);
   }
-  if (must_post_wake) context_.services.post_to_loop([this] { OnPostedWake(); });
+  if (must_post_wake) post([this] { OnPostedWake(); });
   WakeWorker(wake_at, now);
 }
 

@@ -16,9 +16,7 @@ absl::Status StoppingError() { return absl::UnavailableError("The server is stop
 // So past this, the rest wait until those have run.
 constexpr size_t kMaxDecodedBytes = 256 * kMiB;
 
-bool HasOwnDeadline(const Request& request) {
-  return request.callers_timeout < request.job->serving->timeout;
-}
+bool HasOwnDeadline(const Request& request) { return request.callers_timeout < request.timeout(); }
 
 absl::Status CallersDeadlineError(const Request& request) {
   return absl::DeadlineExceededError(
@@ -111,7 +109,8 @@ absl::Status RequestRunner::CheckStillWanted(const Request& request) const {
   if (IsAbandoned(request)) return AbandonedError(request, now);
   if (now < request.deadline()) return absl::OkStatus();
   if (HasOwnDeadline(request)) return CallersDeadlineError(request);
-  return absl::DeadlineExceededError("The request spent all of its request_timeout in the queue.");
+  return absl::DeadlineExceededError(
+      absl::StrCat("The request spent all of its ", request.timeout_key(), " in the queue."));
 }
 
 absl::Status RequestRunner::Decode(Request& request) const {
@@ -171,8 +170,8 @@ absl::Status RequestRunner::ExplainStop(const Request& request, const StepOutcom
   if (!absl::IsDeadlineExceeded(status)) return status;
   if (HasOwnDeadline(request)) return CallersDeadlineError(request);
   return absl::DeadlineExceededError(
-      absl::StrCat("The request took longer than its request_timeout of ",
-                   absl::FormatDuration(request.job->serving->timeout), ". ", status.message()));
+      absl::StrCat("The request took longer than its ", request.timeout_key(), " of ",
+                   absl::FormatDuration(request.timeout()), ". ", status.message()));
 }
 
 // Returns false if the batch failed or met a NaN. It then leaves no record, and its requests run

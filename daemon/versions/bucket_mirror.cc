@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "base/units.h"
+#include "graphtap/base/clock.h"
 #include "graphtap/store/object_store.h"
 #include "recorder/model_versions.h"
 
@@ -36,35 +37,33 @@ BucketMirror::BucketMirror(const BucketConfig& config, const std::atomic<bool>* 
           MakeStoreFileSystem({absl::Milliseconds(500), cancelled, /*refuses_replacement=*/true})) {
 }
 
-absl::Status BucketMirror::Refresh() {
+absl::Status BucketMirror::Refresh(absl::Duration time_limit) {
+  deadline_ = SystemClock().Elapsed() + time_limit;
+  is_behind_ = false;
   is_listed_ = false;
   fetched_.clear();
   RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(files_));
   ASSIGN_OR_RETURN(const FileInfo info, store_->Stat(url_));
-  if (info.is_directory) {
-    RETURN_IF_ERROR(RefreshDirectory());
-  } else {
-    // A directory is taken for a model if it has a file of one of these names.
-    const std::string name =
-        absl::EndsWithIgnoreCase(url_, ".onnx") ? "model.onnx" : "model.graphdef";
-    copying_.clear();
-    Prune("", {{name}});
-    RETURN_IF_ERROR(CopyObject(url_, name));
-    RETURN_IF_ERROR(WriteFile(LocalFileSystem(), WholeMark(""), ""));
-    fetched_.insert("");
-  }
   is_listed_ = true;
-  return absl::OkStatus();
+  const absl::Status status = info.is_directory ? RefreshDirectory() : RefreshFile();
+  is_listed_ = status.ok();
+  return status;
+}
+
+absl::Status BucketMirror::RefreshFile() {
+  // A directory is taken for a model if it has a file of one of these names.
+  const std::string name =
+      absl::EndsWithIgnoreCase(url_, ".onnx") ? "model.onnx" : "model.graphdef";
+  fetched_.insert("");
+  copying_.clear();
+  Prune("", {{name}});
+  RETURN_IF_ERROR(CopyObject(url_, name));
+  return MarkWhole();
 }
 
 absl::Status BucketMirror::RefreshDirectory() {
   ASSIGN_OR_RETURN(std::vector<DirectoryEntry> entries, store_->List(url_));
-  if (std::ranges::any_of(entries, IsModelsMainFile)) {
-    is_listed_ = true;
-    const absl::Status status = Fetch(files_).status();
-    is_listed_ = false;
-    return status;
-  }
+  if (std::ranges::any_of(entries, IsModelsMainFile)) return Fetch(files_).status();
   std::erase_if(entries, std::not_fn(IsVersionDirectory));
   copying_.clear();
   Prune("", entries);
@@ -78,10 +77,14 @@ absl::StatusOr<bool> BucketMirror::Fetch(const Path& path) {
   if (is_listed_ && fetched_.insert(name).second) {
     copying_ = name;
     RETURN_IF_ERROR(CopyTree(JoinPath(url_, name.string()), name, kMaxBucketDepth));
-    if (!LocalFileSystem().Stat(WholeMark(name)).ok())
-      RETURN_IF_ERROR(WriteFile(LocalFileSystem(), WholeMark(name), ""));
+    RETURN_IF_ERROR(MarkWhole());
   }
   return LocalFileSystem().Stat(WholeMark(name)).ok();
+}
+
+absl::Status BucketMirror::MarkWhole() const {
+  if (is_behind_ || LocalFileSystem().Stat(WholeMark(copying_)).ok()) return absl::OkStatus();
+  return WriteFile(LocalFileSystem(), WholeMark(copying_), "");
 }
 
 // This file is removed before any of the directory's files changes, and is made again after the
@@ -114,8 +117,12 @@ absl::Status BucketMirror::CopyObject(const std::string& url, const Path& name) 
       ReadFile(local, origins_ / name, kKiB).value_or("") == origin)
     return absl::OkStatus();
 
+  if (is_behind_) return absl::OkStatus();
   const Path draft = directory_ / "download";
-  if (absl::Status status = Download(url, info.size, draft); !status.ok()) {
+  const absl::Status status = Download(url, info, draft);
+  if (is_behind_) return status;
+  transfer_.reset();
+  if (!status.ok()) {
     local.Remove(draft).IgnoreError();
     return status;
   }
@@ -126,25 +133,39 @@ absl::Status BucketMirror::CopyObject(const std::string& url, const Path& name) 
   return WriteFile(local, origins_ / name, origin);
 }
 
-absl::Status BucketMirror::Download(const std::string& url, uint64_t size, const Path& to) {
+absl::StatusOr<BucketMirror::Transfer> BucketMirror::BeginTransfer(const std::string& url,
+                                                                   const FileInfo& info,
+                                                                   const Path& draft) {
   // The records are usually on the same disk, and must not find it full.
   constexpr uint64_t kRoomToLeave = 128 * kMiB;
   ASSIGN_OR_RETURN(const uint64_t free_bytes, LocalFileSystem().FreeBytes(directory_));
-  if (free_bytes < size + kRoomToLeave) {
-    return absl::ResourceExhaustedError(absl::StrCat(url, " has ", FormatBytes(size), ", and ",
+  if (free_bytes < info.size + kRoomToLeave) {
+    return absl::ResourceExhaustedError(absl::StrCat(url, " has ", FormatBytes(info.size), ", and ",
                                                      directory_.string(), " has only ",
                                                      FormatBytes(free_bytes), " free"));
   }
-  ASSIGN_OR_RETURN(const auto object, store_->OpenForReading(url));
-  ASSIGN_OR_RETURN(const auto file, LocalFileSystem().OpenForWriting(to, WriteMode::kOverwrite));
-  std::string block;
-  for (uint64_t offset = 0; offset < size; offset += block.size()) {
-    block.resize(std::min<uint64_t>(size - offset, kDownloadBlockBytes));
-    ASSIGN_OR_RETURN(const size_t count, object->Read(offset, block));
-    if (count < block.size()) return absl::UnavailableError(url + " changed while it was read");
-    RETURN_IF_ERROR(file->Append(block));
+  Transfer transfer{info.identity};
+  ASSIGN_OR_RETURN(transfer.object, store_->OpenForReading(url));
+  ASSIGN_OR_RETURN(transfer.draft, LocalFileSystem().OpenForWriting(draft, WriteMode::kOverwrite));
+  return transfer;
+}
+
+absl::Status BucketMirror::Download(const std::string& url, const FileInfo& info,
+                                    const Path& draft) {
+  if (!transfer_ || transfer_->identity != info.identity) {
+    ASSIGN_OR_RETURN(transfer_, BeginTransfer(url, info, draft));
   }
-  return file->Sync();
+  std::string block;
+  for (uint64_t& offset = transfer_->offset; offset < info.size;) {
+    block.resize(std::min<uint64_t>(info.size - offset, kDownloadBlockBytes));
+    ASSIGN_OR_RETURN(const size_t count, transfer_->object->Read(offset, block));
+    if (count < block.size()) return absl::UnavailableError(url + " changed while it was read");
+    RETURN_IF_ERROR(transfer_->draft->Append(block));
+    offset += count;
+    is_behind_ = offset < info.size && SystemClock().Elapsed() > deadline_;
+    if (is_behind_) return absl::OkStatus();
+  }
+  return transfer_->draft->Sync();
 }
 
 // Removes what a directory of the copy has beyond the `wanted` entries.
@@ -164,7 +185,7 @@ void BucketMirror::Remove(const Path& name) {
 }
 
 void BucketMirror::Tidy() {
-  if (!is_listed_) return;
+  if (!is_listed_ || is_behind_) return;
   copying_.clear();
   std::error_code ignored;
   bool has_kept_one = false;
@@ -176,12 +197,6 @@ void BucketMirror::Tidy() {
       std::filesystem::create_directory(path, ignored);
     }
     has_kept_one = true;
-  }
-  // The job's other copies are of addresses that it no longer has.
-  const auto others = LocalFileSystem().List(directory_.parent_path());
-  for (const DirectoryEntry& other : others.value_or(std::vector<DirectoryEntry>())) {
-    if (other.name != directory_.filename())
-      std::filesystem::remove_all(directory_.parent_path() / other.name, ignored);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "daemon/config/job_config.h"
@@ -20,7 +21,11 @@ class BucketMirror {
 
   // Lists the bucket, and makes the copy's directories match it. A model with no versions is
   // fetched as well. After a failure the copy has the versions that it had before.
-  absl::Status Refresh();
+  //
+  // This and the calls of Fetch() that follow it download for at most `time_limit` in all. If that
+  // does not suffice, the mirror is behind, and the next Refresh() goes on from there.
+  absl::Status Refresh(absl::Duration time_limit);
+  bool is_behind() const { return is_behind_; }
 
   // Brings one directory of the copy up to date, unless the last Refresh() failed. Returns whether
   // it is whole. `path` is that of a version, or of the whole copy if it has none.
@@ -33,12 +38,24 @@ class BucketMirror {
  private:
   using Path = std::filesystem::path;
 
+  // An object that is being copied to a draft.
+  struct Transfer {
+    uint64_t identity = 0;
+    std::unique_ptr<ReadableFile> object;
+    std::unique_ptr<WritableFile> draft;
+    uint64_t offset = 0;
+  };
+
+  absl::Status RefreshFile();
   absl::Status RefreshDirectory();
   absl::Status CopyTree(const std::string& url, const Path& name, int depth);
   absl::Status CopyObject(const std::string& url, const Path& name);
-  absl::Status Download(const std::string& url, uint64_t size, const Path& to);
+  absl::Status Download(const std::string& url, const FileInfo& info, const Path& draft);
+  absl::StatusOr<Transfer> BeginTransfer(const std::string& url, const FileInfo& info,
+                                         const Path& draft);
   void Prune(const Path& name, const std::vector<DirectoryEntry>& wanted);
   void Remove(const Path& name);
+  absl::Status MarkWhole() const;
   Path WholeMark(const Path& name) const;
 
   const std::string url_;
@@ -49,6 +66,9 @@ class BucketMirror {
   const Path origins_;
 
   const std::unique_ptr<FileSystem> store_;
+  std::optional<Transfer> transfer_;
+  absl::Duration deadline_;
+  bool is_behind_ = false;
   bool is_listed_ = false;
   std::set<Path> fetched_;  // These, like each `name` above, start at `files_`.
   Path copying_;            // The one of them that is being brought up to date.

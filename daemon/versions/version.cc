@@ -16,6 +16,7 @@ namespace {
 // Each choice of optional inputs and of outputs has a plan of its own, with its own packed copy of
 // the weights.
 constexpr size_t kMaxVariants = 32;
+constexpr size_t kMaxAvoidableVariants = 4;
 
 ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
   ModelSpec spec = job.model;
@@ -226,8 +227,9 @@ absl::StatusOr<const Endpoint*> Version::Specialize(const Endpoint& endpoint, co
 
   const MutexLock lock(variants_mutex_);
   if (const auto found = variants_.find(key); found != variants_.end()) return &found->second;
+  const bool whole_would_do = optional.empty() && !(*endpoint.plan)->changes_state();
+  if (whole_would_do && variants_.size() >= kMaxAvoidableVariants) return &endpoint;
   if (variants_.size() == kMaxVariants) {
-    if (optional.empty() && !(*endpoint.plan)->changes_state()) return &endpoint;
     return InvalidArgument("Requests have chosen the optional inputs and the outputs in ",
                            kMaxVariants,
                            " ways, which is the limit. Give the same ones as an earlier request.");

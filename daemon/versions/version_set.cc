@@ -42,13 +42,17 @@ VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
   next_refresh_ = services.clock->Elapsed() + period - absl::Seconds(1);
   if (period == absl::ZeroDuration() && Latest() != nullptr)
     next_refresh_ = absl::InfiniteDuration();
+  if (mirror_ && mirror_->is_behind()) MakeRefreshDue();
   return changes;
 }
 
 // An error is reported once, however long it lasts. Meanwhile the local copy serves.
 void VersionSet::RefreshMirror(const JobServices& services, Changes& changes) {
   if (!mirror_) mirror_.emplace(*job_->bucket, services.is_stopping);
-  const absl::Status status = mirror_->Refresh();
+  // Once the job serves, a long download must not hold up reloads and the other jobs' versions.
+  constexpr absl::Duration kDownloadTurn = absl::Seconds(2);
+  const absl::Status status =
+      mirror_->Refresh(Latest() != nullptr ? kDownloadTurn : absl::InfiniteDuration());
   if (status.code() == bucket_error_.code()) return;
   bucket_error_ = status;
   if (status.ok()) {
@@ -62,7 +66,8 @@ void VersionSet::RefreshMirror(const JobServices& services, Changes& changes) {
 bool VersionSet::Fetch(int64_t number, const std::string& path, Changes& changes) {
   if (!mirror_) return true;
   const absl::StatusOr<bool> is_whole = mirror_->Fetch(path);
-  if (is_whole.ok()) return *is_whole;
+  // An older version must not step in for one that is merely on its way.
+  if (is_whole.ok()) return *is_whole && !mirror_->is_behind();
   changes.errors.push_back(Within(absl::StrCat("version ", number), is_whole.status()));
   if (!loaded().contains(number)) SetState(number, {Phase::kEnd, is_whole.status()});
   return false;

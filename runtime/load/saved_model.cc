@@ -155,7 +155,7 @@ absl::StatusOr<LoadedModel> LoadModel(const std::string& path, const LoadOptions
                      Within(file.path, onnx::Import(std::move(contents), file.directory(),
                                                     *options.registry, options.session.device)));
   } else {
-    ASSIGN_OR_RETURN(model.graph, Graph::Load(path, *options.registry));
+    ASSIGN_OR_RETURN(model.graph, Graph::Load(file.path, *options.registry));
   }
   model.session = std::make_unique<Session>(model.graph, options.session);
   return model;

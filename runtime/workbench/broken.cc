@@ -48,7 +48,7 @@ absl::StatusOr<proto::GraphDef> ReadMessage(const std::string& path,
     ASSIGN_OR_RETURN(proto::MetaGraphDef graph, file.ReadMetaGraph(tags));
     return std::move(*graph.mutable_graph_def());
   }
-  ASSIGN_OR_RETURN(const std::string contents, ReadGraphFile(path));
+  ASSIGN_OR_RETURN(const std::string contents, ReadGraphFile(file.path));
   proto::GraphDef message;
   RETURN_IF_ERROR(Within(path, ParseBinaryOrText(contents, /*is_subset=*/false, message)));
   if (message.node().empty()) return InvalidArgument(path, ": the file holds no GraphDef nodes");

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include <absl/synchronization/mutex.h>
+
 namespace {
 
 struct EchoedCall {
@@ -68,6 +70,7 @@ struct EchoedCall {
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);  // As graphtapd does.
   grpc_init();
   grpc_arg no_statistics{GRPC_ARG_INTEGER, const_cast<char*>(GRPC_ARG_ENABLE_CHANNELZ)};
   no_statistics.value.integer = 0;

@@ -1,5 +1,6 @@
 """TensorFlow Serving's gRPC services, and gRPC's own, with grpcio and grpcurl."""
 
+import contextlib
 import json
 import struct
 import threading
@@ -11,7 +12,7 @@ from harness import PATIENCE_SECONDS, constant, wait_until
 from prediction import (DT_FLOAT, example, examples_input, float_tensor, floats_of, model_spec, number,
                         outputs_of, parse, predict_request, tensor, text)
 from records import field
-from service import ONE, RELEASE, line_model, node, placeholder, saved_model, signature
+from service import ONE, RELEASE, identity_model, line_model, node, placeholder, saved_model, signature
 
 HEALTH = "/grpc.health.v1.Health/"
 WAITING = predict_x(1, signature="wait")
@@ -72,6 +73,10 @@ class PredictionTest(ClientCase):
             self.assert_refused(code, words, message)
         self.assert_refused("UNIMPLEMENTED", "graphtap reload", b"",
                             "/tensorflow.serving.ModelService/HandleReloadConfigRequest")
+        self.assert_refused("RESOURCE_EXHAUSTED", "64 KiB", bytes(100_000), HEALTH + "Check",
+                            compression=grpc.Compression.Gzip)
+        with_unknown_group = field(1, text(1, "m") + b"\x7b\x7c")
+        self.rpc(with_unknown_group, "/tensorflow.serving.ModelService/GetModelStatus")
         self.assert_refused("UNIMPLEMENTED", "no method /a/b", b"", "/a/b")
 
     def test_classify_regress_and_both_at_once(self):
@@ -168,7 +173,7 @@ class PredictionTest(ClientCase):
         channel = self.channel()
         large = predict_request({"x": tensor(DT_FLOAT, [300_000], field(4, bytes(1_200_000)))})
         self.assert_refused("RESOURCE_EXHAUSTED", "larger than max", large, channel=channel)
-        self.assert_refused("RESOURCE_EXHAUSTED", "max_body_bytes", large, channel=channel,
+        self.assert_refused("RESOURCE_EXHAUSTED", "over its limit", large, channel=channel,
                             compression=grpc.Compression.Gzip)
         waiting = [channel.unary_unary(PREDICTION + "Predict").future(WAITING) for _ in range(2)]
         wait_until(lambda: self.jobs()["m"].get("running_seconds"))
@@ -186,11 +191,34 @@ class PredictionTest(ClientCase):
         self.assertEqual([floats_of(call.result()) for call in waiting], [[2], [2]])
 
     def test_a_message_that_never_comes_frees_its_place(self):
-        self.serve(top=['http.client_timeout = "200ms"'])
+        self.serve(top=['http = { client_timeout = "200ms", max_body_bytes = "1KB" }'])
         never = threading.Event()
         self.addCleanup(never.set)
         with self.assertRaisesRegex(grpc.RpcError, "came too slowly"):
             self.channel().stream_unary(PREDICTION + "Predict")(iter(never.wait, True))
+
+    def test_replies_that_nobody_reads_make_way_for_others(self):
+        self.publish("m/1", identity_model(x="DT_FLOAT"))
+        self.serve(top=['http = { max_body_bytes = "1MB", max_buffered_bytes = "1MB" }'])
+        channel = self.channel(options=[("grpc.http2.bdp_probe", 0)])
+        large = predict_request({"x": tensor(DT_FLOAT, [8_000_000], b"")})
+        unread = channel.unary_stream(PREDICTION + "Predict")(large, timeout=PATIENCE_SECONDS)
+        wait_until(self.requests)
+
+        def is_answered():
+            with contextlib.suppress(grpc.RpcError):
+                return self.rpc(predict_x(1))
+        wait_until(is_answered)
+        self.assertRaises(grpc.RpcError, list, unread)
+
+    def test_a_stop_is_clean_when_a_queued_requests_caller_has_gone(self):
+        self.serve("max_batch_size = 2", 'batch_wait = "1s"')
+        channel = self.channel()
+        call = channel.unary_unary(PREDICTION + "Predict").future(predict_x(1))
+        wait_until(lambda: self.jobs()["m"]["queued"] or call.done())
+        channel.close()
+        self.stop(self.daemon)
+        self.assertEqual(len(self.requests()), 1)
 
     def test_a_watcher_hears_of_each_change_and_a_stop_answers_what_runs(self):
         self.serve('request_timeout = "2s"')

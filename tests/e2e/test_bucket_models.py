@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 import unittest
 import uuid
 
@@ -39,7 +40,7 @@ class BucketModelTest(ServiceCase):
                 if method == "GET" and "list-type" not in path]
 
     def cached(self):
-        return sorted(path.parent.name for path in self.dir.glob("logs/.state/models/m/*/files/*/saved*"))
+        return sorted(path.parent.name for path in self.dir.glob("logs/.state/bucket-cache/m/*/files/*/saved*"))
 
     def test_versions_come_and_go_and_only_those_that_are_wanted_are_fetched(self):
         for version in (1, 2):
@@ -91,10 +92,25 @@ class BucketModelTest(ServiceCase):
         self.relay.spoil = lambda method, path, body: body
         wait_until(lambda: self.offset() == 2)
 
+    def test_a_long_download_takes_turns_with_the_other_work(self):
+        def slowly(method, path, body):
+            if "list-type" not in path and len(self.downloads()) == 1:
+                time.sleep(2.1)  # The store is slow for longer than a download's turn.
+            return body
+        self.upload("1/saved_model.pbtxt", line_model(1))
+        self.serve_bucket()
+        self.relay.spoil = slowly
+        self.upload("2/saved_model.pbtxt", "#" * 9_000_000 + "\n" + line_model(2))
+        wait_until(lambda: self.offset() == 2)
+        requests = [path for _, path, *_ in self.relay.requests]
+        parts = [index for index, path in enumerate(requests) if path.endswith("2/saved_model.pbtxt")]
+        self.assertTrue(any("list-type" in path for path in requests[parts[0]:parts[-1]]))
+        self.assertLess(sum(size for *_, size in self.relay.requests), 10_000_000)
+
     def test_a_lone_file_a_lone_model_and_a_repository_work_too(self):
         self.upload("graph.pbtxt", line_graph(7))
         self.serve_bucket('outputs = { y = "y" }', url=f"gs://{self.prefix}/graph.pbtxt")
-        self.assertEqual(self.offset(), 7, self.log())
+        self.assertEqual(self.offset(), 7)
         self.stop(self.daemon)
         self.upload("lone/saved_model.pbtxt", line_model(8))
         self.serve_bucket(url=f"s3://{self.prefix}/lone/")
@@ -104,7 +120,7 @@ class BucketModelTest(ServiceCase):
         for version in (1, 2):
             self.upload(f"repository/m/{version}/model.savedmodel/saved_model.pbtxt", line_model(version))
         self.launch(f"--model-repository=s3://{self.prefix}/repository", "--listen=127.0.0.1:0",
-                    "--grpc-listen=", env=self.env)
+                    "--grpc-listen", "", env=self.env)
         self.assertEqual(self.offset(), 1)
 
     def test_a_check_names_a_missing_model_and_leaves_no_copy(self):

@@ -63,9 +63,9 @@ def is_synopsis(line):
 
 def localized(line, port):
     """With the test's own paths, port and bucket."""
-    for theirs, ours in [(" &$| >> .*", ""), ("=/models/", "=models/"),
+    for theirs, ours in [(" &$| >> .*", ""), ("([= ])/models/", r"\1models/"),
                          ("/var/log/graphtap", "logs"),
-                         ("s3://bucket/", "s3://logs/"), (":(8501|6007)", f":{port}"),
+                         ("s3://bucket/", "s3://logs/"), (":(8501|8000|6007)", f":{port}"),
                          ("^curl", "curl -q --noproxy '*' -w '%{stderr}%{http_code}'"),
                          ("^graphtap (status|reload)$", r"\g<0> --config c.toml")]:
         line = re.sub(theirs, ours, line)
@@ -89,8 +89,11 @@ class ManualTest(ServiceCase):
         for name in ("saved_model", "my_saved_model", "scorer/1", "candidate"):
             self.write(f"{name}/saved_model.pbtxt", SAVED_MODEL)
         self.write("models/half_plus_two/00000123/saved_model.pbtxt", HALF_PLUS_TWO)
-        for name in ("model.onnx", "models/scorer/1/model.onnx"):
+        for name in ("model.onnx", "models/scorer/1/model.onnx",
+                     "models/repository/negate/1/model.onnx"):
             self.write(name, onnx_model())
+        self.write("models/models.config",
+                   'model_config_list { config { name: "half" base_path: "models/half_plus_two" } }')
         self.write("x.npy", npy([2, 4]))
         self.write("model.pbtxt", GRAPH)
         self.call("graph", "extract", "model.pbtxt", "--fetch", "y", "-o", "model.pb")
@@ -110,8 +113,10 @@ class ManualTest(ServiceCase):
             if re.match(r"graphtapd .*--model|graphtap dashboard", line):
                 port = free_port()
                 line = f"{line.rstrip(' &')} --listen 127.0.0.1:{port}"
+            if re.match(r"graphtapd .*--model", line):
+                line += " --grpc-listen 127.0.0.1:0"
             line = localized(line, port)
-            if not re.match(r"graphtapd (?!.*--check)|graphtap dashboard|graphtap tail .*-f", line):
+            if not re.match(r"graphtapd (?!.*--(check|print-config))|graphtap dashboard|graphtap tail .*-f", line):
                 done = self.call("-c", line, program="bash", env=env)
                 if line.startswith("curl"):
                     self.assertRegex(done.stderr, "400$" if "Id: bad" in line else "200$")

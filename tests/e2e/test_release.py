@@ -188,7 +188,7 @@ class ImageTest(BareCase):
         self.assertEqual(set(self.config["Volumes"]), {"/models", "/logs"})
         self.publish("root/models/model/1", line_model())
         self.call("-R", "a+rX", "root/models", program="chmod")
-        command = [*self.config["Entrypoint"], *self.config["Cmd"]]
+        command = self.config["Entrypoint"]
         health_check = self.config["Healthcheck"]["Test"][1:]
         self.assertIn("token", self.inside(*command, status=1).stderr)
         self.inside(*health_check, status=1)
@@ -196,8 +196,7 @@ class ImageTest(BareCase):
         for name in ("token", "dashboard-token"):
             self.write(f"root/run/secrets/graphtap.{name}", f"the-{name}\n")
         self.call("-R", "a+rX", "root/run", program="chmod")
-        command[command.index(":8501")] = "127.0.0.1:0"
-        pid = self.launch_inside(*command)
+        pid = self.launch_inside(*command, "--listen=127.0.0.1:0", "--grpc-listen=127.0.0.1:0")
         self.assertEqual(Path(f"/proc/{pid}").stat().st_uid, 65532)
         self.inside(*health_check)
         caller = ["-H", "Authorization: Bearer the-token", "-H", "X-Request-Id: first"]

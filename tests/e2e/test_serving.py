@@ -257,7 +257,8 @@ class RecordTest(ServiceCase):
         record = story[-1]["value"]
         self.assertTrue(0 < record.pop("queue_seconds") < 60 and 0 < record.pop("run_seconds") < 60)
         self.assertEqual(record, {"status": 400, "code": "INVALID_ARGUMENT", "method": "predict",
-                                  "signature": "serving_default", "version": 1, "batch_size": 1})
+                                  "protocol": "rest", "signature": "serving_default", "version": 1,
+                                  "batch_size": 1})
         self.assertRegex(self.call("cat", "logs", "--request", "order 17").stdout,
                          r"order 17: 400 predict .*\n +INVALID_ARGUMENT: assertion failed")
         self.assertEqual(self.curl(PREDICT, ONE, "-H", "X-Request-Id: " + "x" * 129).status, 400)

@@ -49,7 +49,7 @@ class FlagsTest(ServiceCase):
             "--grpc_channel_arguments=grpc.max_connection_age_ms=9,grpc.max_receive_message_length=-1",
             "--max_num_load_retries=1", "--max_num_load_retries=2", "--some_later_flag")
         shared = {"model": str(self.dir / "m"), "serve": True, "request_timeout": "1500ms",
-                  "poll_every": "0s", "threads": 1, "max_batch_size": 32, "batch_wait": "500us",
+                  "grpc_timeout": "10m", "poll_every": "0s", "threads": 1, "max_batch_size": 32, "batch_wait": "500us",
                   "max_queued_requests": 128}
         self.assertEqual(config, {
             "logdir": str(self.dir / "logs"), "listen": ":9001", "grpc_listen": ":9000", "auth": "none",
@@ -93,7 +93,7 @@ class FlagsTest(ServiceCase):
         wait_until(lambda: "models.config has no model_config_list" in self.log())
         self.assertEqual(self.predict().body, {"predictions": [2.5]})
         self.write("next", models_config(
-            'name: "n" base_path: "m" version_labels { key: "old" value: 1 }')).rename(self.dir / "models.config")
+            'name: "n" base_path: "m" version_labels { key: "old" value: 1 }', 'name: "late" base_path: "missing"')).rename(self.dir / "models.config")
         wait_until(lambda: self.predict().status == 404)
         self.assertEqual(self.predict(path="n/labels/old").body, {"predictions": [1.5]})
         self.stop(self.daemon)

@@ -77,9 +77,7 @@ absl::StatusOr<Tensor> ReadDescribed(const InferInput& input, DType dtype) {
     return InvalidArgument("the model takes ", DatatypeOf(dtype).name, ", and not a datatype ",
                            Named(input.datatype));
   }
-  ASSIGN_OR_RETURN(const int64_t size, CountElements(input.shape));
-  if (dtype == DType::kString && size > kMaxStringsInAnInput)
-    return InvalidArgument("the limit is ", kMaxStringsInAnInput, " strings");
+  ASSIGN_OR_RETURN(const int64_t size, CountDeclared(dtype, input.shape));
   if (const auto* const binary = std::get_if<InferInput::Binary>(&input.data))
     return ReadBinaryTensor(binary->bytes, dtype, input.shape);
   if (const auto* const values = std::get_if<JsonValue>(&input.data))
@@ -119,10 +117,6 @@ absl::StatusOr<Tensor> ShapeOutput(const Tensor& output, const WantedOutput& wan
   const bool is_batch = listed != nullptr ? model.config.max_batch_size() > 0 : tensor.rank() > 1;
   return TopClasses(tensor, is_batch, wanted.classes,
                     labels != model.labels.end() ? labels->second : std::span<const std::string>());
-}
-
-absl::Status TooManyTensors() {
-  return InvalidArgument("The limit is ", kMaxNamedTensors, " inputs, and as many outputs.");
 }
 
 }  // namespace

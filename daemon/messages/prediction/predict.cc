@@ -132,9 +132,7 @@ absl::StatusOr<Tensor> ReadTensorProto(absl::string_view message, DType dtype, u
   }
   if (PlainType(dtype) == DType::kInvalid)
     return absl::UnimplementedError("no message can hold a " + DTypeName(dtype));
-  ASSIGN_OR_RETURN(const int64_t size, CountElements(head.shape));
-  if (dtype == DType::kString && size > kMaxStringsInAnInput)
-    return InvalidArgument("the limit is ", kMaxStringsInAnInput, " strings");
+  ASSIGN_OR_RETURN(const int64_t size, CountDeclared(dtype, head.shape));
   return head.content.empty() ? ReadListed(message, head, size, room)
                               : ReadContent(std::move(head));
 } catch (const MalformedMessage&) {
@@ -173,7 +171,7 @@ absl::StatusOr<PredictRequest> PredictRequest::Parse(absl::string_view message) 
       reader.Skip();
     }
     if (std::max(request.inputs.size(), request.output_filter.size()) > kMaxNamedTensors)
-      return InvalidArgument("The limit is ", kMaxNamedTensors, " inputs, and as many outputs.");
+      return TooManyTensors();
   }
   return request;
 } catch (const MalformedMessage&) {

@@ -2,18 +2,19 @@
 
 #include <grpc/grpc.h>
 
-#include <cmath>
-#include <set>
 #include <span>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "daemon/protocols/grpc_api/grpc_handler.h"
+#include "graphtap/base/mutex.h"
 #include "http/server.h"
 
 namespace graphtap {
 
 class GrpcCall;
 
-// What a server's calls share. Only the server's thread may use `open` and the counts.
+// What a server's calls share. Only the server's thread may use what is not atomic or guarded.
 struct GrpcCallContext {
   const GrpcHandler& handler;
   const ServerOptions options;
@@ -21,11 +22,24 @@ struct GrpcCallContext {
   grpc_completion_queue* queue = nullptr;
   std::atomic<bool> is_draining = false;
 
-  std::set<std::shared_ptr<GrpcCall>> open;
+  absl::flat_hash_set<std::shared_ptr<GrpcCall>> open;
 
-  // Health checks are counted apart, so that callers with no token cannot crowd out the others.
+  bool is_closed = false;  // The queue takes no more operations.
+
+  // These are counted apart, so that callers with no token cannot crowd out the others' calls.
+  size_t watches = 0;
   size_t health_checks = 0;
   size_t other_calls = 0;
+
+  // What is to be done once the messages that have already arrived are handled.
+  std::vector<std::function<void()>> deferred;
+  const Defer defer = [this](std::function<void()> action) {
+    deferred.push_back(std::move(action));
+  };
+
+  // The calls whose replies wait for the server's thread. The first of them has woken it.
+  Mutex mutex;
+  std::vector<std::shared_ptr<GrpcCall>> answered ABSL_GUARDED_BY(mutex);
 };
 
 // One call, from its metadata to its status. It reads a message, waits for the handler, and writes
@@ -44,7 +58,8 @@ class GrpcCall final : public GrpcResponder, public std::enable_shared_from_this
   void Respond(const absl::Status& status, std::string message, const std::string& id) override;
   const std::atomic<bool>& is_abandoned() const override { return is_abandoned_; }
 
-  // Applies the timeouts, and repeats a watch. Call it several times a second.
+  // Starts to look out for a cancellation, applies the timeouts, and repeats a watch. Call it many
+  // times a second.
   void Sweep(absl::Duration now);
 
  private:
@@ -57,11 +72,12 @@ class GrpcCall final : public GrpcResponder, public std::enable_shared_from_this
     std::atomic<bool> is_pending = false;
   };
 
-  enum class Phase : uint8_t { kReading, kHandling, kWatching, kEnding };
+  enum class Phase : uint8_t { kReading, kHandling, kWriting, kWatching, kEnding };
 
   void Begin(Operation& operation, std::span<const grpc_op> batch);
   void OnArrived(bool has_succeeded);
   void OnRead(bool has_succeeded);
+  void OnAnswered(bool has_succeeded);
   void OnWritten(bool has_succeeded);
   void OnClosed(bool has_succeeded);
 
@@ -69,9 +85,13 @@ class GrpcCall final : public GrpcResponder, public std::enable_shared_from_this
   void Read();
   absl::StatusOr<std::string> TakeMessage();
   void Handle(std::string message);
+  void SendReply();
+  void Watch();
   void End(const absl::Status& status);
   void Write(std::optional<std::string> message, const std::optional<absl::Status>& status,
              const std::string& id);
+  grpc_op AwaitCloseWith(const Operation& operation);
+  bool MakeRoom(absl::Duration least_stall);
   void SetBufferedBytes(size_t bytes);
 
   GrpcCallContext& context_;
@@ -82,19 +102,26 @@ class GrpcCall final : public GrpcResponder, public std::enable_shared_from_this
   const GrpcMethod* method_ = nullptr;
   size_t* slot_ = nullptr;  // The count in the context that includes this call.
   Phase phase_ = Phase::kReading;
-  absl::Duration read_deadline_ = absl::InfiniteDuration();
+  absl::Duration deadline_;  // Of the phase, unless the handler has the message.
+  absl::Duration writing_since_;
   int64_t messages_read_ = 0;
   int was_cancelled_ = 0;
   std::atomic<bool> is_abandoned_ = false;
 
   Operation arrival_{&GrpcCall::OnArrived};
   Operation read_{&GrpcCall::OnRead};
+  Operation answer_{&GrpcCall::OnAnswered};
   Operation write_{&GrpcCall::OnWritten};
   Operation close_{&GrpcCall::OnClosed};
+  const Operation* close_awaited_by_ = nullptr;
   grpc_byte_buffer* received_ = nullptr;
   std::string watched_message_;
 
-  // While the handler has a message, these belong to whichever thread responds.
+  // Respond() leaves these for the server's thread.
+  absl::Status reply_status_;
+  std::string reply_;
+  std::string reply_id_;
+
   std::optional<std::string> last_reply_;  // Of a watch.
   bool has_sent_metadata_ = false;
   bool has_sent_status_ = false;
@@ -102,7 +129,6 @@ class GrpcCall final : public GrpcResponder, public std::enable_shared_from_this
   grpc_byte_buffer* sending_ = nullptr;
   grpc_metadata id_metadata_{};
   grpc_slice status_text_{};
-  std::atomic<double> write_deadline_seconds_ = HUGE_VAL;
 };
 
 }  // namespace graphtap

@@ -32,6 +32,9 @@ class GrpcResponder {
   virtual const std::atomic<bool>& is_abandoned() const = 0;
 };
 
+// Runs a function on the server's thread, once the messages that have already arrived are handled.
+using Defer = std::function<void(std::function<void()>)>;
+
 // One message of a call.
 struct GrpcRequest {
   std::string message;
@@ -39,6 +42,7 @@ struct GrpcRequest {
   bool is_id_given = false;  // The caller gave it to this very message.
   absl::Duration timeout;    // What is left of the caller's deadline.
   std::shared_ptr<GrpcResponder> responder;
+  const Defer* defer;  // Only the server's thread may call it.
 };
 
 struct GrpcMethod {
@@ -52,6 +56,7 @@ struct GrpcMethod {
   std::function<void(GrpcRequest)> handle;
   Kind kind = Kind::kUnary;
   bool is_health_check = false;  // It is open to everyone.
+  bool has_tensors = false;      // If not, its messages must be small.
 };
 
 class GrpcHandler {

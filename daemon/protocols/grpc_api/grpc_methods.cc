@@ -1,15 +1,11 @@
 #include "daemon/protocols/grpc_api/grpc_methods.h"
 
-#include "base/units.h"
 #include "http/message.h"
 #include "runtime/graph/protobuf_versions.h"
 
 namespace graphtap {
 
-absl::Status ParseSmallMessage(const std::string& bytes, google::protobuf::Message& message) {
-  constexpr uint64_t kMaxBytes = 64 * kKiB;
-  if (bytes.size() > kMaxBytes)
-    return InvalidArgument("The limit for this method's message is ", FormatBytes(kMaxBytes), ".");
+absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& message) {
   const ProtobufSilencer quiet;
   if (message.ParseFromString(bytes)) return absl::OkStatus();
   return InvalidArgument("The message is not a ", message.GetDescriptor()->name(), ".");
@@ -29,8 +25,10 @@ std::unique_ptr<Request> MakeRequest(const GrpcRequest& call, std::unique_ptr<Ex
   auto request = std::make_unique<Request>();
   request->id = call.id;
   request->exchange = std::move(exchange);
+  request->is_grpc = true;
   request->callers_timeout = call.timeout;
   request->abandoned = &call.responder->is_abandoned();
+  request->defer = call.defer;
   return request;
 }
 

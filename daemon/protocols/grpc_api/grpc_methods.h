@@ -24,8 +24,7 @@ inline constexpr std::array kGrpcServices = {
     "inference.GRPCInferenceService", "tensorflow.serving.ModelService",
     "tensorflow.serving.PredictionService"};
 
-// Parses a message that has no tensors, and so must be small.
-absl::Status ParseSmallMessage(const std::string& bytes, google::protobuf::Message& message);
+absl::Status ParseQuestion(const std::string& bytes, google::protobuf::Message& message);
 
 // Makes a handler that answers at once. `answer` takes an `In`, fills in an `Out`, and returns a
 // Status.
@@ -34,7 +33,7 @@ std::function<void(GrpcRequest)> Answering(auto answer) {
   return [answer](const GrpcRequest& request) {
     In question;
     Out reply;
-    absl::Status status = ParseSmallMessage(request.message, question);
+    absl::Status status = ParseQuestion(request.message, question);
     if (status.ok()) status = answer(question, reply);
     request.responder->Respond(status, reply.SerializeAsString(), "");
   };

@@ -7,6 +7,7 @@
 #include <map>
 
 #include <absl/strings/numbers.h>
+#include <absl/synchronization/mutex.h>
 
 #include "base/shortage.h"
 #include "base/status.h"
@@ -18,7 +19,7 @@
 namespace graphtap {
 namespace {
 
-constexpr absl::Duration kCallSweepPeriod = absl::Milliseconds(100);
+constexpr absl::Duration kCallSweepPeriod = absl::Milliseconds(20);
 
 // A client that has just had a reply may be sending again. For this long after the last call, it
 // can still learn that it should go elsewhere.
@@ -26,6 +27,9 @@ constexpr absl::Duration kTimeToLeave = absl::Milliseconds(200);
 
 // How many calls the library can hand over before the thread has asked for more.
 constexpr int kAwaitedCalls = 32;
+
+// A steady flow of calls must not put off the waking of a worker for long.
+constexpr int kMaxEventsBeforeDeferred = 16;
 
 grpc_server* CreateServer(const HttpLimits& limits, const GrpcServer::Arguments& users) {
   const auto as_int = [](auto number) {
@@ -72,6 +76,8 @@ class GrpcServer::Impl {
  public:
   Impl(const GrpcHandler* handler, const ServerOptions& options, const Arguments& arguments)
       : context_{*handler, options} {
+    // Debian builds Abseil with a check for deadlocks, for which each lock takes a global one.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc_init();
     context_.queue = grpc_completion_queue_create_for_next(nullptr);
     context_.server = CreateServer(options.limits, arguments);
@@ -87,6 +93,12 @@ class GrpcServer::Impl {
       thread_.join();
     } else {
       Run();
+    }
+    context_.is_closed = true;
+    context_.open.clear();
+    {
+      const MutexLock lock(context_.mutex);
+      context_.answered.clear();
     }
     grpc_server_destroy(context_.server);
     grpc_completion_queue_shutdown(context_.queue);
@@ -120,7 +132,7 @@ class GrpcServer::Impl {
   }
 
  private:
-  // Returns false once the queue has shut down.
+  // Returns whether an operation completed by the deadline.
   bool HandleEvent(gpr_timespec deadline) {
     const grpc_event event = grpc_completion_queue_next(context_.queue, deadline, nullptr);
     if (event.type == GRPC_OP_COMPLETE && event.tag == this) {
@@ -128,7 +140,15 @@ class GrpcServer::Impl {
     } else if (event.type == GRPC_OP_COMPLETE) {
       GrpcCall::Resume(event.tag, event.success != 0);
     }
-    return event.type != GRPC_QUEUE_SHUTDOWN;
+    return event.type == GRPC_OP_COMPLETE;
+  }
+
+  void RunDeferred() {
+    if (context_.deferred.empty()) return;
+    for (int i = 0; i < kMaxEventsBeforeDeferred; ++i) {
+      if (!HandleEvent(gpr_inf_past(GPR_CLOCK_MONOTONIC))) break;
+    }
+    for (const std::function<void()>& action : std::exchange(context_.deferred, {})) action();
   }
 
   void Run() {
@@ -140,6 +160,7 @@ class GrpcServer::Impl {
       const bool is_idle = context_.open.empty() && !context_.is_draining;
       HandleEvent(is_idle ? gpr_inf_future(GPR_CLOCK_MONOTONIC)
                           : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), period));
+      RunDeferred();
       const absl::Duration now = SystemClock().Elapsed();
       if (is_idle || !context_.is_draining || !context_.open.empty()) busy_at_ = now;
       if (now < next_sweep) continue;

@@ -105,9 +105,12 @@ void AddModelMethods(const Catalog* catalog, const std::string& prefix, GrpcMeth
                          DescribeConfig(*catalog, question.name(), version));
         return absl::OkStatus();
       });
-  methods[prefix + "ModelInfer"].handle = std::bind_front(Infer, catalog, /*is_in_stream=*/false);
-  methods[prefix + "ModelStreamInfer"] = {std::bind_front(Infer, catalog, /*is_in_stream=*/true),
-                                          GrpcMethod::Kind::kStream};
+  methods[prefix + "ModelInfer"] = {
+      .handle = std::bind_front(Infer, catalog, /*is_in_stream=*/false), .has_tensors = true};
+  methods[prefix + "ModelStreamInfer"] = {
+      .handle = std::bind_front(Infer, catalog, /*is_in_stream=*/true),
+      .kind = GrpcMethod::Kind::kStream,
+      .has_tensors = true};
 }
 
 }  // namespace

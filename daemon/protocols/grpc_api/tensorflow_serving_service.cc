@@ -171,7 +171,8 @@ void RunTasks(const Catalog* catalog, ExamplesKind kind, GrpcRequest call) {
 
 absl::StatusOr<VersionChoice> ChoiceOf(const serving::ModelSpec& spec) {
   if (spec.name().empty()) return MissingModelName();
-  return ChoiceOf(ModelChoice::Parse(spec.SerializeAsString()));
+  if (spec.has_version()) return VersionChoice{spec.version().value()};
+  return spec.has_version_label() ? VersionChoice{.label = spec.version_label()} : VersionChoice();
 }
 
 absl::Status GetStatus(const Catalog* catalog, const serving::GetModelStatusRequest& question,
@@ -229,13 +230,13 @@ absl::Status GetMetadata(const Catalog* catalog, const serving::GetModelMetadata
 void AddTensorFlowServingMethods(const Catalog* catalog, bool sends_tensor_content,
                                  GrpcMethods& methods) {
   const std::string prediction = "/tensorflow.serving.PredictionService/";
-  methods[prediction + "Predict"].handle = std::bind_front(Predict, catalog, sends_tensor_content);
-  methods[prediction + "Classify"].handle =
-      std::bind_front(RunTasks, catalog, ExamplesKind::kClassify);
-  methods[prediction + "Regress"].handle =
-      std::bind_front(RunTasks, catalog, ExamplesKind::kRegress);
-  methods[prediction + "MultiInference"].handle =
-      std::bind_front(RunTasks, catalog, ExamplesKind::kMultiInference);
+  methods[prediction + "Predict"] = {
+      .handle = std::bind_front(Predict, catalog, sends_tensor_content), .has_tensors = true};
+  for (const auto& [name, kind] : {std::pair("Classify", ExamplesKind::kClassify),
+                                   {"Regress", ExamplesKind::kRegress},
+                                   {"MultiInference", ExamplesKind::kMultiInference}})
+    methods[prediction + name] = {.handle = std::bind_front(RunTasks, catalog, kind),
+                                  .has_tensors = true};
   methods[prediction + "GetModelMetadata"].handle =
       Answering<serving::GetModelMetadataRequest, serving::GetModelMetadataResponse>(
           std::bind_front(GetMetadata, catalog));

@@ -93,6 +93,8 @@ TEST(PredictMessageTest, ATinyMessageCannotAskForAHugeTensor) {
   EXPECT_THAT(
       SendTensor(DType::kString, Sized(100'000, "string_val: '" + std::string(1000, 'a') + "'")),
       FailsWith("64 MiB"));
+  EXPECT_THAT(SendTensor(DType::kFloat, "tensor_shape { dim { size: 33554432 } dim { size: 0 } }"),
+              FailsWith("an empty tensor's other sizes"));
   EXPECT_EQ(Must(SendTensor(DType::kUint8, Sized(kMaxFilledBytes, ""))).size(), kMaxFilledBytes);
 }
 
