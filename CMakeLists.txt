@@ -19,10 +19,8 @@ endif()
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
 
-# Most folders use RE2. It is looked for once, because with all the parts of Abseil that it lists,
-# pkg-config takes seconds to answer.
 if("reader" IN_LIST libraries OR "runtime" IN_LIST libraries)
-  pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+  include(cmake/RE2.cmake)
 endif()
 
 foreach(folder base proto ${libraries})

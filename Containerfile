@@ -17,7 +17,7 @@ COPY --from=archive --chown=65532:65532 /graphtap-*/share/graphtap/image-writabl
 ENV PATH=/opt/graphtap/bin CREDENTIALS_DIRECTORY=/run/secrets
 # As in TensorFlow Serving's image, these say what to serve unless the arguments do. The records go to
 # `logs` in the working directory.
-ENV MODEL_BASE_PATH=/models MODEL_NAME=model
+ENV MODEL_BASE_PATH=/models MODEL_NAME=model GRAPHTAP_IMAGE=1
 WORKDIR /
 USER 65532:65532
 VOLUME ["/models", "/logs"]

@@ -2,7 +2,7 @@
 graphtap_library(cli INTERNAL
   SOURCES control/tap_flags.cc logs/log_files.cc logs/new_directory.cc logs/reporter.cc
   PUBLIC graphtap::present graphtap::program graphtap::store graphtap::writer absl::flat_hash_map
-         PkgConfig::re2)
+         re2::re2)
 
 graphtap_program(graphtap
   SOURCES main.cc

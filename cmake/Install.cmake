@@ -20,5 +20,5 @@ if(GRAPHTAP_LOGS_ONLY)
 endif()
 configure_file(cmake/graphtap-config.cmake.in graphtap-config.cmake @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/graphtap-config.cmake ${PROJECT_BINARY_DIR}/graphtap-config-version.cmake
-              cmake/Protobuf.cmake
+              cmake/Protobuf.cmake cmake/RE2.cmake
         DESTINATION ${package_dir})

@@ -13,12 +13,11 @@ option(GRAPHTAP_STATIC_DEPENDENCIES
 function(graphtap_find_archives out)
   set(${out} "" PARENT_SCOPE)
   # Newer releases of these two depend on further libraries, whose archives would be needed too.
-  if(re2_STATIC_LIBRARIES MATCHES absl OR NOT Protobuf_LIBRARY_RELEASE OR
-     Protobuf_VERSION VERSION_GREATER_EQUAL 3.22)
+  if(NOT RE2_LIBRARY OR NOT Protobuf_LIBRARY_RELEASE OR Protobuf_VERSION VERSION_GREATER_EQUAL 3.22)
     return()
   endif()
   get_target_property(abseil absl::base LOCATION)
-  set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${re2_LINK_LIBRARIES})
+  set(shared ${abseil} ${Protobuf_LIBRARY_RELEASE} ${RE2_LIBRARY})
   if(GRPC_LIBRARY)
     cmake_path(GET GRPC_LIBRARY PARENT_PATH directory)
     list(APPEND shared ${GRPC_LIBRARY} ${GPR_LIBRARY} ${directory}/libaddress_sorting.so

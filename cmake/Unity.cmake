@@ -2,7 +2,7 @@
 # of a folder are compiled a few at a time. Their file-local names must therefore differ.
 
 function(graphtap_group_by_folder target)
-  set(files_per_group 8)
+  set(files_per_group 16)
   get_target_property(root ${target} SOURCE_DIR)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cc$")

@@ -41,7 +41,7 @@ graphtap_library(daemon INTERNAL
           work/crash_handler.cc work/in_flight.cc work/in_flight_file.cc work/last_exit.cc
           work/scheduler.cc work/tally.cc
   PUBLIC graphtap::dashboard graphtap::messages graphtap::program graphtap::recorder
-  PRIVATE graphtap::store absl::synchronization Boost::headers PkgConfig::re2 spdlog::spdlog
+  PRIVATE graphtap::store absl::synchronization Boost::headers re2::re2 spdlog::spdlog
           ${GRPC_LIBRARY} ${GPR_LIBRARY})
 target_include_directories(graphtap_daemon SYSTEM PRIVATE ${GRPC_INCLUDE_DIR})
 target_compile_definitions(graphtap_daemon PRIVATE GRAPHTAP_VERSION="${PROJECT_VERSION}")

@@ -57,15 +57,15 @@ class DaemonProgram final : public Command {
   }
 
   absl::Status Run() override {
-    RETURN_IF_ERROR(ChooseSource());
     const LogSession log;
+    RETURN_IF_ERROR(ChooseSource());
     if (!only_check_ && !prints_config_) return RunDaemon([this] { return ReadConfig(); });
 
     ASSIGN_OR_RETURN(const Config config, ReadConfig());
+    if (prints_config_) std::cout << toml_ << "\n";
     RETURN_IF_ERROR(CheckJobs(config));
-    std::cout << (prints_config_ ? toml_ + "\n# " : "")
-              << (config_path_.empty() ? "" : config_path_ + ": ") << config.jobs.size()
-              << " job(s), ready to run\n";
+    std::cout << (prints_config_ ? "# " : "") << (config_path_.empty() ? "" : config_path_ + ": ")
+              << config.jobs.size() << " job(s), ready to run\n";
     return absl::OkStatus();
   }
 
@@ -130,13 +130,14 @@ class DaemonProgram final : public Command {
       return WrongUsage(
           "TensorFlow Serving's flags do not go with --config, --model or --model-repository.");
     }
-    const std::string model_name(absl::NullSafeStringView(std::getenv("MODEL_NAME")));
-    if (is_bare_ && (model_name.empty() || LocalFileSystem().Stat(kInstalledConfig).ok())) {
+    TensorFlowServingFlags flags = theirs.value_or(TensorFlowServingFlags());
+    const bool prefers_config = is_bare_ && LocalFileSystem().Stat(kInstalledConfig).ok();
+    if (!prefers_config && flags.AddImageDefaults()) {
+      Log(Severity::kInfo,
+          "MODEL_NAME is set, so the defaults are those of TensorFlow Serving's image");
+      theirs = std::move(flags);
+    } else if (is_bare_) {
       config_path_ = kInstalledConfig;
-    } else if (!model_name.empty()) {
-      if (!theirs) theirs.emplace();
-      theirs->AddImageDefaults(model_name,
-                               absl::NullSafeStringView(std::getenv("MODEL_BASE_PATH")));
     } else if (!theirs) {
       return WrongUsage(
           "Say what to serve, with --model, --model-repository or --model_base_path.");

@@ -7,6 +7,6 @@ graphtap_library(http INTERNAL
   SOURCES acceptor.cc access.cc inflate.cc listener.cc message.cc openssl.cc peer.cc request_id.cc
           request_parser.cc server.cc tls_context.cc tls_relay.cc
   PUBLIC graphtap::base
-  PRIVATE absl::flat_hash_set Boost::headers PkgConfig::re2 ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE absl::flat_hash_set Boost::headers re2::re2 ZLIB::ZLIB ${CMAKE_DL_LIBS})
 # Only the headers of OpenSSL are needed here; see openssl.h.
 target_include_directories(graphtap_http SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR})

@@ -1,5 +1,7 @@
 #include "present/describe.h"
 
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
 
@@ -42,9 +44,12 @@ std::string DescribeRequest(const Value& value) {
     absl::StrAppend(&text, "\ninput ", name, ": ", DescribeTensor(tensor));
   for (const auto& [name, tensor] : request.outputs)
     absl::StrAppend(&text, "\noutput ", name, ": ", DescribeTensor(tensor));
+  const std::string shown_body = request.body.substr(0, kMaxShownBodyBytes);
   if (!request.body.empty())
-    absl::StrAppend(&text, "\nbody: ", request.body.substr(0, kMaxShownBodyBytes),
-                    request.body.size() > kMaxShownBodyBytes ? "..." : "");
+    absl::StrAppend(
+        &text, "\nbody: ",
+        absl::EndsWith(request.protocol, "grpc") ? absl::CHexEscape(shown_body) : shown_body,
+        request.body.size() > kMaxShownBodyBytes ? "..." : "");
   if (request.payload_is_cut) text += "\npart of the payload was too large to keep";
   return text;
 }

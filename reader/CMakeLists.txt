@@ -15,4 +15,4 @@ graphtap_library(reader
           runs/run_tail.cc runs/watcher.cc
   PUBLIC graphtap::proto absl::flat_hash_map
   PRIVATE absl::flat_hash_set $<BUILD_INTERFACE:Eigen3::Eigen>
-          PkgConfig::re2 PkgConfig::zstd ZLIB::ZLIB)
+          re2::re2 PkgConfig::zstd ZLIB::ZLIB)

@@ -188,13 +188,17 @@ std::optional<TensorFlowServingFlags> TensorFlowServingFlags::Take(std::vector<c
   TensorFlowServingFlags flags;
   std::vector<char*> others;
   bool has_known_one = false;
-  for (char* const argument : arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    char* const argument = arguments[i];
     std::string name;
     std::string value;
     if (!RE2::FullMatch(argument, *kFlag, &name, &value)) {
       others.push_back(argument);
       continue;
     }
+    // graphtapd's own flags may have their value in the next word, so these may too.
+    if (value.empty() && i + 1 < arguments.size() && arguments[i + 1][0] != '-')
+      value = absl::StrCat("=", arguments[++i]);
     flags.values_[name] = value.empty() ? std::nullopt : std::optional(value.substr(1));
     has_known_one |=
         std::ranges::count(kTranslatedFlags, name) + std::ranges::count(kIgnoredFlags, name) > 0;
@@ -216,12 +220,17 @@ std::string TensorFlowServingFlags::Describe() {
   return text + "\n\n";
 }
 
-void TensorFlowServingFlags::AddImageDefaults(const std::string& model_name,
-                                              absl::string_view base_path) {
+bool TensorFlowServingFlags::AddImageDefaults() {
+  const std::string name(absl::NullSafeStringView(std::getenv("MODEL_NAME")));
+  const char* const base_path = std::getenv("MODEL_BASE_PATH");
+  const bool names_a_model =
+      values_.contains("model_base_path") || values_.contains("model_config_file");
+  if (name.empty() || (names_a_model && std::getenv("GRAPHTAP_IMAGE") == nullptr)) return false;
   values_.insert(
       {{"rest_api_port", "8501"},
-       {"model_name", model_name},
-       {"model_base_path", JoinPath(base_path.empty() ? "/models" : base_path, model_name)}});
+       {"model_name", name},
+       {"model_base_path", JoinPath(base_path != nullptr ? base_path : "/models", name)}});
+  return true;
 }
 
 absl::StatusOr<ServingPorts> TensorFlowServingFlags::Translate(ConfigDraft& draft) const {

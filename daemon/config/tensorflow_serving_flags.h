@@ -28,8 +28,9 @@ class TensorFlowServingFlags {
   static std::string Describe();
 
   // Adds the flags that TensorFlow Serving's image puts before its arguments, from the variables
-  // MODEL_NAME and MODEL_BASE_PATH.
-  void AddImageDefaults(const std::string& model_name, absl::string_view base_path);
+  // MODEL_NAME and MODEL_BASE_PATH. Other programs use those names too, so outside graphtap's own
+  // image they count only if the flags name no model. Returns whether they counted.
+  bool AddImageDefaults();
 
   // Reads the files that the flags name, as those are now.
   absl::StatusOr<ServingPorts> Translate(ConfigDraft& draft) const;

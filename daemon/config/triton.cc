@@ -49,10 +49,23 @@ std::string NormalizeLists(absl::string_view text) {
   return normal;
 }
 
-absl::Status ReadTritonConfig(FileSystem& files, const std::string& path,
-                              inference::ModelConfig& config) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(files, path, kMaxTextProtoBytes));
-  return Within(path, ParseBinaryOrText(NormalizeLists(text), /*is_subset=*/true, config));
+// Most of Triton's keys are skipped, so the parser cannot tell a misspelt one from those.
+absl::Status CheckSpelling(absl::string_view text) {
+  constexpr auto kUsedKeys =
+      std::to_array<absl::string_view>({"default_model_filename", "dynamic_batching",
+                                        "max_batch_size", "sequence_batching", "version_policy"});
+  static const LazyRE2 kToken = {R"re((\w+|"(?:[^"\\]|\\.)*"|#[^\r\n]*|(?s:.)))re", RE2::Latin1};
+  std::string key;
+  int depth = 0;
+  for (re2::StringPiece rest(text.data(), text.size()); RE2::Consume(&rest, *kToken, &key);) {
+    if (key == "{" || key == "<") ++depth;
+    if (key == "}" || key == ">") --depth;
+    if (depth > 0 || !absl::ascii_isalpha(key[0]) || std::ranges::count(kUsedKeys, key) > 0)
+      continue;
+    const std::string hint = DidYouMean(key, kUsedKeys);
+    if (!hint.empty()) return InvalidArgument("there is no key '", key, "'", hint);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadLabels(FileSystem& files, const std::string& directory, TritonModel& model) {
@@ -66,6 +79,19 @@ absl::Status ReadLabels(FileSystem& files, const std::string& directory, TritonM
       model.labels[output.name()].emplace_back(absl::StripSuffix(line, "\r"));
   }
   return absl::OkStatus();
+}
+
+absl::Status ReadTritonModel(const std::string& directory, TritonModel& model) {
+  const std::unique_ptr<FileSystem> files = MakeStoreFileSystem();
+  const std::string path = JoinPath(directory, kTritonConfig);
+  const absl::StatusOr<std::string> text = ReadFile(*files, path, kMaxTextProtoBytes);
+  if (absl::IsNotFound(text.status())) return absl::OkStatus();
+  RETURN_IF_ERROR(text.status());
+  RETURN_IF_ERROR(
+      Within(path, ParseBinaryOrText(NormalizeLists(*text), /*is_subset=*/true, model.config)));
+  RETURN_IF_ERROR(Within(path, CheckSpelling(*text)));
+  RETURN_IF_ERROR(CheckStaysInside(model.config.default_model_filename()));
+  return ReadLabels(*files, directory, model);
 }
 
 absl::Status FindUnsupported(const inference::ModelConfig& config) {
@@ -100,14 +126,15 @@ bool HasTritonConfig(const std::string& model_directory) {
 absl::Status ApplyTritonConfig(JobConfig& job, ServingConfig& serving) {
   const auto model = std::make_shared<TritonModel>();
   job.triton = model;
-  const std::unique_ptr<FileSystem> files = MakeStoreFileSystem();
-  const absl::Status status =
-      ReadTritonConfig(*files, JoinPath(job.model_location(), kTritonConfig), model->config);
-  if (absl::IsNotFound(status)) return absl::OkStatus();
+  absl::Status status = ReadTritonModel(job.model_location(), *model);
+  if (absl::IsInvalidArgument(status) || absl::IsNotFound(status)) {
+    // A mistake in one model's files must not stop the rest of a repository.
+    job.unsupported = status;
+    job.text += status.ToString();
+    return absl::OkStatus();
+  }
   RETURN_IF_ERROR(status);
-  RETURN_IF_ERROR(ReadLabels(*files, job.model_location(), *model));
   const inference::ModelConfig& config = model->config;
-  RETURN_IF_ERROR(CheckStaysInside(config.default_model_filename()));
 
   // A reload then sees a change to either kind of file as a change to the job.
   absl::StrAppend(&job.text, "\n", config.ShortDebugString(), absl::HashOf(model->labels));

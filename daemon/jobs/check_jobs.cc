@@ -27,35 +27,42 @@ class ScratchDirectory {
   std::string path_;
 };
 
+absl::Status CheckJob(JobConfig job, const std::string& logdir, InFlight& in_flight) {
+  // A locked run is fine: the lock's holder may be the daemon that this config is about to replace.
+  absl::Status status = RunWriter::CheckUnlocked(JoinPath(logdir, job.name));
+  if (!status.ok() && !absl::IsUnavailable(status)) return status;
+  // A running daemon may be using the job's own copy of a bucket.
+  ScratchDirectory scratch;
+  if (job.bucket) {
+    ASSIGN_OR_RETURN(const std::string directory, scratch.Create());
+    job.SetBucketCache(directory);
+  }
+  VersionSet versions(std::make_shared<JobConfig>(job));
+  const VersionSet::Changes changes =
+      versions.Refresh({.clock = &SystemClock(), .in_flight = &in_flight});
+  if (!changes.errors.empty()) return job.Locate(changes.errors[0]);
+  for (const std::string& line : changes.warnings)
+    Log(Severity::kWarning, "job " + job.name + ": " + line);
+  if (versions.Latest() == nullptr)
+    Log(Severity::kWarning,
+        "job " + job.name + ": there is no version directory in " + job.model_location());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckJobs(const Config& config) {
   LastExit none;
   ASSIGN_OR_RETURN(const std::unique_ptr<InFlight> in_flight,
                    InFlight::Open("", 1, &SystemClock(), none));
+  absl::Status all;
   for (const auto& job : config.jobs) {
-    // A locked run is fine: the lock's holder may be the daemon that this config is about to
-    // replace.
-    absl::Status status = RunWriter::CheckUnlocked(JoinPath(config.logdir, job->name));
-    if (!status.ok() && !absl::IsUnavailable(status)) return status;
-    // A running daemon may be using the job's own copy of a bucket.
-    const auto checked = std::make_shared<JobConfig>(*job);
-    ScratchDirectory scratch;
-    if (job->bucket) {
-      ASSIGN_OR_RETURN(const std::string directory, scratch.Create());
-      checked->SetBucketCache(JoinPath(directory, "cache"));
-    }
-    VersionSet versions(checked);
-    const VersionSet::Changes changes =
-        versions.Refresh({.clock = &SystemClock(), .in_flight = in_flight.get()});
-    if (!changes.errors.empty()) return job->Locate(changes.errors[0]);
-    for (const std::string& line : changes.warnings)
-      Log(Severity::kWarning, "job " + job->name + ": " + line);
-    if (versions.Latest() == nullptr)
-      Log(Severity::kWarning,
-          "job " + job->name + ": there is no version directory in " + job->model_location());
+    const absl::Status status = CheckJob(*job, config.logdir, *in_flight);
+    if (status.ok()) continue;
+    all = all.ok() ? status
+                   : absl::Status(all.code(), absl::StrCat(all.message(), "\n", status.ToString()));
   }
-  return absl::OkStatus();
+  return all;
 }
 
 }  // namespace graphtap

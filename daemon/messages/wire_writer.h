@@ -9,6 +9,10 @@
 
 namespace graphtap {
 
+// The fields of each entry of a map.
+inline constexpr int kMapKey = 1;
+inline constexpr int kMapValue = 2;
+
 // Appends protobuf's wire format to a string. Unlike a generated message, it copies a tensor's
 // bytes only once.
 class WireWriter {

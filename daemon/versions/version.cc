@@ -163,6 +163,11 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const 
   const JobConfig& config = version->job();
   ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));
   if (config.serving) RETURN_IF_ERROR(version->PrepareEndpoints());
+  if (config.serving && config.triton != nullptr) {
+    const Endpoint& endpoint = version->DefaultOrFirstEndpoint();
+    RETURN_IF_ERROR(Within("config.pbtxt",
+                           config.triton->CheckDescribes(endpoint.AllInputs(), endpoint.outputs)));
+  }
   RETURN_IF_ERROR(Within("taps", version->model_.StartTaps(config.model.taps)));
   if (config.serving || config.streams() || config.checkpoint)
     RETURN_IF_ERROR(

@@ -222,9 +222,9 @@ void VersionSet::WarnOfLimits(const Version& version, Changes& changes) const {
     if (!endpoint.plan.ok()) {
       changes.warnings.emplace_back(endpoint.plan.status().message());
     } else if (job_->serving->max_batch_rows > 1 && !endpoint.is_batchable) {
-      changes.warnings.push_back(
-          "signature '" + key +
-          "' will not be batched: it changes state, or its first dimension is fixed");
+      changes.warnings.push_back("signature '" + key +
+                                 "' will not be batched: it changes state, or an input or output "
+                                 "is a scalar or has a fixed first dimension");
     }
   }
 }

@@ -1,4 +1,4 @@
-"""Measures gRPC beside a bare echo server, and binary tensors beside JSON. See docs/benchmarks.md."""
+"""Measures gRPC beside an echo server, and binary tensors beside JSON. See docs/benchmarks.md."""
 
 import argparse
 import contextlib
@@ -56,9 +56,10 @@ def start_daemon(stack, scratch, model, *lines):
 def load(scratch, args, port, path, body, flags):
     """Returns how many requests h2load had answered."""
     (scratch / "body").write_bytes(body)
-    output = subprocess.check_output(
-        ["h2load", f"-D{args.seconds}", "-d", scratch / "body", *flags, f"http://127.0.0.1:{port}{path}"],
-        text=True)
+    output = subprocess.check_output([
+        "h2load", f"-D{args.seconds}", "-d", scratch / "body", *flags,
+        f"http://127.0.0.1:{port}{path}"
+    ], text=True)
     done, failed = re.search(r"(\d+) succeeded, (\d+) failed", output).groups()
     if int(failed) or not int(done):
         sys.exit(output)
@@ -79,7 +80,8 @@ def compare(loads, scratch, args):
 
 def check_recorded(scratch, answered):
     """h2load cannot see gRPC's status, so the daemon's records must show that many successes."""
-    records = subprocess.Popen([GRAPHTAP, "cat", scratch / "logs", "--kind", "request"], stdout=subprocess.PIPE)
+    records = subprocess.Popen([GRAPHTAP, "cat", scratch / "logs", "--kind", "request"],
+                               stdout=subprocess.PIPE)
     succeeded = sum(b": 200 " in line for line in records.stdout)
     if records.wait() != 0 or succeeded < answered:
         sys.exit(f"of {answered} requests, only {succeeded} were recorded as successes")
@@ -87,16 +89,21 @@ def check_recorded(scratch, answered):
 
 def measure_tiny(stack, scratch, args):
     body = framed(predict_request({"x": tensor(DT_FLOAT, [], field(5, struct.pack("<f", 0.75)))}))
-    ports = {"graphtapd": start_daemon(stack, scratch, args.models / "tiny/graph.pb", 'fetch = "y"')[1]}
+    ports = {
+        "graphtapd": start_daemon(stack, scratch, args.models / "tiny/graph.pb", 'fetch = "y"')[1]
+    }
     for threads in (1, 2):
         port = ports[f"echo, {threads} thread(s)"] = free_port()
         start(stack, [GRAPHTAP.with_name("grpc_echo"), f"127.0.0.1:{port}", str(threads)], scratch,
               lambda: is_listening(port))
     for shape in (["-c64", "-m1"], ["-c4", "-m16"]):
         print("h2load", *shape)
-        ours, *peers = compare({name: (port, PREDICT, body, GRPC + shape) for name, port in ports.items()},
-                               scratch, args).values()
-        print(f"{ratio(ours, max(peers, key=statistics.median)):.2f} of the faster echo server's rate")
+        ours, *peers = compare(
+            {name: (port, PREDICT, body, GRPC + shape)
+             for name, port in ports.items()}, scratch, args).values()
+        print(
+            f"{ratio(ours, max(peers, key=statistics.median)):.2f} of the faster echo server's rate"
+        )
         yield sum(ours)
 
 
@@ -107,17 +114,19 @@ def measure_image(stack, scratch, args):
     size = IMAGE[1] * IMAGE[2] * IMAGE[3]
     raw = struct.pack(f"<{size}f", *(pixel / 255 for pixel in random.Random(1).randbytes(size)))
     described = {"name": "x", "datatype": "FP32", "shape": IMAGE}
-    text = json.dumps({"inputs": [{**described, "data": struct.unpack(f"<{size}f", raw)}]}, separators=",:")
+    text = json.dumps({"inputs": [{**described, "data": struct.unpack(f"<{size}f", raw)}]},
+                      separators=",:")
     head = json.dumps({"inputs": [{**described, "parameters": {"binary_data_size": len(raw)}}],
                        "parameters": {"binary_data_output": True}})
     infer, h1 = "/v2/models/m/infer", ["--h1", "-c8"]
-    counts = compare({
-        "JSON": (http, infer, text.encode(), h1),
-        "binary over HTTP": (http, infer, head.encode() + raw,
-                             h1 + ["-H", f"Inference-Header-Content-Length: {len(head)}"]),
-        "binary over gRPC": (grpc, PREDICT, framed(predict_request({"x": tensor(DT_FLOAT, IMAGE, field(4, raw))})),
-                             GRPC + ["-c8"]),
-    }, scratch, args)
+    counts = compare(
+        {
+            "JSON": (http, infer, text.encode(), h1), "binary over HTTP":
+            (http, infer, head.encode() + raw,
+             h1 + ["-H", f"Inference-Header-Content-Length: {len(head)}"]), "binary over gRPC":
+            (grpc, PREDICT, framed(predict_request({"x": tensor(DT_FLOAT, IMAGE, field(4, raw))
+                                                    })), GRPC + ["-c8"]),
+        }, scratch, args)
     for name in list(counts)[1:]:
         print(f"{name}: {ratio(counts[name], counts['JSON']):.1f} times the rate of JSON")
     yield sum(map(sum, counts.values()))

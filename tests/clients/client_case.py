@@ -57,7 +57,8 @@ class ClientCase(ServiceCase):
 
     def channel(self, credentials=None, target=None, options=()):
         """It has a connection of its own."""
-        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1), *options]
+        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1),
+                   *options]
         target = target or f"127.0.0.1:{self.grpc_port}"
         return self.enterContext(grpc.secure_channel(target, credentials, options) if credentials
                                  else grpc.insecure_channel(target, options))

@@ -9,10 +9,11 @@ import grpc
 from certificates import issue, ssl_config
 from client_case import GRPCURL, LOOPBACK, PREDICTION, ClientCase, predict_x
 from harness import PATIENCE_SECONDS, constant, wait_until
-from prediction import (DT_FLOAT, example, examples_input, float_tensor, floats_of, model_spec, number,
-                        outputs_of, parse, predict_request, tensor, text)
+from prediction import (DT_FLOAT, example, examples_input, float_tensor, floats_of, model_spec,
+                        number, outputs_of, parse, predict_request, tensor, text)
 from records import field
-from service import ONE, RELEASE, identity_model, line_model, node, placeholder, saved_model, signature
+from service import (ONE, RELEASE, identity_model, line_model, node, placeholder, saved_model,
+                     signature)
 
 HEALTH = "/grpc.health.v1.Health/"
 WAITING = predict_x(1, signature="wait")
@@ -25,8 +26,8 @@ def examples_model():
         placeholder("examples", "DT_STRING", [-1]) + constant("key", "DT_STRING", 'string_val: "x"')
         + constant("names", "DT_STRING", "tensor_shape { dim { size: 0 } }")
         + constant("default", "DT_FLOAT", "tensor_shape { dim { size: 0 } }")
-        + node("x", "ParseExample", "examples", "names", "key", "default", Nsparse="i: 0", Ndense="i: 1",
-               sparse_types="list {}", Tdense="list { type: DT_FLOAT }",
+        + node("x", "ParseExample", "examples", "names", "key", "default", Nsparse="i: 0",
+               Ndense="i: 1", sparse_types="list {}", Tdense="list { type: DT_FLOAT }",
                dense_shapes="list { shape { dim { size: 1 } } }"),
         signature("regress", strings, {"outputs": ("x", "DT_FLOAT", [-1, 1])}, "regress"),
         signature("classify", strings, {"scores": ("x", "DT_FLOAT", [-1, 1])}, "classify"))
@@ -35,7 +36,8 @@ def examples_model():
 class PredictionTest(ClientCase):
     def grpcurl(self, *words, data=None):
         sending = ["-d", json.dumps(data)] if data is not None else []
-        return self.call("-plaintext", *sending, f"127.0.0.1:{self.grpc_port}", *words, program=GRPCURL).stdout
+        return self.call("-plaintext", *sending, f"127.0.0.1:{self.grpc_port}", *words,
+                         program=GRPCURL).stdout
 
     def test_a_reply_has_typed_values_and_names_what_ran(self):
         self.publish("m/3", line_model(3))
@@ -45,13 +47,15 @@ class PredictionTest(ClientCase):
             predict_x(2, 4), metadata=[("x-request-id", "first")])
         self.assertEqual(floats_of(reply), [5, 6])
         spec = parse(parse(reply)[2][0])
-        self.assertEqual((spec[1], parse(spec[2][0])[1], spec[3]), ([b"m"], [4], [b"serving_default"]))
+        self.assertEqual((spec[1], parse(spec[2][0])[1], spec[3]),
+                         ([b"m"], [4], [b"serving_default"]))
         self.assertIn(("x-request-id", "first"), call.initial_metadata())
         self.assertEqual(self.requests()["first"]["value"]["protocol"], "grpc")
         self.call("replay", "logs", "--request", "first")
         for choice in ({"version": 3}, {"label": "old"}):
             self.assertEqual(floats_of(self.rpc(predict_x(2, **choice))), [4])
-        wait_until(lambda: 'API="Predict",entrypoint="GRPC"} 3' in self.curl("/monitoring/prometheus/metrics").body)
+        wait_until(lambda: 'API="Predict",entrypoint="GRPC"} 3' in self.curl(
+            "/monitoring/prometheus/metrics").body)
 
     def test_errors_have_its_codes(self):
         self.serve()
@@ -66,7 +70,8 @@ class PredictionTest(ClientCase):
             ("INVALID_ARGUMENT", "lacks the input 'x'", predict_request({})),
             ("INVALID_ARGUMENT", "asked for twice", predict_request(x, ["y", "y"])),
             ("INVALID_ARGUMENT", "its dtype is int32", predict_request({"x": tensor(3, [], b"")})),
-            ("INVALID_ARGUMENT", "filled in is 64 MiB", predict_request({"x": tensor(DT_FLOAT, [2**31], b"")})),
+            ("INVALID_ARGUMENT", "filled in is 64 MiB",
+             predict_request({"x": tensor(DT_FLOAT, [2**31], b"")})),
             ("INVALID_ARGUMENT", "assertion failed: [-3]", predict_x(-3)),
             ("NOT_FOUND", "...TRUNCATED", predict_x(1, name="n" * 20_000)),
         ]:
@@ -84,7 +89,10 @@ class PredictionTest(ClientCase):
             return [struct.unpack("<f", parse(row)[1][0])[0] for row in parse(result)[1]]
 
         def scores(result):
-            return [struct.unpack("<f", parse(parse(row)[1][0])[2][0])[0] for row in parse(result)[1]]
+            return [
+                struct.unpack("<f",
+                              parse(parse(row)[1][0])[2][0])[0] for row in parse(result)[1]
+            ]
         self.publish("m/1", examples_model())
         self.serve()
         given = examples_input([example(x=1), example()], context=example(x=9))
@@ -92,12 +100,16 @@ class PredictionTest(ClientCase):
         self.assertEqual(values(parse(reply)[1][0]), [1, 9])
         reply = self.rpc(model_spec(signature="classify") + given, PREDICTION + "Classify")
         self.assertEqual(scores(parse(reply)[1][0]), [1, 9])
-        tasks = b"".join(field(1, model_spec(signature=name) + text(2, f"tensorflow/serving/{name}"))
-                         for name in ("classify", "regress"))
+        tasks = b"".join(
+            field(1,
+                  model_spec(signature=name) + text(2, f"tensorflow/serving/{name}"))
+            for name in ("classify", "regress"))
         first, second = map(parse, parse(self.rpc(tasks + given, PREDICTION + "MultiInference"))[1])
         self.assertEqual((scores(first[2][0]), values(second[3][0])), ([1, 9], [1, 9]))
-        self.assert_refused("INVALID_ARGUMENT", "at least one example", tasks, PREDICTION + "MultiInference")
-        self.assert_refused("INVALID_ARGUMENT", "not found", model_spec() + given, PREDICTION + "Regress")
+        self.assert_refused("INVALID_ARGUMENT", "at least one example", tasks,
+                            PREDICTION + "MultiInference")
+        self.assert_refused("INVALID_ARGUMENT", "not found",
+                            model_spec() + given, PREDICTION + "Regress")
 
     def test_grpcurl_finds_and_calls_every_service_by_reflection(self):
         self.serve()
@@ -108,14 +120,19 @@ class PredictionTest(ClientCase):
         spec = {"model_spec": {"name": "m"}}
         x = {"dtype": "DT_FLOAT", "tensor_shape": {"dim": [{"size": 1}]}, "float_val": [4]}
         for method, data, words in [
-            ("tensorflow.serving.PredictionService/Predict", {**spec, "inputs": {"x": x}}, '"floatVal":[4]'),
+            ("tensorflow.serving.PredictionService/Predict", {**spec, "inputs":
+                                                              {"x": x}}, '"floatVal":[4]'),
             ("tensorflow.serving.PredictionService/GetModelMetadata",
              {**spec, "metadata_field": ["signature_def"]}, 'tensorflow.serving.SignatureDefMap"'),
-            ("tensorflow.serving.ModelService/GetModelStatus", spec, '"version":"1","state":"AVAILABLE"'),
-            ("grpc.health.v1.Health/Check", {}, '"SERVING"'),
-            ("inference.GRPCInferenceService/ModelInfer", {"model_name": "m", "inputs": [
-                {"name": "x", "datatype": "FP32", "shape": [1], "contents": {"fp32_contents": [4]}}]},
-             '"rawOutputContents":["AACAQA=="]'),
+            ("tensorflow.serving.ModelService/GetModelStatus", spec,
+             '"version":"1","state":"AVAILABLE"'), ("grpc.health.v1.Health/Check", {}, '"SERVING"'),
+            ("inference.GRPCInferenceService/ModelInfer", {
+                "model_name":
+                "m", "inputs": [{
+                    "name": "x", "datatype": "FP32", "shape": [1], "contents":
+                    {"fp32_contents": [4]}
+                }]
+            }, '"rawOutputContents":["AACAQA=="]'),
         ]:
             self.assertIn(words, "".join(self.grpcurl(method, data=data).split()))
 
@@ -126,7 +143,8 @@ class PredictionTest(ClientCase):
         for _ in range(3):
             self.assert_refused("DEADLINE_EXCEEDED", "", WAITING, channel=channel, timeout=0.5,
                                 metadata=[("x-request-id", "late")])
-        call = channel.unary_unary(PREDICTION + "Predict").future(WAITING, metadata=[("x-request-id", "gone")])
+        call = channel.unary_unary(PREDICTION + "Predict").future(
+            WAITING, metadata=[("x-request-id", "gone")])
         wait_until(lambda: (job := self.jobs()["m"])["steps"] == 4 and job.get("running_seconds"))
         call.cancel()
         self.assertEqual(floats_of(self.rpc(predict_x(1))), [2.5])  # The one worker is free again.
@@ -147,7 +165,8 @@ class PredictionTest(ClientCase):
             thread.start()
             self.assertEqual(http.infer(request_id="kserve-http").as_numpy("y"), 2.5)
             thread.join()
-            self.assertEqual((floats_of(predicting.result()), rest.getresponse().status), ([4], 200))
+            self.assertEqual((floats_of(predicting.result()), rest.getresponse().status),
+                             ([4], 200))
             return [row["value"]["batch_size"] for row in self.requests().values()] == [4] * 4
         wait_until(fill_a_batch)
 
@@ -155,14 +174,17 @@ class PredictionTest(ClientCase):
         self.write("token", "old")
         self.serve(top=['token_file = "token"'])
         reflection = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
-        for method in (PREDICTION + "Predict", "/inference.GRPCInferenceService/ModelReady", reflection):
+        for method in (PREDICTION + "Predict", "/inference.GRPCInferenceService/ModelReady",
+                       reflection):
             self.assert_refused("UNAUTHENTICATED", "Bearer TOKEN", b"", method)
         self.assertEqual(self.curl("/v2/models/m/ready").status, 401)
         self.assertEqual(self.rpc(b"", HEALTH + "Check"), number(1, 1))
-        self.assertEqual([triton.client.is_server_ready() for triton in self.tritons()], [True, True])
+        self.assertEqual([triton.client.is_server_ready() for triton in self.tritons()],
+                         [True, True])
         old, new = ([("authorization", f"Bearer {word}")] for word in ("old", "new"))
         self.rpc(predict_x(1), metadata=old)
-        self.assert_refused("PERMISSION_DENIED", "origin", b"", metadata=old + [("origin", "https://a.example")])
+        self.assert_refused("PERMISSION_DENIED", "origin", b"",
+                            metadata=old + [("origin", "https://a.example")])
         self.write("token", "new")
         self.admin("reload")
         self.assert_refused("UNAUTHENTICATED", "wrong", predict_x(1), metadata=old)
@@ -224,7 +246,8 @@ class PredictionTest(ClientCase):
         self.serve('request_timeout = "2s"')
         channel = self.channel()
         self.assert_refused("NOT_FOUND", "", text(1, "other"), HEALTH + "Check")
-        watch = channel.unary_stream(HEALTH + "Watch")(text(1, "PredictionService"), timeout=PATIENCE_SECONDS)
+        watch = channel.unary_stream(HEALTH + "Watch")(text(1, "PredictionService"),
+                                                       timeout=PATIENCE_SECONDS)
         for command, status in [(None, 1), ("pause", 2), ("resume", 1)]:
             if command:
                 self.admin("job", command, "m")
@@ -237,8 +260,8 @@ class PredictionTest(ClientCase):
 
     def test_its_flags_give_a_socket_and_tensor_content(self):
         self.publish("m/1", line_model())
-        self.launch("--port=0", "--grpc_socket_path=grpc.sock", "--model_name=m", "--model_base_path=m",
-                    "--enable_serialization_as_tensor_content")
+        self.launch("--port=0", "--grpc_socket_path=grpc.sock", "--model_name=m",
+                    "--model_base_path=m", "--enable_serialization_as_tensor_content")
         (self.dir / "grpc.sock").stat()
         reply = self.rpc(predict_x(4), channel=self.channel(target=f"unix:{self.dir}/grpc.sock"))
         self.assertEqual(outputs_of(reply)["y"][4], [struct.pack("<f", 4)])
@@ -248,7 +271,8 @@ class PredictionTest(ClientCase):
     def test_its_ssl_file_covers_grpc_and_a_reload_renews_it_under_a_running_call(self):
         def channel(root, client=None):
             files = [f"{root}.crt"] + ([f"{client}.key", f"{client}.crt"] if client else [])
-            return self.channel(grpc.ssl_channel_credentials(*((self.dir / f).read_bytes() for f in files)))
+            return self.channel(
+                grpc.ssl_channel_credentials(*((self.dir / f).read_bytes() for f in files)))
         for name, issuer in [("ca", None), ("next_ca", None), ("server", "ca"), ("next", "next_ca"),
                              ("client", "ca")]:
             issue(self.dir, name, issuer)
@@ -267,6 +291,7 @@ class PredictionTest(ClientCase):
         self.write("ssl.config", ssl_config(self.dir, "next", client_ca="ca"))
         self.call("reload", "--logdir", "logs")
         self.rpc(predict_x(1), channel=channel("next_ca", "client"))
-        self.assertEqual(self.predict(RELEASE).status, 200)  # REST stays plain, as its clients expect.
+        self.assertEqual(self.predict(RELEASE).status,
+                         200)  # REST stays plain, as its clients expect.
         self.assertEqual(floats_of(running.result()), [2])
         self.stop(self.daemon)

@@ -29,7 +29,8 @@ class MixedLoadTest(ClientCase):
         connection = self.connect()
 
         def post(name):
-            connection.request("POST", "/v1/models/m:predict", json.dumps(ONE), {"X-Request-Id": name})
+            connection.request("POST", "/v1/models/m:predict", json.dumps(ONE),
+                               {"X-Request-Id": name})
             return read_reply(connection).body["predictions"][0]
         return post
 
@@ -43,7 +44,9 @@ class MixedLoadTest(ClientCase):
                 except Exception as error:  # Each client has its own.
                     return self.errors.append(error)
         self.errors = []
-        threads = [threading.Thread(target=work, args=[protocol], daemon=True) for protocol in PROTOCOLS]
+        threads = [
+            threading.Thread(target=work, args=[protocol], daemon=True) for protocol in PROTOCOLS
+        ]
         for thread in threads:
             thread.start()
         return threads
@@ -51,7 +54,8 @@ class MixedLoadTest(ClientCase):
     def await_answers(self, value):
         def has_all():
             self.assertEqual(self.errors, [])
-            return {name.split()[0] for name, y in list(self.answers.items()) if y == value} == set(PROTOCOLS)
+            return {name.split()[0]
+                    for name, y in list(self.answers.items()) if y == value} == set(PROTOCOLS)
         wait_until(has_all)
 
     def test_swaps_reloads_and_kills_lose_no_record(self):
@@ -66,7 +70,8 @@ class MixedLoadTest(ClientCase):
             for version in itertools.islice(versions, 4):
                 self.publish(f"m/{version}", line_model(version))
                 batching = f'max_batch_size = {1 + version % 2 * 3}\nbatch_wait = "0s"\n'
-                self.write("c.toml", config + batching + job(f"other{version}", "m", "serve = true"))
+                self.write("c.toml",
+                           config + batching + job(f"other{version}", "m", "serve = true"))
                 self.admin("reload")
                 shutil.rmtree(self.dir / f"m/{version - 1}")
                 self.await_answers(version + 0.5)

@@ -1,4 +1,4 @@
-"""Models that other people exported give TensorFlow's or ONNX Runtime's results over each protocol."""
+"""Other people's models give TensorFlow's or ONNX Runtime's results over each protocol."""
 
 import base64
 import json
@@ -19,8 +19,9 @@ def load(path):
     array = np.load(path)
     if array.dtype.kind not in "SU":
         return array
-    return np.array([text if isinstance(text, bytes) else text.encode() for text in array.flatten().tolist()],
-                    dtype=object).reshape(array.shape)
+    return np.array(
+        [text if isinstance(text, bytes) else text.encode() for text in array.flatten().tolist()],
+        dtype=object).reshape(array.shape)
 
 
 def to_json(value):
@@ -35,7 +36,8 @@ def to_tensor(array):
 
 def from_tensor(fields, dtype):
     shape = [(parse(dim)[1] or [0])[0] for dim in parse(fields[2][0])[2]]
-    flat = np.array(fields[8], dtype=object) if dtype == object else np.frombuffer(fields[4][0], dtype)
+    flat = np.array(fields[8], dtype=object) if dtype == object else np.frombuffer(
+        fields[4][0], dtype)
     return flat.reshape(shape)
 
 
@@ -43,8 +45,9 @@ def from_tensor(fields, dtype):
 class RealModelTest(ClientCase):
     def answers(self, feeds, expected, signature):
         """Yields the outputs over each protocol."""
-        body = json.dumps({"signature_name": signature, "inputs": {k: v.tolist() for k, v in feeds.items()}},
-                          default=to_json)
+        body = json.dumps(
+            {"signature_name": signature, "inputs": {k: v.tolist()
+                                                     for k, v in feeds.items()}}, default=to_json)
         outputs = json.loads(self.curl("/v1/models/m:predict", body).body)["outputs"]
         outputs = outputs if isinstance(outputs, dict) else {next(iter(expected)): outputs}
         yield {key: np.vectorize(str.encode, otypes=[object])(outputs[key]) if want.dtype == object
@@ -66,7 +69,8 @@ class RealModelTest(ClientCase):
         first, *others = self.answers(feeds, expected, case.get("signature", ""))
         for key, want in expected.items():
             if want.dtype.kind == "f":
-                np.testing.assert_allclose(first[key], want, case["rtol"], case["atol"], strict=True)
+                np.testing.assert_allclose(first[key], want, case["rtol"], case["atol"],
+                                           strict=True)
             else:
                 np.testing.assert_array_equal(first[key], want, strict=True)
             for other in others:

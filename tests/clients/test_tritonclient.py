@@ -4,7 +4,7 @@ import queue
 
 import numpy as np
 from client_case import LOOPBACK, ONE_X, ClientCase
-from harness import PATIENCE_SECONDS, wait_until
+from harness import DAEMON, PATIENCE_SECONDS, wait_until
 from service import (WAIT, floats, identity_model, line_graph, line_model, node, placeholder,
                      saved_model, signature)
 from test_manual import onnx_model
@@ -32,14 +32,17 @@ class TritonClientTest(ClientCase):
         self.publish("m/1", identity_model(**{name: name for name in ARRAYS}))
         self.serve()
         http, grpc = self.tritons()
-        as_json = [http.api.InferRequestedOutput(f"{name}_out", binary_data=False) for name in ARRAYS]
+        as_json = [
+            http.api.InferRequestedOutput(f"{name}_out", binary_data=False) for name in ARRAYS
+        ]
         empty = {name: np.zeros((2, 0, 3), array.dtype) for name, array in ARRAYS.items()}
         for triton, arrays, options in [
             (http, ARRAYS, {}), (grpc, ARRAYS, {}), (http, empty, {}), (grpc, empty, {}),
             (http, ARRAYS, {"as_json": True}), (http, ARRAYS, {"outputs": as_json}),
-            *[(http, ARRAYS, {"request_compression_algorithm": way, "response_compression_algorithm": way})
-              for way in ("gzip", "deflate")],
-            *[(grpc, ARRAYS, {"compression_algorithm": way}) for way in ("gzip", "deflate")],
+                *[(http, ARRAYS,
+                   {"request_compression_algorithm": way, "response_compression_algorithm": way})
+                  for way in ("gzip", "deflate")],
+                *[(grpc, ARRAYS, {"compression_algorithm": way}) for way in ("gzip", "deflate")],
         ]:
             result = triton.infer(arrays, **options)
             for name, sent in arrays.items():
@@ -69,11 +72,14 @@ class TritonClientTest(ClientCase):
                              [{"name": "m", "version": "7", "state": "READY"}])
         config = self.tritons()[0].ask("get_model_config", "m")
         self.assertEqual((config["max_batch_size"], config["input"]), (0, [{
-            "name": "x", "data_type": "TYPE_FP32", "format": "FORMAT_NONE", "dims": [-1], "optional": False}]))
+            "name": "x", "data_type": "TYPE_FP32", "format": "FORMAT_NONE", "dims": [-1],
+            "optional": False
+        }]))
 
     def test_errors_have_tritons_codes(self):
         self.serve()
-        bad, missing, refused = ("400", "INVALID_ARGUMENT"), ("404", "NOT_FOUND"), ("501", "UNIMPLEMENTED")
+        bad, missing = ("400", "INVALID_ARGUMENT"), ("404", "NOT_FOUND")
+        refused = "501", "UNIMPLEMENTED"
         for triton in self.tritons():
             for statuses, words, options in [
                 (missing, "Request for unknown model: 'no' is not found", {"model": "no"}),
@@ -99,18 +105,22 @@ class TritonClientTest(ClientCase):
             self.assertIn(f"{protocol} header", self.requests())
             self.assertIn("print", [row["kind"] for row in self.cat("logs", "--request", protocol)])
             self.assertIn("2.5", self.call("replay", "logs", "--request", protocol).stdout)
-        last = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "data": [1]}], "id": "é\n"}
-        self.assertEqual(self.curl("/v2/models/m/infer", last).headers["x-request-id"], [r"\xc3\xa9\n"])
+        last = {
+            "inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "data": [1]}], "id": "é\n"
+        }
+        self.assertEqual(
+            self.curl("/v2/models/m/infer", last).headers["x-request-id"], [r"\xc3\xa9\n"])
         self.assertIn(r"\xc3\xa9\n", self.requests())
 
     def test_a_full_queue_is_unavailable_and_the_refusal_has_the_callers_id(self):
         self.serve("max_queued_requests = 1", top=["workers = 1"])
         self.send(WAIT)
-        wait_until(lambda: "running_seconds" in self.jobs()["m"] and self.jobs()["m"]["running_seconds"])
+        wait_until(lambda: self.jobs()["m"].get("running_seconds"))
         self.send(WAIT)
         wait_until(lambda: self.jobs()["m"]["queued"] == 1)
         for triton, name in zip(self.tritons(), "ab"):
-            self.assert_fails(triton, ("503", "UNAVAILABLE"), "overloaded", triton.infer, request_id=name)
+            self.assert_fails(triton, ("503", "UNAVAILABLE"), "overloaded", triton.infer,
+                              request_id=name)
             self.assertEqual(self.requests()[name]["value"]["code"], "UNAVAILABLE")
 
     def test_a_stream_answers_in_order_and_survives_an_error(self):
@@ -118,9 +128,11 @@ class TritonClientTest(ClientCase):
         triton, results = self.tritons()[1], queue.Queue()
         triton.client.start_stream(lambda result, error: results.put(error or result))
         for name, model, x in [("a", "m", 2), ("b", "m", -1), ("c", "no", 2), ("d", "m", 4)]:
-            triton.client.async_stream_infer(model, triton.inputs({"x": np.float32([x])}), request_id=name)
+            triton.client.async_stream_infer(model, triton.inputs({"x": np.float32([x])}),
+                                             request_id=name)
         a, b, c, d = (results.get(timeout=PATIENCE_SECONDS) for _ in range(4))
         self.assertEqual([a.as_numpy("y"), d.as_numpy("y"), d.get_response().id], [3, 4, "d"])
+        self.assertTrue(d.get_response().parameters["triton_final_response"].bool_param)
         self.assertRegex(b.message() + c.message(), "assertion failed.*unknown model")
         self.stop(self.daemon)  # An open stream does not hold up a stop.
         self.assertNotIn("shutdown_timeout", self.log())
@@ -136,19 +148,45 @@ class TritonClientTest(ClientCase):
             self.assertEqual((result.as_numpy("n"), result.as_numpy("y")), (3, None))
             self.call("replay", "logs", "--request", "n")
 
+    def test_a_mistake_in_one_config_fails_only_that_model_and_a_check_names_them_all(self):
+        mistakes = {
+            "input {": "config.pbtxt: line 1",
+            "dynamic_batchng {}": "did you mean 'dynamic_batching'",
+            "sequence_batching { control_input [ { name: 'START' } ] }": "keeps no state",
+            'output { name: "y" label_filename: "../good/config.pbtxt" }': "outside the model",
+            'output { name: "y" label_filename: "lost.txt" }': "lost.txt",
+            'input { name: "x" data_type: TYPE_FP64 }': "in the model it is TYPE_FP32",
+            'output { name: "z" }': "output 'z': the model has only y",
+        }
+        for name, config in [("good", ""), *enumerate(mistakes)]:
+            self.write(f"repo/{name}/1/model.savedmodel/saved_model.pbtxt", line_model())
+            self.write(f"repo/{name}/config.pbtxt", config)
+        errors = self.call("--model-repository=repo", "--check", program=DAEMON, status=1).stderr
+        self.launch("--model-repository=repo", *LOOPBACK)
+        triton = self.tritons()[0]
+        for row, words in zip(triton.ask("get_model_repository_index"), mistakes.values()):
+            self.assertIn(words, row["reason"])
+            self.assertIn(words, errors)
+        self.assertEqual(triton.infer(model="good").as_numpy("y"), 2.5)
+
     def test_a_triton_repository_loads_as_it_is(self):
         for version in ("1", "2", "03", "notes"):
-            self.write(f"repo/saved/{version}/model.savedmodel/saved_model.pbtxt", line_model(len(version)))
-        self.write("repo/saved/config.pbtxt", """name: "saved" platform: "tensorflow_savedmodel"\r
-            max_batch_size: 8 version_policy: { all { } } instance_group [ { count: 2, kind: KIND_CPU } ]
+            self.write(f"repo/saved/{version}/model.savedmodel/saved_model.pbtxt",
+                       line_model(len(version)))
+        self.write(
+            "repo/saved/config.pbtxt", """name: "saved" platform: "tensorflow_savedmodel"\r
+            max_batch_size: 8 version_policy: { all { } }
+            instance_group [ { count: 2, kind: KIND_CPU } ]
             input [ { name: "x", data_type: TYPE_FP32, dims: [ 1 ], reshape: { shape: [ ] } } ]
             output [ { name: "y", data_type: TYPE_FP32, dims: [ 1 ], reshape: { shape: [ ] } } ]
-            model_warmup [ ] optimization { cuda { graph_spec: [] } }  # Don't [
-            dynamic_batching { preferred_batch_size: [ 4, 8 ] max_queue_delay_microseconds: 100 }""")
+            model_warmup [ { batch_size: 1 } ] optimization { cuda { graph_spec: [] } }  # Don't [
+            dynamic_batching { preferred_batch_size: [ 4, 8 ] max_queue_delay_microseconds: 100 }"""
+        )
         self.write("repo/onnx/1/model.onnx/model.onnx", onnx_model())
         self.write("repo/frozen/1/net.pb", placeholder("in") + node("out", "Neg", "in"))
         self.write("repo/frozen/labels.txt", "cat\r\ndog\r\n")
-        self.write("repo/frozen/config.pbtxt", """backend: "tensorflow" default_model_filename: "net.pb"
+        self.write(
+            "repo/frozen/config.pbtxt", """backend: "tensorflow" default_model_filename: "net.pb"
             input { name: "in" data_type: TYPE_FP32 format: FORMAT_NCHW dims: 2 }
             output { name: "out" data_type: TYPE_FP32 dims: 2 label_filename: "labels.txt" }""")
         self.write("repo/script/1/model.py", "")
@@ -160,11 +198,14 @@ class TritonClientTest(ClientCase):
             ("saved", "2", "READY"), ("script", "1", "UNAVAILABLE")])
         self.assertIn("asks for 'python'", index[-1]["reason"])
         for triton in self.tritons():
-            self.assertEqual(triton.infer({"x": np.float32([[2], [4]])}, "saved").as_numpy("y").tolist(),
-                             [[2], [3]])
-            self.assertEqual(list(map(int, triton.ask("get_model_metadata", "saved")["inputs"][0]["shape"])),
-                             [-1, 1])
-            self.assertEqual(triton.infer({"input": np.float32([5])}, "onnx").as_numpy("output"), -5)
+            self.assertEqual(
+                triton.infer({"x": np.float32([[2], [4]])}, "saved").as_numpy("y").tolist(),
+                [[2], [3]])
+            self.assertEqual(
+                list(map(int,
+                         triton.ask("get_model_metadata", "saved")["inputs"][0]["shape"])), [-1, 1])
+            self.assertEqual(
+                triton.infer({"input": np.float32([5])}, "onnx").as_numpy("output"), -5)
             top = triton.infer({"in": np.float32([3, 1])}, "frozen",
                                outputs=[triton.api.InferRequestedOutput("out", class_count=1)])
             self.assertEqual(top.as_numpy("out").tolist(), [b"-1.000000:1:dog"])

@@ -40,7 +40,8 @@ def take_varint(data, at):
 
 def model_spec(name="m", signature="", version=None, label=None):
     choice = b"" if version is None else field(2, number(1, version))
-    return field(1, text(1, name) + text(3, signature) + choice + (text(4, label) if label else b""))
+    return field(1,
+                 text(1, name) + text(3, signature) + choice + (text(4, label) if label else b""))
 
 
 def tensor(dtype, dims, values):

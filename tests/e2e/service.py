@@ -143,9 +143,9 @@ class ServiceCase(Case):
         wait_until(lambda: b" ready\n" in self.daemon.err.read_bytes().replace(b">", b" ")
                    or self.daemon.poll() is not None)
         self.assertIsNone(self.daemon.poll(), self.log())
-        self.port, self.grpc_port = (
-            int(found[1]) if (found := re.search(rf"listening {words}\S+:(\d+)", self.log())) else None
-            for words in ("on http", "for gRPC on "))
+        self.port, self.grpc_port = (int(found[1]) if (found := re.search(
+            rf"listening {words}\S+:(\d+)", self.log())) else None
+                                     for words in ("on http", "for gRPC on "))
         return self.daemon
 
     def serve(self, *lines, top=()):
@@ -163,7 +163,8 @@ class ServiceCase(Case):
         data = body if body is None or isinstance(body, (str, bytes)) else json.dumps(body)
         sending = [] if data is None else ["--data-binary", f"@{self.write('body', data)}"]
         done = self.call("-q", "-sS", "--noproxy", "*", "-w", "%{stderr}%{http_code}%{header_json}",
-                         *sending, *flags, f"{scheme}://127.0.0.1:{self.port}{path}", program="curl")
+                         *sending, *flags, f"{scheme}://127.0.0.1:{self.port}{path}",
+                         program="curl")
         return Reply(int(done.stderr[:3]), done.stdout, json.loads(done.stderr[3:]))
 
     def connect(self):

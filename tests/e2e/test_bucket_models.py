@@ -29,7 +29,8 @@ class BucketModelTest(ServiceCase):
         self.assertEqual(self.store.curl("PUT", f"{self.prefix}/{key}", text.encode())[0], 200)
 
     def serve_bucket(self, *lines, url=None):
-        self.configure(job("m", url or f"s3://{self.prefix}", "serve = true", 'poll_every = "1s"', *lines))
+        self.configure(
+            job("m", url or f"s3://{self.prefix}", "serve = true", 'poll_every = "1s"', *lines))
         self.launch(env=self.env)
 
     def offset(self):
@@ -40,7 +41,8 @@ class BucketModelTest(ServiceCase):
                 if method == "GET" and "list-type" not in path]
 
     def cached(self):
-        return sorted(path.parent.name for path in self.dir.glob("logs/.state/bucket-cache/m/*/files/*/saved*"))
+        return sorted(path.parent.name
+                      for path in self.dir.glob("logs/.state/bucket-cache/m/*/files/*/saved*"))
 
     def test_versions_come_and_go_and_only_those_that_are_wanted_are_fetched(self):
         for version in (1, 2):
@@ -103,7 +105,9 @@ class BucketModelTest(ServiceCase):
         self.upload("2/saved_model.pbtxt", "#" * 9_000_000 + "\n" + line_model(2))
         wait_until(lambda: self.offset() == 2)
         requests = [path for _, path, *_ in self.relay.requests]
-        parts = [index for index, path in enumerate(requests) if path.endswith("2/saved_model.pbtxt")]
+        parts = [
+            index for index, path in enumerate(requests) if path.endswith("2/saved_model.pbtxt")
+        ]
         self.assertTrue(any("list-type" in path for path in requests[parts[0]:parts[-1]]))
         self.assertLess(sum(size for *_, size in self.relay.requests), 10_000_000)
 
@@ -118,7 +122,8 @@ class BucketModelTest(ServiceCase):
         self.stop(self.daemon)
         self.upload("repository/m/config.pbtxt", "version_policy { specific { versions: 1 } }")
         for version in (1, 2):
-            self.upload(f"repository/m/{version}/model.savedmodel/saved_model.pbtxt", line_model(version))
+            self.upload(f"repository/m/{version}/model.savedmodel/saved_model.pbtxt",
+                        line_model(version))
         self.launch(f"--model-repository=s3://{self.prefix}/repository", "--listen=127.0.0.1:0",
                     "--grpc-listen", "", env=self.env)
         self.assertEqual(self.offset(), 1)

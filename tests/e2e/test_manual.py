@@ -92,8 +92,9 @@ class ManualTest(ServiceCase):
         for name in ("model.onnx", "models/scorer/1/model.onnx",
                      "models/repository/negate/1/model.onnx"):
             self.write(name, onnx_model())
-        self.write("models/models.config",
-                   'model_config_list { config { name: "half" base_path: "models/half_plus_two" } }')
+        self.write(
+            "models/models.config",
+            'model_config_list { config { name: "half" base_path: "models/half_plus_two" } }')
         self.write("x.npy", npy([2, 4]))
         self.write("model.pbtxt", GRAPH)
         self.call("graph", "extract", "model.pbtxt", "--fetch", "y", "-o", "model.pb")
@@ -116,7 +117,9 @@ class ManualTest(ServiceCase):
             if re.match(r"graphtapd .*--model", line):
                 line += " --grpc-listen 127.0.0.1:0"
             line = localized(line, port)
-            if not re.match(r"graphtapd (?!.*--(check|print-config))|graphtap dashboard|graphtap tail .*-f", line):
+            if not re.match(
+                    r"graphtapd (?!.*--(check|print-config))|graphtap dashboard|graphtap tail .*-f",
+                    line):
                 done = self.call("-c", line, program="bash", env=env)
                 if line.startswith("curl"):
                     self.assertRegex(done.stderr, "400$" if "Id: bad" in line else "200$")

@@ -28,7 +28,8 @@ class FlagsTest(ServiceCase):
         return tomllib.loads(done.stdout)
 
     def refusal(self, *flags, status=2):
-        return self.call("--check", "--model_base_path=m", *flags, program=DAEMON, status=status).stderr
+        return self.call("--check", "--model_base_path=m", *flags, program=DAEMON,
+                         status=status).stderr
 
     def test_the_flags_and_their_files_become_a_config_that_loads(self):
         self.write("models.config", "\ufeff# Ours\r\n" + models_config(
@@ -36,28 +37,39 @@ class FlagsTest(ServiceCase):
             "model_version_policy { specific { versions: 1 versions: 2 } } "
             'version_labels { key: "very stable" value: 1 }',
             "name: 'b' base_path: 'm' model_type: TENSORFLOW model_version_policy { all {} }"))
-        self.write("batching.config", "max_batch_size { value: 32 } batch_timeout_micros { value: 500 }"
-                   " max_enqueued_batches { value: 4 } num_batch_threads { value: 3 }"
-                   " allowed_batch_sizes: 32")
+        self.write(
+            "batching.config", "max_batch_size { value: 32 } batch_timeout_micros { value: 500 }"
+            " max_enqueued_batches { value: 4 } num_batch_threads { value: 3 }"
+            " allowed_batch_sizes: 32")
         self.write("monitoring.config", 'prometheus_config { enable: true, path: "/numbers" }')
         config = self.printed(
             "--port=9000", "--rest_api_port=9001", "--model_name=overridden", "--auth", "none",
             "--model_config_file=models.config", "--model_config_file_poll_wait_seconds=60",
             "--enable_batching=true", "--batching_parameters_file=batching.config",
             "--monitoring_config_file=monitoring.config", "--file_system_poll_wait_seconds=0",
-            "--rest_api_timeout_in_ms=1500", "--tensorflow_intra_op_parallelism=1", "--ssl_config_file=",
-            "--grpc_channel_arguments=grpc.max_connection_age_ms=9,grpc.max_receive_message_length=-1",
+            "--rest_api_timeout_in_ms=1500", "--tensorflow_intra_op_parallelism=1",
+            "--ssl_config_file=",
+            "--grpc_channel_arguments=grpc.max_connection_age_ms=9,"
+            "grpc.max_receive_message_length=-1",
             "--max_num_load_retries=1", "--max_num_load_retries=2", "--some_later_flag")
-        shared = {"model": str(self.dir / "m"), "serve": True, "request_timeout": "1500ms",
-                  "grpc_timeout": "10m", "poll_every": "0s", "threads": 1, "max_batch_size": 32, "batch_wait": "500us",
-                  "max_queued_requests": 128}
-        self.assertEqual(config, {
-            "logdir": str(self.dir / "logs"), "listen": ":9001", "grpc_listen": ":9000", "auth": "none",
-            "reload_every": "60s", "workers": 3,
-            "http": {"max_body_bytes": str(2**30), "serving_metrics_path": "/numbers"},
-            "grpc": {"channel_arguments": {"grpc.max_connection_age_ms": "9"}},
-            "job": [{"name": "a", "versions": [1, 2], "labels": {"very stable": 1}, **shared},
-                    {"name": "b", "versions": "all", **shared}]})
+        shared = {
+            "model": str(self.dir / "m"), "serve": True, "request_timeout": "1500ms",
+            "grpc_timeout": "10m", "poll_every": "0s", "threads": 1, "max_batch_size": 32,
+            "batch_wait": "500us", "max_queued_requests": 128
+        }
+        self.assertEqual(
+            config, {
+                "logdir":
+                str(self.dir / "logs"), "listen":
+                ":9001", "grpc_listen":
+                ":9000", "auth":
+                "none", "reload_every":
+                "60s", "workers":
+                3, "http": {"max_body_bytes": str(2**30), "serving_metrics_path": "/numbers"
+                            }, "grpc": {"channel_arguments": {"grpc.max_connection_age_ms": "9"}},
+                "job": [{"name": "a", "versions": [1, 2], "labels": {"very stable": 1}, **shared},
+                        {"name": "b", "versions": "all", **shared}]
+            })
         self.assertEqual(re.findall(r"(\S+) has no meaning", self.warnings),
                          ["--max_num_load_retries", "--some_later_flag", "allowed_batch_sizes"])
 
@@ -68,8 +80,14 @@ class FlagsTest(ServiceCase):
                          (None, ":8500", "default"))
         image = {"MODEL_NAME": "m", "MODEL_BASE_PATH": str(self.dir)}
         self.assertEqual(summary(self.printed("--auth=none", **image)), (":8501", ":8500", "m"))
-        self.assertEqual(summary(self.printed("--auth=none", "--rest_api_port=80", "--model_name=n", **image)),
-                         (":80", ":8500", "n"))
+        self.assertEqual(
+            summary(self.printed("--auth=none", "--rest_api_port=80", "--model_name=n", **image)),
+            (":80", ":8500", "n"))
+
+    def test_a_stray_model_name_opens_no_port_outside_the_image(self):
+        flags = ["--model_base_path", "m", "--auth=none"]
+        self.assertNotIn("listen", self.printed(*flags, MODEL_NAME="other"))
+        self.assertIn("listen", self.printed(*flags, MODEL_NAME="other", GRAPHTAP_IMAGE="1"))
 
     def test_nothing_that_guards_access_is_ignored(self):
         self.assertRegex(self.refusal(status=1), "reach 0.0.0.0:8500.*--token-file.*--auth none")
@@ -82,7 +100,8 @@ class FlagsTest(ServiceCase):
                             ("--config=c.toml", "do not go with --config")]:
             self.assertIn(words, self.refusal(flag))
         self.write("ssl.config", "client_verfy: true")
-        self.assertIn("ssl.config: line 1", self.refusal("--ssl_config_file=ssl.config", *LOOPBACK, status=1))
+        self.assertIn("ssl.config: line 1",
+                      self.refusal("--ssl_config_file=ssl.config", *LOOPBACK, status=1))
 
     def test_a_polled_file_adds_and_removes_models_and_a_bad_one_changes_nothing(self):
         first = 'name: "m" base_path: "m" model_platform: "tensorflow"'
@@ -92,13 +111,16 @@ class FlagsTest(ServiceCase):
         self.write("models.config", "")
         wait_until(lambda: "models.config has no model_config_list" in self.log())
         self.assertEqual(self.predict().body, {"predictions": [2.5]})
-        self.write("next", models_config(
-            'name: "n" base_path: "m" version_labels { key: "old" value: 1 }', 'name: "late" base_path: "missing"')).rename(self.dir / "models.config")
+        self.write(
+            "next",
+            models_config('name: "n" base_path: "m" version_labels { key: "old" value: 1 }',
+                          'name: "late" base_path: "missing"')).rename(self.dir / "models.config")
         wait_until(lambda: self.predict().status == 404)
         self.assertEqual(self.predict(path="n/labels/old").body, {"predictions": [1.5]})
         self.stop(self.daemon)
-        self.assertEqual([self.log().count(words) for words in ("no meaning", "not reloaded", "reloaded:")],
-                         [1, 1, 1])
+        self.assertEqual(
+            [self.log().count(words) for words in ("no meaning", "not reloaded", "reloaded:")],
+            [1, 1, 1])
 
     def test_a_job_that_looks_only_once_takes_a_new_version_at_a_reload(self):
         self.serve('poll_every = "0s"', "[[job]]", 'name = "polled"', 'model = "m"', "serve = true")
@@ -111,23 +133,27 @@ class FlagsTest(ServiceCase):
     def test_its_metrics_path_has_its_names_and_needs_the_models_token(self):
         self.write("monitoring.config", "prometheus_config { enable: true }")
         self.write("token", "word")
-        self.launch("--model_name=m", "--model_base_path=m", "--monitoring_config_file=monitoring.config",
-                    "--token-file=token", *LOOPBACK)
+        self.launch("--model_name=m", "--model_base_path=m",
+                    "--monitoring_config_file=monitoring.config", "--token-file=token", *LOOPBACK)
         bearer = ["-H", "Authorization: Bearer word"]
         for body in (ONE, ONE, {"instances": [-1]}):
             self.curl("/v1/models/m:predict", body, *bearer)
         self.assertEqual(self.curl("/monitoring/prometheus/metrics").status, 401)
         text = self.curl("/monitoring/prometheus/metrics", None, *bearer).body
-        for line in ['request_count{model_name="m",status="OK"} 2',
-                     'request_count{model_name="m",status="INVALID_ARGUMENT"} 1',
-                     'request_latency_count{model_name="m",API="predict",entrypoint="REST"} 2',
-                     'runtime_latency_bucket{model_name="m",API="Predict",runtime="TF1",le="+Inf"} 2']:
+        for line in [
+                'request_count{model_name="m",status="OK"} 2',
+                'request_count{model_name="m",status="INVALID_ARGUMENT"} 1',
+                'request_latency_count{model_name="m",API="predict",entrypoint="REST"} 2',
+                'runtime_latency_bucket{model_name="m",API="Predict",runtime="TF1",le="+Inf"} 2'
+        ]:
             self.assertIn(f"\n:tensorflow:serving:{line}\n", text)
         self.assertNotIn("graphtap_", text)
 
     def test_cors_opens_the_models_to_every_site_but_not_the_records(self):
-        self.launch("--model_name=m", "--model_base_path=m", "--rest_api_enable_cors_support", *LOOPBACK)
+        self.launch("--model_name=m", "--model_base_path=m", "--rest_api_enable_cors_support",
+                    *LOOPBACK)
         origin = ["-H", "Origin: https://site.example"]
-        self.assertEqual(self.curl("/v1/models/m:predict", ONE, *origin).headers["access-control-allow-origin"],
-                         ["https://site.example"])
+        self.assertEqual(
+            self.curl("/v1/models/m:predict", ONE, *origin).headers["access-control-allow-origin"],
+            ["https://site.example"])
         self.assertEqual(self.curl("/api/runs", None, *origin).status, 403)

@@ -58,14 +58,16 @@ class TlsTest(ServiceCase):
         self.serve(top=['http.max_body_bytes = "20MB"', TLS])
         text = "0123456789" * 1_500_000
         self.assertTrue(self.predict({"inputs": text}).body == {"outputs": text})
-        self.assertEqual(self.https(PREDICT, json.dumps({"inputs": text * 2}), "-H", "Expect:").status, 413)
+        self.assertEqual(
+            self.https(PREDICT, json.dumps({"inputs": text * 2}), "-H", "Expect:").status, 413)
 
     def test_a_client_needs_a_certificate_that_the_listed_authority_signed(self):
         issue(self.dir, "clients")
         issue(self.dir, "friend", "clients")
         issue(self.dir, "stranger", "ca")
         self.serve(top=[TLS, 'client_ca_file = "clients.crt"'])
-        self.assertEqual(self.https(PREDICT, ONE, "--cert", "friend.crt", "--key", "friend.key").status, 200)
+        self.assertEqual(
+            self.https(PREDICT, ONE, "--cert", "friend.crt", "--key", "friend.key").status, 200)
         for name in (None, "stranger"):
             if name:
                 self.context.load_cert_chain(self.dir / f"{name}.crt", self.dir / f"{name}.key")
@@ -82,7 +84,8 @@ class TlsTest(ServiceCase):
                 self.admin("reload")
                 self.assertEqual(self.served_name(), name)
             self.write("server.key", (self.dir / "ca.key").read_text())
-            self.assertIn("is not that of the first certificate", self.admin("reload", status=1).stderr)
+            self.assertIn("is not that of the first certificate",
+                          self.admin("reload", status=1).stderr)
             self.assertEqual(self.served_name(), "third")
         self.assertEqual((load.errors, {reply.status for reply in load.replies}), ([], {200}))
         self.predict(RELEASE)
@@ -114,24 +117,26 @@ class TlsTest(ServiceCase):
 
     def test_a_wrong_file_is_named_and_the_key_is_never_shown(self):
         self.publish("m/1", line_model())
-        self.call("pkey", "-in", "server.key", "-aes128", "-passout", "pass:word", "-out", "locked.key",
-                  program="openssl")
+        self.call("pkey", "-in", "server.key", "-aes128", "-passout", "pass:word", "-out",
+                  "locked.key", program="openssl")
         secret = (self.dir / "server.key").read_text().splitlines()[1]
         self.write("ssl.config", f'server_key "{secret}"')
-        for lines, words in [
-            ('certificate_file = "server.key"\nkey_file = "server.key"', "server.key: it holds no certificate"),
-            ('certificate_file = "server.crt"\nkey_file = "server.crt"', "server.crt: it holds no private key"),
-            ('certificate_file = "server.crt"\nkey_file = "locked.key"', "locked.key: the key has a password"),
-            ('client_ca_file = "ca.crt"', "certificate_file"),
-            ('ssl_config_file = "ssl.config"', "ssl.config: line 1, column 12"),
-        ]:
+        for lines, words in [('certificate_file = "server.key"\nkey_file = "server.key"',
+                              "server.key: it holds no certificate"),
+                             ('certificate_file = "server.crt"\nkey_file = "server.crt"',
+                              "server.crt: it holds no private key"),
+                             ('certificate_file = "server.crt"\nkey_file = "locked.key"',
+                              "locked.key: the key has a password"),
+                             ('client_ca_file = "ca.crt"', "certificate_file"),
+                             ('ssl_config_file = "ssl.config"', "ssl.config: line 1, column 12"), ]:
             self.configure("[tls]", lines, job("m", "m", "serve = true"))
             error = self.call("--config", "c.toml", "--check", program=DAEMON, status=1).stderr
             self.assertIn(words, error)
             self.assertNotIn(secret, error)
 
     def test_graphtap_dashboard_speaks_tls_and_renews_at_a_hang_up(self):
-        self.call("run", self.write("m/saved_model.pbtxt", line_model()), "--fetch", "half", "--logdir", "logs")
+        self.call("run", self.write("m/saved_model.pbtxt", line_model()), "--fetch", "half",
+                  "--logdir", "logs")
         dashboard = self.start("dashboard", "logs", "--listen=127.0.0.1:0",
                                "--tls-certificate-file=server.crt", "--tls-key-file=server.key")
         address = wait_until(dashboard.out.read_text)

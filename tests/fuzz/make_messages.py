@@ -19,7 +19,8 @@ def infer_message(datatype, contents=b"", raw=None):
 def infer_body(datatype, binary=b"", **members):
     inputs = [{"name": "x", "datatype": datatype, "shape": [1, 2], **members}]
     outputs = [{"name": "x", "parameters": {"binary_data": bool(binary), "classification": 0}}]
-    head = json.dumps({"id": "a", "parameters": {"timeout": 5}, "inputs": inputs, "outputs": outputs})
+    head = json.dumps(
+        {"id": "a", "parameters": {"timeout": 5}, "inputs": inputs, "outputs": outputs})
     return head.encode() + b"\n" + binary
 
 

@@ -30,7 +30,7 @@ class Conversion {
         from_(std::move(from)),
         to_(std::move(to)),
         directory_(std::filesystem::path(from_).parent_path()) {
-    if (directory_.empty()) directory_ = std::string(".");
+    if (directory_.empty()) directory_ = ".";
   }
 
   // `write` makes the new copy, and `check` compares it with the old.

@@ -62,7 +62,8 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
   if (!search.found) {
     return absl::FailedPreconditionError(
         "the feeds of " + what +
-        " were not recorded: a job keeps them with black_box or record_requests = \"all\"");
+        " were not recorded: a job keeps them with black_box or record_requests = \"all\", unless "
+        "the request is refused before it runs");
   }
   if (search.runs.size() > 1) {
     return InvalidArgument(what, " is in the runs '", absl::StrJoin(search.runs, "', '"),

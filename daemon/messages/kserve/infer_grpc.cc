@@ -22,7 +22,7 @@ std::optional<absl::string_view> FindInMap(absl::string_view message, int field,
                                            absl::string_view key) {
   for (WireReader reader(message); reader.Next(BytesField(field));) {
     const absl::string_view entry = reader.GetBytes();
-    if (FindBytes(entry, /*number=*/1) == key) return FindBytes(entry, /*number=*/2);
+    if (FindBytes(entry, kMapKey) == key) return FindBytes(entry, kMapValue);
   }
   return std::nullopt;
 }
@@ -86,6 +86,15 @@ absl::Status AddMessageOutput(absl::string_view message, InferRequest& request) 
       {.name = std::string(FindBytes(message, Output::kNameFieldNumber)), .classes = classes});
 }
 
+// Triton's models may send several replies to one request of a stream, so its clients wait for
+// this.
+void MarkAsFinal(WireWriter& writer) {
+  writer.Nested(ModelInferResponse::kParametersFieldNumber, [&] {
+    writer.Bytes(kMapKey, "triton_final_response");
+    writer.Nested(kMapValue, [&] { writer.Varint(InferParameter::kBoolParamFieldNumber, 1); });
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<InferAddress> InferAddress::Parse(absl::string_view message) try {
@@ -135,7 +144,10 @@ absl::StatusOr<std::string> EncodeInferMessage(const Answer& answer, absl::strin
     }
   };
   if (is_for_stream) {
-    writer.Nested(ModelStreamInferResponse::kInferResponseFieldNumber, write_response);
+    writer.Nested(ModelStreamInferResponse::kInferResponseFieldNumber, [&] {
+      write_response();
+      MarkAsFinal(writer);
+    });
   } else {
     write_response();
   }
@@ -147,8 +159,10 @@ std::string EncodeStreamError(absl::string_view id, const absl::Status& error) {
   std::string message;
   WireWriter writer(&message);
   writer.Bytes(ModelStreamInferResponse::kErrorMessageFieldNumber, ToValidUtf8(error.message()));
-  writer.Nested(ModelStreamInferResponse::kInferResponseFieldNumber,
-                [&] { writer.Bytes(ModelInferResponse::kIdFieldNumber, id); });
+  writer.Nested(ModelStreamInferResponse::kInferResponseFieldNumber, [&] {
+    writer.Bytes(ModelInferResponse::kIdFieldNumber, id);
+    MarkAsFinal(writer);
+  });
   return message;
 }
 

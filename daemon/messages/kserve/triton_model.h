@@ -7,6 +7,7 @@
 #include <absl/strings/string_view.h>
 
 #include "inference.pb.h"
+#include "recorder/port.h"
 
 namespace graphtap {
 
@@ -19,6 +20,10 @@ struct TritonModel {
   const inference::ModelOutput* FindOutput(absl::string_view name) const {
     return Find(config.output(), name);
   }
+
+  // Fails, as Triton does, if the config lists a tensor that the model lacks, or has with another
+  // type or size. Callers would otherwise be told to send what the model refuses.
+  absl::Status CheckDescribes(const Ports& inputs, const Ports& outputs) const;
 
   inference::ModelConfig config;
   std::map<std::string, std::vector<std::string>> labels;  // By the output's name.

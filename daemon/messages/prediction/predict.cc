@@ -12,9 +12,6 @@ namespace {
 using proto::TensorProto;
 using proto::TensorShapeProto;
 
-constexpr int kMapKey = 1;
-constexpr int kMapValue = 2;
-
 int ListFieldFor(DType dtype) {
   switch (StorageType(dtype)) {
       // clang-format off

@@ -8,8 +8,6 @@
 namespace graphtap {
 namespace {
 
-constexpr auto kInexact = kFloatTypes + kComplexTypes;
-
 struct Power {
   template <typename T>
   T operator()(T base, T exponent) const {
@@ -45,7 +43,8 @@ int ShiftCount(T count) {
 
 KernelOr CreatePow(const KernelSetup& setup) {
   ASSIGN_OR_RETURN(const BinaryLoop loop,
-                   ChooseBinaryLoop<Power>(kInexact + kSignedTypes, setup.node.input_dtypes[0]));
+                   ChooseBinaryLoop<Power>(kFloatTypes + kComplexTypes + kSignedTypes,
+                                           setup.node.input_dtypes[0]));
   return MakeKernel([loop](KernelContext& context) {
     const Tensor& exponent = context.input(1);
     bool is_negative = false;
@@ -102,11 +101,13 @@ void RegisterArithmeticOps(Registry& registry) {
   add("Maximum", Binary<Maximum>(kRealTypes));
   add("Minimum", Binary<Minimum>(kRealTypes));
   add("Pow", CreatePow);
-  add("SquaredDifference", Binary<SquaredDifference>(kInexact + Types<int32_t, int64_t>()));
-  add("MulNoNan", Binary(kInexact, []<typename T>(T x, T y) { return y == T{} ? T{} : x * y; }));
-  add("Xlogy",
-      Binary(kInexact, []<typename T>(T x, T y) { return x == T{} ? x : x * std::log(y); }));
-  add("Xlog1py", Binary(kInexact, []<typename T>(T x, T y) {
+  add("SquaredDifference",
+      Binary<SquaredDifference>(kFloatTypes + kComplexTypes + Types<int32_t, int64_t>()));
+  add("MulNoNan", Binary(kFloatTypes + kComplexTypes,
+                         []<typename T>(T x, T y) { return y == T{} ? T{} : x * y; }));
+  add("Xlogy", Binary(kFloatTypes + kComplexTypes,
+                      []<typename T>(T x, T y) { return x == T{} ? x : x * std::log(y); }));
+  add("Xlog1py", Binary(kFloatTypes + kComplexTypes, []<typename T>(T x, T y) {
         if constexpr (kIsComplex<T>) {
           return x == T{} ? x : x * std::log(T{1} + y);
         } else {

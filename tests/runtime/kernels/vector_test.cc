@@ -7,7 +7,7 @@
 namespace graphtap {
 namespace {
 
-using List = std::vector<int64_t>;
+using Sizes = std::vector<int64_t>;
 
 class VectorTest : public testing::TestWithParam<int64_t> {
  protected:
@@ -62,7 +62,7 @@ TEST_P(VectorTest, Convolutions) {
   for (const int64_t stride : {1, 2}) {
     for (const int64_t size : {1, 3, 5}) {
       for (const char* const padding : {"SAME", "VALID"}) {
-        const std::map<std::string, AttrValue> attrs = {{"strides", List{1, stride, stride, 1}},
+        const std::map<std::string, AttrValue> attrs = {{"strides", Sizes{1, stride, stride, 1}},
                                                         {"padding", std::string(padding)}};
         const Tensor image = RandomFloats({2, 13, 22, 36});
         ExpectFloatsMatchDoubles("Conv2D", {image, RandomFloats({size, size, 36, 40})}, attrs);
@@ -78,7 +78,7 @@ TEST_P(VectorTest, Convolutions) {
             "Conv2D", {RandomFloats({2, 6, 131, 3}), RandomFloats({size, size, 3, 20})}, attrs);
         for (const char* const pooling : {"MaxPool", "AvgPool"}) {
           auto window = attrs;
-          window["ksize"] = List{1, size, 2, 1};
+          window["ksize"] = Sizes{1, size, 2, 1};
           ExpectFloatsMatchDoubles(pooling, {image}, window);
         }
       }
@@ -90,11 +90,11 @@ TEST_P(VectorTest, ANanReachesOnlyTheOutputsThatItsWindowsMake) {
   Tensor image = RandomFloats({1, 9, 7, 32});
   image.mutable_values<float>()[(4 * 7 + 3) * 32] = std::nanf("");
   ExpectFloatsMatchDoubles("Conv2D", {image, RandomFloats({3, 3, 32, 33})},
-                           {{"strides", List{1, 1, 1, 1}}, {"padding", std::string("SAME")}});
+                           {{"strides", Sizes{1, 1, 1, 1}}, {"padding", std::string("SAME")}});
 }
 
 TEST(OneDnnTest, GradientsAndThreeDimensions) {
-  const std::map<std::string, AttrValue> flat = {{"strides", List{1, 2, 2, 1}},
+  const std::map<std::string, AttrValue> flat = {{"strides", Sizes{1, 2, 2, 1}},
                                                  {"padding", std::string("SAME")}};
   const Tensor gradient = RandomFloats({2, 4, 5, 20});
   ExpectFloatsMatchDoubles("Conv2DBackpropInput",
@@ -102,7 +102,7 @@ TEST(OneDnnTest, GradientsAndThreeDimensions) {
   ExpectFloatsMatchDoubles("Conv2DBackpropFilter",
                            {RandomFloats({2, 7, 10, 3}), Ints({4}, {3, 2, 3, 20}), gradient}, flat);
   ExpectFloatsMatchDoubles("Conv3D", {RandomFloats({1, 5, 6, 7, 3}), RandomFloats({2, 3, 3, 3, 4})},
-                           {{"strides", List{1, 1, 2, 1, 1}}, {"padding", std::string("SAME")}});
+                           {{"strides", Sizes{1, 1, 2, 1, 1}}, {"padding", std::string("SAME")}});
 }
 
 }  // namespace
