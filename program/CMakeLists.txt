@@ -7,8 +7,6 @@ graphtap_library(program INTERNAL
   PUBLIC graphtap::proto
   PRIVATE absl::flat_hash_set CLI11::CLI11 re2::re2 tomlplusplus::tomlplusplus)
 target_compile_definitions(graphtap_program PRIVATE GRAPHTAP_VERSION="${PROJECT_VERSION}")
-# Flags and configs are parsed once, and their two libraries are slow to optimise.
-target_compile_options(graphtap_program PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Only version.cc is compiled again when the commit changes.
 set(commit_file ${CMAKE_CURRENT_BINARY_DIR}/commit.inc)
