@@ -240,7 +240,7 @@ absl::StatusOr<ServingPorts> TensorFlowServingFlags::Translate(ConfigDraft& draf
     draft.ignored.push_back("--" + name);
   }
   FlagReader flags(values_);
-  const ServingPorts ports = TranslateNetwork(flags, draft);
+  ServingPorts ports = TranslateNetwork(flags, draft);
   TranslateJobSettings(flags, draft.every_job);
   const std::string monitoring_file = flags.Text("monitoring_config_file");
   const std::string batching_file = flags.Text("batching_parameters_file");

@@ -45,7 +45,7 @@ absl::Status BucketMirror::Refresh(absl::Duration time_limit) {
   RETURN_IF_ERROR(LocalFileSystem().CreateDirectories(files_));
   ASSIGN_OR_RETURN(const FileInfo info, store_->Stat(url_));
   is_listed_ = true;
-  const absl::Status status = info.is_directory ? RefreshDirectory() : RefreshFile();
+  absl::Status status = info.is_directory ? RefreshDirectory() : RefreshFile();
   is_listed_ = status.ok();
   return status;
 }
@@ -119,7 +119,7 @@ absl::Status BucketMirror::CopyObject(const std::string& url, const Path& name) 
 
   if (is_behind_) return absl::OkStatus();
   const Path draft = directory_ / "download";
-  const absl::Status status = Download(url, info, draft);
+  absl::Status status = Download(url, info, draft);
   if (is_behind_) return status;
   transfer_.reset();
   if (!status.ok()) {

@@ -144,9 +144,9 @@ absl::StatusOr<std::vector<InferOutput>> InferOptions::SelectOutputs(
   return selected;
 }
 
-absl::Status InferRequest::AddInput(absl::string_view name, InferInput input) {
+absl::Status InferRequest::AddInput(absl::string_view name, const InferInput& input) {
   if (inputs.size() == kMaxNamedTensors) return TooManyTensors();
-  if (inputs.emplace(name, std::move(input)).second) return absl::OkStatus();
+  if (inputs.emplace(name, input).second) return absl::OkStatus();
   return InvalidArgument("There are two inputs ", Named(name));
 }
 

@@ -56,7 +56,7 @@ struct InferOptions {
 
 struct InferRequest {
   // Both fail past kMaxNamedTensors, and the first also if the name is taken.
-  absl::Status AddInput(absl::string_view name, InferInput input);
+  absl::Status AddInput(absl::string_view name, const InferInput& input);
   absl::Status AddOutput(WantedOutput output);
 
   Call ToCall(const TritonModel& model) const;

@@ -55,7 +55,7 @@ absl::Status AddMessageInput(absl::string_view message, std::optional<absl::stri
                    {sizes.values<int64_t>().begin(), sizes.values<int64_t>().end()},
                    InferInput::Contents{contents}};
   if (raw) input.data = InferInput::Binary{*raw};
-  return request.AddInput(name, std::move(input));
+  return request.AddInput(name, input);
 }
 
 absl::Status AddMessageInputs(absl::string_view message, InferRequest& request) {

@@ -65,7 +65,7 @@ absl::Status AddJsonInput(JsonValue object, absl::string_view& binary, InferRequ
     return InvalidArgument("it needs either 'data' or the parameter 'binary_data_size'");
   if (data) {
     input.data = *data;
-    return request.AddInput(name, std::move(input));
+    return request.AddInput(name, input);
   }
   ASSIGN_OR_RETURN(const size_t size, ReadCountParameter(object, "binary_data_size"));
   if (size > binary.size()) {
@@ -74,7 +74,7 @@ absl::Status AddJsonInput(JsonValue object, absl::string_view& binary, InferRequ
   }
   input.data = InferInput::Binary{binary.substr(0, size)};
   binary.remove_prefix(size);
-  return request.AddInput(name, std::move(input));
+  return request.AddInput(name, input);
 }
 
 absl::Status AddJsonOutput(JsonValue object, InferRequest& request) {
