@@ -79,7 +79,7 @@ class BucketModelTest(ServiceCase):
         self.upload("2/saved_model.pbtxt", line_model(2))
         self.relay.spoil = lambda method, path, body: body
         wait_until(lambda: self.offset() == 2)
-        self.assertIn("can be read again", self.log())
+        wait_until(lambda: "can be read again" in self.log())
 
     def test_a_version_that_is_fetched_only_in_part_is_not_loaded(self):
         self.upload("1/saved_model.pbtxt", line_model(1))

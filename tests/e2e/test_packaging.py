@@ -30,7 +30,8 @@ class UnitTest(Case):
                                 ([GRAPHTAP, "cat", "--req"], "--request"),
                                 ([GRAPHTAP, "graph", "fr"], "freeze"),
                                 ([GRAPHTAP, "run", "--fet"], "--fetch"),
-                                ([GRAPHTAP, "job", "p"], "pause"), ([DAEMON, "--mo"], "--model"),
+                                ([GRAPHTAP, "job", "p"], "pause"),
+                                ([DAEMON, "--gr"], "--grpc-listen"),
                                 ([GRAPHTAP, "status", "--format", "j"], "json")]:
             done = self.call("-c", script, "-", ROOT / "packaging/completions/graphtap.bash",
                              *words, program="bash")
