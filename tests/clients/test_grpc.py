@@ -225,7 +225,7 @@ class PredictionTest(ClientCase):
         channel = self.channel(options=[("grpc.http2.bdp_probe", 0)])
         large = predict_request({"x": tensor(DT_FLOAT, [8_000_000], b"")})
         unread = channel.unary_stream(PREDICTION + "Predict")(large, timeout=PATIENCE_SECONDS)
-        wait_until(self.requests)
+        unread.initial_metadata()  # The reply has begun.
 
         def is_answered():
             with contextlib.suppress(grpc.RpcError):
