@@ -31,8 +31,9 @@ if(GRAPHTAP_SANITIZE)
   add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
   # With this macro, protobuf's headers lay out maps in another way than Debian's library does.
   add_compile_options(-U__SANITIZE_THREAD__)
-  # Without this one, Abseil's headers do the same to its hash tables.
-  add_compile_definitions(NDEBUG_SANITIZER)
+endif()
+if(GRAPHTAP_SANITIZE MATCHES address)
+  add_compile_options(--include=${CMAKE_CURRENT_LIST_DIR}/unsanitized_abseil.h)
 endif()
 if(GRAPHTAP_SANITIZE MATCHES fuzzer)
   add_compile_options(-fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/tests/fuzz/ignored.txt)
