@@ -4,7 +4,6 @@
 
 #include <grpc/byte_buffer.h>
 #include <grpc/grpc.h>
-#include <grpc/grpc_security.h>
 
 #include <array>
 #include <string>
@@ -12,6 +11,8 @@
 #include <vector>
 
 #include <absl/synchronization/mutex.h>
+
+#include "daemon/protocols/grpc_api/grpc_credentials.h"
 
 namespace {
 

@@ -1,7 +1,6 @@
 #include "daemon/protocols/grpc_api/grpc_server.h"
 
 #include <grpc/grpc_posix.h>
-#include <grpc/grpc_security.h>
 #include <sys/stat.h>
 
 #include <map>
@@ -13,6 +12,7 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "daemon/protocols/grpc_api/grpc_call.h"
+#include "daemon/protocols/grpc_api/grpc_credentials.h"
 #include "graphtap/base/clock.h"
 #include "http/request_parser.h"
 

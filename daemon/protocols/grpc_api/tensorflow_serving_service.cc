@@ -183,7 +183,9 @@ absl::Status GetStatus(const Catalog* catalog, const serving::GetModelStatusRequ
   for (const auto& [number, state] : states) {
     serving::ModelVersionStatus& entry = *reply.add_model_version_status();
     serving::ModelVersionStatus::State phase{};
-    serving::ModelVersionStatus::State_Parse(PhaseName(state.phase), &phase);
+    if (!serving::ModelVersionStatus::State_Parse(PhaseName(state.phase), &phase)) {
+      return absl::InternalError("a version's state has no name in TensorFlow Serving's protocol");
+    }
     entry.set_version(number);
     entry.set_state(phase);
     entry.mutable_status()->set_error_code(
