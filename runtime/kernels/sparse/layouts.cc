@@ -47,4 +47,33 @@ absl::Status CheckRowSplits(const Indices& splits, int64_t value_count) {
   return InvalidArgument("Ragged splits must be sorted, start with 0 and end with ", value_count);
 }
 
+absl::StatusOr<Indices> EvenSplits(int64_t rows, int64_t length) {
+  ASSIGN_OR_RETURN(const int64_t count, AddSizes(rows, 1));
+  ASSIGN_OR_RETURN(Indices splits, Indices::Zeros({count}));
+  for (int64_t i = 0; i < count; ++i) splits.mutable_data()[i] = i * length;
+  return splits;
+}
+
+absl::Status CheckNested(const NestedSplits& nested, const Tensor& values) {
+  RETURN_IF_ERROR(CheckMinRank(values, 1, "values"));
+  if (nested.empty() || nested.size() > kMaxRank) {
+    return InvalidArgument("the ragged rank must be from 1 to ", kMaxRank, ", not ", nested.size());
+  }
+  int64_t count = values.dim(0);
+  for (size_t level = nested.size(); level-- > 0; count = nested[level].size() - 1) {
+    RETURN_IF_ERROR(CheckRowSplits(nested[level], count));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NestedSplits> ReadNested(const KernelContext& context, int count) {
+  NestedSplits nested;
+  for (int level = 0; level < count; ++level) {
+    ASSIGN_OR_RETURN(Indices splits, Indices::Read(context.input(level), 1, "splits"));
+    nested.push_back(std::move(splits));
+  }
+  RETURN_IF_ERROR(CheckNested(nested, context.input(count)));
+  return nested;
+}
+
 }  // namespace graphtap

@@ -31,6 +31,18 @@ int64_t Position(std::span<const int64_t> index, const Shape& shape);
 // `value_count` values, in order.
 absl::Status CheckRowSplits(const Indices& splits, int64_t value_count);
 
+// Returns the splits of rows of one length. The product of the two must not overflow.
+absl::StatusOr<Indices> EvenSplits(int64_t rows, int64_t length);
+
+// These are the splits of each level, outermost first.
+using NestedSplits = std::vector<Indices>;
+
+// Fails unless there is a level, and each covers the next one's rows or the values.
+absl::Status CheckNested(const NestedSplits& nested, const Tensor& values);
+
+// Reads the row splits from the first `count` inputs, which the values follow.
+absl::StatusOr<NestedSplits> ReadNested(const KernelContext& context, int count);
+
 // Returns the row that holds a value.
 inline int64_t RowOf(const Indices& splits, int64_t value) {
   return std::ranges::upper_bound(splits, value) - splits.begin() - 1;

@@ -14,31 +14,6 @@
 namespace graphtap {
 namespace {
 
-using NestedSplits = std::vector<Indices>;
-
-absl::Status CheckNested(const NestedSplits& nested, const Tensor& values) {
-  RETURN_IF_ERROR(CheckMinRank(values, 1, "values"));
-  if (nested.empty() || nested.size() > kMaxRank) {
-    return InvalidArgument("the ragged rank must be from 1 to ", kMaxRank, ", not ", nested.size());
-  }
-  int64_t count = values.dim(0);
-  for (size_t level = nested.size(); level-- > 0; count = nested[level].size() - 1) {
-    RETURN_IF_ERROR(CheckRowSplits(nested[level], count));
-  }
-  return absl::OkStatus();
-}
-
-// Reads the row splits from the first `count` inputs, which the values follow.
-absl::StatusOr<NestedSplits> ReadNested(const KernelContext& context, int count) {
-  NestedSplits nested;
-  for (int level = 0; level < count; ++level) {
-    ASSIGN_OR_RETURN(Indices splits, Indices::Read(context.input(level), 1, "splits"));
-    nested.push_back(std::move(splits));
-  }
-  RETURN_IF_ERROR(CheckNested(nested, context.input(count)));
-  return nested;
-}
-
 // Returns the smallest dense shape that holds every value.
 Shape BoundingShape(const NestedSplits& nested, const Tensor& values) {
   Shape shape = {nested[0].size() - 1};
@@ -128,9 +103,7 @@ absl::Status RaggedGather(KernelContext& context) {
   int output = 0;
   // The inner axes of the indices become rows of equal length.
   for (size_t axis = 1; axis < shape.size(); ++axis) {
-    ASSIGN_OR_RETURN(const int64_t count, AddSizes(Product(shape, 0, axis), 1));
-    ASSIGN_OR_RETURN(Indices splits, Indices::Zeros({count}));
-    for (int64_t i = 0; i < count; ++i) splits.mutable_data()[i] = i * shape[axis];
+    ASSIGN_OR_RETURN(const Indices splits, EvenSplits(Product(shape, 0, axis), shape[axis]));
     RETURN_IF_ERROR(SetIndices(context, output++, splits));
   }
   for (int level = 0; level < levels; ++level) {

@@ -1,12 +1,11 @@
 // Ops on sparse tensors, which are given as indices, values and a dense shape.
 
-#include <numeric>
-
 #include "base/status.h"
 #include "runtime/kernels/array/blocks.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/scalar_math.h"
+#include "runtime/kernels/sparse/index_groups.h"
 #include "runtime/kernels/sparse/layouts.h"
 #include "runtime/kernels/with_attrs.h"
 #include "runtime/tensor/types.h"
@@ -73,17 +72,13 @@ absl::Status SparseReshape(KernelContext& context) {
 
 absl::Status SparseReorder(KernelContext& context) {
   ASSIGN_OR_RETURN(const SparseLayout layout, InputLayout(context));
-  ASSIGN_OR_RETURN(Indices order, Indices::Zeros({layout.count()}));
-  const std::span entries(order.mutable_data(), order.size());
-  std::iota(entries.begin(), entries.end(), int64_t{0});
-  std::ranges::stable_sort(entries,
-                           [&](int64_t a, int64_t b) { return IsBefore(layout[a], layout[b]); });
-  RETURN_IF_ERROR(context.SetOutput(0, Gathered(context.input(0), order)));
-  return context.SetOutput(1, Gathered(context.input(1), order));
+  ASSIGN_OR_RETURN(const IndexGroups groups, IndexGroups::Of(layout.indices.tensor()));
+  RETURN_IF_ERROR(context.SetOutput(0, Gathered(context.input(0), groups.order())));
+  return context.SetOutput(1, Gathered(context.input(1), groups.order()));
 }
 
-absl::Status SparseFillEmptyRows(KernelContext& context) {
-  ASSIGN_OR_RETURN(const SparseLayout layout, InputLayout(context));
+// Sets every output but the first, and returns the indices for that.
+absl::StatusOr<Tensor> FillEmptyRows(KernelContext& context, const SparseLayout& layout) {
   RETURN_IF_ERROR(CheckRank(context.input(3), 0, "default_value"));
   if (layout.shape.empty()) return InvalidArgument("Dense shape cannot be empty.");
   const int64_t rows = layout.shape[0];
@@ -114,8 +109,41 @@ absl::Status SparseFillEmptyRows(KernelContext& context) {
     std::ranges::copy(layout[i], indices.mutable_data() + place * layout.rank());
     CopyElements(context.input(1), i, values, place, 1);
   }
-  context.set_output(0, indices.tensor());
-  return context.SetOutput(1, std::move(values));
+  context.set_output(1, std::move(values));
+  return indices.tensor();
+}
+
+absl::Status SparseFillEmptyRows(KernelContext& context) {
+  ASSIGN_OR_RETURN(const SparseLayout layout, InputLayout(context));
+  return context.SetOutput(0, FillEmptyRows(context, layout));
+}
+
+// The values' rows serve as the indices of a sparse vector.
+absl::Status RaggedFillEmptyRows(KernelContext& context) {
+  const Tensor& rows = context.input(0);
+  RETURN_IF_ERROR(CheckRank(rows, 1, "value_rowids"));
+  RETURN_IF_ERROR(CheckRank(context.input(2), 0, "nrows"));
+  ASSIGN_OR_RETURN(const SparseLayout layout,
+                   SparseLayout::Read(rows.Reshaped({rows.size(), 1}), &context.input(1),
+                                      context.input(2).Reshaped({1})));
+  ASSIGN_OR_RETURN(const Tensor filled, FillEmptyRows(context, layout));
+  return context.SetOutput(0, filled.Reshaped({filled.size()}));
+}
+
+// The result has a row for each axis.
+absl::Status UnravelIndex(KernelContext& context) {
+  ASSIGN_OR_RETURN(const Indices positions, Indices::Read(context.input(0)));
+  ASSIGN_OR_RETURN(const Shape shape, ReadVector(context.input(1), "dims"));
+  ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
+  RETURN_IF_ERROR(positions.CheckAllBelow(size, "indices"));
+  ASSIGN_OR_RETURN(Indices indices, Indices::Zeros(Joined({std::ssize(shape)}, positions.shape())));
+  for (int64_t i = 0; i < positions.size(); ++i) {
+    int64_t position = positions[i];
+    for (int64_t axis = std::ssize(shape); axis-- > 0; position /= shape[axis]) {
+      indices.mutable_data()[axis * positions.size() + i] = position % shape[axis];
+    }
+  }
+  return SetIndices(context, 0, indices);
 }
 
 absl::Status SparseSlice(KernelContext& context) {
@@ -209,6 +237,14 @@ void RegisterSparseOps(Registry& registry) {
                       "empty_row_indicator: bool, reverse_index_map: int64)")
                    .NeedsRealInputs(),
                Stateless(SparseFillEmptyRows));
+  registry.Add(PureOp("RaggedFillEmptyRows(value_rowids: int64, values: T, nrows: int64, "
+                      "default_value: T) -> (output_value_rowids: int64, output_values: T, "
+                      "empty_row_indicator: bool, reverse_index_map: int64)")
+                   .NeedsRealInputs(),
+               Stateless(RaggedFillEmptyRows));
+  registry.Add(PureOp("UnravelIndex(indices: Tidx, dims: Tidx) -> (output: Tidx); Tidx=int32")
+                   .NeedsRealInputs(),
+               Stateless(UnravelIndex));
   registry.Add(PureOp("SparseSlice(indices: int64, values: T, shape: int64, start: int64, "
                       "size: int64) -> (output_indices: int64, output_values: T, "
                       "output_shape: int64)")
