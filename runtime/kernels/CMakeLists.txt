@@ -13,6 +13,7 @@ add_subdirectory(math)
 add_subdirectory(matrix)
 add_subdirectory(nn)
 add_subdirectory(onnx)
+add_subdirectory(parsing)
 
 add_subdirectory(random)
 add_subdirectory(state)

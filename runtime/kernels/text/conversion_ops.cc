@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 
 #include "graphtap/base/file_system.h"
+#include "runtime/kernels/array/index_math.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/file_access.h"
@@ -86,15 +87,22 @@ absl::Status StringToNumber(KernelContext& context) {
   return context.SetOutput(0, ParseNumbers(context.input(0), context.node().outputs[0].dtype));
 }
 
-absl::Status DecodeRaw(KernelContext& context, DType dtype, bool is_little_endian) {
+// Returns how many bytes of each string are read. DecodePaddedRaw has an input that says so.
+absl::StatusOr<int64_t> CountRawBytes(const KernelContext& context) {
+  if (context.input_count() > 1) return ReadCount(context.input(1), "fixed_length");
   const auto strings = context.input(0).values<std::string>();
   const size_t size = strings.empty() ? 0 : strings[0].size();
-  const size_t element_bytes = ElementBytes(dtype);
   for (size_t i = 0; i < strings.size(); ++i) {
     if (strings[i].size() == size) continue;
     return InvalidArgument("DecodeRaw requires input strings to all be the same size, but element ",
                            i, " has size ", strings[i].size(), " != ", size);
   }
+  return static_cast<int64_t>(size);
+}
+
+absl::Status DecodeRaw(KernelContext& context, DType dtype, bool is_little_endian) {
+  ASSIGN_OR_RETURN(const size_t size, CountRawBytes(context));
+  const size_t element_bytes = ElementBytes(dtype);
   if (size % element_bytes != 0) {
     return InvalidArgument("Input to DecodeRaw has length ", size, " that is not a multiple of ",
                            element_bytes, ", the size of ", DTypeName(dtype));
@@ -103,7 +111,10 @@ absl::Status DecodeRaw(KernelContext& context, DType dtype, bool is_little_endia
   shape.push_back(static_cast<int64_t>(size / element_bytes));
   ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, shape));
   char* end = output->mutable_data();
-  for (const std::string& bytes : strings) end = std::ranges::copy(bytes, end).out;
+  for (const std::string& bytes : context.input(0).values<std::string>()) {
+    const size_t given = std::min(size, bytes.size());
+    end = std::fill_n(std::copy_n(bytes.data(), given, end), size - given, '\0');
+  }
   const size_t word_bytes = IsOneOf(kComplexTypes, dtype) ? element_bytes / 2 : element_bytes;
   for (char* word = output->mutable_data(); !is_little_endian && word < end; word += word_bytes) {
     std::reverse(word, word + word_bytes);
@@ -162,6 +173,9 @@ void RegisterConversionOps(Registry& registry) {
       PureOp("StringToNumber(string_tensor: string) -> (output: out_type); out_type=float"),
       Stateless(StringToNumber));
   registry.Add(PureOp("DecodeRaw(bytes: string) -> (output: out_type); little_endian=true"),
+               CreateDecodeRaw);
+  registry.Add(PureOp("DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> "
+                      "(output: out_type); little_endian=true"),
                CreateDecodeRaw);
   registry.Add(PureOp("EncodeBase64(input: string) -> (output: string); pad=false"),
                CreateEncodeBase64);

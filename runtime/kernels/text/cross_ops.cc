@@ -29,42 +29,60 @@ absl::StatusOr<Column> ReadSparseColumn(const Tensor& indices, const Tensor& val
   return column;
 }
 
-// Returns the sparse columns, then the dense ones. There is at least one.
-absl::StatusOr<std::vector<Column>> ReadColumns(const KernelContext& context, int sparse_count,
-                                                int dense_count) {
-  std::vector<Column> columns;
+// Says which inputs hold a column. Its kind is 'S' for sparse, 'D' for dense or 'R' for ragged.
+struct ColumnInputs {
+  char kind;
+  int values;
+  int layout = 0;  // This has the indices of a sparse column, or the splits of a ragged one.
+  int shape = 0;
+};
+
+absl::StatusOr<Column> ReadColumn(const KernelContext& context, ColumnInputs inputs,
+                                  TextBudget& budget) {
+  const Tensor& values = context.input(inputs.values);
+  if (values.dtype() != DType::kString && values.dtype() != DType::kInt64) {
+    return NoKernelFor(values.dtype());
+  }
+  if (inputs.kind == 'R') {
+    RETURN_IF_ERROR(CheckRank(values, 1, "values"));
+    ASSIGN_OR_RETURN(const Indices splits,
+                     ReadRowSplits(context.input(inputs.layout), values.size()));
+    return Column{values, false, {splits.begin(), splits.end()}};
+  }
+  Shape shape = values.shape();
+  if (inputs.kind == 'S') {
+    ASSIGN_OR_RETURN(shape, ReadVector(context.input(inputs.shape), "the dense shape"));
+  }
+  if (shape.size() != 2 || shape[0] < 0) {
+    return InvalidArgument("a column must be a matrix, not ", IndexText(shape));
+  }
+  RETURN_IF_ERROR(budget.Spend(shape[0], sizeof(int64_t)));
+  if (inputs.kind == 'S') return ReadSparseColumn(context.input(inputs.layout), values, shape[0]);
+  Column column{values, false, std::vector<int64_t>(shape[0] + 1)};
+  for (int64_t row = 0; row <= shape[0]; ++row) column.splits[row] = row * shape[1];
+  return column;
+}
+
+absl::StatusOr<std::vector<Column>> ReadColumns(const KernelContext& context,
+                                                std::span<const ColumnInputs> inputs) {
+  std::vector<Column> columns(inputs.size());
   TextBudget budget;
-  for (int i = 0; i < sparse_count + dense_count; ++i) {
-    const bool is_sparse = i < sparse_count;
-    const Tensor& last = context.input(2 * sparse_count + i);  // A shape, or a dense column.
-    if (is_sparse ? last.shape() != Shape{2} || last.values<int64_t>()[0] < 0 : last.rank() != 2) {
-      return InvalidArgument("column ", i, " must be a matrix");
-    }
-    const int64_t rows = is_sparse ? last.values<int64_t>()[0] : last.dim(0);
-    if (i > 0 && rows != std::ssize(columns[0].splits) - 1) {
-      return InvalidArgument("Expected batch size ", columns[0].splits.size() - 1, " got ", rows);
-    }
-    RETURN_IF_ERROR(budget.Spend(rows, sizeof(int64_t)));
-    Column& column = columns.emplace_back(Column{last, is_sparse});
-    if (is_sparse) {
-      ASSIGN_OR_RETURN(column,
-                       ReadSparseColumn(context.input(i), context.input(sparse_count + i), rows));
-    } else {
-      for (int64_t row = 0; row <= rows; ++row) column.splits.push_back(row * last.dim(1));
-    }
-    const DType dtype = column.values.dtype();
-    if (dtype != DType::kString && dtype != DType::kInt64) return NoKernelFor(dtype);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ASSIGN_OR_RETURN(columns[i], ReadColumn(context, inputs[i], budget));
+    if (columns[i].splits.size() == columns[0].splits.size()) continue;
+    return InvalidArgument("Expected batch size ", columns[0].splits.size() - 1, " got ",
+                           columns[i].splits.size() - 1);
   }
   return columns;
 }
 
-// Sets all three outputs. `make` is given the place of a value in each column, and that of the
-// cross in the output.
+// Sets the three outputs of a sparse result, or the two of a ragged one. `make` is given the place
+// of a value in each column, and that of the cross in the output.
 using MakeCross =
     absl::FunctionRef<absl::Status(const Shape& picks, Tensor& output, int64_t index)>;
 
 absl::Status Cross(KernelContext& context, std::span<const Column> columns, MakeCross make) {
-  std::vector<int64_t> ends;
+  std::vector<int64_t> splits = {0};
   int64_t total = 0;
   Shape counts(columns.size());
   for (size_t row = 0; row + 1 < columns[0].splits.size(); ++row) {
@@ -73,10 +91,13 @@ absl::Status Cross(KernelContext& context, std::span<const Column> columns, Make
     }
     ASSIGN_OR_RETURN(const int64_t count, CountElements(counts));
     if (__builtin_add_overflow(total, count, &total)) return InvalidArgument("too many crosses");
-    ends.push_back(total);
+    splits.push_back(total);
   }
-  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(1, {total}));
-  RETURN_IF_ERROR(SetSparseRows(context, ends, 0, 2));
+  const bool is_ragged = context.node().outputs.size() == 2;
+  const std::span<const int64_t> ends = std::span(splits).subspan(1);
+  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(is_ragged ? 0 : 1, {total}));
+  RETURN_IF_ERROR(is_ragged ? SetIndices(context, 1, {std::ssize(splits)}, splits)
+                            : SetSparseRows(context, ends, 0, 2));
   Shape picks(columns.size());
   for (int64_t row = 0, index = 0; row < std::ssize(ends); ++row) {
     for (int64_t cross = 0; index < ends[row]; ++cross, ++index) {
@@ -127,20 +148,65 @@ absl::Status CrossToBuckets(KernelContext& context, std::span<const Column> colu
 
 using CrossColumns = std::function<absl::Status(KernelContext&, std::span<const Column>)>;
 
-KernelOr MakeCrossKernel(const Node& node, const CrossColumns& cross) {
-  const auto sparse_count = static_cast<int>(node.Get<std::vector<DType>>("sparse_types").size());
-  const auto dense_count = static_cast<int>(node.Get<std::vector<DType>>("dense_types").size());
-  if (sparse_count != node.Get<int64_t>("N") || sparse_count + dense_count == 0) {
+// The sparse columns come before the dense ones.
+absl::StatusOr<std::vector<ColumnInputs>> SparseCrossInputs(const Node& node) {
+  const auto sparse = static_cast<int>(node.Get<std::vector<DType>>("sparse_types").size());
+  const auto dense = static_cast<int>(node.Get<std::vector<DType>>("dense_types").size());
+  if (sparse != node.Get<int64_t>("N") || sparse + dense == 0) {
     return InvalidArgument("a cross needs a column, and N must count the sparse ones");
   }
+  std::vector<ColumnInputs> inputs(sparse + dense);
+  for (int i = 0; i < sparse; ++i) inputs[i] = {'S', sparse + i, i, 2 * sparse + i};
+  for (int i = 0; i < dense; ++i) inputs[sparse + i] = {'D', 3 * sparse + i};
+  return inputs;
+}
+
+// The attribute input_order has the kind of each column.
+absl::StatusOr<std::vector<ColumnInputs>> RaggedCrossInputs(const Node& node) {
+  const auto count = [&](const char* attr) {
+    return static_cast<int>(node.Get<std::vector<DType>>(attr).size());
+  };
+  const int ragged = count("ragged_values_types");
+  const int sparse = count("sparse_values_types");
+  const auto order = node.Get<std::string>("input_order");
+  std::string kinds = std::string(count("dense_types"), 'D');
+  kinds.append(ragged, 'R').append(sparse, 'S');
+  std::string sorted = order;
+  std::ranges::sort(sorted);
+  if (order.empty() || sorted != kinds || ragged != count("ragged_splits_types") ||
+      sparse != node.Get<int64_t>("Nsparse")) {
+    return InvalidArgument("input_order '", order, "' does not suit columns of kinds '", kinds,
+                           "'");
+  }
+  std::vector<ColumnInputs> inputs(order.size());
+  int next_ragged = 0;
+  int next_sparse = 2 * ragged;
+  int next_dense = 2 * ragged + 3 * sparse;
+  for (size_t i = 0; i < order.size(); ++i) {
+    if (order[i] == 'R') {
+      inputs[i] = {'R', next_ragged, next_ragged + ragged};
+      ++next_ragged;
+    } else if (order[i] == 'S') {
+      inputs[i] = {'S', next_sparse + sparse, next_sparse, next_sparse + 2 * sparse};
+      ++next_sparse;
+    } else {
+      inputs[i] = {'D', next_dense++};
+    }
+  }
+  return inputs;
+}
+
+KernelOr MakeCrossKernel(const Node& node, const CrossColumns& cross) {
+  ASSIGN_OR_RETURN(const std::vector<ColumnInputs> inputs,
+                   node.op == "RaggedCross" ? RaggedCrossInputs(node) : SparseCrossInputs(node));
   return MakeKernel([=](KernelContext& context) -> absl::Status {
-    ASSIGN_OR_RETURN(const auto columns, ReadColumns(context, sparse_count, dense_count));
+    ASSIGN_OR_RETURN(const auto columns, ReadColumns(context, inputs));
     return cross(context, columns);
   });
 }
 
 KernelOr CreateCross(const KernelSetup& setup) {
-  const DType dtype = setup.node.outputs[1].dtype;
+  const DType dtype = setup.node.outputs[setup.node.op == "RaggedCross" ? 0 : 1].dtype;
   if (dtype != DType::kString && dtype != DType::kInt64) return NoKernelFor(dtype);
   const auto buckets = setup.node.Get<int64_t>("num_buckets");
   const auto seed = setup.node.Get<int64_t>("hash_key");
@@ -194,6 +260,14 @@ OpDef CrossOp(absl::string_view name, absl::string_view more_inputs, absl::strin
 }  // namespace
 
 void RegisterCrossOps(Registry& registry) {
+  registry.Add(PureOp("RaggedCross(ragged_values: ragged_values_types..., ragged_row_splits: "
+                      "ragged_splits_types..., sparse_indices: Nsparse*int64, sparse_values: "
+                      "sparse_values_types..., sparse_shape: Nsparse*int64, dense_inputs: "
+                      "dense_types...) -> (output_values: out_values_type, output_row_splits: "
+                      "out_row_splits_type); input_order: string, hashed_output: bool, "
+                      "num_buckets: int, hash_key: int")
+                   .NeedsRealInputs(),
+               CreateCross);
   registry.Add(CrossOp("SparseCross", "", "out_type",
                        "hashed_output: bool, num_buckets: int, hash_key: int, internal_type: type"),
                CreateCross);

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "runtime/kernels/array/index_math.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
@@ -150,9 +151,32 @@ KernelOr CreateSubstr(const KernelSetup& setup) {
   return MakeKernel([=](KernelContext& context) { return Substr(context, in_characters); });
 }
 
+// As in TensorFlow, a separator follows only text that is not empty.
+absl::Status UnsortedSegmentJoin(KernelContext& context, const std::string& separator) {
+  const Tensor& input = context.input(0);
+  ASSIGN_OR_RETURN(const Indices ids, Indices::Read(context.input(1)));
+  ASSIGN_OR_RETURN(const int64_t segments, ReadCount(context.input(2), "num_segments"));
+  RETURN_IF_ERROR(CheckStartsWith(input, ids.shape(), "segment_ids"));
+  RETURN_IF_ERROR(ids.CheckAllBelow(segments, "segment_ids"));
+  const Shape row = Dims(input.shape(), ids.shape().size());
+  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, Joined({segments}, row)));
+  const int64_t width = Product(row);
+  TextBudget budget;
+  for (int64_t i = 0; i < input.size(); ++i) {
+    std::string& out = output->mutable_values<std::string>()[ids[i / width] * width + i % width];
+    if (!out.empty()) RETURN_IF_ERROR(budget.Append(separator, out));
+    RETURN_IF_ERROR(budget.Append(input.values<std::string>()[i], out));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void RegisterStringOps(Registry& registry) {
+  registry.Add(PureOp("UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: "
+                      "Tnumsegments) -> (output: string); separator='', Tnumsegments=int32")
+                   .NeedsRealInputs(),
+               WithAttrs(UnsortedSegmentJoin, "separator"));
   registry.Add(PureOp("StringJoin(inputs: N*string) -> (output: string); separator=''"),
                WithAttrs(Join, "separator"));
   registry.Add(PureOp("ReduceJoin(inputs: string, reduction_indices: int32) -> (output: string); "

@@ -1,20 +1,11 @@
 #include "runtime/kernels/text/strings.h"
 
-#include <absl/strings/numbers.h>
-
 #include "base/units.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/with_attrs.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap {
-namespace {
-
-bool ParseNumber(absl::string_view text, float& number) { return absl::SimpleAtof(text, &number); }
-bool ParseNumber(absl::string_view text, double& number) { return absl::SimpleAtod(text, &number); }
-bool ParseNumber(absl::string_view text, auto& number) { return absl::SimpleAtoi(text, &number); }
-
-}  // namespace
 
 absl::Status TextBudget::Spend(uint64_t bytes, uint64_t times) {
   if (__builtin_mul_overflow(bytes, times, &bytes) || bytes > left_) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
+#include <absl/strings/numbers.h>
 
 #include "base/status.h"
 #include "graphtap/runtime/kernel.h"
@@ -46,6 +47,14 @@ absl::Status SetStrings(KernelContext& context, int output, std::span<std::strin
 
 // Returns whether a node's `unit` is UTF8_CHAR, and not BYTE.
 absl::StatusOr<bool> CountsCharacters(const Node& node);
+
+inline bool ParseNumber(absl::string_view text, float& number) {
+  return absl::SimpleAtof(text, &number);
+}
+inline bool ParseNumber(absl::string_view text, double& number) {
+  return absl::SimpleAtod(text, &number);
+}
+bool ParseNumber(absl::string_view text, auto& number) { return absl::SimpleAtoi(text, &number); }
 
 absl::StatusOr<Tensor> ParseNumbers(const Tensor& strings, DType dtype);
 

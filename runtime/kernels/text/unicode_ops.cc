@@ -4,6 +4,7 @@
 #include <unicode/uchar.h>
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>
+#include <unicode/uscript.h>
 
 #include <absl/strings/ascii.h>
 
@@ -54,17 +55,32 @@ struct ErrorPolicy {
 };
 
 struct Decoder {
-  absl::Status Compute(KernelContext& context) const {
+  static absl::StatusOr<Decoder> Of(const Node& node) {
+    ASSIGN_OR_RETURN(const ErrorPolicy policy, ErrorPolicy::Of(node));
+    const auto encoding = node.Get<std::string>("input_encoding");
+    // ICU would look for a name that it does not know among files.
+    if (UErrorCode status = U_ZERO_ERROR; ucnv_countAliases(encoding.c_str(), &status) == 0) {
+      return InvalidArgument("Could not create converter for input encoding: ", encoding);
+    }
+    return Decoder{encoding, policy, node.Get<bool>("replace_control_characters")};
+  }
+
+  struct Characters {
+    std::vector<int64_t> splits = {0};
+    std::vector<int64_t> characters;
+    std::vector<int64_t> offsets;
+  };
+
+  absl::StatusOr<Characters> Read(const Tensor& texts) const {
     UErrorCode status = U_ZERO_ERROR;
     const icu::LocalUConverterPointer converter(ucnv_open(encoding.c_str(), &status));
     ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
                         &status);
     if (U_FAILURE(status)) return InvalidArgument("ICU cannot decode ", encoding);
-    std::vector<int64_t> splits = {0};
-    std::vector<int64_t> characters;
-    std::vector<int64_t> offsets;
+    Characters all;
+    auto& [splits, characters, offsets] = all;
     TextBudget budget;
-    for (const std::string& text : context.input(0).values<std::string>()) {
+    for (const std::string& text : texts.values<std::string>()) {
       RETURN_IF_ERROR(budget.Spend(text.size(), sizeof(UChar32)));
       ucnv_resetToUnicode(converter.getAlias());
       const char* const end = text.data() + text.size();
@@ -81,6 +97,12 @@ struct Decoder {
       }
       splits.push_back(std::ssize(characters));
     }
+    return all;
+  }
+
+  absl::Status Compute(KernelContext& context) const {
+    ASSIGN_OR_RETURN(const Characters all, Read(context.input(0)));
+    const auto& [splits, characters, offsets] = all;
     RETURN_IF_ERROR(SetIndices(context, 0, {std::ssize(splits)}, splits));
     RETURN_IF_ERROR(SetIndices(context, 1, {std::ssize(characters)}, characters));
     if (context.node().outputs.size() == 2) return absl::OkStatus();
@@ -93,14 +115,18 @@ struct Decoder {
 };
 
 KernelOr CreateDecode(const KernelSetup& setup) {
-  ASSIGN_OR_RETURN(const ErrorPolicy policy, ErrorPolicy::Of(setup.node));
-  const Decoder decoder{setup.node.Get<std::string>("input_encoding"), policy,
-                        setup.node.Get<bool>("replace_control_characters")};
-  // ICU would look for a name that it does not know among files.
-  if (UErrorCode status = U_ZERO_ERROR; ucnv_countAliases(decoder.encoding.c_str(), &status) == 0) {
-    return InvalidArgument("Could not create converter for input encoding: ", decoder.encoding);
-  }
+  ASSIGN_OR_RETURN(const Decoder decoder, Decoder::Of(setup.node));
   return MakeKernel([decoder](KernelContext& context) { return decoder.Compute(context); });
+}
+
+absl::StatusOr<std::string> ReadOutputEncoding(const Node& node) {
+  return ReadChoice(node, "output_encoding", {"UTF-8", "UTF-16-BE", "UTF-32-BE"});
+}
+
+std::string EncodedAs(const icu::UnicodeString& wide, const std::string& encoding) {
+  std::string out(sizeof(UChar32) * wide.length(), '\0');
+  out.resize(wide.extract(0, wide.length(), out.data(), out.size(), encoding.c_str()));
+  return out;
 }
 
 absl::Status Encode(KernelContext& context, const ErrorPolicy& policy,
@@ -121,22 +147,54 @@ absl::Status Encode(KernelContext& context, const ErrorPolicy& policy,
         wide.append(policy.replacement);
       }
     }
-    out.resize(sizeof(UChar32) * wide.length());
-    out.resize(wide.extract(0, wide.length(), out.data(), out.size(), encoding.c_str()));
+    out = EncodedAs(wide, encoding);
     return absl::OkStatus();
   });
 }
 
 KernelOr CreateEncode(const KernelSetup& setup) {
   ASSIGN_OR_RETURN(const ErrorPolicy policy, ErrorPolicy::Of(setup.node));
-  ASSIGN_OR_RETURN(const std::string encoding,
-                   ReadChoice(setup.node, "output_encoding", {"UTF-8", "UTF-16-BE", "UTF-32-BE"}));
+  ASSIGN_OR_RETURN(const std::string encoding, ReadOutputEncoding(setup.node));
   return MakeKernel([=](KernelContext& context) { return Encode(context, policy, encoding); });
+}
+
+KernelOr CreateTranscode(const KernelSetup& setup) {
+  ASSIGN_OR_RETURN(const Decoder decoder, Decoder::Of(setup.node));
+  ASSIGN_OR_RETURN(const std::string encoding, ReadOutputEncoding(setup.node));
+  return MakeKernel([=](KernelContext& context) -> absl::Status {
+    ASSIGN_OR_RETURN(const Decoder::Characters all, decoder.Read(context.input(0)));
+    return MakeStrings(context, context.input(0).shape(), [&](int64_t row, std::string& out) {
+      icu::UnicodeString wide;
+      for (int64_t i = all.splits[row]; i < all.splits[row + 1]; ++i) {
+        wide.append(static_cast<UChar32>(all.characters[i]));
+      }
+      out = EncodedAs(wide, encoding);
+      return absl::OkStatus();
+    });
+  });
+}
+
+// The scripts have ICU's numbers, and what is not a character has -1.
+absl::Status UnicodeScript(KernelContext& context) {
+  const Tensor& characters = context.input(0);
+  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, characters.shape()));
+  std::ranges::transform(characters.values<int32_t>(), output->mutable_values<int32_t>().begin(),
+                         [](UChar32 character) {
+                           UErrorCode status = U_ZERO_ERROR;
+                           return uscript_getScript(character, &status);
+                         });
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void RegisterUnicodeOps(Registry& registry) {
+  registry.Add(PureOp("UnicodeScript(input: int32) -> (output: int32)"), Stateless(UnicodeScript));
+  registry.Add(
+      PureOp("UnicodeTranscode(input: string) -> (output: string); input_encoding: string, "
+             "output_encoding: string, errors='replace', replacement_char=65533, "
+             "replace_control_characters=false"),
+      CreateTranscode);
   registry.Add(PureOp("StringLower(input: string) -> (output: string); encoding=''"),
                CreateChangeCase<false>);
   registry.Add(PureOp("StringUpper(input: string) -> (output: string); encoding=''"),

@@ -6,12 +6,17 @@
 
 namespace graphtap {
 
-// Serialized tf.train.Example records, parsed so that they can be read by feature.
+// Serialized tf.train.Example or SequenceExample records, parsed so that they can be read by
+// feature.
 class ExampleBatch {
  public:
-  // `names` is empty, or names each record for errors. It must outlive the batch.
-  static absl::StatusOr<ExampleBatch> Parse(std::span<const std::string> records,
+  // `records` is a scalar or a vector. `names` is empty, or names each record for errors, and must
+  // outlive the batch.
+  static absl::StatusOr<ExampleBatch> Parse(const Tensor& records,
                                             std::span<const std::string> names);
+  // The features are those of the records' contexts. ReadSteps() reads their lists.
+  static absl::StatusOr<ExampleBatch> ParseSequences(const Tensor& records,
+                                                     std::span<const std::string> names);
   ExampleBatch(ExampleBatch&&) noexcept;
   ~ExampleBatch();
 
@@ -29,6 +34,14 @@ class ExampleBatch {
   // Does the same for a shape whose first size is -1. Shorter rows are filled out with `padding`.
   absl::StatusOr<Tensor> ReadPadded(const std::string& key, const Shape& shape,
                                     const Tensor& padding) const;
+
+  struct Steps {
+    Tensor values;
+    std::vector<int64_t> by_step = {0};    // These are the row splits of the values.
+    std::vector<int64_t> by_record = {0};  // These are the row splits of the steps.
+  };
+  // Reads a feature list. A record without it has no steps, unless it is required.
+  absl::StatusOr<Steps> ReadSteps(const std::string& key, DType dtype, bool is_required) const;
 
  private:
   struct Contents;

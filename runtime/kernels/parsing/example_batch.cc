@@ -1,4 +1,4 @@
-#include "runtime/kernels/text/example_batch.h"
+#include "runtime/kernels/parsing/example_batch.h"
 
 #include <absl/container/flat_hash_map.h>
 
@@ -39,9 +39,46 @@ struct Cell {
   const Feature* feature;
 };
 
+// One feature list of one record.
+struct ListCell {
+  int64_t record;
+  const proto::SequenceExample::FeatureList* list;
+};
+
+absl::Status NotAnExample(const std::string& record) {
+  constexpr size_t kShownBytes = 200;
+  return InvalidArgument("Could not parse example input, value: '",
+                         EscapeControls(record.substr(0, kShownBytes)), "'");
+}
+
 }  // namespace
 
 struct ExampleBatch::Contents {
+  static absl::StatusOr<std::unique_ptr<Contents>> Create(const Tensor& records,
+                                                          std::span<const std::string> names) {
+    if (records.rank() > 1) {
+      return InvalidArgument("Expected serialized to be a scalar or vector, got shape: ",
+                             ShapeText(records.shape()));
+    }
+    if (!names.empty() && std::ssize(names) != records.size()) {
+      return InvalidArgument("Expected names have the same shape as serialized");
+    }
+    auto contents = std::make_unique<Contents>();
+    contents->record_count = records.size();
+    contents->names = names;
+    return contents;
+  }
+
+  void Add(int64_t record, const proto::Example::Features& features) {
+    for (const auto& entry : features.feature()) {
+      if (entry.value().kind_case() == Feature::KIND_NOT_SET) continue;
+      std::vector<Cell>& column = cells[entry.key()];
+      // As in any map, the last entry for a key counts.
+      if (!column.empty() && column.back().record == record) column.pop_back();
+      column.push_back({record, &entry.value()});
+    }
+  }
+
   absl::string_view NameOf(int64_t record) const {
     return names.empty() ? absl::string_view("<unknown>") : names[record];
   }
@@ -51,16 +88,18 @@ struct ExampleBatch::Contents {
                            ".  ", why);
   }
 
+  absl::Status CheckDType(const std::string& key, const Cell& cell, DType dtype) const {
+    if (cell.dtype() == dtype) return absl::OkStatus();
+    return Reject(key, cell,
+                  absl::StrCat("Data types don't match. Data type: ", DTypeName(cell.dtype()),
+                               " but expected type: ", DTypeName(dtype)));
+  }
+
   // Returns a feature's cells, in the order of the records.
   absl::StatusOr<std::span<const Cell>> Find(const std::string& key, DType dtype) const {
     const auto found = cells.find(key);
     if (found == cells.end()) return std::span<const Cell>();
-    for (const Cell& cell : found->second) {
-      if (cell.dtype() == dtype) continue;
-      return Reject(key, cell,
-                    absl::StrCat("Data types don't match. Data type: ", DTypeName(cell.dtype()),
-                                 " but expected type: ", DTypeName(dtype)));
-    }
+    for (const Cell& cell : found->second) RETURN_IF_ERROR(CheckDType(key, cell, dtype));
     return found->second;
   }
 
@@ -68,30 +107,37 @@ struct ExampleBatch::Contents {
   std::span<const std::string> names;
   google::protobuf::Arena arena;
   absl::flat_hash_map<absl::string_view, std::vector<Cell>> cells;
+  absl::flat_hash_map<absl::string_view, std::vector<ListCell>> lists;
 };
 
 ExampleBatch::ExampleBatch(std::unique_ptr<Contents> contents) : contents_(std::move(contents)) {}
 ExampleBatch::ExampleBatch(ExampleBatch&&) noexcept = default;
 ExampleBatch::~ExampleBatch() = default;
 
-absl::StatusOr<ExampleBatch> ExampleBatch::Parse(std::span<const std::string> records,
+absl::StatusOr<ExampleBatch> ExampleBatch::Parse(const Tensor& records,
                                                  std::span<const std::string> names) {
-  auto contents = std::make_unique<Contents>();
-  contents->record_count = std::ssize(records);
-  contents->names = names;
-  for (int64_t i = 0; i < std::ssize(records); ++i) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Contents> contents, Contents::Create(records, names));
+  for (int64_t i = 0; i < records.size(); ++i) {
+    const std::string& record = records.values<std::string>()[i];
     auto& example = NewOnArena<proto::Example>(contents->arena);
-    if (!example.ParseFromString(records[i])) {
-      constexpr size_t kShownBytes = 200;
-      return InvalidArgument("Could not parse example input, value: '",
-                             EscapeControls(records[i].substr(0, kShownBytes)), "'");
-    }
-    for (const auto& entry : example.features().feature()) {
-      if (entry.value().kind_case() == Feature::KIND_NOT_SET) continue;
-      std::vector<Cell>& cells = contents->cells[entry.key()];
-      // As in any map, the last entry for a key counts.
-      if (!cells.empty() && cells.back().record == i) cells.pop_back();
-      cells.push_back({i, &entry.value()});
+    if (!example.ParseFromString(record)) return NotAnExample(record);
+    contents->Add(i, example.features());
+  }
+  return ExampleBatch(std::move(contents));
+}
+
+absl::StatusOr<ExampleBatch> ExampleBatch::ParseSequences(const Tensor& records,
+                                                          std::span<const std::string> names) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Contents> contents, Contents::Create(records, names));
+  for (int64_t i = 0; i < records.size(); ++i) {
+    const std::string& record = records.values<std::string>()[i];
+    auto& example = NewOnArena<proto::SequenceExample>(contents->arena);
+    if (!example.ParseFromString(record)) return NotAnExample(record);
+    contents->Add(i, example.context());
+    for (const auto& entry : example.feature_lists().feature_list()) {
+      std::vector<ListCell>& column = contents->lists[entry.key()];
+      if (!column.empty() && column.back().record == i) column.pop_back();
+      column.push_back({i, &entry.value()});
     }
   }
   return ExampleBatch(std::move(contents));
@@ -167,6 +213,34 @@ absl::StatusOr<Tensor> ExampleBatch::ReadPadded(const std::string& key, const Sh
   CopyBlock({batch.size()}, padding, {0, {0}}, batch, {0, {1}});
   for (const Cell& cell : cells) cell.CopyTo(batch, cell.record * width);
   return batch;
+}
+
+absl::StatusOr<ExampleBatch::Steps> ExampleBatch::ReadSteps(const std::string& key, DType dtype,
+                                                            bool is_required) const {
+  std::span<const ListCell> lists;
+  if (const auto found = contents_->lists.find(key); found != contents_->lists.end()) {
+    lists = found->second;
+  }
+  Steps steps;
+  std::vector<Cell> cells;
+  for (int64_t record = 0; record < contents_->record_count; ++record) {
+    if (!lists.empty() && lists[0].record == record) {
+      for (const Feature& feature : lists[0].list->feature()) {
+        const Cell& cell = cells.emplace_back(Cell{record, &feature});
+        steps.by_step.push_back(steps.by_step.back() + cell.size());
+        if (feature.kind_case() == Feature::KIND_NOT_SET) continue;
+        RETURN_IF_ERROR(contents_->CheckDType(key, cell, dtype));
+      }
+      lists = lists.subspan(1);
+    } else if (is_required) {
+      return InvalidArgument("Name: ", contents_->NameOf(record), ", Feature list '", key,
+                             "' is required but could not be found in record ", record);
+    }
+    steps.by_record.push_back(std::ssize(cells));
+  }
+  ASSIGN_OR_RETURN(steps.values, Tensor::Allocate(dtype, {steps.by_step.back()}));
+  for (size_t i = 0; i < cells.size(); ++i) cells[i].CopyTo(steps.values, steps.by_step[i]);
+  return steps;
 }
 
 }  // namespace graphtap
