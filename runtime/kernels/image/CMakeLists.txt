@@ -1,2 +1,2 @@
 target_sources(graphtap_runtime PRIVATE
-  filter_ops.cc resizing.cc sampling_ops.cc suppression_ops.cc)
+  color_ops.cc filter_ops.cc projective_op.cc resizing.cc sampling_ops.cc suppression_ops.cc)

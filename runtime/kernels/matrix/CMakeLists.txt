@@ -1,2 +1,2 @@
 target_sources(graphtap_runtime PRIVATE
-  einsum_op.cc matmul_ops.cc product.cc)
+  einsum_op.cc matmul_ops.cc product.cc solve_ops.cc)
