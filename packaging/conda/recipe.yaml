@@ -28,6 +28,7 @@ requirements:
     - cli11
     - eigen
     - fmt
+    - giflib
     - icu
     - isa-l
     - leveldb
@@ -37,6 +38,7 @@ requirements:
     - libgomp
     - libgrpc
     - libhwy
+    - libjpeg-turbo
     - libpng
     - libprotobuf
     - onednn * omp*

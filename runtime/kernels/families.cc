@@ -10,11 +10,14 @@ void RegisterKernelFamilies(Registry& registry) {
   add("Arrays", {RegisterAxisOps, RegisterDiagonalOps, RegisterEdgeOps, RegisterFillOps,
                  RegisterGatherOps, RegisterJoinOps, RegisterPartitionOps, RegisterSearchOps,
                  RegisterShapeOps, RegisterSliceOps, RegisterSpaceOps});
-  add("Images", {RegisterFilterOps, RegisterSamplingOps, RegisterSuppressionOps});
+  add("Images", {RegisterColorOps, RegisterFilterOps, RegisterImageFileOps, RegisterProjectiveOp,
+                 RegisterSamplingOps, RegisterSuppressionOps});
+  add("Audio", {RegisterAudioOps, RegisterWavOp});
   add("Lists", {RegisterListOps, RegisterOptionalOps, RegisterTensorArrayOps});
   add("Quantization", {RegisterFakeQuantOps, RegisterQuantizeOps});
-  add("Sparse and ragged",
-      {RegisterBincountOps, RegisterRaggedOps, RegisterSegmentOps, RegisterSparseOps});
+  add("Sparse and ragged", {RegisterBincountOps, RegisterCountOps, RegisterRaggedOps,
+                            RegisterRaggedVariantOps, RegisterSegmentOps, RegisterSetOps,
+                            RegisterSparseJoinOps, RegisterSparseMathOps, RegisterSparseOps});
 
   add("Control flow", {RegisterFlowOps, RegisterFunctionOps});
 
@@ -23,9 +26,10 @@ void RegisterKernelFamilies(Registry& registry) {
   add("Element-wise",
       {RegisterArithmeticOps, RegisterCastOp, RegisterComparisonOps, RegisterComplexOps,
        RegisterDivisionOps, RegisterSelectOps, RegisterUnaryOps});
-  add("Matrices", {RegisterEinsumOp, RegisterMatMulOps});
-  add("Neural networks", {RegisterActivationOps, RegisterConvolutionOps, RegisterNormalizationOps,
-                          RegisterPoolingOps, RegisterSoftmaxOps});
+  add("Matrices", {RegisterEinsumOp, RegisterMatMulOps, RegisterSolveOps});
+  add("Fourier transforms", {RegisterFourierOps});
+  add("Neural networks", {RegisterActivationOps, RegisterConvolutionOps, RegisterCtcOp,
+                          RegisterNormalizationOps, RegisterPoolingOps, RegisterSoftmaxOps});
   add("Reductions", {RegisterReductionOps, RegisterScanOps});
 
   add("Variables", {RegisterScatterOps, RegisterVariableOps});
@@ -37,7 +41,8 @@ void RegisterKernelFamilies(Registry& registry) {
   add("Summaries", {RegisterMediaOps, RegisterSummaryOps});
   add("Strings", {RegisterConversionOps, RegisterRegexOps, RegisterStringOps, RegisterTokenOps,
                   RegisterUnicodeOps});
-  add("Features", {RegisterCrossOps, RegisterExampleOps, RegisterHashOps});
+  add("Features", {RegisterCrossOps, RegisterCsvOp, RegisterExampleOps, RegisterHashOps,
+                   RegisterSequenceExampleOps, RegisterSerializationOps});
 
   add("For ONNX", {RegisterGeneralPoolOp, RegisterResampleOps, RegisterSizeOps});
 }

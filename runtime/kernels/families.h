@@ -23,7 +23,9 @@ void RegisterSliceOps(Registry& registry);
 void RegisterSpaceOps(Registry& registry);
 
 // image/
+void RegisterColorOps(Registry& registry);
 void RegisterFilterOps(Registry& registry);
+void RegisterProjectiveOp(Registry& registry);
 void RegisterSamplingOps(Registry& registry);
 void RegisterSuppressionOps(Registry& registry);
 
@@ -38,8 +40,13 @@ void RegisterQuantizeOps(Registry& registry);
 
 // sparse/
 void RegisterBincountOps(Registry& registry);
+void RegisterCountOps(Registry& registry);
 void RegisterRaggedOps(Registry& registry);
+void RegisterRaggedVariantOps(Registry& registry);
 void RegisterSegmentOps(Registry& registry);
+void RegisterSetOps(Registry& registry);
+void RegisterSparseJoinOps(Registry& registry);
+void RegisterSparseMathOps(Registry& registry);
 void RegisterSparseOps(Registry& registry);
 
 // control/
@@ -60,6 +67,7 @@ void RegisterCastOp(Registry& registry);
 void RegisterComparisonOps(Registry& registry);
 void RegisterComplexOps(Registry& registry);
 void RegisterDivisionOps(Registry& registry);
+void RegisterFourierOps(Registry& registry);
 void RegisterReductionOps(Registry& registry);
 void RegisterScanOps(Registry& registry);
 void RegisterSelectOps(Registry& registry);
@@ -68,6 +76,12 @@ void RegisterUnaryOps(Registry& registry);
 // matrix/
 void RegisterEinsumOp(Registry& registry);
 void RegisterMatMulOps(Registry& registry);
+void RegisterSolveOps(Registry& registry);
+
+// media/
+void RegisterAudioOps(Registry& registry);
+void RegisterImageFileOps(Registry& registry);
+void RegisterWavOp(Registry& registry);
 
 // nn/
 void RegisterActivationOps(Registry& registry);
@@ -75,6 +89,12 @@ void RegisterConvolutionOps(Registry& registry);
 void RegisterNormalizationOps(Registry& registry);
 void RegisterPoolingOps(Registry& registry);
 void RegisterSoftmaxOps(Registry& registry);
+
+// parsing/
+void RegisterCsvOp(Registry& registry);
+void RegisterExampleOps(Registry& registry);
+void RegisterSequenceExampleOps(Registry& registry);
+void RegisterSerializationOps(Registry& registry);
 
 // random/
 void RegisterRandomOps(Registry& registry);
@@ -94,7 +114,7 @@ void RegisterSummaryOps(Registry& registry);
 // text/
 void RegisterConversionOps(Registry& registry);
 void RegisterCrossOps(Registry& registry);
-void RegisterExampleOps(Registry& registry);
+void RegisterCtcOp(Registry& registry);
 void RegisterHashOps(Registry& registry);
 void RegisterRegexOps(Registry& registry);
 void RegisterStringOps(Registry& registry);

@@ -3,4 +3,4 @@ target_link_libraries(graphtap_runtime PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 
 target_sources(graphtap_runtime PRIVATE
   arithmetic_ops.cc cast_op.cc comparison_ops.cc complex_ops.cc division_ops.cc formula.cc
-  reduction_ops.cc scan_ops.cc select_ops.cc unary.cc unary_ops.cc)
+  fourier.cc reduction_ops.cc scan_ops.cc select_ops.cc unary.cc unary_ops.cc)
