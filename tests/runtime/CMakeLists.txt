@@ -4,4 +4,5 @@ target_sources(unit_tests PRIVATE
   non_finite_test.cc
   kernels/array_test.cc kernels/image_test.cc kernels/lists_test.cc kernels/math_test.cc
   kernels/matrix_test.cc kernels/quantize_test.cc kernels/random_test.cc kernels/sparse_test.cc
+  kernels/media_test.cc kernels/parsing_test.cc
   kernels/state_test.cc kernels/summary_test.cc kernels/text_test.cc kernels/vector_test.cc)
