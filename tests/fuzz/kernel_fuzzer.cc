@@ -47,10 +47,11 @@ class Choices {
   }
 
   std::string Text() {
-    constexpr std::array kWords = {"VALID",     "SAME",    "EXPLICIT", "NHWC",   "NCHW",
-                                   "NDHWC",     "",        "a b",      "12",     "REFLECT",
-                                   "SYMMETRIC", "SCALED",  "UTF-8",    "(a*)|b", "Relu",
-                                   "ab,bc->ac", "BiasAdd", "%s"};
+    constexpr std::array kWords = {
+        "VALID", "SAME",      "EXPLICIT", "NHWC",      "NCHW",     "NDHWC",   "",
+        "a b",   "12",        "REFLECT",  "SYMMETRIC", "SCALED",   "UTF-8",   "(a*)|b",
+        "Relu",  "ab,bc->ac", "BiasAdd",  "%s",        "BILINEAR", "NEAREST", "WRAP",
+        "union", "a-b",       "RD",       "S",         "1,a"};
     if (Below(4) != 3) return OneOf(kWords);
     std::string text(Below(24), 0);
     for (char& byte : text) byte = static_cast<char>(Below(256));
