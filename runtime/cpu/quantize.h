@@ -13,4 +13,7 @@ bool HasExactInt8Products();
 [[nodiscard]] bool QuantizeFloats(const float* x, float step, bool is_signed, char* out,
                                   int64_t count);
 
+// Divides by `step`, rounds to even, adds `zero`, and clamps to [0, 255]. All must be finite.
+void QuantizeAround(const float* x, float step, float zero, uint8_t* out, int64_t count);
+
 }  // namespace graphtap

@@ -38,12 +38,12 @@ FloatMap::Kind ActivationNamed(absl::string_view name) {
   return found == kKinds.end() ? kNone : found->second;
 }
 
-absl::StatusOr<PostOps> PostOps::Create(const Node& node) {
+absl::StatusOr<PostOps> PostOps::Create(const Node& node, int own_inputs) {
   PostOps post_ops;
   if (!node.op_def->attrs.contains("fused_ops")) return post_ops;
   if (!IsOneOf(kFloatTypes, node.outputs[0].dtype)) return NoKernelFor(node.outputs[0].dtype);
   post_ops.epsilon_ = node.Get<float>("epsilon");
-  int input = 2;
+  int input = own_inputs;
   for (const std::string& name : node.Get<std::vector<std::string>>("fused_ops")) {
     const FloatMap activation{ActivationNamed(name), node.Get<float>("leakyrelu_alpha")};
     if (activation.kind != FloatMap::kNone) {
@@ -65,8 +65,8 @@ absl::StatusOr<PostOps> PostOps::Create(const Node& node) {
     }
   }
   if (input == std::ssize(node.inputs)) return post_ops;
-  return InvalidArgument("the fused_ops take ", input - 2, " argument(s), and the node has ",
-                         node.inputs.size() - 2);
+  return InvalidArgument("the fused_ops take ", input - own_inputs,
+                         " argument(s), and the node has ", std::ssize(node.inputs) - own_inputs);
 }
 
 absl::StatusOr<PostOps::Result> PostOps::Begin(const KernelContext& context, DType dtype,

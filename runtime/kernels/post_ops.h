@@ -17,14 +17,14 @@ inline constexpr const char* kScaleAndShift = "ScaleAndShift";
 // Returns the activation that `fused_ops` knows by that name, or none.
 FloatMap::Kind ActivationNamed(absl::string_view name);
 
-// Runs a node's `fused_ops`, whose arguments are its inputs after the first two. They are Reshape,
+// Runs a node's `fused_ops`, whose arguments are its inputs after the layer's. They are Reshape,
 // BiasAdd, Add, ScaleAndShift, FusedBatchNorm and activations. As many as the shapes allow go into
 // the epilogue, and the rest are done afterwards, so that any broadcast gives what the separate ops
 // would.
 class PostOps {
  public:
-  // A node with no `fused_ops` gets no stages.
-  static absl::StatusOr<PostOps> Create(const Node& node);
+  // A node with no `fused_ops` gets no stages. The layer itself takes `own_inputs` inputs.
+  static absl::StatusOr<PostOps> Create(const Node& node, int own_inputs = 2);
 
   struct Result {
     Tensor tensor;  // The product is to fill this.

@@ -70,6 +70,7 @@ class Chain {
           {layer.inputs[0], layer.inputs[1], body_.AddConstant(*scale), body_.AddConstant(*shift)},
           {{"fused_ops", std::vector<std::string>{kScaleAndShift}}}, &layer);
       last.last_name = std::exchange(last.name, layer.name);
+      last.origin = layer.origin;
     } else {
       const std::optional<Tensor> scaled = ScaledWeights(weights, scale_);
       if (!scaled) return;

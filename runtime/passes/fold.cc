@@ -89,7 +89,7 @@ class Folder {
     }
     const KernelOr kernel = context_.MakeKernel(body_, op);
     if (!kernel.ok()) return;
-    const uint64_t growth = op.op == "Dequantize" ? 8 : 2;
+    const uint64_t growth = op.op == "Dequantize" || op.op == "_DequantizeBlocks" ? 8 : 2;
     const uint64_t max_bytes =
         folded_bytes_ > kMaxFoldedBytes ? kSmallBytes : growth * input_bytes + kMaxGrowthBytes;
     const BufferPool::Owner pool = BufferPool::Create(max_bytes);
@@ -118,6 +118,7 @@ class Folder {
     for (int i = 0; i < std::ssize(values); ++i) {
       const TensorId constant = body_.AddConstant(values[i]);
       body_[constant.node].name = body_[id].name;
+      body_[constant.node].origin = body_[id].origin;
       if (is_learned) learned_.insert(constant.node);
       body_.Redirect({id, i}, constant);
     }

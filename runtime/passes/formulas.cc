@@ -1,4 +1,5 @@
-// Puts one op in place of each GELU, Swish and layer norm, which models spell out in many.
+// Puts one op in place of each GELU, Swish, layer norm and scaled integer product, which models
+// spell out in many.
 
 #include <numbers>
 
@@ -51,6 +52,19 @@ std::vector<Formula> ListFormulas() {
           {Pass::kLayerNorm, "_LayerNorm", layer_norm}};
 }
 
+// The post-ops of a dynamically quantized layer can be fused only once it gives floats.
+void RecognizeScaledProduct(Body& body, int id, const PassContext& context) {
+  static const Pattern kProduct(
+      "_IntegerMatMul", {Pattern::Any(0), Pattern::Any(1), Pattern::Any(2), Pattern::Any(3)});
+  static const Pattern kScaled = Pattern("Cast", {kProduct}) * Pattern::Any(4);
+  Pattern::Captures found;
+  if (!context.IsOn(Pass::kInt8) || body[id].outputs[0].dtype != DType::kFloat ||
+      !kScaled.Matches(body, {id}, found))
+    return;
+  body.ReplaceOp(id, *context.registry.FindOp("_ScaledIntegerMatMul"),
+                 {*found[0], *found[1], *found[2], *found[3], *found[4]});
+}
+
 }  // namespace
 
 void RecognizeFormulas(Body& body, const PassContext& context) {
@@ -59,6 +73,7 @@ void RecognizeFormulas(Body& body, const PassContext& context) {
     if (!body[id].is_free() || body[id].outputs.size() != 1 ||
         !IsWorthFusing(body[id].outputs[0].dtype, context.options.device))
       continue;
+    RecognizeScaledProduct(body, id, context);
     for (const auto& [pass, op, pattern] : kFormulas) {
       Pattern::Captures found;
       if (!context.IsOn(pass) || !pattern.Matches(body, {id}, found)) continue;

@@ -54,6 +54,7 @@ bool Fuse(Body& body, int id, size_t from, const PassContext& context) {
   if (op.op == "LeakyRelu") attrs["leakyrelu_alpha"] = op.Get<float>("alpha");
   body.ReplaceOp(id, *context.registry.FindOp(fused), std::move(inputs), attrs, &layer);
   op.last_name = std::exchange(op.name, layer.name);  // Most errors are about the layer's shapes.
+  op.origin = layer.origin;
   return true;
 }
 
