@@ -44,7 +44,10 @@ void RegisterKernelFamilies(Registry& registry) {
   add("Features", {RegisterCrossOps, RegisterCsvOp, RegisterExampleOps, RegisterHashOps,
                    RegisterSequenceExampleOps, RegisterSerializationOps});
 
-  add("For ONNX", {RegisterGeneralPoolOp, RegisterResampleOps, RegisterSizeOps});
+  add("For ONNX",
+      {RegisterGeneralPoolOp, RegisterGridOps, RegisterIntegerOps, RegisterLookupOps,
+       RegisterNarrowOps, RegisterPlaceOps, RegisterRegionOps, RegisterResampleOps,
+       RegisterSequenceOps, RegisterSizeOps, RegisterSvmOps, RegisterTokenizerOps, RegisterTreeOp});
 }
 
 }  // namespace graphtap

@@ -58,8 +58,18 @@ void RegisterLoggingOps(Registry& registry);
 
 // onnx/
 void RegisterGeneralPoolOp(Registry& registry);
+void RegisterGridOps(Registry& registry);
+void RegisterIntegerOps(Registry& registry);
+void RegisterLookupOps(Registry& registry);
+void RegisterNarrowOps(Registry& registry);
+void RegisterPlaceOps(Registry& registry);
+void RegisterRegionOps(Registry& registry);
 void RegisterResampleOps(Registry& registry);
+void RegisterSequenceOps(Registry& registry);
 void RegisterSizeOps(Registry& registry);
+void RegisterSvmOps(Registry& registry);
+void RegisterTokenizerOps(Registry& registry);
+void RegisterTreeOp(Registry& registry);
 
 // math/
 void RegisterArithmeticOps(Registry& registry);

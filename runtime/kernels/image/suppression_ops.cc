@@ -202,6 +202,36 @@ absl::Status SuppressCombined(KernelContext& context, bool pads_per_class, bool 
   return SetIndices(context, 3, counts);
 }
 
+// This is ONNX's form, which gives the image, the class and the box of each choice.
+absl::Status SuppressByClass(KernelContext& context) {
+  const Tensor& boxes = context.input(0);
+  const Tensor& scores = context.input(1);
+  if (scores.rank() != 3 || boxes.shape() != Shape{scores.dim(0), scores.dim(2), 4}) {
+    return InvalidArgument(
+        "boxes and scores must have shapes [batch,n,4] and [batch,classes,n], not ",
+        ShapeText(boxes.shape()), " and ", ShapeText(scores.shape()));
+  }
+  ASSIGN_OR_RETURN(const Rules rules, ReadRules(context, 3));
+  const int64_t classes = scores.dim(1);
+  const int64_t count = scores.dim(2);
+  Candidates chosen;
+  for (int64_t row = 0; row * count < scores.size(); ++row) {
+    const auto candidate = [&](int64_t i) {
+      return Candidate{&boxes.values<float>()[4 * (row / classes * count + i)],
+                       scores.values<float>()[row * count + i], row * count + i};
+    };
+    RETURN_IF_ERROR(Choose(context, rules, count, candidate, chosen));
+  }
+  ASSIGN_OR_RETURN(Indices indices, Indices::Zeros({chosen.size(), 3}));
+  int64_t* next = indices.mutable_data();
+  for (const Candidate& each : chosen.items()) {
+    for (const int64_t index :
+         {each.index / count / classes, each.index / count % classes, each.index % count})
+      *next++ = index;
+  }
+  return SetIndices(context, 0, indices);
+}
+
 }  // namespace
 
 void RegisterSuppressionOps(Registry& registry) {
@@ -234,6 +264,10 @@ void RegisterSuppressionOps(Registry& registry) {
                       "pad_per_class=false, clip_boxes=true")
                    .NeedsRealInputs(),
                WithAttrs(SuppressCombined, "pad_per_class", "clip_boxes"));
+  registry.Add(PureOp("_SuppressByClass(boxes: float, scores: float, max_output_size: int64, "
+                      "iou_threshold: float, score_threshold: float) -> (selected_indices: int64)")
+                   .NeedsRealInputs(),
+               Stateless(SuppressByClass));
 }
 
 }  // namespace graphtap

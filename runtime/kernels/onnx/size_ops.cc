@@ -4,8 +4,9 @@
 #include <numeric>
 
 #include "base/status.h"
+#include "runtime/kernels/array/index_math.h"
+#include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
-#include "runtime/kernels/indices.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {
@@ -182,6 +183,17 @@ absl::StatusOr<int64_t> ResolveIndex(int64_t index, int64_t size) {
   return InvalidArgument("the index ", index, " is not in [", -size, ", ", size, ")");
 }
 
+absl::Status FromStart(KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor given, CastTo(context.input(0), DType::kInt64));
+  ASSIGN_OR_RETURN(const int64_t size, ReadCount(context.input(1), "size"));
+  ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, given.shape()));
+  int64_t* next = output->mutable_values<int64_t>().data();
+  for (const int64_t index : given.values<int64_t>()) {
+    ASSIGN_OR_RETURN(*next++, ResolveIndex(index, size));
+  }
+  return absl::OkStatus();
+}
+
 // For GatherElements and ScatterElements, every element is a row.
 absl::Status ElementRows(KernelContext& context) {
   ASSIGN_OR_RETURN(const Shape sizes, ReadSizes(context));
@@ -246,6 +258,8 @@ void RegisterSizeOps(Registry& registry) {
   AddRule(registry, "_SqueezedSizes", "axes: int64", 1, SqueezedSizes);
   AddRule(registry, "_SwapWithLast", "axis: int64", 1, SwapWithLast);
   AddRule(registry, "_UnsqueezedSizes", "axes: int64", 1, UnsqueezedSizes);
+  registry.Add(PureOp("_FromStart(indices: T, size: int64) -> (output: int64)"),
+               Stateless(FromStart));
   constexpr const char* kRows =
       "(sizes: int64, indices: int64, axis: int64) -> (rows: int64, picks: int64)";
   registry.Add(PureOp(absl::StrCat("_ElementRows", kRows)), Stateless(ElementRows));
