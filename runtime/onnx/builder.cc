@@ -7,6 +7,7 @@
 #include "runtime/graph/hints.h"
 #include "runtime/graph/names.h"
 #include "runtime/graph/node_types.h"
+#include "runtime/graph/origin.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/plan/lower.h"
@@ -37,6 +38,16 @@ std::vector<DType> DTypesOf(const Syms& syms) {
   std::vector<DType> dtypes(syms.size());
   std::ranges::transform(syms, dtypes.begin(), &Sym::dtype);
   return dtypes;
+}
+
+// Lets a report of a NaN name the inputs as the model does.
+void NoteInputNames(const Syms& inputs, proto::NodeDef& message) {
+  const auto is_named_float = [](const Sym& x) {
+    return !x.known_as.empty() && IsOneOf(kFloatTypes, x.dtype);
+  };
+  if (std::ranges::none_of(inputs, is_named_float)) return;
+  auto& names = *(*message.mutable_attr())[kInputNamesAttr].mutable_list();
+  for (const Sym& input : inputs) names.add_s(std::string(input.known_as));
 }
 
 }  // namespace
@@ -75,6 +86,37 @@ Sym Sym::Dim(int64_t axis) const {
 }
 
 Sym Sym::Scalar() const { return rank == 0 ? *this : Reshaped(builder->Ints({})).WithRank(0); }
+
+Sym Sym::ReshapedTo(const Syms& sizes) const {
+  return Reshaped(builder->Op("Pack", sizes)).WithRank(static_cast<int>(sizes.size()));
+}
+
+Sym Sym::Flat() const { return rank == 1 ? *this : Reshaped(builder->Ints({-1})).WithRank(1); }
+
+Sym Sym::Expanded(int64_t axis) const {
+  return To("ExpandDims", {builder->Int(axis)}).WithRank(rank < 0 ? -1 : rank + 1);
+}
+
+Sym Sym::Gathered(const Sym& indices, int64_t axis) const {
+  return To("GatherV2", {indices, builder->Int(axis)})
+      .WithRank(rank < 0 || indices.rank < 0 ? -1 : rank + indices.rank - 1);
+}
+
+Sym Sym::Reduced(const std::string& op, int64_t axis, bool keeps_dims) const {
+  return To(op, {builder->Int(axis)}, {{"keep_dims", keeps_dims}})
+      .WithRank(keeps_dims ? rank : rank - 1);
+}
+
+Sym Sym::Clamped(double low, double high) const {
+  return To("Maximum", {Like(low)}).To("Minimum", {Like(high)});
+}
+
+Sym Sym::Typed(const ValueType& wanted) const {
+  Sym copy = *this;
+  const bool is_plain = wanted.kind == ValueType::Kind::kTensor && wanted.narrow == 0;
+  copy.special = is_plain ? nullptr : std::make_shared<ValueType>(wanted);
+  return copy;
+}
 
 Sym Sym::Transposed(const Shape& permutation) const {
   return To("Transpose", {builder->Ints(permutation)})
@@ -131,7 +173,7 @@ std::string Builder::Claim(const std::string& wanted) {
 }
 
 std::string Builder::GenerateName(Frame& frame, const std::string& op) const {
-  const std::string wanted = absl::StrCat(stem_, "/", op);
+  const std::string wanted = absl::StrCat(provenance_.stem, "/", op);
   std::string name = wanted;
   for (size_t k = frame.generated.size();
        frame.claimed.contains(name) || frame.claimed_stems.contains(name) ||
@@ -151,6 +193,8 @@ Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, co
   message.set_name(GenerateName(frame, op));
   message.set_op(op);
   for (const auto& [name, value] : attrs) (*message.mutable_attr())[name] = EncodeAttr(value);
+  provenance_.MarkHelper(message);
+  NoteInputNames(inputs, message);
   Node node{.name = message.name(),
             .op = message.op(),
             .op_def = registry_.FindOp(op),
@@ -170,6 +214,10 @@ Syms Builder::Append(size_t depth, const std::string& op, const Syms& inputs, co
                   node.is_typed ? node.outputs[k].dtype : DType::kInvalid,
                   is_elementwise ? BroadcastRank(inputs) : -1,
                   op == "Const" || op.starts_with("Placeholder") ? &message : nullptr};
+  }
+  const bool only_moves = node.op_def != nullptr && node.op_def->only_moves_elements;
+  if ((only_moves || op == "Cast") && !inputs.empty() && op != "ConcatV2" && op != "Pack") {
+    for (Sym& output : outputs) output.known_as = inputs[0].known_as;
   }
   frame.nodes.push_back(std::move(node));
   frame.is_last_unnamed = op != "Placeholder" || depth == 0;
@@ -213,10 +261,10 @@ Sym Builder::Const(const Tensor& value) {
   return Op("Const", {}, {{"value", value}}).WithRank(value.rank());
 }
 
-Sym Builder::Ints(const Shape& values) {
-  Tensor tensor = *Tensor::Allocate(DType::kInt64, {std::ssize(values)});
-  std::ranges::copy(values, tensor.mutable_values<int64_t>().begin());
-  return Const(tensor);
+Sym Builder::Ints(const Shape& values) { return Vector<int64_t>(values); }
+
+Sym Builder::Count(const Sym& end) {
+  return Op("Range", {Int(0), end.To("Maximum", {Int(0)}), Int(1)}).WithRank(1);
 }
 
 Sym Builder::Concat(Syms parts, int64_t axis) {
@@ -231,7 +279,17 @@ Sym Builder::Placeholder(DType dtype, const PartialShape& shape) {
       .WithRank(shape.dims ? static_cast<int>(shape.dims->size()) : -1);
 }
 
-Sym Builder::Name(const Sym& sym, const std::string& name, const std::string& wanted) {
+Sym Builder::After(const Sym& x, const std::string& op, const Syms& inputs, const Attrs& attrs) {
+  Ops(op, inputs, attrs);
+  if (!status_.ok()) return {this};
+  const std::string effect(frames_.back().nodes.back().name);
+  Sym after = Op("Identity", {x}).Typed(x.type());
+  if (status_.ok()) frames_.back().message.mutable_node()->rbegin()->add_input("^" + effect);
+  return after;
+}
+
+Sym Builder::Name(const Sym& sym, const std::string& name, const std::string& wanted,
+                  bool is_first) {
   Frame& frame = frames_.back();
   Sym named = Reach(sym, frames_.size() - 1);
   if (!frame.is_last_unnamed || named.id != TensorId{static_cast<int>(frame.nodes.size()) - 1, 0} ||
@@ -239,11 +297,14 @@ Sym Builder::Name(const Sym& sym, const std::string& name, const std::string& wa
     named = Op("Identity", {named});
     named.origin = sym.origin;
     named.is_narrowed = sym.is_narrowed;
+    named.special = sym.special;
   }
   if (!status_.ok()) return named;
   proto::NodeDef& message = *frame.message.mutable_node()->rbegin();
   message.set_name(name);
   if (ToLooseName(wanted) != wanted) (*message.mutable_attr())[kAliasAttr].set_s(wanted);
+  provenance_.MarkOwn(message, is_first);
+  named.known_as = given_names_.emplace_back(name);
   frame.nodes.back().name = message.name();
   frame.is_last_unnamed = false;
   return named;
@@ -287,7 +348,12 @@ Syms Builder::If(const Sym& condition, const std::function<Syms()>& then,
                        {"else_branch", Define(std::move(second), second_results)},
                        {"Tout", DTypesOf(first_results)}};
   inputs.insert(inputs.begin(), condition);
-  return Ops("StatelessIf", inputs, attrs);
+  Syms outputs = Ops("StatelessIf", inputs, attrs);
+  for (size_t k = 0; status_.ok() && k < outputs.size(); ++k) {
+    outputs[k].special = first_results[k].special;
+    if (first_results[k].rank == second_results[k].rank) outputs[k].rank = first_results[k].rank;
+  }
+  return outputs;
 }
 
 Syms Builder::While(const std::vector<DType>& dtypes, const std::function<Syms(Syms)>& body,

@@ -8,6 +8,8 @@
 
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/runtime/graph.h"
+#include "runtime/onnx/provenance.h"
+#include "runtime/onnx/value_type.h"
 
 namespace graphtap::onnx {
 
@@ -26,7 +28,14 @@ struct Sym {
   Sym Sizes() const;
   Sym Dim(int64_t axis) const;
   Sym Reshaped(const Sym& sizes) const { return To("Reshape", {sizes}); }
+  Sym ReshapedTo(const std::vector<Sym>& sizes) const;  // Each size is a scalar.
   Sym Scalar() const;
+  Sym Flat() const;
+  Sym Expanded(int64_t axis) const;
+  Sym Gathered(const Sym& indices, int64_t axis) const;
+  Sym Reduced(const std::string& op, int64_t axis, bool keeps_dims = false) const;
+  Sym Clamped(double low, double high) const;
+  Sym Typed(const ValueType& wanted) const;
   Sym Transposed(const Shape& permutation) const;
 
   // These return what is known before any step. A constant has values and sizes, and an input may
@@ -34,6 +43,8 @@ struct Sym {
   std::optional<Shape> Integers() const;
   std::optional<double> Number() const;
   std::optional<Shape> KnownSizes() const;
+
+  ValueType type() const { return special != nullptr ? *special : ValueType{.dtype = dtype}; }
 
   Builder* builder = nullptr;  // This is null for an input that is left out.
   size_t depth = 0;            // This counts the functions that the tensor lies in.
@@ -43,6 +54,8 @@ struct Sym {
   // This is the constant or the input that the tensor equals, if any.
   proto::NodeDef* origin = nullptr;
   bool is_narrowed = false;  // It is arithmetic's float result, cast to a short float.
+  std::shared_ptr<const ValueType> special;  // This is null if the dtype says all.
+  absl::string_view known_as;  // It holds the numbers of the model's tensor with this name, if any.
 };
 using Syms = std::vector<Sym>;
 
@@ -58,15 +71,22 @@ inline Sym Select(const Sym& test, const Sym& x, const Sym& y) {
   return test.To("SelectV2", {x, y});
 }
 
+template <typename T>
+Tensor VectorOf(const auto& values) {
+  Tensor tensor = *Tensor::Allocate(kDTypeOf<T>, {std::ssize(values)});
+  std::ranges::copy(values, tensor.mutable_values<T>().begin());
+  return tensor;
+}
+
 // Builds a graph. After the first mistake it adds nothing, and what it returns is only good for
 // passing back.
 class Builder {
  public:
   explicit Builder(const Registry& registry);
 
-  // Nodes are named after `stem`, with names that are not claimed.
-  void set_stem(std::string stem) { stem_ = std::move(stem); }
-  const std::string& stem() const { return stem_; }
+  // New nodes are made for this ONNX node, and are named after its stem.
+  void set_provenance(Provenance provenance) { provenance_ = std::move(provenance); }
+  const Provenance& provenance() const { return provenance_; }
 
   // Sets aside, for Name(), the nearest name to `wanted` that a node of the graph or function at
   // hand can have, and that cannot be taken for an output of another.
@@ -79,11 +99,21 @@ class Builder {
   Sym Const(const Tensor& value);
   Sym Int(int64_t value) { return Const(Tensor::Scalar(value)); }
   Sym Ints(const Shape& values);
+  Sym Text(const std::string& text) { return Const(Tensor::Scalar(text)); }
+  template <typename T>
+  Sym Vector(const auto& values) {
+    return Const(VectorOf<T>(values));
+  }
+  Sym Count(const Sym& end);  // It returns the integers from 0 to below `end`.
   Sym Concat(Syms parts, int64_t axis = 0);
   Sym Placeholder(DType dtype, const PartialShape& shape = {});
 
-  // Makes `sym` output 0 of a node with the name that Claim(wanted) gave.
-  Sym Name(const Sym& sym, const std::string& name, const std::string& wanted);
+  // Returns `x`, once an op that has an effect has run.
+  Sym After(const Sym& x, const std::string& op, const Syms& inputs, const Attrs& attrs);
+
+  // Makes `sym` output 0 of a node with the name that Claim(wanted) gave. That is then one of the
+  // model's own tensors, and `is_first` says whether it is the first of its ONNX node's.
+  Sym Name(const Sym& sym, const std::string& name, const std::string& wanted, bool is_first);
 
   // The functions may use tensors from outside. A loop goes on while its first value is true.
   // `start` is called after `body`, which gives it dtypes that it may need.
@@ -123,7 +153,8 @@ class Builder {
   const Registry& registry_;
   std::deque<Frame> frames_;
   proto::FunctionDefLibrary library_;
-  std::string stem_;
+  Provenance provenance_;
+  std::deque<std::string> given_names_;
   absl::Status status_;
 };
 

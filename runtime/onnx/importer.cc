@@ -1,49 +1,42 @@
 #include "runtime/onnx/importer.h"
 
-#include <ranges>
-
 #include <absl/container/flat_hash_map.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include "base/status.h"
 #include "proto/wire.h"
 #include "runtime/graph/names.h"
+#include "runtime/onnx/external_data.h"
+#include "runtime/onnx/node_order.h"
+#include "runtime/onnx/ports.h"
 #include "runtime/onnx/precision.h"
-#include "runtime/onnx/source_node.h"
 #include "runtime/onnx/tensors.h"
 #include "runtime/plan/lower.h"
 
 namespace graphtap::onnx {
 namespace {
 
-using Messages = google::protobuf::RepeatedPtrField<proto::onnx::Node>;
+// Maps each domain to the version that a model or a function asks for.
+using Opsets = std::map<std::string, int64_t>;
 
-// Later opsets have so far only added dtypes.
-constexpr int64_t kFirstOpset = 6;
-constexpr int64_t kLastOpset = 25;
+std::string DomainOf(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
-bool IsStandard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-// Returns the version of ONNX's own ops that a model or a function asks for.
-absl::StatusOr<int64_t> ReadOpset(
-    const google::protobuf::RepeatedPtrField<proto::onnx::Opset>& imports, int64_t otherwise) {
-  int64_t opset = otherwise;
-  for (const auto& entry : imports) {
-    if (IsStandard(entry.domain())) opset = entry.version();
-  }
-  if (opset >= kFirstOpset && opset <= kLastOpset) return opset;
-  return absl::UnimplementedError(absl::StrCat("it has opset ", opset, ", and graphtap reads ",
-                                               kFirstOpset, " to ", kLastOpset));
+absl::StatusOr<Opsets> ReadOpsets(
+    const google::protobuf::RepeatedPtrField<proto::onnx::Opset>& imports, Opsets opsets) {
+  for (const auto& entry : imports) opsets[DomainOf(entry.domain())] = entry.version();
+  if (opsets[""] >= 1 && opsets[""] <= kLastOpset) return opsets;
+  return absl::UnimplementedError(
+      absl::StrCat("it has opset ", opsets[""], ", and graphtap reads 1 to ", kLastOpset));
 }
 
 // A function's domain, name and overload.
 using FunctionKey = std::array<std::string, 3>;
 
 FunctionKey KeyOf(const std::string& domain, const std::string& name, const std::string& overload) {
-  return {IsStandard(domain) ? "" : domain, name, overload};
+  return {DomainOf(domain), name, overload};
 }
 
-std::vector<std::string> ListOutputs(const Messages& nodes) {
+std::vector<std::string> ListOutputs(const NodeList& nodes) {
   std::vector<std::string> names;
   for (const auto& node : nodes)
     names.insert(names.end(), node.output().begin(), node.output().end());
@@ -62,31 +55,35 @@ class Importer final : public ImportContext {
     }
   }
 
-  Signature ImportMain(const proto::onnx::Graph& graph, int64_t opset) {
+  Signature ImportMain(const proto::onnx::Graph& graph, const Opsets& opsets) {
     Signature signature{"tensorflow/serving/predict"};
-    Enter(graph, {.opset = opset});
-    const std::map<std::string, Sym> defaults = AddInitializers(graph);
+    Enter(graph, {.opsets = &opsets});
+    for (const auto& output : graph.output()) levels_.back().ports.insert(output.name());
+    std::map<std::string, Sym> defaults = AddInitializers(graph);
     for (const auto& input : graph.input()) {
-      const auto stored = defaults.find(input.name());
-      const bool is_optional = stored != defaults.end();
-      const Sym value = is_optional ? AddOptionalInput(input, stored->second) : AddInput(input);
-      Define(input.name(), value);
-      auto& inputs = is_optional ? signature.optional_inputs : signature.inputs;
-      inputs[input.name()] = {NodeName(input.name()), value.dtype, {value.KnownSizes()}};
+      levels_.back().values[input.name()] =
+          AddInput(b_, input, NodeName(input.name()), defaults[input.name()], signature);
     }
     AddNodes(graph.node());
     for (const auto& output : graph.output()) {
-      signature.outputs[output.name()] = {NodeName(output.name()), LookUp(output.name()).dtype,
-                                          ReadShape(output)};
+      signature.outputs[output.name()] =
+          DescribeOutput(output, NodeName(output.name()), LookUp(output.name()).type());
     }
     return signature;
   }
 
+  Tensor ReadValue(const proto::onnx::Tensor& tensor) override {
+    if (b_.status().ok()) {
+      absl::StatusOr<Tensor> value = onnx::ReadTensor(tensor, directory_);
+      if (value.ok()) return *std::move(value);
+      b_.Fail(Within("tensor '" + tensor.name() + "'", value.status()));
+    }
+    return Tensor::Of<float>({0}, {});
+  }
+
   Sym ReadTensor(const proto::onnx::Tensor& tensor) override {
-    if (!b_.status().ok()) return {&b_};
-    const absl::StatusOr<Tensor> value = onnx::ReadTensor(tensor, directory_);
-    return value.ok() ? b_.Const(*value)
-                      : b_.Fail(Within("tensor '" + tensor.name() + "'", value.status()));
+    return b_.Const(ReadValue(tensor))
+        .Typed(ReadElementType(tensor.data_type()).value_or(ValueType()));
   }
 
   Sym ReadTensor(const proto::onnx::SparseTensor& tensor) override {
@@ -109,19 +106,22 @@ class Importer final : public ImportContext {
                               inputs.size()));
       return {};
     }
-    const std::string stem = b_.stem();
+    const Provenance caller = b_.provenance();
     // A graph that is handed to a function sees the names of the place where it was written.
     const Level& outer = homes_.contains(&graph) ? *homes_[&graph] : levels_.back();
-    Enter(graph, {outer.prefix, outer.caller, &outer, outer.opset});
+    Enter(graph, {outer.prefix, outer.caller, &outer, outer.opsets});
     AddInitializers(graph);
-    for (int i = 0; i < graph.input_size(); ++i) Define(graph.input(i).name(), inputs[i]);
+    for (int i = 0; i < graph.input_size(); ++i) {
+      b_.set_provenance({NodeName(graph.input(i).name()), "input"});
+      Define(graph.input(i).name(), inputs[i]);
+    }
+    b_.set_provenance(caller);
     AddNodes(graph.node());
     Syms outputs;
     for (const auto& output : graph.output()) outputs.push_back(LookUp(output.name()));
     if (std::ranges::count(outputs, DType::kInvalid, &Sym::dtype) > 0)
       b_.Fail(absl::UnimplementedError("it uses what an unsupported op makes"));
     levels_.pop_back();
-    b_.set_stem(stem);
     return outputs;
   }
 
@@ -135,7 +135,8 @@ class Importer final : public ImportContext {
     const SourceNode* caller = nullptr;
     // This level sees the values of that one. A function sees only its own.
     const Level* outer = nullptr;
-    int64_t opset = 0;
+    const Opsets* opsets = nullptr;
+    absl::flat_hash_set<std::string> ports;  // These are the model's outputs.
     absl::flat_hash_map<std::string, std::string> node_names;
     absl::flat_hash_map<std::string, Sym> values;
     absl::flat_hash_map<std::string, int> ranks;
@@ -162,7 +163,7 @@ class Importer final : public ImportContext {
     ClaimNames(std::move(names));
     for (const auto* const infos : {&graph.input(), &graph.value_info()}) {
       for (const auto& info : *infos) {
-        if (const PartialShape shape = ReadShape(info); shape.dims)
+        if (const PartialShape shape = ReadShape(info.type()); shape.dims)
           level.ranks[info.name()] = static_cast<int>(std::min(shape.dims->size(), kMaxRank));
       }
     }
@@ -181,7 +182,7 @@ class Importer final : public ImportContext {
     for (const auto& input : graph.input()) inputs.insert(input.name());
     std::map<std::string, Sym> defaults;
     const auto add = [&](const std::string& name, const auto& tensor) {
-      b_.set_stem(NodeName(name));
+      b_.set_provenance({NodeName(name), "initializer"});
       if (!inputs.contains(name)) return Define(name, ReadTensor(tensor));
       defaults[name] = ReadTensor(tensor);
     };
@@ -190,51 +191,45 @@ class Importer final : public ImportContext {
     return defaults;
   }
 
-  Sym AddInput(const proto::onnx::ValueInfo& input) {
-    const absl::StatusOr<DType> dtype = ReadDType(input.type().tensor_type().elem_type());
-    b_.Fail(Within("input '" + input.name() + "'", dtype.status()));
-    return b_.Placeholder(dtype.value_or(DType::kFloat), ReadShape(input));
-  }
-
-  // Its readers may rely on its shape, which a feed must have, but not on its value.
-  Sym AddOptionalInput(const proto::onnx::ValueInfo& input, const Sym& stored) {
-    PartialShape shape = ReadShape(input);
-    if (!shape.dims) shape.dims = Shape(std::max(stored.rank, 0), -1);
-    if (stored.KnownSizes() && !shape.Admits(*stored.KnownSizes()))
-      shape.dims = stored.KnownSizes();
-    return stored.To("PlaceholderWithDefault", {}, {{"shape", shape}}).WithRank(stored.rank);
-  }
-
   std::string NodeName(const std::string& name) { return levels_.back().node_names[name]; }
 
-  void Define(const std::string& name, const Sym& value) {
+  void Define(const std::string& name, const Sym& value, bool is_first = true) {
     Level& level = levels_.back();
     const int rank = level.ranks.contains(name) ? level.ranks[name] : -1;
     const bool takes_dtype = value.dtype == DType::kInvalid && level.dtypes.contains(name);
     const Sym typed = takes_dtype ? b_.Op("Identity", {value}, {{"T", level.dtypes[name]}}) : value;
-    level.values[name] = b_.Name(typed, NodeName(name), level.prefix + name).WithRank(rank);
+    // An output that is not a tensor leaves its name to the tensor that callers get for it.
+    const bool is_converted = level.ports.contains(name) && value.dtype == DType::kVariant;
+    const Sym named = b_.Name(is_converted ? ToPort(value) : typed, NodeName(name),
+                              level.prefix + name, is_first);
+    level.values[name] = is_converted ? value : named.WithRank(rank);
   }
 
   Sym LookUp(const std::string& name) {
+    bool is_made = false;
     for (const Level* level = &levels_.back(); level != nullptr; level = level->outer) {
       if (const auto found = level->values.find(name); found != level->values.end())
         return found->second;
+      is_made |= level->node_names.contains(name);
     }
-    return b_.Fail(InvalidArgument("no earlier node makes '", name, "'"));
+    return b_.Fail(is_made ? InvalidArgument("the graph has a cycle, on which '", name, "' depends")
+                           : InvalidArgument("no node makes '", name, "'"));
   }
 
-  void AddNodes(const Messages& nodes) {
-    for (const auto& node : nodes) {
-      if (--nodes_left_ < CountInlined(node, levels_.size()))
+  void AddNodes(const NodeList& nodes) {
+    const Provenance caller = b_.provenance();
+    for (const proto::onnx::Node* const node : InOrderOfUse(nodes)) {
+      if (--nodes_left_ < CountInlined(*node, levels_.size()))
         b_.Fail(InvalidArgument("the model has over ", kMaxOpsInPlan, " nodes"));
-      if (!b_.status().ok()) return;
-      const auto named = std::ranges::find_if_not(node.output(), &std::string::empty);
-      if (named == node.output().end()) continue;
-      b_.set_stem(NodeName(*named));
-      AddNode(node);
+      if (!b_.status().ok()) break;
+      const auto named = std::ranges::find_if_not(node->output(), &std::string::empty);
+      if (named == node->output().end()) continue;
+      b_.set_provenance(Provenance::Of(*node, NodeName(*named), caller));
+      AddNode(*node);
       if (!b_.status().ok() && culprit_.empty())
-        culprit_ = absl::StrCat(" (at the ", node.op_type(), " node that makes '", *named, "')");
+        culprit_ = absl::StrCat(" (at the ", node->op_type(), " node that makes '", *named, "')");
     }
+    b_.set_provenance(caller);
   }
 
   // Counts the nodes that a call stands for. A few functions that each call the next twice make
@@ -251,7 +246,9 @@ class Importer final : public ImportContext {
   }
 
   SourceNode Describe(const proto::onnx::Node& node) {
-    SourceNode source{b_, *this, levels_.back().opset};
+    const Opsets& opsets = *levels_.back().opsets;
+    const auto version = opsets.find(DomainOf(node.domain()));
+    SourceNode source{b_, *this, version != opsets.end() ? version->second : 1};
     for (const std::string& name : node.input())
       source.inputs.push_back(name.empty() ? Sym() : LookUp(name));
     for (int k = 0; k < node.output_size(); ++k) {
@@ -271,34 +268,40 @@ class Importer final : public ImportContext {
     SourceNode source = Describe(node);
     if (!b_.status().ok()) return;
     const auto function = functions_.find(KeyOf(node.domain(), node.op_type(), node.overload()));
-    const auto op = AllOps().ops().find(node.op_type());
-    const bool is_known =
-        IsStandard(node.domain()) && node.overload().empty() && op != AllOps().ops().end();
-    Syms given;
-    std::ranges::copy_if(source.inputs, std::back_inserter(given), &Sym::operator bool);
-    // An op that we lack, or one that follows it, is an error only in a step that needs it.
-    const std::string name = ToLooseName(
-        absl::StrCat(IsStandard(node.domain()) ? "onnx" : node.domain(), ".", node.op_type(),
-                     node.overload().empty() ? "" : ":", node.overload()));
-    std::string stand_in = is_known ? "IdentityN" : name;
-    Syms outputs;
-    if (function != functions_.end()) {
-      outputs = Inline(*function->second, source);
-      stand_in.clear();
-    } else if (is_known && std::ranges::count(given, DType::kInvalid, &Sym::dtype) == 0) {
-      outputs = TranslateWidened(node.op_type(), op->second, source, device_);
-      stand_in.clear();
-      if (absl::IsUnimplemented(b_.status())) {
-        stand_in = ToLooseName(absl::StrCat(name, " (", b_.Recover().message(), ")"));
-        culprit_.clear();
-      }
-    }
-    if (!stand_in.empty()) outputs.assign(source.output_count, b_.Op(stand_in, given));
+    const Syms outputs =
+        function != functions_.end() ? Inline(*function->second, source) : Translate(node, source);
     if (outputs.size() < source.output_count)
       source.Refuse(absl::StrCat("output ", outputs.size()));
+    bool is_first = true;
     for (int k = 0; std::cmp_less(k, source.output_count) && b_.status().ok(); ++k) {
-      if (!node.output(k).empty()) Define(node.output(k), outputs[k]);
+      if (!node.output(k).empty())
+        Define(node.output(k), outputs[k], std::exchange(is_first, false));
     }
+  }
+
+  // An op that we lack, or one that follows it, is an error only in a step that needs it.
+  Syms Translate(const proto::onnx::Node& node, const SourceNode& source) {
+    const std::string domain = DomainOf(node.domain());
+    const OpTable::Entry* const entry =
+        node.overload().empty() ? AllOps().Find(domain, node.op_type(), source.opset) : nullptr;
+    Syms given;
+    std::ranges::copy_if(source.inputs, std::back_inserter(given), &Sym::operator bool);
+    if (entry != nullptr && std::ranges::count(given, DType::kInvalid, &Sym::dtype) > 0)
+      return Syms(source.output_count, b_.Op("IdentityN", given));
+    Provenance missing = b_.provenance();
+    missing.op = absl::StrCat(domain.empty() ? "onnx" : domain, ".", node.op_type(),
+                              node.overload().empty() ? "" : ":", node.overload());
+    if (entry != nullptr) {
+      Syms outputs = TranslateWidened(node.op_type(), *entry, source, device_);
+      if (outputs.size() < source.output_count)
+        source.Refuse(absl::StrCat("output ", outputs.size()));
+      if (!absl::IsUnimplemented(b_.status())) return outputs;
+      absl::StrAppend(&missing.op, " (", b_.Recover().message(), ")");
+      culprit_.clear();
+    }
+    missing.op = ToLooseName(missing.op);
+    b_.set_provenance(missing);
+    return Syms(source.output_count, b_.Op(missing.op, given));
   }
 
   Syms Inline(const proto::onnx::Function& function, SourceNode& source) {
@@ -306,9 +309,12 @@ class Importer final : public ImportContext {
       return {b_.Fail(InvalidArgument("functions are nested over ", kMaxFunctionNesting, " deep"))};
     for (const auto& attribute : function.defaults())
       source.attributes.emplace(attribute.name(), &attribute);
-    const absl::StatusOr<int64_t> opset = ReadOpset(function.opset_import(), source.opset);
-    if (!opset.ok()) return {b_.Fail(Within("function '" + function.name() + "'", opset.status()))};
-    Level& level = levels_.emplace_back(Level{b_.stem() + "/", &source, nullptr, *opset});
+    const absl::StatusOr<Opsets> opsets =
+        ReadOpsets(function.opset_import(), *levels_.back().opsets);
+    if (!opsets.ok())
+      return {b_.Fail(Within("function '" + function.name() + "'", opsets.status()))};
+    Level& level =
+        levels_.emplace_back(Level{b_.provenance().stem + "/", &source, nullptr, &*opsets});
     ClaimNames(ListOutputs(function.node()));
     for (int i = 0; i < function.input_size(); ++i)
       level.values[function.input(i)] = source.Optional(i);
@@ -342,12 +348,13 @@ absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& dire
         google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit(), " deep");
   std::string().swap(contents);
   // A model that lists no opsets is from before there was a second.
-  ASSIGN_OR_RETURN(const int64_t opset,
-                   ReadOpset(model.opset_import(), model.opset_import().empty() ? 1 : kLastOpset));
+  ASSIGN_OR_RETURN(
+      const Opsets opsets,
+      ReadOpsets(model.opset_import(), {{"", model.opset_import().empty() ? 1 : kLastOpset}}));
   Builder builder(registry);
   Importer importer(model, directory, device, builder);
   LoadedModel loaded{
-      .signatures = {{"serving_default", importer.ImportMain(model.graph(), opset)}}};
+      .signatures = {{"serving_default", importer.ImportMain(model.graph(), opsets)}}};
   if (const absl::Status& status = builder.status(); !status.ok())
     return absl::Status(status.code(), absl::StrCat(status.message(), importer.culprit()));
   ASSIGN_OR_RETURN(loaded.graph, Graph::Create(std::move(builder).Finish(), registry));
@@ -360,9 +367,6 @@ std::set<std::string> ListDataFiles(absl::string_view contents, const std::strin
   return ParseMessage(contents, model) ? FindDataFiles(model, directory) : std::set<std::string>();
 }
 
-std::vector<std::string> ListOps() {
-  const auto names = std::views::keys(AllOps().ops());
-  return {names.begin(), names.end()};
-}
+std::map<std::string, std::vector<std::string>> ListOps() { return AllOps().List(); }
 
 }  // namespace graphtap::onnx

@@ -13,7 +13,7 @@ absl::StatusOr<LoadedModel> Import(std::string contents, const std::string& dire
 // Returns what Import() gives as `data_files`, without reading them.
 std::set<std::string> ListDataFiles(absl::string_view contents, const std::string& directory);
 
-// Returns the ONNX ops that it translates.
-std::vector<std::string> ListOps();
+// Returns the ops that it translates, by domain. ONNX's own is "".
+std::map<std::string, std::vector<std::string>> ListOps();
 
 }  // namespace graphtap::onnx

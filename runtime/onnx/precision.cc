@@ -42,10 +42,11 @@ Syms TranslateWidened(const std::string& op, const OpTable::Entry& entry, Source
     if (IsShortFloat(input)) input = AddCast(input, DType::kFloat);
   }
   Syms outputs = entry.translate(node);
-  // A layer norm's other outputs are floats whatever its input is.
-  const size_t count = std::min(outputs.size(), op == "LayerNormalization" ? 1 : node.output_count);
-  for (Sym& output : std::span(outputs).first(count)) {
-    if (output.dtype != DType::kFloat) continue;
+  // A layer norm's mean and deviation are floats whatever its input is.
+  const bool is_norm = op.ends_with("LayerNormalization") && !op.starts_with("Embed");
+  for (size_t k = 0; k < std::min(outputs.size(), node.output_count); ++k) {
+    Sym& output = outputs[k];
+    if (output.dtype != DType::kFloat || (is_norm && (k == 1 || k == 2))) continue;
     output = AddCast(output, data.dtype);
     output.is_narrowed = entry.kind != OpKind::kMovesElements;
   }

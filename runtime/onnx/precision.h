@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphtap/runtime/registry.h"
-#include "runtime/onnx/source_node.h"
+#include "runtime/onnx/op_table.h"
 
 namespace graphtap::onnx {
 

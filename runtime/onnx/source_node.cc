@@ -1,6 +1,8 @@
 #include "runtime/onnx/source_node.h"
 
+#include "base/overloaded.h"
 #include "base/status.h"
+#include "runtime/onnx/op_table.h"
 
 namespace graphtap::onnx {
 
@@ -41,6 +43,68 @@ Shape SourceNode::Ints(const std::string& name, const Shape& otherwise) const {
   return {Find(name)->ints().begin(), Find(name)->ints().end()};
 }
 
+Tensor SourceNode::Values(std::initializer_list<const char*> names) const {
+  for (const char* const name : names) {
+    const proto::onnx::Attribute* const given = Find(name);
+    if (given == nullptr) continue;
+    if (!given->ints().empty()) return VectorOf<int64_t>(given->ints());
+    if (!given->floats().empty()) return VectorOf<float>(given->floats());
+    if (!given->strings().empty()) return VectorOf<std::string>(given->strings());
+    if (!given->has_t()) continue;
+    const Tensor value = context.ReadValue(given->t());
+    return value.Reshaped({value.size()});
+  }
+  return Tensor::Of<float>({0}, {});
+}
+
+ValueType SourceNode::Type(const std::string& name, const ValueType& otherwise) const {
+  if (Int(name, 0) == 0) return otherwise;
+  const absl::StatusOr<ValueType> type = ReadElementType(Int(name, 0));
+  b.Fail(type.status());
+  return type.value_or(otherwise);
+}
+
+Attrs SourceNode::PassOn(const Attrs& kinds) const {
+  Attrs attrs;
+  for (const auto& [name, kind] : kinds) {
+    const proto::onnx::Attribute* const given = Find(name);
+    if (given == nullptr) continue;
+    if (std::holds_alternative<int64_t>(kind)) attrs[name] = given->i();
+    if (std::holds_alternative<float>(kind)) attrs[name] = given->f();
+    if (std::holds_alternative<std::string>(kind)) attrs[name] = given->s();
+    if (std::holds_alternative<std::vector<int64_t>>(kind))
+      attrs[name] = std::vector<int64_t>(given->ints().begin(), given->ints().end());
+    if (std::holds_alternative<std::vector<std::string>>(kind))
+      attrs[name] = std::vector<std::string>(given->strings().begin(), given->strings().end());
+  }
+  return attrs;
+}
+
+Syms SourceNode::Apply(const std::string& op, Syms given, const Settings& settings,
+                       size_t count) const {
+  return SourceNode{b, context}.Forward(op, std::move(given), settings, count);
+}
+
+Syms SourceNode::Forward(const std::string& op, Syms given, const Settings& settings,
+                         size_t count) const {
+  SourceNode other{b, context, kLastOpset, std::move(given), count, attributes};
+  std::deque<proto::onnx::Attribute> added;
+  for (const auto& [name, value] : settings) {
+    proto::onnx::Attribute& attribute = added.emplace_back();
+    std::visit(Overloaded{[&](int64_t number) { attribute.set_i(number); },
+                          [&](float number) { attribute.set_f(number); },
+                          [&](const std::string& text) { attribute.set_s(text); },
+                          [&](const Shape& list) {
+                            attribute.mutable_ints()->Add(list.begin(), list.end());
+                          }},
+               value);
+    other.attributes[name] = &attribute;
+  }
+  Syms outputs = AllOps().Find("", op, kLastOpset)->translate(other);
+  outputs.resize(count, {&b});
+  return outputs;
+}
+
 Syms SourceNode::Plan(const std::string& op, const Sym& x, Syms settings) const {
   settings.insert(settings.begin(), x.Sizes());
   return b.Ops(op, settings);
@@ -77,24 +141,6 @@ Syms SourceNode::OnLastAxis(const Sym& x, int64_t axis,
 
 Sym SourceNode::Refuse(absl::string_view what) const {
   return b.Fail(absl::UnimplementedError(absl::StrCat(what, " is not supported")));
-}
-
-void OpTable::Add(const std::string& op, OpKind kind, SingleTranslator translate) {
-  AddMany(op, kind, [translate = std::move(translate)](const SourceNode& node) {
-    return Syms{translate(node)};
-  });
-}
-
-const OpTable& AllOps() {
-  static const OpTable kTable = [] {
-    OpTable table;
-    for (const auto add : {AddControlOps, AddIndexOps, AddLayerOps, AddMathOps, AddRecurrentOps,
-                           AddShapeOps, AddWindowOps}) {
-      add(table);
-    }
-    return table;
-  }();
-  return kTable;
 }
 
 }  // namespace graphtap::onnx

@@ -10,12 +10,16 @@ namespace graphtap::onnx {
 class ImportContext {
  public:
   virtual ~ImportContext() = default;
+  // This returns an empty vector of floats if the import fails.
+  virtual Tensor ReadValue(const proto::onnx::Tensor& tensor) = 0;
   virtual Sym ReadTensor(const proto::onnx::Tensor& tensor) = 0;
   virtual Sym ReadTensor(const proto::onnx::SparseTensor& tensor) = 0;
   virtual Syms ImportSubgraph(const proto::onnx::Graph& graph, const Syms& inputs) = 0;
 };
 
 struct SourceNode {
+  using Settings = std::map<std::string, std::variant<int64_t, float, std::string, Shape>>;
+
   // Both return an input. If it is left out, operator[] fails the import and Optional() returns a
   // null Sym.
   Sym operator[](size_t index) const;
@@ -31,6 +35,24 @@ struct SourceNode {
   float Float(const std::string& name, float otherwise) const;
   std::string String(const std::string& name, const std::string& otherwise) const;
   Shape Ints(const std::string& name, const Shape& otherwise = {}) const;
+
+  // Both return an attribute as a vector, which is empty if the node lacks it. Values() takes a
+  // list of integers, floats or strings, or a tensor, and reads the first of `names` that is there.
+  Tensor Values(std::initializer_list<const char*> names) const;
+  Sym Listed(std::initializer_list<const char*> names) const { return b.Const(Values(names)); }
+
+  // Returns the type that an attribute gives by its number.
+  ValueType Type(const std::string& name, const ValueType& otherwise) const;
+
+  // Returns those of the attributes that the node has. `kinds` has a value of the type of each.
+  Attrs PassOn(const Attrs& kinds) const;
+
+  // Both translate one of ONNX's own ops, in its latest version. Apply() gives it only `settings`
+  // for attributes, and Forward() this node's as well.
+  Syms Apply(const std::string& op, Syms given, const Settings& settings = {},
+             size_t count = 1) const;
+  Syms Forward(const std::string& op, Syms given, const Settings& settings = {},
+               size_t count = 1) const;
 
   // Applies one of the ops in kernels/onnx that work out sizes to the sizes of `x`.
   Syms Plan(const std::string& op, const Sym& x, Syms settings) const;
@@ -49,70 +71,10 @@ struct SourceNode {
 
   Builder& b;
   ImportContext& context;
-  int64_t opset;
+  int64_t opset;  // This is the version of the node's domain.
   Syms inputs;
   size_t output_count;  // This counts the outputs up to the last that has a name.
   std::map<std::string, const proto::onnx::Attribute*> attributes;
 };
-
-// Says what an op does to numbers, which decides the precision that it runs in; see precision.h.
-enum class OpKind : uint8_t {
-  kArithmetic,
-  kAccumulates,    // Its inner values would overflow or lose their digits in short floats.
-  kMovesElements,  // It only copies elements.
-  kNeedsDType,     // Its result depends on the dtype that it is given, or on no value of it.
-};
-
-// Holds a translation for each ONNX op.
-class OpTable {
- public:
-  using Translator = std::function<Syms(const SourceNode&)>;
-  using SingleTranslator = std::function<Sym(const SourceNode&)>;
-
-  struct Entry {
-    OpKind kind;
-    Translator translate;
-  };
-
-  // Add() is for an op with one output, and AddMany() for one with several.
-  void Add(const std::string& op, OpKind kind, SingleTranslator translate);
-  void Add(const std::string& op, SingleTranslator translate) {
-    Add(op, OpKind::kArithmetic, std::move(translate));
-  }
-  void AddMany(const std::string& op, OpKind kind, Translator translate) {
-    ops_[op] = {kind, std::move(translate)};
-  }
-  void AddMany(const std::string& op, Translator translate) {
-    AddMany(op, OpKind::kArithmetic, std::move(translate));
-  }
-
-  const std::map<std::string, Entry>& ops() const { return ops_; }
-
- private:
-  std::map<std::string, Entry> ops_;
-};
-
-const OpTable& AllOps();
-
-void AddControlOps(OpTable& table);
-void AddIndexOps(OpTable& table);
-void AddLayerOps(OpTable& table);
-void AddMathOps(OpTable& table);
-void AddRecurrentOps(OpTable& table);
-void AddShapeOps(OpTable& table);
-void AddWindowOps(OpTable& table);
-
-// Returns the length of a list with at most one number for each axis, or -1 if only a step can
-// tell.
-int Length(const Sym& vector);
-
-// Pads `x`, or cuts it where an amount is negative. `amounts` has those before each of `axes`, then
-// those after.
-Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym& axes,
-             const std::function<Sym(const Sym& x, const Sym& paddings)>& pad);
-
-// These collect what a loop gives in each iteration.
-Sym NewList(Builder& b, DType dtype);
-Sym StackList(const Sym& list, DType dtype, const PartialShape& element = {});
 
 }  // namespace graphtap::onnx

@@ -8,6 +8,9 @@
 
 #include "base/status.h"
 #include "graphtap/base/file_system.h"
+#include "runtime/kernels/onnx/narrow_types.h"
+#include "runtime/onnx/external_data.h"
+#include "runtime/onnx/value_type.h"
 
 namespace graphtap::onnx {
 namespace {
@@ -56,55 +59,6 @@ absl::StatusOr<Tensor> ReadRaw(absl::string_view raw, const DeclaredTensor& decl
   std::ranges::copy(raw, tensor.mutable_data());
   return tensor;
 }
-
-absl::StatusOr<std::string> Locate(const std::string& location, const std::string& directory) {
-  std::string path = JoinPath(directory, location);
-  if (!location.starts_with('/') && path.find('\0') == std::string::npos &&
-      IsInside(path, directory))
-    return path;
-  return absl::PermissionDeniedError("its data, '" + location +
-                                     "', is outside the model's directory");
-}
-
-// Collects where each tensor's external data is, in subgraphs and functions too.
-struct Locations {
-  void Add(const proto::onnx::Tensor& tensor) {
-    for (const auto& entry : tensor.external_data()) {
-      if (entry.key() == "location") all.insert(entry.value());
-    }
-  }
-
-  void Add(const proto::onnx::SparseTensor& tensor) {
-    Add(tensor.values());
-    Add(tensor.indices());
-  }
-
-  void Add(const proto::onnx::Attribute& attribute) {
-    Add(attribute.t());
-    Add(attribute.sparse_tensor());
-    if (attribute.has_g()) Add(attribute.g());
-  }
-
-  void Add(const proto::onnx::Node& node) { AddEach(node.attribute()); }
-
-  void Add(const proto::onnx::Graph& graph) {
-    AddEach(graph.initializer());
-    AddEach(graph.sparse_initializer());
-    AddEach(graph.node());
-  }
-
-  void Add(const proto::onnx::Function& function) {
-    AddEach(function.defaults());
-    AddEach(function.node());
-  }
-
-  template <typename Message>
-  void AddEach(const google::protobuf::RepeatedPtrField<Message>& messages) {
-    for (const Message& message : messages) Add(message);
-  }
-
-  std::set<std::string> all;
-};
 
 absl::StatusOr<Tensor> ReadExternal(const proto::onnx::Tensor& message,
                                     const std::string& directory, const DeclaredTensor& declared) {
@@ -155,24 +109,6 @@ absl::StatusOr<Tensor> ReadValues(const proto::onnx::Tensor& message, const std:
 
 }  // namespace
 
-absl::StatusOr<DType> ReadDType(int64_t number) {
-  using enum DType;
-  constexpr std::array kDTypes = {kFloat,  kUint8,     kInt8,       kUint16,  kInt16,  kInt32,
-                                  kInt64,  kString,    kBool,       kHalf,    kDouble, kUint32,
-                                  kUint64, kComplex64, kComplex128, kBfloat16};
-  if (number >= 1 && number <= std::ssize(kDTypes)) return kDTypes[number - 1];
-  return absl::UnimplementedError(absl::StrCat(
-      "data type ", number, " is not supported: sequences, 8-bit floats and 4-bit types are not"));
-}
-
-PartialShape ReadShape(const proto::onnx::ValueInfo& info) {
-  if (!info.type().tensor_type().has_shape()) return {};
-  Shape sizes;
-  for (const auto& dim : info.type().tensor_type().shape().dim())
-    sizes.push_back(dim.has_dim_value() ? std::max<int64_t>(dim.dim_value(), -1) : -1);
-  return {sizes};
-}
-
 absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message,
                                   const std::string& directory) {
   if (message.has_segment())
@@ -180,24 +116,20 @@ absl::StatusOr<Tensor> ReadTensor(const proto::onnx::Tensor& message,
   ASSIGN_OR_RETURN(const DType dtype, ReadDType(message.data_type()));
   const Shape shape(message.dims().begin(), message.dims().end());
   ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
+  if (const NarrowType* const narrow = FindNarrowType(message.data_type())) {
+    const int64_t each = 8 / narrow->bits;
+    const int64_t count = size / each + (size % each != 0 ? 1 : 0);
+    ASSIGN_OR_RETURN(
+        const Tensor packed,
+        ReadValues(message, directory, {DType::kUint8, {count}, absl::uint128(count)}));
+    return narrow->Unpack(packed.values<uint8_t>(), shape);
+  }
   const DeclaredTensor declared{dtype, shape, absl::uint128(size) * ElementBytes(dtype)};
   ASSIGN_OR_RETURN(Tensor tensor, ReadValues(message, directory, declared));
   if (dtype == DType::kBool) {
     for (char& byte : tensor.mutable_bytes()) byte = static_cast<char>(byte != 0);
   }
   return tensor;
-}
-
-std::set<std::string> FindDataFiles(const proto::onnx::Model& model, const std::string& directory) {
-  Locations locations;
-  locations.Add(model.graph());
-  locations.AddEach(model.functions());
-  std::set<std::string> paths;
-  for (const std::string& location : locations.all) {
-    const absl::StatusOr<std::string> path = Locate(location, directory);
-    if (path.ok() && LocalFileSystem().OpenForReading(*path).ok()) paths.insert(*path);
-  }
-  return paths;
 }
 
 }  // namespace graphtap::onnx

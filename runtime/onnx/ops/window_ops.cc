@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "runtime/graph/hints.h"
-#include "runtime/onnx/source_node.h"
+#include "runtime/onnx/ops/families.h"
 
 namespace graphtap::onnx {
 namespace {
@@ -231,33 +231,18 @@ Sym PoolAsTensorFlow(const std::string& op, const SourceNode& node) {
   return sliding.FromImage(sliding.ToImage(node[0]).To("MaxPool", {}, attrs));
 }
 
-// Returns those attributes that the node has, as they are.
-Attrs PassOn(const SourceNode& node, const Attrs& kinds) {
-  Attrs attrs;
-  for (const auto& [name, kind] : kinds) {
-    const proto::onnx::Attribute* const given = node.Find(name);
-    if (given == nullptr) continue;
-    if (std::holds_alternative<int64_t>(kind)) attrs[name] = given->i();
-    if (std::holds_alternative<float>(kind)) attrs[name] = given->f();
-    if (std::holds_alternative<std::string>(kind)) attrs[name] = given->s();
-    if (std::holds_alternative<List>(kind))
-      attrs[name] = List(given->ints().begin(), given->ints().end());
-  }
-  return attrs;
-}
-
 Syms Pool(const std::string& op, const SourceNode& node) {
   if (const Sym result = PoolAsTensorFlow(op, node)) return {result};
   constexpr int64_t kInt = 0;
-  Attrs attrs = PassOn(node, {{"auto_pad", ""},
-                              {"ceil_mode", kInt},
-                              {"count_include_pad", kInt},
-                              {"dilations", List()},
-                              {"kernel_shape", List()},
-                              {"p", kInt},
-                              {"pads", List()},
-                              {"storage_order", kInt},
-                              {"strides", List()}});
+  Attrs attrs = node.PassOn({{"auto_pad", ""},
+                             {"ceil_mode", kInt},
+                             {"count_include_pad", kInt},
+                             {"dilations", List()},
+                             {"kernel_shape", List()},
+                             {"p", kInt},
+                             {"pads", List()},
+                             {"storage_order", kInt},
+                             {"strides", List()}});
   attrs["kind"] = op;
   Syms results = node.b.Ops("_Pool", {node[0]}, attrs);
   results[0] = results[0].WithRank(node[0].rank);
@@ -267,15 +252,15 @@ Syms Pool(const std::string& op, const SourceNode& node) {
 Sym Resize(bool is_upsample, const SourceNode& node) {
   Builder& b = node.b;
   constexpr int64_t kInt = 0;
-  Attrs attrs = PassOn(node, {{"antialias", kInt},
-                              {"axes", List()},
-                              {"coordinate_transformation_mode", ""},
-                              {"cubic_coeff_a", 0.0F},
-                              {"exclude_outside", kInt},
-                              {"extrapolation_value", 0.0F},
-                              {"keep_aspect_ratio_policy", ""},
-                              {"mode", ""},
-                              {"nearest_mode", ""}});
+  Attrs attrs = node.PassOn({{"antialias", kInt},
+                             {"axes", List()},
+                             {"coordinate_transformation_mode", ""},
+                             {"cubic_coeff_a", 0.0F},
+                             {"exclude_outside", kInt},
+                             {"extrapolation_value", 0.0F},
+                             {"keep_aspect_ratio_policy", ""},
+                             {"mode", ""},
+                             {"nearest_mode", ""}});
   Syms settings = {node.Optional(1), node.Optional(2), node.Optional(3)};
   if (is_upsample || node.opset < 11) {
     settings = {{}, node.Optional(1), {}};
@@ -297,9 +282,10 @@ void AddWindowOps(OpTable& table) {
   table.Add("Conv", Conv);
   table.Add("ConvTranspose", ConvTranspose);
   table.AddMany("AveragePool", OpKind::kAccumulates, std::bind_front(Pool, "AveragePool"));
-  for (const std::string op : {"LpPool", "MaxPool"}) table.AddMany(op, std::bind_front(Pool, op));
+  table.AddMany({"LpPool", 2}, std::bind_front(Pool, "LpPool"));
+  table.AddMany("MaxPool", std::bind_front(Pool, "MaxPool"));
   table.Add("Resize", std::bind_front(Resize, false));
-  table.Add("Upsample", std::bind_front(Resize, true));
+  table.Add({"Upsample", 7}, std::bind_front(Resize, true));
 }
 
 }  // namespace graphtap::onnx

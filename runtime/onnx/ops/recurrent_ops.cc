@@ -1,8 +1,6 @@
 // RNN, GRU and LSTM, each as a loop over time for each direction.
 
-#include <absl/strings/ascii.h>
-
-#include "runtime/onnx/source_node.h"
+#include "runtime/onnx/ops/families.h"
 
 namespace graphtap::onnx {
 namespace {
@@ -12,13 +10,9 @@ enum Input : uint8_t { kX, kWeights, kRecurrence, kBias, kLengths, kFirstState, 
 // Holds what one direction's steps share.
 class Direction {
  public:
-  Direction(const SourceNode& node, int64_t index, std::vector<std::string> activations)
-      : call_(node), index_(index), activations_(std::move(activations)) {
-    if (const auto* const given = node.Find("activations")) {
-      for (int64_t k = 0, at = index * std::ssize(activations_); k < std::ssize(activations_);
-           ++k, ++at)
-        activations_[k] = at < given->strings_size() ? given->strings(static_cast<int>(at)) : "";
-    }
+  Direction(const SourceNode& node, int64_t index, const std::vector<std::string>& defaults)
+      : call_(node), index_(index) {
+    ReadActivations(defaults);
     recurrence = Part(kRecurrence).Transposed({1, 0});
     if (node.Optional(kBias)) biases = Split(Part(kBias), 2);
     if (node.Optional(kPeepholes)) peepholes = Split(Part(kPeepholes), 3);
@@ -35,11 +29,8 @@ class Direction {
   Sym Activate(size_t which, Sym x, bool clips = true) const {
     if (const float clip = call_.Float("clip", 0); clips && clip > 0)
       x = x.To("ClipByValue", {x.Like(-clip), x.Like(clip)});
-    const std::string name = absl::AsciiStrToLower(activations_[which]);
-    for (const std::string op : {"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"}) {
-      if (name == absl::AsciiStrToLower(op)) return x.To(op);
-    }
-    return call_.Refuse("the activation '" + activations_[which] + "'");
+    const Activation& activation = activations_[which];
+    return Activated(call_, activation.name, x, [&](int k) { return activation.parameters[k]; });
   }
 
   Sym Recur(const Sym& hidden) const {
@@ -54,9 +45,32 @@ class Direction {
   Syms peepholes;
 
  private:
+  struct Activation {
+    std::string name;
+    std::array<std::optional<float>, 2> parameters;
+  };
+
+  // The two lists of parameters have entries only for the activations that take them, so this
+  // tries each activation up to this direction's last, to see which it takes.
+  void ReadActivations(const std::vector<std::string>& defaults) {
+    const auto* const names = call_.Find("activations");
+    const std::array lists = {call_.Find("activation_alpha"), call_.Find("activation_beta")};
+    std::array<int, 2> used = {};
+    for (int at = 0; at < (index_ + 1) * std::ssize(defaults); ++at) {
+      Activation activation{defaults[at % defaults.size()]};
+      if (names != nullptr) activation.name = at < names->strings_size() ? names->strings(at) : "";
+      Activated(call_, activation.name, call_[kX].Like(0), [&](int k) {
+        if (lists[k] != nullptr && used[k] < lists[k]->floats_size())
+          activation.parameters[k] = lists[k]->floats(used[k]++);
+        return activation.parameters[k];
+      });
+      if (at >= index_ * std::ssize(defaults)) activations_.push_back(activation);
+    }
+  }
+
   const SourceNode& call_;
   const int64_t index_;
-  std::vector<std::string> activations_;
+  std::vector<Activation> activations_;
 };
 
 // Computes the next states from the input's share of the gates and the current states.
@@ -97,21 +111,14 @@ Syms StepLstm(const Direction& d, const Sym& input, const Syms& states) {
 }
 
 // Returns each step's hidden state, and then the last states. `x` and `states` have time first.
-Syms RunDirection(const Cell& cell, const Direction& d, const Sym& x, Syms states) {
+Syms RunDirection(const Cell& cell, const Direction& d, const Sym& x, const Syms& states) {
   const SourceNode& node = d.node();
   Builder& b = node.b;
   Sym inputs = x.To("BatchMatMulV2", {d.Part(kWeights).Transposed({1, 0})});
   if (!d.biases.empty()) inputs = inputs + d.biases[0];
-  const Sym steps = x.Dim(0);
   Sym lengths = node.Optional(kLengths);
   if (lengths) lengths = lengths.As(DType::kInt64).To("ExpandDims", {b.Int(1)});
-  Syms start = {b.Int(0).To("Less", {steps}), b.Int(0), NewList(b, x.dtype)};
-  start.insert(start.end(), states.begin(), states.end());
-  std::vector<DType> dtypes(start.size());
-  std::ranges::transform(start, dtypes.begin(), &Sym::dtype);
-  const auto body = [&](const Syms& values) {
-    const Sym& time = values[1];
-    const Syms before(values.begin() + 3, values.end());
+  Syms ends = ForEach(x.Dim(0), states, 1, [&](const Sym& time, const Syms& before) {
     Syms after = cell.step(d, inputs.To("GatherV2", {time, b.Int(0)}), before);
     Sym shown = after[0];
     if (lengths) {
@@ -119,15 +126,12 @@ Syms RunDirection(const Cell& cell, const Direction& d, const Sym& x, Syms state
       shown = Select(is_live, shown, shown.Like(0));
       for (size_t k = 0; k < after.size(); ++k) after[k] = Select(is_live, after[k], before[k]);
     }
-    const Sym next = time + 1;
-    after.insert(after.begin(),
-                 {next.To("Less", {steps}), next, values[2].To("TensorListPushBack", {shown})});
+    after.push_back(shown);
     return after;
-  };
-  const Syms ends = b.While(dtypes, body, [&] { return start; });
-  states.assign(ends.begin() + 2, ends.end());
-  states[0] = StackList(states[0], x.dtype);
-  return states;
+  });
+  std::rotate(ends.begin(), ends.end() - 1, ends.end());
+  ends[0] = StackList(ends[0], x.dtype);
+  return ends;
 }
 
 Syms Recur(const Cell& cell, const SourceNode& node) {

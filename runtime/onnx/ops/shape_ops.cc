@@ -1,18 +1,10 @@
 // Ops that make tensors, or move their elements in blocks.
 
 #include "base/status.h"
-#include "runtime/onnx/source_node.h"
-#include "runtime/onnx/tensors.h"
+#include "runtime/onnx/ops/families.h"
 
 namespace graphtap::onnx {
 namespace {
-
-template <typename T>
-Sym Listed(Builder& b, const auto& values) {
-  Tensor tensor = *Tensor::Allocate(kDTypeOf<T>, {values.size()});
-  std::ranges::copy(values, tensor.mutable_values<T>().begin());
-  return b.Const(tensor);
-}
 
 Sym Constant(const SourceNode& node) {
   Builder& b = node.b;
@@ -23,9 +15,9 @@ Sym Constant(const SourceNode& node) {
   if (kind == "value_float") return b.Const(Tensor::Scalar(value.f()));
   if (kind == "value_int") return b.Int(value.i());
   if (kind == "value_string") return b.Const(Tensor::Scalar(value.s()));
-  if (kind == "value_floats") return Listed<float>(b, value.floats());
-  if (kind == "value_ints") return Listed<int64_t>(b, value.ints());
-  return kind == "value_strings" ? Listed<std::string>(b, value.strings()) : node.Refuse(kind);
+  if (kind == "value_floats") return b.Vector<float>(value.floats());
+  if (kind == "value_ints") return b.Vector<int64_t>(value.ints());
+  return kind == "value_strings" ? b.Vector<std::string>(value.strings()) : node.Refuse(kind);
 }
 
 Sym ConstantOfShape(const SourceNode& node) {
@@ -140,8 +132,7 @@ Sym MoveBlocks(bool to_space, const SourceNode& node) {
 // Returns each element's column less its row.
 Sym Diagonals(const Sym& x) {
   Builder& b = *x.builder;
-  const auto count = [&](int64_t axis) { return b.Op("Range", {b.Int(0), x.Dim(axis), b.Int(1)}); };
-  return count(-1) - count(-2).To("ExpandDims", {b.Int(1)});
+  return b.Count(x.Dim(-1)) - b.Count(x.Dim(-2)).Expanded(1);
 }
 
 Sym Triangle(const SourceNode& node) {
@@ -154,7 +145,7 @@ Sym Triangle(const SourceNode& node) {
 Sym EyeLike(const SourceNode& node) {
   return Diagonals(node[0])
       .To("Equal", {node.b.Int(node.Int("k", 0))})
-      .As(ReadDType(node.Int("dtype", 0)).value_or(node[0].dtype));
+      .As(node.Type("dtype", node[0].type()).dtype);
 }
 
 // TensorFlow's Range refuses to count the wrong way, where ONNX's gives an empty result.
@@ -167,12 +158,13 @@ Sym Range(const SourceNode& node) {
   return start.To("Range", {end, delta}).WithRank(1);
 }
 
-Syms Dropout(const SourceNode& node) {
-  if (node.Optional(2) && node[2].Number() != 0 && node.Optional(1).Number() != 0)
-    return {node.Refuse("dropout for training")};
-  if (node.output_count == 1) return {node[0]};
-  const Sym one = node.opset < 10 ? node[0].Like(1) : node.b.Const(Tensor::Scalar(true));
-  return {node[0], node[0].Sizes().To("Fill", {one})};
+Sym CenterCropPad(const SourceNode& node) {
+  const Sym x = node[0];
+  const Sym axes = node.Plan("_AxesOrAll", x, {node.b.Ints(node.Ints("axes"))})[0];
+  const Sym added = node[1].As(DType::kInt64) - node.Apply("Gather", {x.Sizes(), axes})[0];
+  return PadOrCut(node, x, node.b.Concat({added / 2, added - added / 2}), axes,
+                  [](const Sym& cut, const Sym& paddings) { return cut.To("Pad", {paddings}); })
+      .WithRank(x.rank);
 }
 
 }  // namespace
@@ -192,14 +184,25 @@ Sym PadOrCut(const SourceNode& node, const Sym& x, const Sym& amounts, const Sym
   return pad(x.To("Slice", {plan[1], plan[2]}), plan[0].Reshaped(node.b.Ints({-1, 2})));
 }
 
+Sym Fitted(const SourceNode& node, const Sym& x, const Sym& axis, const Sym& length,
+           const Sym& filler) {
+  Builder& b = node.b;
+  const Sym added = length - node.Apply("Gather", {x.Sizes(), axis})[0];
+  const auto pad = [&](const Sym& cut, const Sym& paddings) {
+    return filler ? cut.To("PadV2", {paddings, filler}) : cut.To("Pad", {paddings});
+  };
+  return PadOrCut(node, x, b.Op("Pack", {b.Int(0), added}), b.Op("Pack", {axis}), pad)
+      .WithRank(x.rank);
+}
+
 void AddShapeOps(OpTable& table) {
-  table.Add("Concat", OpKind::kMovesElements, [](const SourceNode& node) {
+  table.Add("CenterCropPad", OpKind::kMovesElements, CenterCropPad);
+  table.Add({"Concat", 4}, OpKind::kMovesElements, [](const SourceNode& node) {
     return node.b.Concat(node.inputs, node.Required("axis").i());
   });
   table.Add("Constant", Constant);
   table.Add("ConstantOfShape", ConstantOfShape);
   table.Add("DepthToSpace", OpKind::kMovesElements, std::bind_front(MoveBlocks, true));
-  table.AddMany("Dropout", OpKind::kMovesElements, Dropout);
   table.Add("Expand", OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0].To("BroadcastTo", {node[0].Sizes().To("BroadcastArgs", {node[1]})});
   });
@@ -210,10 +213,10 @@ void AddShapeOps(OpTable& table) {
         .WithRank(2);
   });
   table.Add("Identity", OpKind::kNeedsDType, [](const SourceNode& node) { return node[0]; });
-  table.AddMany("Split", OpKind::kMovesElements, Split);
-  table.Add("Pad", OpKind::kMovesElements, Pad);
+  table.AddMany({"Split", 2}, OpKind::kMovesElements, Split);
+  table.Add({"Pad", 2}, OpKind::kMovesElements, Pad);
   table.Add("Range", Range);
-  table.Add("Reshape", OpKind::kMovesElements, Reshape);
+  table.Add({"Reshape", 5}, OpKind::kMovesElements, Reshape);
   table.Add("Shape", OpKind::kNeedsDType, ShapeOf);
   table.Add("Size", OpKind::kNeedsDType, [](const SourceNode& node) {
     return node[0].To("Size", {}, {{"out_type", DType::kInt64}}).WithRank(0);
@@ -221,7 +224,7 @@ void AddShapeOps(OpTable& table) {
   table.Add("Slice", OpKind::kMovesElements, Slice);
   table.Add("SpaceToDepth", OpKind::kMovesElements, std::bind_front(MoveBlocks, false));
   table.Add("Squeeze", OpKind::kMovesElements, Squeeze);
-  table.Add("Tile", OpKind::kMovesElements, [](const SourceNode& node) {
+  table.Add({"Tile", 6}, OpKind::kMovesElements, [](const SourceNode& node) {
     return node[0].To("Tile", {node[1]}).WithRank(node[0].rank);
   });
   table.Add("Transpose", OpKind::kMovesElements, Transpose);

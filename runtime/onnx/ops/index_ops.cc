@@ -1,23 +1,19 @@
 // Ops that take or give indices. In ONNX a negative one counts from the end.
 
-#include "runtime/onnx/source_node.h"
+#include "runtime/onnx/ops/families.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {
 namespace {
 
-Sym FromStart(const Sym& indices, const std::function<Sym()>& length) {
-  const Shape known = indices.Integers().value_or(Shape{-1});
-  if (std::ranges::none_of(known, [](int64_t index) { return index < 0; })) return indices;
-  const Sym wide = indices.As(DType::kInt64);
-  return Select(wide.To("Less", {wide.Like(0)}), wide + length(), wide);
-}
-
+// The op that counts from the start also checks the indices, so its error quotes them as given.
 Sym Gather(const SourceNode& node) {
   const Sym x = node[0];
   const int64_t axis = node.Int("axis", 0);
-  return x.To("GatherV2", {FromStart(node[1], [&] { return x.Dim(axis); }), node.b.Int(axis)})
-      .WithRank(x.rank < 0 || node[1].rank < 0 ? -1 : x.rank + node[1].rank - 1);
+  const Shape known = node[1].Integers().value_or(Shape{-1});
+  if (std::ranges::none_of(known, [](int64_t index) { return index < 0; }))
+    return x.Gathered(node[1], axis);
+  return x.Gathered(node[1].To("_FromStart", {x.Dim(axis)}).WithRank(node[1].rank), axis);
 }
 
 // Returns the data as rows, and which of them the indices mean.
@@ -50,7 +46,8 @@ Sym ScatterRows(bool by_element, const SourceNode& node) {
 Sym OneHot(const SourceNode& node) {
   const Sym depth = node[1].Scalar().As(DType::kInt64);
   const Syms values = node.b.Ops("Unpack", {node[2]}, {{"num", int64_t{2}}});
-  return FromStart(node[0].As(DType::kInt64), [&] { return depth; })
+  const Sym indices = node[0].As(DType::kInt64);
+  return Select(indices.To("Less", {indices.Like(0)}), indices + depth, indices)
       .To("OneHot", {depth.As(DType::kInt32), values[1], values[0]},
           {{"axis", node.Int("axis", -1) < -1 && node[0].rank >= 0
                         ? node.Int("axis", -1) + node[0].rank + 1
@@ -75,6 +72,24 @@ Sym Compress(const SourceNode& node) {
   return x.To("GatherV2", {node[1].To("Where").Reshaped(flat), node.b.Int(node.Int("axis", 0))});
 }
 
+Syms Unique(const SourceNode& node) {
+  const bool has_axis = node.Find("axis") != nullptr;
+  const Sym x = has_axis ? node[0] : node[0].Flat();
+  const int64_t axis = node.Int("axis", 0);
+  const Syms found =
+      node.b.Ops("_Unique", {x}, {{"axis", axis}, {"sorted", node.Int("sorted", 1) != 0}});
+  return {x.Gathered(found[0].WithRank(1), axis), found[0], found[1], found[2]};
+}
+
+Sym TensorScatter(const SourceNode& node) {
+  const Sym starts =
+      node.Optional(2) ? node[2] : node.b.Op("Pack", {node[0].Dim(0)}).To("Fill", {node.b.Int(0)});
+  const bool wraps = node.String("mode", "linear") == "circular";
+  return node[0]
+      .To("_WriteAt", {node[1], starts}, {{"axis", node.Int("axis", -2)}, {"wraps", wraps}})
+      .WithRank(node[0].rank);
+}
+
 }  // namespace
 
 void AddIndexOps(OpTable& table) {
@@ -93,7 +108,9 @@ void AddIndexOps(OpTable& table) {
   table.Add("Scatter", std::bind_front(ScatterRows, true));
   table.Add("ScatterElements", std::bind_front(ScatterRows, true));
   table.Add("ScatterND", std::bind_front(ScatterRows, false));
+  table.Add("TensorScatter", OpKind::kMovesElements, TensorScatter);
   table.AddMany("TopK", TopK);
+  table.AddMany("Unique", OpKind::kNeedsDType, Unique);
 }
 
 }  // namespace graphtap::onnx

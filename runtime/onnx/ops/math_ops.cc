@@ -3,11 +3,10 @@
 #include <cfloat>
 #include <numbers>
 
-#include <absl/strings/str_cat.h>
+#include <absl/strings/match.h>
 
 #include "runtime/graph/hints.h"
-#include "runtime/onnx/source_node.h"
-#include "runtime/onnx/tensors.h"
+#include "runtime/onnx/ops/families.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {
@@ -48,9 +47,9 @@ Sym Convert(const Sym& x, DType dtype) {
   return x.To("StringToNumber", {}, {{"out_type", parsed}}).As(dtype);
 }
 
-Sym Cast(const SourceNode& node) {
-  const absl::StatusOr<DType> dtype = ReadDType(node.Required("to").i());
-  return dtype.ok() ? Convert(node[0], *dtype) : node.b.Fail(dtype.status());
+Sym CastAs(const SourceNode& node, const ValueType& type) {
+  if (type.narrow == 0) return Convert(node[0], type.dtype).Typed(type);
+  return RoundedTo(node, Convert(node[0], DType::kFloat), type);
 }
 
 // A bound that is left out is the largest finite number, so an infinity is clipped to that.
@@ -89,7 +88,7 @@ Sym Gelu(const SourceNode& node) {
 }
 
 Sym HardSigmoid(const Sym& x, double alpha, double beta) {
-  return (x * alpha + beta).To("Maximum", {x.Like(0)}).To("Minimum", {x.Like(1)});
+  return (x * alpha + beta).Clamped(0, 1);
 }
 
 Sym Elu(const Sym& x, double alpha) {
@@ -127,6 +126,10 @@ void AddActivations(OpTable& table) {
     return Elu(node[0], node.Float("alpha", 1.67326319)) * node.Float("gamma", 1.05070102);
   });
   table.Add("Shrink", Shrink);
+  table.Add("Swish", [](const SourceNode& node) {
+    const float alpha = node.Float("alpha", 1);
+    return node[0] * (alpha == 1 ? node[0] : node[0] * alpha).To("Sigmoid");
+  });
   table.Add("ThresholdedRelu", [](const SourceNode& node) {
     const Sym x = node[0];
     return Select(x.To("Greater", {x.Like(node.Float("alpha", 1))}), x, x.Like(0));
@@ -202,37 +205,75 @@ Sym FindExtreme(const std::string& op, const SourceNode& node) {
              : index.WithRank(node[0].rank - 1);
 }
 
-// Returns the scale and the zero point, lined up with the input.
-Sym QuantizationInput(const SourceNode& node, size_t index) {
-  if (node.Int("block_size", 0) != 0) return node.Refuse("quantization in blocks");
-  if (!node.Optional(index)) return node.b.Const(Tensor::Scalar(0.0F));
-  const Sym value = node[index];
-  const bool is_one = value.rank == 0 || value.KnownSizes() == Shape{1};
-  return is_one ? value.Scalar() : node.Along(value, node[0], node.Int("axis", 1));
+Sym Scan(const std::string& op, const SourceNode& node) {
+  return node[0]
+      .To(op, {node[1].Scalar()},
+          {{"exclusive", node.Int("exclusive", 0) != 0}, {"reverse", node.Int("reverse", 0) != 0}})
+      .WithRank(node[0].rank);
 }
 
-Sym QuantizeLinear(const SourceNode& node) {
-  const DType dtype = node.Optional(2)
-                          ? node[2].dtype
-                          : ReadDType(node.Int("output_dtype", 0)).value_or(DType::kUint8);
-  const double count = std::ldexp(1, static_cast<int>(8 * ElementBytes(dtype)));
-  const double lowest = IsOneOf(kSignedTypes, dtype) ? -count / 2 : 0;
-  const Sym level =
-      (node[0].As(DType::kFloat) / QuantizationInput(node, 1).As(DType::kFloat)).To("Round") +
-      QuantizationInput(node, 2).As(DType::kFloat);
-  // NaN becomes the lowest level, as in ONNX Runtime.
-  return Select(level.To("Greater", {level.Like(lowest)}), level, level.Like(lowest))
-      .To("Minimum", {level.Like(lowest + count - 1)})
-      .As(dtype);
-}
-
-Sym DequantizeLinear(const SourceNode& node) {
-  const Sym level = node[0].As(DType::kFloat) - QuantizationInput(node, 2).As(DType::kFloat);
-  return (level * QuantizationInput(node, 1).As(DType::kFloat))
-      .As(ReadDType(node.Int("output_dtype", 0)).value_or(node[1].dtype));
+void AddOtherMath(OpTable& table) {
+  table.Add("Abs", [](const SourceNode& node) {
+    return IsOneOf(kUnsignedTypes, node[0].dtype) ? node[0] : node[0].To("Abs");
+  });
+  table.Add("Sign", [](const SourceNode& node) {
+    const Sym x = node[0];
+    return IsOneOf(kUnsignedTypes, x.dtype) ? x.To("Minimum", {x.Like(1)}) : x.To("Sign");
+  });
+  table.Add("BitShift", [](const SourceNode& node) {
+    return Binary(node.Required("direction").s() == "LEFT" ? "LeftShift" : "RightShift", node);
+  });
+  table.Add("BitCast", OpKind::kNeedsDType, [](const SourceNode& node) {
+    const ValueType type = node.Type("to", {});
+    if (type.narrow != 0 || node[0].type().narrow != 0) return node.Refuse("a narrow type");
+    return node[0].To("Bitcast", {}, {{"type", type.dtype}}).WithRank(node[0].rank);
+  });
+  table.Add({"Cast", 6}, OpKind::kNeedsDType,
+            [](const SourceNode& node) { return CastAs(node, node.Type("to", {})); });
+  table.Add("CastLike", OpKind::kNeedsDType,
+            [](const SourceNode& node) { return CastAs(node, node[1].type()); });
+  table.Add("Clip", Clip);
+  table.Add("CumProd", OpKind::kAccumulates, std::bind_front(Scan, "Cumprod"));
+  table.Add("CumSum", OpKind::kAccumulates, std::bind_front(Scan, "Cumsum"));
+  table.Add("Exp", [](const SourceNode& node) {
+    return node[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}});
+  });
+  table.Add("IsInf", OpKind::kNeedsDType, IsInf);
+  table.Add("IsNaN", OpKind::kNeedsDType,
+            [](const SourceNode& node) { return node[0].To("IsNan"); });
+  table.Add("Mean", OpKind::kAccumulates, [](const SourceNode& node) {
+    return Fold("AddV2", node) / static_cast<double>(node.inputs.size());
+  });
+  table.Add("Mod", [](const SourceNode& node) {
+    return Binary(node.Int("fmod", 0) != 0 ? "TruncateMod" : "FloorMod", node);
+  });
+  table.Add("Pow", Power);
+  table.Add("Where", [](const SourceNode& node) { return Select(node[0], node[1], node[2]); });
 }
 
 }  // namespace
+
+Sym Activated(const SourceNode& node, const std::string& name, const Sym& x,
+              const std::function<std::optional<float>(int which)>& next) {
+  const auto is = [&](const char* op) { return absl::EqualsIgnoreCase(name, op); };
+  for (const char* const op : {"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"}) {
+    if (is(op)) return x.To(op);
+  }
+  for (const char* const op : {"Elu", "LeakyRelu", "ThresholdedRelu"}) {
+    if (!is(op)) continue;
+    const std::optional<float> alpha = next(0);
+    return alpha ? node.Apply(op, {x}, {{"alpha", *alpha}})[0] : node.Apply(op, {x})[0];
+  }
+  const std::optional<float> alpha = next(0);
+  const std::optional<float> beta = next(1);
+  if (is("Affine")) return x * alpha.value_or(1) + beta.value_or(0);
+  if (is("Clip")) return x.Clamped(alpha.value_or(-FLT_MAX), beta.value_or(FLT_MAX));
+  if (is("HardSigmoid")) return HardSigmoid(x, alpha.value_or(0.2F), beta.value_or(0.5F));
+  if (is("ScaledTanh")) return (x * beta.value_or(1)).To("Tanh") * alpha.value_or(1);
+  if (is("ParametricSoftplus")) return (x * beta.value_or(1)).To("Softplus") * alpha.value_or(1);
+  if (is("Selu")) return Elu(x, alpha.value_or(1.67326319F)) * beta.value_or(1.05070102F);
+  return node.Refuse("the activation '" + name + "'");
+}
 
 void AddMathOps(OpTable& table) {
   using Pairs = std::initializer_list<std::pair<std::string, std::string>>;
@@ -259,43 +300,9 @@ void AddMathOps(OpTable& table) {
   table.Add("Max", std::bind_front(Fold, "Maximum"));
   table.Add("Min", std::bind_front(Fold, "Minimum"));
   for (const std::string op : {"ArgMax", "ArgMin"}) table.Add(op, std::bind_front(FindExtreme, op));
-  table.Add("Abs", [](const SourceNode& node) {
-    return IsOneOf(kUnsignedTypes, node[0].dtype) ? node[0] : node[0].To("Abs");
-  });
-  table.Add("Sign", [](const SourceNode& node) {
-    const Sym x = node[0];
-    return IsOneOf(kUnsignedTypes, x.dtype) ? x.To("Minimum", {x.Like(1)}) : x.To("Sign");
-  });
-  table.Add("BitShift", [](const SourceNode& node) {
-    return Binary(node.Required("direction").s() == "LEFT" ? "LeftShift" : "RightShift", node);
-  });
-  table.Add("Cast", OpKind::kNeedsDType, Cast);
-  table.Add("CastLike", OpKind::kNeedsDType,
-            [](const SourceNode& node) { return Convert(node[0], node[1].dtype); });
-  table.Add("Clip", Clip);
-  table.Add("CumSum", OpKind::kAccumulates, [](const SourceNode& node) {
-    return node[0].To(
-        "Cumsum", {node[1].Scalar()},
-        {{"exclusive", node.Int("exclusive", 0) != 0}, {"reverse", node.Int("reverse", 0) != 0}});
-  });
-  table.Add("DequantizeLinear", DequantizeLinear);
-  table.Add("Exp", [](const SourceNode& node) {
-    return node[0].To("Exp", {}, {{kKeepsSubnormalsHint, true}});
-  });
-  table.Add("IsInf", OpKind::kNeedsDType, IsInf);
-  table.Add("IsNaN", OpKind::kNeedsDType,
-            [](const SourceNode& node) { return node[0].To("IsNan"); });
-  table.Add("Mean", OpKind::kAccumulates, [](const SourceNode& node) {
-    return Fold("AddV2", node) / static_cast<double>(node.inputs.size());
-  });
-  table.Add("Mod", [](const SourceNode& node) {
-    return Binary(node.Int("fmod", 0) != 0 ? "TruncateMod" : "FloorMod", node);
-  });
-  table.Add("Pow", Power);
-  table.Add("QuantizeLinear", QuantizeLinear);
-  table.Add("Where", [](const SourceNode& node) { return Select(node[0], node[1], node[2]); });
   AddActivations(table);
   AddReductions(table);
+  AddOtherMath(table);
 }
 
 }  // namespace graphtap::onnx

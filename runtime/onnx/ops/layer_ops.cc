@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "runtime/onnx/source_node.h"
+#include "runtime/onnx/ops/families.h"
 #include "runtime/tensor/types.h"
 
 namespace graphtap::onnx {
@@ -86,6 +86,24 @@ Syms LayerNormalization(const SourceNode& node) {
           inverse.As(DType::kFloat)};
 }
 
+// ONNX Runtime's form of this op has the inverse of the root mean square as a second output.
+Syms RmsNormalization(const SourceNode& node) {
+  const Sym x = Widened(node[0]);
+  const Sym mean_square =
+      x.To("Square").To("Mean", {AxesFrom(node, x, node.Int("axis", -1))}, {{"keep_dims", true}});
+  const Sym inverse = (mean_square.WithRank(x.rank) + node.Float("epsilon", 1e-5)).To("Rsqrt");
+  return {(x * inverse).As(node[1].dtype) * node[1], inverse.As(DType::kFloat)};
+}
+
+Sym MeanVarianceNormalization(const SourceNode& node) {
+  const auto average = [&](const Sym& y) {
+    return y.To("Mean", {node.b.Ints(node.Ints("axes", {0, 2, 3}))}, {{"keep_dims", true}})
+        .WithRank(y.rank);
+  };
+  const Sym centred = node[0] - average(node[0]);
+  return centred / (average(centred.To("Square")).To("Sqrt") + 1e-9);
+}
+
 Sym InstanceNormalization(const SourceNode& node) {
   const Sym x = node[0];
   return Standardize(node, Widened(x), AxesFrom(node, x, 2)).value.As(x.dtype) *
@@ -107,16 +125,28 @@ Sym GroupNormalization(const SourceNode& node) {
                          : adjust(value.Reshaped(x.Sizes()).WithRank(x.rank));
 }
 
-Sym BatchNormalization(const SourceNode& node) {
-  if (node.Int("training_mode", 0) != 0) return node.Refuse("training_mode");
+// In training, it normalises by the batch's own statistics, and also gives the running ones.
+Syms BatchNormalization(const SourceNode& node) {
   const Sym x = node[0];
   const auto vector = [&](size_t index) { return node[index].As(Widened(x).dtype); };
-  const Sym factor = (vector(4) + node.Float("epsilon", 1e-5)).To("Rsqrt") * vector(1);
-  const Sym term = vector(2) - vector(3) * factor;
+  Sym mean = vector(3);
+  Sym variance = vector(4);
+  Syms outputs(1);
+  if (node.Int("training_mode", 0) != 0) {
+    const Sym by_channel = Widened(x).ReshapedTo({x.Dim(0), x.Dim(1), node.b.Int(-1)});
+    mean = by_channel.To("Mean", {node.b.Ints({0, 2})}).WithRank(1);
+    variance = (by_channel - mean.Expanded(1)).To("Square").To("Mean", {node.b.Ints({0, 2})});
+    const float momentum = node.Float("momentum", 0.9);
+    outputs.push_back((vector(3) * momentum + mean * (1 - momentum)).As(node[3].dtype));
+    outputs.push_back((vector(4) * momentum + variance * (1 - momentum)).As(node[4].dtype));
+  }
+  const Sym factor = (variance + node.Float("epsilon", 1e-5)).To("Rsqrt") * vector(1);
+  const Sym term = vector(2) - mean * factor;
   const auto line_up = [&](const Sym& values) {
     return node.Int("spatial", 1) == 0 ? values.As(x.dtype) : node.Along(values.As(x.dtype), x, 1);
   };
-  return (x * line_up(factor) + line_up(term)).WithRank(x.rank);
+  outputs[0] = (x * line_up(factor) + line_up(term)).WithRank(x.rank);
+  return outputs;
 }
 
 Sym LpNormalization(const SourceNode& node) {
@@ -129,7 +159,17 @@ Sym LpNormalization(const SourceNode& node) {
 
 Sym Lrn(const SourceNode& node) {
   const int64_t size = node.Required("size").i();
-  if (size % 2 == 0) return node.Refuse("an even size");
+  if (size % 2 == 0 || (node[0].rank >= 0 && node[0].rank != 4)) {
+    const Sym x = node[0];
+    const Sym squares =
+        x.To("Square").ReshapedTo({x.Dim(0), node.b.Int(1), x.Dim(1), node.b.Int(-1)});
+    const Sym mean = node.Apply("AveragePool", {squares},
+                                {{"kernel_shape", Shape{size, 1}},
+                                 {"pads", Shape{size / 2 + size % 2 - 1, 0, size / 2, 0}},
+                                 {"count_include_pad", int64_t{1}}})[0];
+    const Sym base = mean.Reshaped(x.Sizes()) * node.Float("alpha", 1e-4) + node.Float("bias", 1);
+    return (x / base.To("Pow", {x.Like(node.Float("beta", 0.75))})).WithRank(x.rank);
+  }
   return node[0]
       .Transposed({0, 2, 3, 1})
       .To("LRN", {},
@@ -161,10 +201,19 @@ Sym GlobalPool(const std::string& op, const SourceNode& node) {
 }  // namespace
 
 void AddLayerOps(OpTable& table) {
-  table.Add("BatchNormalization", BatchNormalization);
+  table.AddMany("BatchNormalization", BatchNormalization);
+  table.Add("Det", OpKind::kAccumulates,
+            [](const SourceNode& node) { return node[0].To("MatrixDeterminant"); });
   table.Add("Einsum", OpKind::kAccumulates, Einsum);
   table.Add("Gemm", Gemm);
   table.Add("GlobalAveragePool", OpKind::kAccumulates, std::bind_front(GlobalPool, "Mean"));
+  table.Add({"GlobalLpPool", 2}, OpKind::kAccumulates, [](const SourceNode& node) {
+    const Sym x = node[0];
+    const auto p = static_cast<double>(node.Int("p", 2));
+    const Sym sum =
+        x.To("Abs").To("Pow", {x.Like(p)}).To("Sum", {AxesFrom(node, x, 2)}, {{"keep_dims", true}});
+    return sum.To("Pow", {x.Like(1 / p)}).WithRank(x.rank);
+  });
   table.Add("GlobalMaxPool", std::bind_front(GlobalPool, "Max"));
   table.Add("GroupNormalization", GroupNormalization);
   table.Add("InstanceNormalization", InstanceNormalization);
@@ -172,6 +221,9 @@ void AddLayerOps(OpTable& table) {
   table.Add("LpNormalization", OpKind::kAccumulates, LpNormalization);
   table.Add("LRN", Lrn);
   table.Add("MatMul", MatMul);
+  table.Add("MeanVarianceNormalization", OpKind::kAccumulates, MeanVarianceNormalization);
+  table.AddMany("RMSNormalization", RmsNormalization);
+  table.AddMany("SimplifiedLayerNormalization", RmsNormalization);
   for (const std::string op : {"Hardmax", "LogSoftmax", "Softmax"})
     table.Add(op, std::bind_front(OverRows, op));
 }
