@@ -132,9 +132,10 @@ proto::BlackBox BlackBox::Describe(const PastStep& step) const {
   if (!step.fetched.ok()) box.set_failed_node(step.notes.failed_node);
   box.set_culprit(step.notes.culprit);
   if (const auto& breach = step.notes.breach) {
-    box.mutable_breach()->set_tag(breach->first);
-    box.mutable_breach()->set_low(breach->second.low);
-    box.mutable_breach()->set_high(breach->second.high);
+    box.mutable_breach()->set_tag(breach->tensor);
+    box.mutable_breach()->set_low(breach->range->low);
+    box.mutable_breach()->set_high(breach->range->high);
+    box.mutable_breach()->set_fails(breach->fails);
   }
   return box;
 }

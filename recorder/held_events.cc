@@ -63,7 +63,7 @@ void HeldEvents::OnTap(const TapEvent& tap) {
   events_.emplace_back([tap, tag = std::string(tap.tag), node = std::string(tap.node),
                         breach = std::string(tap.breach)](Listener& listener) {
     listener.OnTap({tag, node, tap.as, tap.is_due, tap.is_too_large, tap.statistics, tap.value,
-                    breach, tap.range});
+                    breach, tap.range, tap.fails_step});
   });
 }
 

@@ -14,7 +14,8 @@ std::string DescribeUnplanned(const std::vector<const Node*>& nodes) {
   constexpr size_t kMaxNamed = 20;
   std::string text = "no fetch or target depends on these, so they will never run:";
   for (size_t i = 0; i < std::min(nodes.size(), kMaxNamed); ++i) {
-    absl::StrAppend(&text, i > 0 ? ", " : " ", nodes[i]->op, " '", nodes[i]->name, "'");
+    absl::StrAppend(&text, i > 0 ? ", " : " ", nodes[i]->shown_op(), " '", nodes[i]->shown_name(),
+                    "'");
   }
   if (nodes.size() > kMaxNamed) absl::StrAppend(&text, " and ", nodes.size() - kMaxNamed, " more");
   return text;

@@ -13,6 +13,7 @@ struct Port {
   std::string tensor;  // Its name in the graph.
   DType dtype = DType::kInvalid;
   PartialShape shape;
+  std::vector<std::string> labels;  // These are as in SignatureTensor.
 };
 
 using Ports = std::vector<Port>;

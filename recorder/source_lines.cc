@@ -3,9 +3,7 @@
 #include <filesystem>
 #include <ranges>
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
@@ -15,23 +13,17 @@
 #include "graphtap/proto/graph.pb.h"
 #include "proto/source_trace.h"
 #include "proto/wire.h"
+#include "recorder/python_frames.h"
 #include "runtime/graph/function_library.h"
+#include "runtime/graph/origin.h"
 #include "runtime/plan/callees.h"
 
 namespace graphtap {
 namespace {
 
 constexpr uint64_t kMaxSourceFileBytes = 256 * kMiB;
-constexpr size_t kMaxCodeBytes = 500;
 constexpr size_t kMaxKnownNodes = 10'000;
 constexpr absl::string_view kDebugInfoName = "debug/saved_model_debug_info.pb";
-
-constexpr size_t kMaxTraceFrames = 12;
-
-struct Frame {
-  std::string file;
-  proto::GraphDebugInfo::FileLineCol place;
-};
 
 // Inside a function, the runtime names a node CALL/NODE. This gives the debug info's name for the
 // node, NODE@FUNCTION, and then those of the calls around it. Nothing if there is no such node.
@@ -54,30 +46,8 @@ std::vector<std::string> FindDebugKeys(const Graph& graph, absl::string_view fun
   return {};
 }
 
-bool IsFrameworkFile(absl::string_view path) {
-  static const LazyRE2 kFramework = {
-      R"((^|/)(tensorflow/(python|core)|keras/(src|engine|layers)|tf_keras)/|__autograph_generated|^<)"};
-  return RE2::PartialMatch({path.data(), path.size()}, *kFramework);
-}
-
-std::string FormatSource(absl::string_view file, int64_t line, absl::string_view code) {
-  code = absl::StripAsciiWhitespace(code).substr(0, kMaxCodeBytes);
-  return absl::StrCat(file, ":", line, code.empty() ? "" : "\n", code);
-}
-
-// Lists the frames from the outermost in, without the directories that all their files share.
-std::string FormatTrace(std::span<const Frame> frames) {
-  absl::string_view common = frames[0].file;
-  for (const Frame& frame : frames)
-    common = common.substr(0, std::ranges::mismatch(common, frame.file).in1 - common.begin());
-  const size_t cut = common.rfind('/') + 1;
-  const auto format = [cut](std::string* out, const Frame& frame) {
-    absl::StrAppend(out, frame.file.substr(cut), ":", frame.place.line(),
-                    frame.place.func().empty() ? "" : " in ", frame.place.func());
-  };
-  const size_t shown = std::min(frames.size(), kMaxTraceFrames);
-  return absl::StrCat("trace: ", shown < frames.size() ? "... > " : "",
-                      absl::StrJoin(frames.last(shown), " > ", format));
+Explanation ExplainFrame(const PythonFrame& frame, std::span<const PythonFrame> frames) {
+  return {FormatSource(frame.file, frame.line, frame.code), FormatTrace(frames)};
 }
 
 // Lists the functions around a node, given its FindDebugKeys(). Empty if it is in no function.
@@ -92,6 +62,19 @@ std::string FormatCalls(const std::vector<std::string>& keys) {
 
 void AppendLine(absl::string_view line, std::string& text) {
   absl::StrAppend(&text, text.empty() || line.empty() ? "" : "\n", line);
+}
+
+// The source is the innermost frame of the user's own code. If all of the model is from a package,
+// it is the innermost outside PyTorch.
+Explanation ExplainImported(const proto::NodeDef& node) {
+  std::vector<PythonFrame> frames = ParseStackTrace(AttrOrEmpty(node, kStackTraceAttr).s());
+  std::erase_if(frames, IsInFramework);
+  const auto own = std::find_if_not(frames.rbegin(), frames.rend(), IsInPackage);
+  Explanation found;
+  if (!frames.empty()) found = ExplainFrame(own != frames.rend() ? *own : frames.back(), frames);
+  if (const std::string& module = AttrOrEmpty(node, kModuleAttr).s(); !module.empty())
+    AppendLine(absl::StrCat("module: ", module), found.trace);
+  return found;
 }
 
 }  // namespace
@@ -117,8 +100,15 @@ struct SourceLines::Index {
     debug.Clear();
   }
 
+  void AddImported(const google::protobuf::RepeatedPtrField<proto::NodeDef>& nodes) {
+    for (const proto::NodeDef& node : nodes) {
+      if (node.attr().contains(kStackTraceAttr) || node.attr().contains(kModuleAttr))
+        imported.emplace(AttrOrEmpty(node, kOriginNameAttr).s(), &node);
+    }
+  }
+
   // Returns the frames that defined a node, from the outermost in.
-  std::vector<Frame> FramesOf(const std::string& key) const {
+  std::vector<PythonFrame> FramesOf(const std::string& key) const {
     const auto id = debug.name_to_trace_id().find(key);
     proto::GraphDebugInfo::StackTrace trace;
     if (id != debug.name_to_trace_id().end() && debug.traces_by_id().contains(id->second)) {
@@ -126,10 +116,11 @@ struct SourceLines::Index {
     } else if (debug.traces().contains(key)) {
       trace = debug.traces().at(key);
     }
-    std::vector<Frame> frames;
+    std::vector<PythonFrame> frames;
     const auto add = [&](const proto::GraphDebugInfo::FileLineCol& place) {
       if (place.file_index() >= 0 && place.file_index() < debug.files_size())
-        frames.push_back({debug.files(place.file_index()), place});
+        frames.push_back(
+            {debug.files(place.file_index()), place.line(), place.func(), place.code()});
     };
     std::ranges::for_each(trace.file_line_cols(), add);
     for (const uint64_t frame : trace.frame_id()) {
@@ -141,16 +132,13 @@ struct SourceLines::Index {
   // Finds the innermost frame of the user's own code, for the node or else for a call around it. If
   // there is none, it takes the outermost frame.
   Explanation FindInCode(const std::vector<std::string>& keys) const {
-    const auto explain = [](const Frame& frame, std::span<const Frame> frames) {
-      return Explanation{FormatSource(frame.file, frame.place.line(), frame.place.code()),
-                         FormatTrace(frames)};
-    };
     Explanation fallback;
     for (const std::string& key : keys) {
-      std::vector<Frame> frames = FramesOf(key);
-      if (fallback.source.empty() && !frames.empty()) fallback = explain(frames.front(), frames);
-      std::erase_if(frames, [](const Frame& frame) { return IsFrameworkFile(frame.file); });
-      if (!frames.empty()) return explain(frames.back(), frames);
+      std::vector<PythonFrame> frames = FramesOf(key);
+      if (fallback.source.empty() && !frames.empty())
+        fallback = ExplainFrame(frames.front(), frames);
+      std::erase_if(frames, IsInFramework);
+      if (!frames.empty()) return ExplainFrame(frames.back(), frames);
     }
     return fallback;
   }
@@ -171,6 +159,8 @@ struct SourceLines::Index {
 
   proto::GraphDebugInfo debug;
   std::string text;
+  // By its shown name, each ONNX node that says where it is from.
+  absl::flat_hash_map<absl::string_view, const proto::NodeDef*> imported;
 };
 
 SourceLines::SourceLines(const std::string& model_path, std::shared_ptr<const Graph> graph)
@@ -182,7 +172,7 @@ SourceLines::SourceLines(const std::string& model_path, std::shared_ptr<const Gr
        {directory / std::string(kDebugInfoName), directory / "saved_model.pbtxt", path}) {
     path_ = candidate;
     loaded_ = absl::EndsWithIgnoreCase(path_, ".onnx")
-                  ? absl::NotFoundError("it has no source lines")
+                  ? absl::NotFoundError("its nodes hold their own source lines")
                   : LocalFileSystem().Stat(path_);
     if (loaded_.ok()) return;
   }
@@ -193,11 +183,17 @@ SourceLines::~SourceLines() = default;
 Explanation SourceLines::LookUp(absl::string_view node) {
   const MutexLock lock(mutex_);
   if (const auto found = known_.find(node); found != known_.end()) return found->second;
-  if (node.empty() || known_.size() >= kMaxKnownNodes) return {};
+  if (node.empty()) return {};
   if (index_ == nullptr) {
     index_ = std::make_unique<Index>();
     if (loaded_.ok() && loaded_ == LocalFileSystem().Stat(path_)) index_->Load(path_);
+    index_->AddImported(graph_->message().node());
+    for (const proto::FunctionDef& function : graph_->message().library().function())
+      index_->AddImported(function.node_def());
   }
+  if (const auto found = index_->imported.find(node); found != index_->imported.end())
+    return ExplainImported(*found->second);
+  if (known_.size() >= kMaxKnownNodes) return {};
   const std::vector<std::string> keys = FindDebugKeys(*graph_, "", node);
   Explanation found = index_->text.empty() ? index_->FindInCode(keys)
                                            : Explanation{index_->FindInText(path_, node)};

@@ -69,7 +69,9 @@ void StepNotes::OnError(const ErrorEvent& error) {
 }
 
 void StepNotes::OnTap(const TapEvent& tap) {
-  if (!tap.breach.empty() && !breach) breach.emplace(tap.tag, tap.range);
+  if (tap.fails_step || (!tap.breach.empty() && !breach))
+    breach = {.tensor = std::string(tap.tag), .range = tap.range, .fails = tap.fails_step};
+  has_check_failed_ |= tap.fails_step;
 }
 
 void StepNotes::OnNumerics(const NumericsEvent& numerics) {

@@ -28,8 +28,8 @@ struct StepNotes : Listener {
 
   std::string failed_node;
   std::string site;
-  std::string culprit;  // The node that made the first NaN or infinity.
-  std::optional<std::pair<std::string, Tap::Range>> breach;  // The first tap to leave its range.
+  std::string culprit;        // The node that made the first NaN or infinity.
+  std::optional<Tap> breach;  // The tap that failed the step, or else the first to leave its range.
   std::vector<Draw> draws;
   bool has_lost_draws = false;
 

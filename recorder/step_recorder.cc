@@ -113,10 +113,11 @@ void StepRecorder::OnFailure(const FailureEvent& failure) {
 }
 
 void StepRecorder::OnTap(const TapEvent& tap) {
-  if (!taps_.Add(tap)) return;
+  if (!taps_.Add(tap) && !tap.fails_step) return;
   notes_.OnTap(tap);
   const auto [source, trace] = Explain(tap.node, "");
   writer_.Fail(FailureKind::kAssert, tap.node, tap.breach, {}, {source, trace});
+  failure_is_recorded_ |= tap.fails_step;
   has_failed_check_ = true;
 }
 

@@ -18,9 +18,12 @@ absl::StatusOr<Tap::Range> ParseRange(absl::string_view text) {
 std::string DescribeTap(const Tap& tap) {
   std::string text = absl::StrCat(tap.tensor, " as ", kTapForms[static_cast<size_t>(tap.as)]);
   if (tap.every > 1) absl::StrAppend(&text, ", every ", tap.every, " steps");
-  if (tap.range == Tap::Range()) return text + ", finite";
-  if (tap.range) absl::StrAppend(&text, ", in [", tap.range->low, ", ", tap.range->high, "]");
-  return text;
+  if (tap.range == Tap::Range()) {
+    text += ", finite";
+  } else if (tap.range) {
+    absl::StrAppend(&text, ", in [", tap.range->low, ", ", tap.range->high, "]");
+  }
+  return tap.fails ? text + " or the step fails" : text;
 }
 
 }  // namespace graphtap

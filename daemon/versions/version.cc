@@ -38,7 +38,8 @@ ModelSpec SpecFor(const JobConfig& job, const std::string& path) {
 
 Ports ToPorts(const auto& tensors) {
   Ports ports;
-  for (const auto& [key, info] : tensors) ports.push_back({key, info.name, info.dtype, info.shape});
+  for (const auto& [key, info] : tensors)
+    ports.push_back({key, info.name, info.dtype, info.shape, info.labels});
   return ports;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/versions/model_stamp.h"
 #include "graphtap/base/file_system.h"
 #include "recorder/model_versions.h"
+#include "runtime/graph/missing_ops.h"
 
 namespace graphtap {
 namespace {
@@ -106,6 +107,10 @@ void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) 
   Publish(std::move(next), present, changes);
 }
 
+bool VersionSet::NeedsOtherFiles(const absl::Status& error) {
+  return IsAboutMissingOps(error) || absl::IsUnimplemented(error);
+}
+
 VersionSet::Changes VersionSet::FollowCheckpoint(const JobServices& services) {
   if (job_->checkpoint->adopts) return {};
   const std::optional<int64_t> saved = FindCheckpointsVersion(job_->checkpoint->directory);
@@ -178,8 +183,9 @@ std::shared_ptr<Version> VersionSet::LoadIfNeeded(const Version::Source& source,
   absl::StatusOr<std::shared_ptr<Version>> version = Load(source, old.get(), services, changes);
   const std::string name = absl::StrCat("version ", number);
   if (!version.ok()) {
-    const absl::Duration delay =
+    absl::Duration delay =
         has_failed_as_it_is ? std::min(2 * failure.delay, kLongestRetry) : kFirstRetry;
+    if (NeedsOtherFiles(version.status())) delay = absl::InfiniteDuration();
     failure = {stamp, delay, services.clock->Elapsed() + delay, version.status()};
     changes.errors.push_back(is_versioned ? Within(name, version.status()) : version.status());
     if (old == nullptr) SetState(number, {Phase::kEnd, version.status()});

@@ -67,6 +67,10 @@ class VersionSet {
   std::vector<std::shared_ptr<Version>> All() const;
   std::map<int64_t, VersionState> states() const;
 
+  // Returns whether a load would fail like this every time, so that it is not tried again until the
+  // model's files change.
+  static bool NeedsOtherFiles(const absl::Status& error);
+
  private:
   using Loaded = std::map<int64_t, std::shared_ptr<Version>>;
   using Paths = std::map<int64_t, std::string>;

@@ -13,6 +13,7 @@
 #include "runtime/graph/graph_file.h"
 #include "runtime/graph/names.h"
 #include "runtime/graph/node_types.h"
+#include "runtime/graph/origin.h"
 
 namespace graphtap {
 namespace {
@@ -87,7 +88,8 @@ absl::StatusOr<AttrValue> Node::AttrLike(const std::string& attr_name,
 
 absl::Status Node::Blame(const absl::Status& status) const {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(status.message(), " (at node '", name, "', op ", op, ")")};
+  return {status.code(),
+          absl::StrCat(status.message(), " (at node '", shown_name(), "', op ", shown_op(), ")")};
 }
 
 Graph::Graph(proto::GraphDef message)
@@ -143,7 +145,9 @@ absl::Status Graph::AddNodes() {
     nodes_.push_back({.name = name,
                       .op = message.op(),
                       .op_def = library_->FindOp(message.op()),
-                      .message = &message});
+                      .message = &message,
+                      .origin = {AttrOrEmpty(message, kOriginNameAttr).s(),
+                                 AttrOrEmpty(message, kOriginOpAttr).s()}});
   }
   for (int id = 0; id < std::ssize(nodes_); ++id) {
     const auto& attrs = nodes_[id].message->attr();
@@ -207,8 +211,10 @@ std::optional<TensorId> Graph::Resolve(absl::string_view name) const {
 absl::StatusOr<int> Graph::FindNode(absl::string_view name) const {
   if (const std::optional<TensorId> id = Resolve(name)) return id->node;
   if (!message_->has_loose_names()) name = SplitTensorName(name).first;
-  std::vector<absl::string_view> names(nodes_.size());
-  std::ranges::transform(nodes_, names.begin(), &Node::name);
+  std::vector<absl::string_view> names;
+  for (const Node& node : nodes_) {
+    if (!IsHelper(node)) names.push_back(node.name);
+  }
   return absl::NotFoundError(
       absl::StrCat("the graph has no node '", name, "'", DidYouMean(name, names)));
 }

@@ -1,12 +1,12 @@
 #include "runtime/session/compile.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
 
 #include "base/status.h"
 #include "runtime/device/assert_guards.h"
 #include "runtime/device/placement.h"
 #include "runtime/device/roles.h"
+#include "runtime/graph/missing_ops.h"
 #include "runtime/graph/node_types.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/emit.h"
@@ -29,7 +29,7 @@ class Compiler {
 
   absl::StatusOr<std::unique_ptr<Executable>> CompileStep(const Subgraph& step) {
     const absl::Status status = Compile(step, "", {}, Caller::kUser, NewProgram());
-    RETURN_IF_ERROR(CheckOpsAreKnown());
+    RETURN_IF_ERROR(RefuseMissingOps(unknown_ops_, *step.graph));
     RETURN_IF_ERROR(status);
     const Body& body = executable_->bodies.front();
     for (int id = 0; id < body.parameter_count; ++id) {
@@ -99,7 +99,7 @@ class Compiler {
     for (int id = 0; id < body.size(); ++id) {
       const Operation& op = body[id];
       if (!op.runs() || op.is_typed) continue;
-      if (op.op_def == nullptr) unknown_ops_.emplace(op.op, op.name);
+      if (op.op_def == nullptr) unknown_ops_.emplace(op.op, op.shown_name());
       if (unknown_ops_.empty()) {
         return op.Blame(
             InvalidArgument("its type attributes are missing, and its inputs' types are unknown"));
@@ -116,16 +116,6 @@ class Compiler {
         RETURN_IF_ERROR(CompileCallee(callee, {}, Caller::kOp).status());
     }
     return absl::OkStatus();
-  }
-
-  absl::Status CheckOpsAreKnown() const {
-    if (unknown_ops_.empty()) return absl::OkStatus();
-    const auto describe = [&](std::string* out, const auto& entry) {
-      absl::StrAppend(out, "'", entry.first, "' (at node '", entry.second, "'",
-                      context_.registry.Suggest(entry.first), ")");
-    };
-    return absl::NotFoundError("the step needs ops that graphtap does not have: " +
-                               absl::StrJoin(unknown_ops_, ", ", describe));
   }
 
   // Each caller gets its own copy, with its constants built in. One copy serves all recursive
@@ -203,7 +193,7 @@ class Compiler {
   gpu::DeviceSession* const device_;
   std::unique_ptr<Executable> executable_ = std::make_unique<Executable>();
   PlanBudget budget_;
-  std::map<absl::string_view, absl::string_view> unknown_ops_;  // Each with its first node.
+  MissingOps unknown_ops_;
   std::vector<const Function*> callers_;
   absl::flat_hash_map<const Function*, const Program*> recursive_;
 };

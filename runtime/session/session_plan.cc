@@ -8,6 +8,7 @@
 #include "runtime/plan/step.h"
 #include "runtime/plan/subgraph.h"
 #include "runtime/session/session_state.h"
+#include "runtime/taps/numerics.h"
 #include "runtime/tensor/buffer_pool.h"
 #include "runtime/tensor/types.h"
 
@@ -107,10 +108,14 @@ class SessionPlan final : public Plan {
       workspace->feeds.assign(feeds.begin(), feeds.end());
       Step step(options, session_->options.threads, workspace->frames,
                 workspace->device_context.get());
-      step.numerics() = {&workspace->build->executable->bodies.front(), feeds};
+      const Executable& executable = *workspace->build->executable;
+      const auto run = [&] {
+        return step.Call(executable.main(), workspace->feeds, Step::Arguments::kTake, results);
+      };
       const auto call = [&] {
-        return step.Call(workspace->build->executable->main(), workspace->feeds,
-                         Step::Arguments::kTake, results);
+        if (check_numerics_ == NumericsCheck::kOff) return run();
+        return RunWithNumericsCheck(step, check_numerics_, executable.bodies.front(), feeds,
+                                    results, run);
       };
       status = workspace->device_context == nullptr ? call()
                                                     : workspace->device_context->Run(step, call);

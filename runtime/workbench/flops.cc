@@ -100,6 +100,11 @@ const std::map<std::string, FlopCounter, std::less<>>& BuiltInFlopCounters() {
     add("Conv2DBackpropInput Conv3DBackpropInputV2", OfConvolution(false, true));
     add("DepthwiseConv2dNative", OfConvolution(true, false));
     add("AvgPool AvgPool3D MaxPool MaxPool3D _Pool", OfPooling);
+    add("_IntegerMatMul", [](const Node&, Shapes inputs, Shapes outputs) {
+      return 2 * static_cast<double>(inputs[0].back()) * Count(outputs[0]);
+    });
+    add("_DynamicQuantize", ForEachInput(4));
+    add("_FromStart _GridPoints _KeyMask _WindowPlaces _WriteAt", ForEachOutput(0));
     add("Einsum", OfEinsum);
     add("AddN", [](const Node&, Shapes inputs, Shapes outputs) {
       return static_cast<double>(inputs.size() - 1) * Count(outputs[0]);

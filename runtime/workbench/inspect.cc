@@ -4,6 +4,7 @@
 #include <absl/strings/match.h>
 
 #include "base/status.h"
+#include "runtime/graph/origin.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/lower.h"
 #include "runtime/plan/subgraph.h"
@@ -70,6 +71,8 @@ class Inspector {
       if (!prefix.empty() && node.op == "Placeholder") continue;
       NodeFacts& facts = found_.nodes.emplace_back(
           NodeFacts{absl::StrCat(prefix, node.name), &node, runs && needed[id]});
+      facts.logs = node.op_def != nullptr && node.op_def->logs;
+      facts.is_unsupported = node.op_def == nullptr && !absl::StartsWith(node.op, kBrokenOp);
       AddShapes(facts);
       if (!facts.runs) continue;
       AddCosts(graph, prefix, facts);
@@ -153,6 +156,34 @@ class Inspector {
   std::set<const Node*> counted_;
 };
 
+// Moves what is known of the importer's helper nodes to the model's own, and drops the helpers.
+void FoldHelpers(std::vector<NodeFacts>& nodes) {
+  absl::flat_hash_map<absl::string_view, NodeFacts*> owners;
+  for (NodeFacts& facts : nodes) {
+    const Node& node = *facts.node;
+    if (node.origin.name.empty() || IsHelper(node)) continue;
+    facts.name = std::string(node.name);
+    owners.emplace(node.origin.name, &facts);
+  }
+  // A total is unknown if any part is.
+  const auto add = [](std::optional<double> part, std::optional<double>& total) {
+    total = part && total ? std::optional(*total + *part) : std::nullopt;
+  };
+  for (const NodeFacts& helper : nodes) {
+    const auto owner = owners.find(helper.node->origin.name);
+    if (!IsHelper(*helper.node) || owner == owners.end()) continue;
+    NodeFacts& facts = *owner->second;
+    facts.runs |= helper.runs;
+    facts.logs |= helper.logs;
+    facts.is_unsupported |= helper.is_unsupported;
+    if (!helper.runs || helper.outputs.empty() || helper.outputs[0].dtype == DType::kVariant)
+      continue;
+    add(helper.flops, facts.flops);
+    add(helper.bytes, facts.bytes);
+  }
+  std::erase_if(nodes, [](const NodeFacts& facts) { return IsHelper(*facts.node); });
+}
+
 }  // namespace
 
 absl::StatusOr<Inspection> Inspect(
@@ -163,6 +194,7 @@ absl::StatusOr<Inspection> Inspect(
   const Probe probe = ProbeShapes(model, part);
   Inspection found{.outputs = step.fetches, .trouble = probe.trouble};
   RETURN_IF_ERROR(Inspector(probe, counters, found).Visit(part, "", true));
+  FoldHelpers(found.nodes);
   return found;
 }
 

@@ -88,11 +88,11 @@ absl::Status RunProbe(const LoadedModel& model, const Subgraph& step, Probe& pro
   std::vector<TensorId> inputs;
   const StepSpec plain = ChooseProbe(step, inputs);
   ASSIGN_OR_RETURN(const auto quiet, StripChecks(*model.graph));  // Zeros may well fail an assert.
-  ASSIGN_OR_RETURN(
-      const StepSpec spec,
-      AddTaps(
-          quiet, plain,
-          std::array{Tap{.tensor = "*", .as = Tap::As::kTensor, .max_bytes = kMaxTensorBytes}}));
+  ASSIGN_OR_RETURN(const StepSpec spec, AddTaps(quiet, plain,
+                                                std::array{Tap{.tensor = "*",
+                                                               .as = Tap::As::kTensor,
+                                                               .max_bytes = kMaxTensorBytes,
+                                                               .sees_helpers = true}}));
   Session session(quiet, ReadingOnly());
   ASSIGN_OR_RETURN(const auto plan, session.Prepare(spec));
   FillVariables(model, plain, session);

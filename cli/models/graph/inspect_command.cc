@@ -1,3 +1,5 @@
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
@@ -8,6 +10,9 @@
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/writer/run_writer.h"
 #include "program/streams.h"
+#include "runtime/graph/attr_value.h"
+#include "runtime/load/model_file.h"
+#include "runtime/workbench/probe.h"
 #include "runtime/workbench/transform.h"
 
 namespace graphtap {
@@ -32,6 +37,32 @@ absl::Status WriteForTensorBoard(const Graph& graph, const std::string& director
   return run->Close();
 }
 
+// Reads sizes such as "1,128", "1x128" or "[1, 128]".
+absl::StatusOr<Shape> ParseSizes(const std::string& text) {
+  Shape sizes;
+  for (const absl::string_view size :
+       absl::StrSplit(text, absl::ByAnyChar(",xX[]() "), absl::SkipEmpty())) {
+    if (!absl::SimpleAtoi(size, &sizes.emplace_back()) || sizes.back() < 0)
+      return InvalidArgument("must be sizes such as 1,128, not '", text, "'");
+  }
+  return sizes;
+}
+
+// Makes an input declare that shape.
+absl::Status SetInputShape(const Graph& graph, const std::string& name, const std::string& sizes,
+                           proto::GraphDef& message) {
+  ASSIGN_OR_RETURN(const Shape shape, ParseSizes(sizes));
+  ASSIGN_OR_RETURN(const int id, graph.FindNode(name));
+  const Node& node = graph.nodes()[id];
+  if (node.op != "Placeholder")
+    return InvalidArgument("'", name, "' is not an input that must be fed");
+  if (const PartialShape declared = DeclaredShape(node, 0); !declared.Admits(shape))
+    return InvalidArgument("'", name, "' is ", declared.ToString(), ", so it cannot be ",
+                           ShapeText(shape));
+  (*message.mutable_node(id)->mutable_attr())["shape"] = EncodeAttr(PartialShape{shape});
+  return absl::OkStatus();
+}
+
 class InspectGraph final : public Command {
  public:
   Help Describe() const override {
@@ -39,12 +70,16 @@ class InspectGraph final : public Command {
             "Show a model's inputs, outputs, ops, shapes and costs, even if it is broken.",
             "graphtap graph inspect saved_model\n"
             "graphtap graph inspect model.onnx --nodes\n"
+            "graphtap graph inspect model.onnx --shape input_ids=1,128 --check\n"
             "graphtap graph inspect model.pb --node dense/kernel\n"
             "graphtap graph inspect model.pb --format dot | dot -Tsvg > model.svg"};
   }
 
   void Declare(Flags& flags) override {
     source_.DeclareStep(flags);
+    flags.Option("--shape", "INPUT=SIZES", shapes_,
+                 "Work out shapes and costs for this input shape");
+    flags.Switch("--check", checks_, "Fail if the model is broken, or the step needs a missing op");
     flags.Switch("--nodes", lists_nodes_, "List every node, with its shapes and costs");
     flags.Option("--node", "NAME", node_, "Show only this node, and a constant's values");
     flags.Choice("--format", format_, {"text", "json", "dot"},
@@ -69,9 +104,28 @@ class InspectGraph final : public Command {
       ASSIGN_OR_RETURN(const Transformed part, Extract(model->graph, step));
       model->graph = part.graph;
     }
+    RETURN_IF_ERROR(Within("--shape", SetShapes(*model)));
     ASSIGN_OR_RETURN(Inspection found, Inspect(*model, step));
     if (!logdir_.empty()) RETURN_IF_ERROR(WriteForTensorBoard(*model->graph, logdir_));
-    const InspectionReport report{*model, std::move(found), std::move(problems)};
+    ASSIGN_OR_RETURN(const ModelFile file, ModelFile::Find(source_.path));
+    SourceLines sources(file.path, model->graph);
+    const InspectionReport report{*model, sources, std::move(found), std::move(problems)};
+    RETURN_IF_ERROR(Show(report));
+    return checks_ ? report.Check() : absl::OkStatus();
+  }
+
+ private:
+  absl::Status SetShapes(LoadedModel& model) const {
+    if (shapes_.empty()) return absl::OkStatus();
+    proto::GraphDef message = model.graph->message();
+    for (const auto& [name, sizes] : shapes_)
+      RETURN_IF_ERROR(
+          SetInputShape(*model.graph, source_.InputTensor(model, name), sizes, message));
+    ASSIGN_OR_RETURN(model.graph, Graph::Create(std::move(message), model.graph->registry()));
+    return absl::OkStatus();
+  }
+
+  absl::Status Show(const InspectionReport& report) const {
     if (!node_.empty()) {
       ASSIGN_OR_RETURN(const std::string text, report.DescribeNode(node_));
       return WriteOutput(text);
@@ -80,8 +134,9 @@ class InspectGraph final : public Command {
     return WriteOutput(format_ == "json" ? report.ToJson() : report.ToText(lists_nodes_));
   }
 
- private:
   GraphFlags source_;
+  Flags::Pairs shapes_;
+  bool checks_ = false;
   bool lists_nodes_ = false;
   std::string node_;
   std::string format_;

@@ -15,7 +15,9 @@
 #include "graphtap/proto/graph.pb.h"
 #include "present/json.h"
 #include "present/table.h"
+#include "runtime/graph/missing_ops.h"
 #include "runtime/graph/names.h"
+#include "runtime/graph/origin.h"
 #include "runtime/tensor/summarize.h"
 
 namespace graphtap {
@@ -34,15 +36,25 @@ std::string OneLineOfText(const google::protobuf::Message& message) {
 using Rows = std::vector<std::vector<std::string>>;
 
 absl::string_view OpOf(const NodeFacts& facts) {
-  return absl::StripPrefix(facts.node->op, kBrokenOp);
+  return absl::StripPrefix(facts.node->shown_op(), kBrokenOp);
 }
 
-bool IsUnsupported(const NodeFacts& facts) {
-  return facts.node->op_def == nullptr && OpOf(facts) == facts.node->op;
+bool IsImported(const NodeFacts& facts) { return !facts.node->origin.name.empty(); }
+
+const std::string& ModuleName(const NodeFacts& facts) {
+  return AttrOrEmpty(*facts.node->message, kModuleAttr).s();
 }
 
-bool Logs(const NodeFacts& facts) {
-  return facts.node->op_def != nullptr && facts.node->op_def->logs;
+// Returns "FILE:LINE" for an ONNX node that has a stack trace, and otherwise "".
+std::string SourceLine(const NodeFacts& facts, SourceLines& sources) {
+  if (!IsImported(facts)) return "";
+  const std::string source = sources.Explain(facts.node->shown_name(), "").source;
+  return source.substr(0, source.find('\n'));
+}
+
+const google::protobuf::RepeatedPtrField<std::string>& InputNames(const NodeFacts& facts) {
+  const proto::NodeDef& message = *facts.node->message;
+  return IsImported(facts) ? AttrOrEmpty(message, kOriginInputsAttr).list().s() : message.input();
 }
 
 std::string TypeText(DType dtype, const PartialShape& shape) {
@@ -62,7 +74,8 @@ std::string Amount(std::optional<double> amount) {
 // Sums over a set of nodes. Only the nodes that run have costs.
 struct Totals {
   void Add(const NodeFacts& facts) {
-    ++count;
+    // An ONNX node has an entry for each output, and only the first has the node's inputs.
+    if (!IsImported(facts) || facts.node->message->attr().contains(kOriginInputsAttr)) ++count;
     runs |= facts.runs;
     if (facts.flops) flops = flops.value_or(0) + *facts.flops;
     if (facts.bytes) bytes = bytes.value_or(0) + *facts.bytes;
@@ -111,8 +124,11 @@ void AppendInterface(const LoadedModel& model, const Inspection& found, std::str
       rows.push_back({"input", key, TypeText(info.dtype, info.shape), info.name});
     for (const auto& [key, info] : signature.optional_inputs)
       rows.push_back({"optional", key, TypeText(info.dtype, info.shape), info.name});
-    for (const auto& [key, info] : signature.outputs)
+    for (const auto& [key, info] : signature.outputs) {
       rows.push_back({"output", key, TypeText(info.dtype, info.shape), info.name});
+      if (!info.labels.empty())
+        rows.push_back({"", "", "with the columns", absl::StrJoin(info.labels, ", ")});
+    }
     AppendSection("Signature " + name, std::move(rows), "llll", text);
   }
   Rows rows;
@@ -164,15 +180,21 @@ void WriteSignature(const Signature& signature, Json& json) {
         json.Key(entry.first).Object([&] {
           json.Key("name").String(entry.second.name);
           WriteType(entry.second.dtype, entry.second.shape, json);
+          if (entry.second.labels.empty()) return;
+          json.Key("labels").Array(entry.second.labels,
+                                   [&](const std::string& label) { json.String(label); });
         });
       }
     });
   }
 }
 
-void WriteNode(const NodeFacts& facts, Json& json) {
+void WriteNode(const NodeFacts& facts, SourceLines& sources, Json& json) {
   json.Key("name").String(facts.name);
   json.Key("op").String(OpOf(facts));
+  if (!ModuleName(facts).empty()) json.Key("module").String(ModuleName(facts));
+  if (const std::string line = SourceLine(facts, sources); !line.empty())
+    json.Key("source").String(line);
   json.Key("runs").Bool(facts.runs);
   json.Key("outputs").Array(facts.outputs, [&](const NodeFacts::Output& output) {
     json.Object([&] { WriteType(output.dtype, output.shape, json); });
@@ -204,18 +226,24 @@ std::string InspectionReport::ToText(bool lists_nodes) const {
   Rows logging;
   Rows nodes = {{"node", "op", "outputs", "FLOPs", "bytes"}};
   for (const NodeFacts& facts : found.nodes) {
+    const auto add_row = [&](Rows& rows, std::vector<std::string> cells) {
+      const std::string place = absl::StrCat(ModuleName(facts), " ", SourceLine(facts, sources));
+      if (place != " ") cells.emplace_back(absl::StripAsciiWhitespace(place));
+      rows.push_back(std::move(cells));
+    };
     const std::string op(OpOf(facts));
     const char* const runs = facts.runs ? "runs" : "does not run";
-    if (IsUnsupported(facts))
-      unsupported.push_back({op, facts.name, facts.runs ? "needed" : "not needed"});
-    if (Logs(facts)) logging.push_back({op, facts.name, runs});
-    nodes.push_back({facts.name, op, OutputsText(facts), facts.runs ? Amount(facts.flops) : runs,
-                     facts.runs ? Amount(facts.bytes) : ""});
+    if (facts.is_unsupported)
+      add_row(unsupported, {op, facts.name, facts.runs ? "needed" : "not needed"});
+    if (facts.logs) add_row(logging, {op, facts.name, runs});
+    if (!lists_nodes) continue;
+    add_row(nodes, {facts.name, op, OutputsText(facts), facts.runs ? Amount(facts.flops) : runs,
+                    facts.runs ? Amount(facts.bytes) : ""});
   }
-  AppendSection("Unsupported ops", std::move(unsupported), "lll", text);
-  AppendSection("Prints and asserts", std::move(logging), "lll", text);
+  AppendSection("Unsupported ops", std::move(unsupported), "llll", text);
+  AppendSection("Prints and asserts", std::move(logging), "llll", text);
   AppendSection("Ops", std::move(ops), "lrrr", text);
-  if (lists_nodes) AppendSection("Nodes", std::move(nodes), "lllrr", text);
+  if (lists_nodes) AppendSection("Nodes", std::move(nodes), "lllrrl", text);
   return text;
 }
 
@@ -240,13 +268,23 @@ std::string InspectionReport::ToJson() const {
     WriteCosts(all.flops, all.bytes, json);
     json.Key("nodes_of_unknown_flops").Number(all.unknown);
     std::set<absl::string_view> unsupported;
-    for (const NodeFacts& facts : found.nodes | std::views::filter(IsUnsupported))
-      unsupported.insert(facts.node->op);
+    for (const NodeFacts& facts : found.nodes | std::views::filter(&NodeFacts::is_unsupported))
+      unsupported.insert(OpOf(facts));
     json.Key("unsupported").Array(unsupported, write_text);
-    json.Key("nodes").Array(
-        found.nodes, [&](const NodeFacts& facts) { json.Object([&] { WriteNode(facts, json); }); });
+    json.Key("nodes").Array(found.nodes, [&](const NodeFacts& facts) {
+      json.Object([&] { WriteNode(facts, sources, json); });
+    });
   });
   return text + "\n";
+}
+
+absl::Status InspectionReport::Check() const {
+  if (!problems.empty()) return absl::InvalidArgumentError(problems[0]);
+  MissingOps missing;
+  for (const NodeFacts& facts : found.nodes) {
+    if (facts.is_unsupported && facts.runs) missing.emplace(OpOf(facts), facts.name);
+  }
+  return RefuseMissingOps(missing, *model.graph);
 }
 
 // Draws only the main graph. Nodes are identified by number, so that only labels need escaping.
@@ -257,15 +295,20 @@ std::string InspectionReport::ToDot() const {
   const std::span<const Node> nodes = model.graph->nodes();
   std::string text = "digraph {\n  node [shape=box];\n";
   for (const NodeFacts& facts : found.nodes) {
-    if (facts.name != facts.node->name) continue;
+    // The nodes of functions lie elsewhere.
+    if (std::less()(facts.node, nodes.data()) ||
+        !std::less()(facts.node, nodes.data() + nodes.size()))
+      continue;
     const ptrdiff_t id = facts.node - nodes.data();
     absl::StrAppend(&text, "  n", id, " [label=\"", escape(facts.name), "\\n", escape(OpOf(facts)),
                     " ", OutputsText(facts), "\"", facts.runs ? "" : " color=gray fontcolor=gray",
                     "];\n");
-    for (const TensorId input : facts.node->inputs)
-      absl::StrAppend(&text, "  n", input.node, " -> n", id, ";\n");
-    for (const int input : facts.node->control_inputs)
-      absl::StrAppend(&text, "  n", input, " -> n", id, " [style=dashed];\n");
+    for (const std::string& input : InputNames(facts)) {
+      const absl::StatusOr<int> from = model.graph->FindNode(absl::StripPrefix(input, "^"));
+      if (!from.ok()) continue;
+      absl::StrAppend(&text, "  n", *from, " -> n", id,
+                      input.starts_with('^') ? " [style=dashed]" : "", ";\n");
+    }
   }
   return text + "}\n";
 }
@@ -283,17 +326,21 @@ absl::StatusOr<std::string> InspectionReport::DescribeNode(const std::string& na
   }
   const Node& node = *facts->node;
   Rows rows = {
-      {"op", std::string(OpOf(*facts))},    {"inputs", absl::StrJoin(node.message->input(), ", ")},
+      {"op", std::string(OpOf(*facts))},    {"inputs", absl::StrJoin(InputNames(*facts), ", ")},
       {"outputs", OutputsText(*facts)},     {"device", node.message->device()},
       {"runs", facts->runs ? "yes" : "no"}, {"FLOPs", Amount(facts->flops)},
       {"bytes", Amount(facts->bytes)}};
   const absl::StatusOr<Tensor> value = node.Attr<Tensor>("value");
   const size_t first_attr = rows.size();
   for (const auto& [attr, setting] : node.message->attr()) {
-    if (attr != "value" || !value.ok()) rows.push_back({"attr " + attr, OneLineOfText(setting)});
+    // An imported node's attributes are those of the TensorFlow op that it became.
+    if (!IsImported(*facts) && (attr != "value" || !value.ok()))
+      rows.push_back({"attr " + attr, OneLineOfText(setting)});
   }
   std::sort(rows.begin() + static_cast<ptrdiff_t>(first_attr), rows.end());
-  std::string text = facts->name + "\n";
+  const Explanation where =
+      sources.Explain(IsImported(*facts) ? node.shown_name() : absl::string_view(facts->name), "");
+  std::string text = EscapeControls(facts->name + where.ToString(), "\n") + "\n";
   AppendTable(std::move(rows), "ll", text);
   if (!value.ok()) return text;
   AppendExactElements(*value, value->size() <= kMaxWhole ? -1 : kEdgeElements, text);
