@@ -37,6 +37,7 @@ class SetTap final : public Command {
     order.set_every(tap_.every);
     order.set_max_bytes(tap_.max_bytes);
     order.set_seconds(absl::ToDoubleSeconds(lifetime_));
+    order.set_fails(tap_.fails);
     if (tap_.range) {
       order.add_range(tap_.range->low);
       order.add_range(tap_.range->high);

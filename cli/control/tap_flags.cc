@@ -18,6 +18,8 @@ void TapFlags::Declare(Flags& flags, const std::string& prefix) {
               "Record in every Nth step (1)");
   flags.Parsed(prefix + "range", "LOW:HIGH", range, ParseTapBounds,
                "Record an assert if an element is outside it, or with 'finite' is NaN or infinite");
+  flags.Switch(prefix + "fail", fails, "Also fail the step if an element is outside the range");
+  flags.Need(prefix + "fail", prefix + "range");
   flags.Parsed(prefix + "max-bytes", "SIZE", set_bytes,
                "Record a larger tensor as statistics (1MiB)");
 }

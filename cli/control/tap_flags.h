@@ -11,12 +11,13 @@ namespace graphtap {
 
 // The flags that give a tap its settings.
 struct TapFlags {
-  // Declares "as", "every", "range" and "max-bytes", each with `prefix` in front.
+  // Declares "as", "every", "range", "fail" and "max-bytes", each with `prefix` in front.
   void Declare(Flags& flags, const std::string& prefix);
 
   size_t form = 0;  // An index into kTapForms.
   int64_t every = 1;
   std::optional<TapBounds> range;
+  bool fails = false;
   uint64_t max_bytes = kMiB;
 };
 

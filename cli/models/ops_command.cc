@@ -23,7 +23,9 @@ class ListOps final : public Command {
   absl::Status Run() override {
     const bool as_table = format_ == "markdown";
     std::string text = as_table ? "| Family | Ops |\n|---|---|\n" : "";
-    std::map<std::string, std::vector<std::string>> families = {{"ONNX", onnx::ListOps()}};
+    std::map<std::string, std::vector<std::string>> families;
+    for (const auto& [domain, ops] : onnx::ListOps())
+      families[domain.empty() ? "ONNX" : "ONNX, " + domain] = ops;
     for (const auto& [family, ops] : BuiltInRegistry().ListOps()) {
       for (const OpDef* const op : ops) families[family].push_back(op->name);
     }

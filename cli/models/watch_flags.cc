@@ -6,7 +6,7 @@ void WatchFlags::Declare(Flags& flags) {
   flags.Option("--tap", "TENSOR", tensors_, "An inner tensor to watch, or a pattern");
   tap_.Declare(flags, "--tap-");
   flags.Choice("--check-numerics", check_numerics_, {"off", "record", "fail"},
-               "Name the first op that makes a NaN or an infinity, and go on or fail");
+               "Name the op whose NaN or infinity gets out, and go on or fail");
 }
 
 void WatchFlags::ApplyTo(ModelSpec& spec) const {
@@ -16,6 +16,7 @@ void WatchFlags::ApplyTo(ModelSpec& spec) const {
     tap.as = static_cast<Tap::As>(tap_.form);
     tap.every = tap_.every;
     if (tap_.range) tap.range = Tap::Range{tap_.range->low, tap_.range->high};
+    tap.fails = tap_.fails;
     tap.max_bytes = tap_.max_bytes;
   }
   if (check_numerics_ == "off") spec.check_numerics = NumericsCheck::kOff;

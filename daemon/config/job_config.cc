@@ -99,6 +99,8 @@ absl::StatusOr<Tap> ReadTap(ConfigTable& table) {
     if (range.ok()) tap.range = *range;
     if (!range.ok()) table.Reject("range", range.status().message());
   }
+  tap.fails = table.Bool("fail").value_or(false);
+  if (tap.fails && !table.Has("range")) table.Reject("fail", "needs a range");
   RETURN_IF_ERROR(table.Finish());
   return tap;
 }

@@ -109,7 +109,9 @@ void Job::Report(const VersionSet::Changes& changes) {
   for (const std::string& line : changes.warnings) context_.Log(Severity::kWarning, line);
   for (const absl::Status& error : changes.errors) {
     context_.tally.SetLastError(error);
-    context_.LogError("cannot load, and will try again: " + error.ToString());
+    context_.LogError(absl::StrCat("cannot load, and will try again",
+                                   VersionSet::NeedsOtherFiles(error) ? " if its files change" : "",
+                                   ": ", error.ToString()));
   }
   if (changes.init_events.is_empty()) return;
   StepRecorder recorder(context_.run.get());

@@ -13,7 +13,8 @@ absl::StatusOr<Tap> TapOfOrder(const proto::TapOrder& order) {
   Tap tap{.tensor = order.tensor(),
           .as = static_cast<Tap::As>(order.form()),
           .every = order.every(),
-          .max_bytes = order.max_bytes()};
+          .max_bytes = order.max_bytes(),
+          .fails = order.fails()};
   if (order.range_size() == 2) tap.range = {order.range(0), order.range(1)};
   RETURN_IF_ERROR(CheckTap(tap));
   return tap;

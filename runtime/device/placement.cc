@@ -135,7 +135,8 @@ class Placer {
                       .op_def = &kCopy,
                       .is_typed = true,
                       .input_dtypes = {dtype},
-                      .outputs = {{dtype}}}};
+                      .outputs = {{dtype}},
+                      .origin = source.origin}};
       copy.may_be_dead = source.may_be_dead;
       copy.role = Role::kCopy;
       Remember(id, how, {body_.Add(std::move(copy))});

@@ -27,7 +27,8 @@ class Console final : public Listener {
 
   void OnTap(const TapEvent& tap) override {
     constexpr int kEdgeElements = 3;
-    if (!tap.breach.empty()) OnPrint({tap.node, "log(error)", tap.breach, "\n"});
+    // If it fails the step, the error says the same.
+    if (!tap.breach.empty() && !tap.fails_step) OnPrint({tap.node, "log(error)", tap.breach, "\n"});
     if (!tap.is_due || tap.as == Tap::As::kPrint) return;
     std::string text = absl::StrCat(tap.tag, ": ");
     if (tap.as == Tap::As::kTensor) {

@@ -34,7 +34,7 @@ absl::StatusOr<Tensor*> KernelContext::ReuseOrCopyInput(int index) {
 void KernelContext::Print(absl::string_view stream, absl::string_view text, absl::string_view end,
                           std::atomic<int64_t>* prints_left) const {
   for (Listener* const listener : step_.listeners())
-    listener->OnPrint({node_.name, stream, text, end, prints_left});
+    listener->OnPrint({node_.shown_name(), stream, text, end, prints_left});
 }
 
 void KernelContext::Summarize(int64_t step, absl::string_view serialized_summary) const {
@@ -46,7 +46,7 @@ absl::Status KernelContext::Fail(FailureEvent::Kind kind, absl::string_view text
                                  std::span<const Tensor> data) const {
   const std::string site = DescribeSite(*this);
   for (Listener* const listener : step_.listeners())
-    listener->OnFailure({kind, node_.name, text, data, site});
+    listener->OnFailure({kind, node_.shown_name(), text, data, site});
   return absl::InvalidArgumentError(text);
 }
 

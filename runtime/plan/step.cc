@@ -163,10 +163,10 @@ absl::Status Step::Blame(const Node& node, const absl::Status& status,
   if (status.ok() || is_blamed_) return status;
   is_blamed_ = true;
   const std::string site =
-      context != nullptr ? DescribeSite(*context) : absl::StrCat("op ", node.op);
+      context != nullptr ? DescribeSite(*context) : absl::StrCat("op ", node.shown_op());
   const bool has_string_input = std::ranges::count(node.input_dtypes, DType::kString) > 0;
   for (Listener* const listener : listeners_)
-    listener->OnError({node.name, site, status.message(), has_string_input});
+    listener->OnError({node.shown_name(), site, status.message(), has_string_input});
   return node.Blame(status);
 }
 
@@ -180,8 +180,8 @@ std::string DescribeSite(const KernelContext& context) {
     absl::StrAppend(&inputs, i == 0 ? ", with inputs " : ", ",
                     DTypeName(context.node().input_dtypes[i]), " ", ShapeText(input.shape()));
   }
-  return absl::StrCat("op ", context.node().op, " on ", is_on_device ? "gpu" : "cpu", inputs,
-                      context.input_count() > kMaxInputsShown ? ", ..." : "");
+  return absl::StrCat("op ", context.node().shown_op(), " on ", is_on_device ? "gpu" : "cpu",
+                      inputs, context.input_count() > kMaxInputsShown ? ", ..." : "");
 }
 
 }  // namespace graphtap

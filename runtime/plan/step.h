@@ -6,7 +6,7 @@
 
 namespace graphtap {
 
-class Body;
+class NumericsTrail;
 
 inline constexpr int kMaxCallDepth = 1000;
 
@@ -47,13 +47,9 @@ class Step {
   gpu::Trial* trial() const { return options_.trial; }
   StepDevice* device() const { return device_; }  // It is null on the CPU.
 
-  // Holds what check_numerics needs to know about the step.
-  struct Numerics {
-    const Body* main = nullptr;  // Its first ops are the feeds.
-    std::span<const Tensor> feeds;
-    bool has_blamed = false;  // Only the first op is reported.
-  };
-  Numerics& numerics() { return numerics_; }
+  // This is null unless the plan has check_numerics.
+  NumericsTrail* numerics() const { return numerics_; }
+  void set_numerics(NumericsTrail* trail) { numerics_ = trail; }
 
  private:
   absl::Status RunInOrder(const Program& program, Tensor* slots);
@@ -72,7 +68,7 @@ class Step {
   uint32_t executed_ = 0;
   int depth_ = 0;
   bool is_blamed_ = false;  // The innermost node has been named.
-  Numerics numerics_;
+  NumericsTrail* numerics_ = nullptr;
   absl::Duration time_in_calls_;
 };
 

@@ -1,2 +1,3 @@
 target_sources(graphtap_runtime PRIVATE
-  numerics.cc numerics_reporter.cc pruned.cc subscribe.cc tap_op.cc taps.cc unfused.cc)
+  modules.cc numerics.cc numerics_origin.cc numerics_trail.cc pruned.cc subscribe.cc tap_op.cc
+  taps.cc unfused.cc)

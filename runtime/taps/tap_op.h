@@ -6,10 +6,18 @@
 
 namespace graphtap {
 
-// Returns the node for a tap. `tap` must have its tag and its tensor's whole name, and `source` is
-// the whole name of the node that makes that tensor.
-NodeSpec TapNode(const Tap& tap, const std::string& source, const std::string& name,
-                 const std::string& input);
+// What one or more taps ask of one tensor.
+struct PlacedTap {
+  Tap tap;  // It has its tag and its tensor's whole name, and its `range` never fails the step.
+  std::optional<Tap::Range> failing_range;
+  std::string node;  // This names the node that makes the tensor.
+  std::string op;
+};
+
+NodeSpec TapNode(const PlacedTap& placed, const std::string& name, const std::string& input);
+
+// Returns whether the node is a tap that checks a range.
+bool IsRangeCheck(const Node& node);
 
 void RegisterTapOp(Registry& registry);
 

@@ -13,9 +13,11 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "runtime/graph/names.h"
+#include "runtime/graph/origin.h"
 #include "runtime/plan/callees.h"
 #include "runtime/plan/lower.h"
 #include "runtime/plan/subgraph.h"
+#include "runtime/taps/modules.h"
 #include "runtime/taps/subscribe.h"
 #include "runtime/taps/tap_op.h"
 
@@ -29,16 +31,13 @@ bool IsGlob(absl::string_view pattern) {
 }
 
 // The tensors of a step, with those inside its functions.
-class TensorList {
+class StepTensors {
  public:
   struct Entry {
     absl::string_view local_name() const { return absl::string_view(name).substr(prefix_size); }
 
     // Returns the ONNX name that its node could not have. Returns an empty value if there is none.
-    absl::string_view alias() const {
-      const auto found = node->message->attr().find(kAliasAttr);
-      return found == node->message->attr().end() ? absl::string_view() : found->second.s();
-    }
+    absl::string_view alias() const { return AttrOrEmpty(*node->message, kAliasAttr).s(); }
 
     std::string name;
     size_t prefix_size;
@@ -48,17 +47,17 @@ class TensorList {
     bool suits_globs;
   };
 
-  static absl::StatusOr<TensorList> Of(const std::shared_ptr<const Graph>& graph,
-                                       const StepSpec& spec) {
+  static absl::StatusOr<StepTensors> Of(const std::shared_ptr<const Graph>& graph,
+                                        const StepSpec& spec) {
     ASSIGN_OR_RETURN(const Subgraph step, ResolveStep(graph, spec));
-    TensorList list;
+    StepTensors list;
     RETURN_IF_ERROR(list.Add(step, ""));
     return list;
   }
 
   // An ONNX name can look like a glob or end in ":0", so the pattern is first taken as it is. One
   // that is some tensor's whole name finds no other.
-  std::vector<const Entry*> Find(const std::string& pattern) const {
+  std::vector<const Entry*> Find(const std::string& pattern, bool sees_helpers = false) const {
     if (const auto whole = by_name_.find(pattern); whole != by_name_.end())
       return {&entries_[whole->second]};
     std::vector<const Entry*> found;
@@ -75,26 +74,52 @@ class TensorList {
     for (const Entry& entry : entries_) {
       if (entry.name == wanted) return {&entry};
       if (is_glob && (!entry.suits_globs || (entry.output > 0 && wanted != pattern))) continue;
+      if (is_glob && !sees_helpers && IsHelper(*entry.node)) continue;
       if (matches(entry.name) || matches(entry.local_name())) found.push_back(&entry);
     }
+    if (!found.empty()) return found;
+    std::set<size_t> outputs;
+    for (const auto& [module, own] : module_outputs_) {
+      if (matches(module)) outputs.insert(own.begin(), own.end());
+    }
+    found.reserve(outputs.size());
+    for (const size_t index : outputs) found.push_back(&entries_[index]);
     return found;
   }
 
-  // Returns the whole name of the node that makes one of the tensors.
-  std::string NodeOf(const std::string& tensor) const {
-    const Entry& entry = entries_[by_name_.at(tensor)];
-    return absl::StrCat(tensor.substr(0, entry.prefix_size), entry.node->name);
+  // Returns the tag for one of the tensors that a pattern found. That is its whole name, unless the
+  // pattern found it as a module's only output.
+  std::string TagFor(const std::string& pattern, const std::string& tensor) const {
+    const size_t index = by_name_.at(tensor);
+    const auto matches = [&](const char* name) { return fnmatch(pattern.c_str(), name, 0) == 0; };
+    if (matches(tensor.c_str()) || matches(entries_[index].local_name().data())) return tensor;
+    for (const auto& [module, own] : module_outputs_) {
+      if (own.size() == 1 && own[0] == index && matches(module.c_str())) return module;
+    }
+    return tensor;
+  }
+
+  // Returns the tap's place: the node that makes its tensor, which it names whole.
+  PlacedTap Place(const Tap& tap) const {
+    const Entry& entry = entries_[by_name_.at(tap.tensor)];
+    const Node& node = *entry.node;
+    return {.tap = tap,
+            .node = node.origin.name.empty()
+                        ? absl::StrCat(tap.tensor.substr(0, entry.prefix_size), node.name)
+                        : std::string(node.origin.name),
+            .op = std::string(node.shown_op())};
   }
 
   std::string Suggest(absl::string_view pattern) const {
     absl::flat_hash_set<absl::string_view> seen;
     std::vector<absl::string_view> names;
     for (const Entry& entry : entries_) {
-      if (!entry.is_computed || !entry.suits_globs) continue;
+      if (!entry.is_computed || !entry.suits_globs || IsHelper(*entry.node)) continue;
       for (const absl::string_view name : {entry.local_name(), absl::string_view(entry.name)}) {
         if (seen.insert(name).second) names.push_back(name);
       }
     }
+    for (const auto& [module, outputs] : module_outputs_) names.emplace_back(module);
     std::string near = DidYouMean(absl::StripSuffix(pattern, ":0"), names);
     if (!near.empty() || pattern.empty() || IsGlob(pattern)) return near;
     // A Keras layer's name is only a part of its tensors' names.
@@ -130,6 +155,12 @@ class TensorList {
         by_name_.emplace(entries_.back().name, entries_.size() - 1);
       }
     }
+    for (const auto& [module, ids] : FindModuleOutputs(source, needed)) {
+      for (const int id : ids) {
+        const auto found = by_name_.find(absl::StrCat(prefix, graph.nodes()[id].name));
+        if (found != by_name_.end()) module_outputs_[module].push_back(found->second);
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -145,15 +176,17 @@ class TensorList {
 
   std::vector<Entry> entries_;
   absl::flat_hash_map<std::string, size_t> by_name_;
+  std::map<std::string, std::vector<size_t>> module_outputs_;  // These index the entries.
   absl::flat_hash_set<const Function*> callers_;
   int64_t nodes_left_ = kMaxOpsInPlan;
 };
 
-absl::StatusOr<TapMatches> Match(const TensorList& list, const std::string& pattern) {
+absl::StatusOr<TapMatches> Match(const StepTensors& list, const std::string& pattern,
+                                 bool sees_helpers = false) {
   TapMatches matches;
   absl::flat_hash_set<absl::string_view> seen;
   size_t skipped = 0;
-  for (const TensorList::Entry* const entry : list.Find(pattern)) {
+  for (const StepTensors::Entry* const entry : list.Find(pattern, sees_helpers)) {
     const std::string reason = entry->is_computed ? WhyUnsubscribable(*entry->node, entry->output)
                                                   : "the step does not compute it";
     if (reason.empty()) {
@@ -171,32 +204,34 @@ absl::StatusOr<TapMatches> Match(const TensorList& list, const std::string& patt
       absl::StrCat("the step has no tensor '", pattern, "'", list.Suggest(pattern)));
 }
 
-// Makes `tap` do the work of `other` too, which records the same thing under the same tag.
-void Absorb(const Tap& other, Tap& tap) {
+// Makes `placed` do the work of `other` too, which records the same thing under the same tag.
+void Absorb(const Tap& other, PlacedTap& placed) {
+  Tap& tap = placed.tap;
   tap.every = std::gcd(tap.every, other.every);
   tap.max_bytes = std::max(tap.max_bytes, other.max_bytes);
   if (!other.range) return;
-  const auto [low, high] = tap.range.value_or(Tap::Range());
-  tap.range = {std::max(low, other.range->low), std::min(high, other.range->high)};
+  std::optional<Tap::Range>& range = other.fails ? placed.failing_range : tap.range;
+  const auto [low, high] = range.value_or(Tap::Range());
+  range = {std::max(low, other.range->low), std::min(high, other.range->high)};
 }
 
-// Returns a tap for each tensor that matches, with its whole name and its tag.
-std::vector<Tap> Expand(const TensorList& list, std::span<const Tap> taps) {
-  std::vector<Tap> expanded;
+// Returns a tap for each tensor that matches.
+std::vector<PlacedTap> Expand(const StepTensors& list, std::span<const Tap> taps) {
+  std::vector<PlacedTap> expanded;
   std::map<std::tuple<std::string, std::string, Tap::As>, size_t> places;
-  for (Tap tap : taps) {
-    const std::vector<std::string> tensors = Match(list, tap.tensor).value_or(TapMatches()).tensors;
-    const bool keeps_name = tensors.size() == 1 && !IsGlob(tap.tensor);
-    if (keeps_name && tap.tag.empty()) tap.tag = tap.tensor;
+  for (const Tap& given : taps) {
+    const std::vector<std::string> tensors =
+        Match(list, given.tensor, given.sees_helpers).value_or(TapMatches()).tensors;
+    const bool keeps_name = tensors.size() == 1 && !IsGlob(given.tensor);
     for (const std::string& tensor : tensors) {
+      Tap tap = given;
       tap.tensor = tensor;
-      if (!keeps_name) tap.tag = tensor;
+      tap.range.reset();
+      if (!keeps_name) tap.tag = list.TagFor(given.tensor, tensor);
+      if (tap.tag.empty()) tap.tag = given.tensor;
       const auto [place, is_new] = places.try_emplace({tensor, tap.tag, tap.as}, expanded.size());
-      if (is_new) {
-        expanded.push_back(tap);
-      } else {
-        Absorb(tap, expanded[place->second]);
-      }
+      if (is_new) expanded.push_back(list.Place(tap));
+      Absorb(given, expanded[place->second]);
     }
   }
   return expanded;
@@ -206,22 +241,21 @@ std::vector<Tap> Expand(const TensorList& list, std::span<const Tap> taps) {
 
 absl::StatusOr<TapMatches> MatchTap(const std::shared_ptr<const Graph>& graph, const StepSpec& step,
                                     const std::string& pattern) {
-  ASSIGN_OR_RETURN(const TensorList list, TensorList::Of(graph, step));
+  ASSIGN_OR_RETURN(const StepTensors list, StepTensors::Of(graph, step));
   return Match(list, pattern);
 }
 
 absl::StatusOr<StepSpec> AddTaps(const std::shared_ptr<const Graph>& graph, StepSpec step,
                                  std::span<const Tap> taps) {
   if (taps.empty()) return step;
-  ASSIGN_OR_RETURN(const TensorList list, TensorList::Of(graph, step));
+  ASSIGN_OR_RETURN(const StepTensors list, StepTensors::Of(graph, step));
   std::vector<Subscription> subscriptions;
-  for (const Tap& tap : Expand(list, taps)) {
-    const auto add = [tap, node = list.NodeOf(tap.tensor)](GraphBuilder& builder,
-                                                           const std::string& input,
-                                                           const std::string& scope) {
-      return std::vector{builder.Add(TapNode(tap, node, scope + "Tap", input))};
+  for (const PlacedTap& placed : Expand(list, taps)) {
+    const auto add = [placed](GraphBuilder& builder, const std::string& input,
+                              const std::string& scope) {
+      return std::vector{builder.Add(TapNode(placed, scope + "Tap", input))};
     };
-    subscriptions.push_back({tap.tensor, add});
+    subscriptions.push_back({placed.tap.tensor, add});
   }
   if (subscriptions.empty()) return step;
   ASSIGN_OR_RETURN(Subscribed subscribed,

@@ -94,7 +94,8 @@ absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box) {
   }
   if (box.has_breach()) {
     spec.taps.push_back({.tensor = box.breach().tag(),
-                         .range = Tap::Range{box.breach().low(), box.breach().high()}});
+                         .range = Tap::Range{box.breach().low(), box.breach().high()},
+                         .fails = box.breach().fails()});
   }
   return spec;
 }

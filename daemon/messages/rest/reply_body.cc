@@ -12,8 +12,7 @@ namespace graphtap {
 namespace {
 
 // Writes one value for a single output, and an object by key for several.
-void WriteOutputs(const Ports& ports, Json& json, const auto& write_output) {
-  const auto write = [&](size_t i) { write_output(i, absl::EndsWith(ports[i].key, "_bytes")); };
+void WriteOutputs(const Ports& ports, Json& json, const auto& write) {
   if (ports.size() == 1) return write(0);
   json.Object([&] {
     for (size_t i = 0; i < ports.size(); ++i) {
@@ -21,6 +20,22 @@ void WriteOutputs(const Ports& ports, Json& json, const auto& write_output) {
       write(i);
     }
   });
+}
+
+// Writes a matrix whose columns have labels with an object for each row.
+void WritePart(const Port& port, const Tensor& plain, std::span<const int64_t> dims, int64_t first,
+               Json& json) {
+  const int64_t width = std::ssize(port.labels);
+  if (width == 0 || plain.rank() != 2 || plain.dim(1) != width)
+    return WriteElements(plain, dims, first, absl::EndsWith(port.key, "_bytes"), json);
+  const auto write_row = [&](int64_t row) {
+    json.Object([&] {
+      for (int64_t k = 0; k < width; ++k)
+        WriteElements(plain, {}, first + row * width + k, false, json.Bytes(port.labels[k]));
+    });
+  };
+  if (dims.size() == 1) return write_row(0);
+  json.Array(std::views::iota(int64_t{0}, dims[0]), write_row);
 }
 
 absl::Status CheckWritable(const Ports& ports, std::span<const Tensor> outputs) {
@@ -60,10 +75,10 @@ absl::Status WriteRows(const Ports& ports, std::span<const Tensor> outputs, Json
   }
   const int64_t rows = outputs[0].shape()[0];
   json.Key("predictions").Array(std::views::iota(int64_t{0}, rows), [&](int64_t row) {
-    WriteOutputs(ports, json, [&](size_t i, bool as_base64) {
+    WriteOutputs(ports, json, [&](size_t i) {
       const Tensor plain = ToPlain(outputs[i]);
-      WriteElements(plain, std::span(plain.shape()).subspan(1), row * (plain.size() / rows),
-                    as_base64, json);
+      WritePart(ports[i], plain, std::span(plain.shape()).subspan(1), row * (plain.size() / rows),
+                json);
     });
   });
   return absl::OkStatus();
@@ -90,9 +105,9 @@ absl::Status WriteReply(Form form, const Answer& answer, Json& json) {
   if (form == Form::kClassify) return WriteClassification(answer, json);
   RETURN_IF_ERROR(CheckWritable(answer.ports, answer.outputs));
   if (form == Form::kRows) return WriteRows(answer.ports, answer.outputs, json);
-  WriteOutputs(answer.ports, json.Key("outputs"), [&](size_t i, bool as_base64) {
+  WriteOutputs(answer.ports, json.Key("outputs"), [&](size_t i) {
     const Tensor plain = ToPlain(answer.outputs[i]);
-    WriteElements(plain, plain.shape(), 0, as_base64, json);
+    WritePart(answer.ports[i], plain, plain.shape(), 0, json);
   });
   return absl::OkStatus();
 }

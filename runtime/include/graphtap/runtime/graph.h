@@ -48,6 +48,11 @@ struct Node {
   }
   absl::StatusOr<AttrValue> AttrLike(const std::string& attr_name, const AttrValue& like) const;
 
+  // These are what users call the node and its op. Several nodes may share them, because one node
+  // of an ONNX model can become several here.
+  absl::string_view shown_name() const { return origin.name.empty() ? name : origin.name; }
+  absl::string_view shown_op() const { return origin.op.empty() ? op : origin.op; }
+
   // Adds "(at node 'NAME', op OP)" to an error.
   absl::Status Blame(const absl::Status& status) const;
 
@@ -61,6 +66,12 @@ struct Node {
   std::vector<DType> input_dtypes;
   std::vector<OutputType> outputs;
   const proto::NodeDef* message = nullptr;
+
+  // The node of the user's own model that this one was made for. It is empty if they are the same.
+  struct Origin {
+    absl::string_view name;
+    absl::string_view op;
+  } origin;
 };
 
 // A validated GraphDef. Immutable.

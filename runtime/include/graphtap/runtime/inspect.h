@@ -23,6 +23,8 @@ struct NodeFacts {
   std::string name;  // Inside a function, the name starts with those of its callers.
   const Node* node = nullptr;
   bool runs = false;
+  bool logs = false;            // It prints or asserts.
+  bool is_unsupported = false;  // The registry lacks its op.
   std::vector<Output> outputs;
 
   // These are for one step, over all the iterations of any loop. They are unset if they are not
@@ -32,7 +34,9 @@ struct NodeFacts {
 };
 
 struct Inspection {
-  std::vector<NodeFacts> nodes;  // In the order in which they would run. They point into the graph.
+  // These are in the order in which they would run, and point into the graph. For an ONNX model
+  // there is one for each of its own tensors, and a node's costs are at its first output.
+  std::vector<NodeFacts> nodes;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   int64_t parameters = 0;  // The elements of variables, and of constant floats that are no scalars.

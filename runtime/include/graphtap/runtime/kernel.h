@@ -50,6 +50,7 @@ class KernelContext {
   // Returns whether the kernel may write over that input.
   bool owns_input(int index) const { return inputs_[index].is_spare && !input(index).is_shared(); }
 
+  const Tensor& output(int index) const { return outputs_[index]; }
   void set_output(int index, Tensor tensor) { outputs_[index] = std::move(tensor); }
 
   // Sets the output if there is a tensor, and returns the status.

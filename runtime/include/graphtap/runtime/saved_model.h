@@ -14,6 +14,8 @@ struct SignatureTensor {
   std::string name;  // "node:N". Empty for a sparse or ragged tensor, which has several.
   DType dtype = DType::kInvalid;
   PartialShape shape;
+  // An ONNX output that has a map for each row is a matrix, and these are the keys of its columns.
+  std::vector<std::string> labels;
 };
 
 // One way to call a model. The keys are the names that its callers know.

@@ -63,7 +63,8 @@ struct SessionOptions {
   std::set<Pass> disabled_passes;
 };
 
-// Says what to do about the first op of a step to make a NaN or an infinity. Listeners hear of it.
+// Says what to do when a NaN or an infinity reaches an output, a variable, a print or a check.
+// Listeners hear which op made it.
 enum class NumericsCheck : uint8_t { kOff, kRecord, kFail };
 
 // Says what a step is given and must do. Tensors are named as "name" or "name:N".

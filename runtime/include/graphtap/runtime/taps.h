@@ -44,14 +44,16 @@ struct Tap {
 
   bool operator==(const Tap&) const = default;
 
-  // This is a tensor's whole name, or its name inside its own function, or a shell pattern of such
-  // names.
+  // This is a tensor's whole name, or its name inside its own function, or the name of a PyTorch
+  // module, or a shell pattern of such names.
   std::string tensor;
   As as = As::kStatistics;                 // Strings have no statistics, and are printed instead.
   int64_t every = 1;                       // The tap records when this divides RunOptions::step.
   std::optional<Range> range;              // The range is checked in every step.
   uint64_t max_bytes = uint64_t{1} << 20;  // kTensor records no larger tensor than this.
   std::string tag;  // A plain name that finds one tensor can have a tag. The default is that name.
+  bool fails = false;         // A tensor that is out of range fails the step.
+  bool sees_helpers = false;  // A pattern also finds the inner values of translated ONNX ops.
 };
 
 // Tells what a tap saw of its tensor. In a loop there is one event for each iteration. A tap that
@@ -66,9 +68,10 @@ struct TapEvent {
   Tensor value;              // This is set for a kHistogram or a kTensor that is due.
   absl::string_view breach;  // If the tensor is out of range, this says how.
   Tap::Range range;
+  bool fails_step = false;
 };
 
-// Describes the first op of a step to make a NaN or an infinity; see StepSpec::check_numerics.
+// Describes where a NaN or an infinity came from; see NumericsCheck.
 struct NumericsEvent {
   struct Input {
     std::string name;
