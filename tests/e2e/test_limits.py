@@ -162,7 +162,7 @@ GRAPHS = [
 ]
 
 ONNX_MODELS = [
-    (onnx("Neg", PIXEL, opset=26), "opset 26, and graphtap reads 6 to 25"),
+    (onnx("Neg", PIXEL, opset=27), "opset 27, and graphtap reads 1 to 26"),
     (onnx("Neg", onnx_floats(4 * GIB + 1)), "it has 4 bytes, and its shape needs 17179869188"),
     (onnx("MaxPool", onnx_floats(*[1] * 6), kernel_shape=[1] * 4), "must have 1 to 3 sizes"),
     (onnx("MaxPool", PIXEL, kernel_shape=[2**31, 1]), "from 0 to 2147483647"),

@@ -29,11 +29,11 @@ class WatchTest : public DeviceTest {
     return watcher.Run(builder, options, {{x}, {fetch}, {}, check}, {value});
   }
 
-  // Builds Relu6(x times a row of weights, plus one), which the passes make one op.
-  std::string AddLayer(float weight) {
+  // Builds an activation of (x times a row of weights, plus one), which the passes make one op.
+  std::string AddLayer(float weight, const char* activation = "Relu6") {
     builder.Add({"product", "MatMul", {x, Const(Floats({1, 2}, {weight, -weight}))}});
     builder.Add({"sum", "BiasAdd", {"product", Const(Floats({2}, {1, 1}))}});
-    return builder.Add({"y", "Relu6", {"sum"}});
+    return builder.Add({"y", activation, {"sum"}});
   }
 
   // Applies `op` while the value is over 0.
@@ -127,18 +127,94 @@ TEST_P(WatchTest, OnlyTheFirstOpToMakeANanIsBlamed) {
               StartsWith("INVALID_ARGUMENT: Log made Inf"));
 }
 
-TEST_P(WatchTest, AnOverflowThatAFusedClampHidesIsFoundWithNoSecondPrint) {
-  const std::string y = Op("Print", {AddLayer(1e30), x});
-  EXPECT_EQ(Checked(y, Floats({1, 1}, {1e30})), "float[1,2] [[6 0]]");
+TEST_P(WatchTest, AnOverflowInsideAFusedOpIsFoundWithNoSecondPrint) {
+  const std::string y = Op("Print", {AddLayer(1e30, "Relu"), x});
+  EXPECT_EQ(Checked(y, Floats({1, 1}, {1e30})), "float[1,2] [[inf 0]]");
   EXPECT_THAT(watcher.TakeLines(),
-              ElementsAre(StartsWith("product: MatMul made Inf"), HasSubstr(" says ")));
+              ElementsAre(HasSubstr(" says "), StartsWith("product: MatMul made Inf")));
   watcher.RunAgain({Floats({1, 1}, {1})});
   EXPECT_THAT(watcher.lines, ElementsAre(HasSubstr(" says ")));
 }
 
+TEST_P(WatchTest, AnOverflowThatAClampRemovesIsNotBlamed) {
+  EXPECT_EQ(Checked(AddLayer(1e30), Floats({1, 1}, {1e30}), NumericsCheck::kFail),
+            "float[1,2] [[6 0]]");
+  EXPECT_THAT(watcher.lines, IsEmpty());
+}
+
+// This is how PyTorch exports attention over a row that is all padding.
+TEST_P(WatchTest, ANanThatIsRemovedOnPurposeGivesWayToOneThatGetsOut) {
+  const std::string weights = Op("Softmax", {Op("AddV2", {x, Number(-kInfinity)})});
+  const std::string clean = Op("SelectV2", {Op("IsNan", {weights}), Number(0), weights});
+  builder.Add({"mean", "RealDiv", {clean, x}});
+  const std::string y = Op("Neg", {Op("ConcatV2", {"mean", x, Integer(0)})});
+  EXPECT_EQ(Checked(y, Floats({1}, {2}), NumericsCheck::kFail), "float[2] [-0 -2]");
+  EXPECT_THAT(watcher.RunAgain({Floats({1}, {0})}), HasSubstr("(at node 'mean', op RealDiv)"));
+  EXPECT_THAT(watcher.lines, ElementsAre(StartsWith("mean: RealDiv made NaN")));
+}
+
+TEST_P(WatchTest, OfTwoNansTheOneThatIsChosenIsBlamed) {
+  if (options.device == Device::kGpu) GTEST_SKIP() << "on a GPU it is the earlier";
+  builder.Add({"dropped", "Log", {x}});
+  builder.Add({"kept", "Sqrt", {x}});
+  Checked(Op("SelectV2", {Op("Less", {x, Number(0)}), "kept", "dropped"}), Floats({2}, {-1, 1}));
+  EXPECT_THAT(watcher.lines, ElementsAre(StartsWith("kept: Sqrt made NaN")));
+}
+
+TEST_P(WatchTest, ANanThatReachesOnlyAPrintAnAssertOrAChoiceIsBlamed) {
+  builder.Add({"root", "Sqrt", {x}});
+  const std::string printed = Op("Print", {x, "root"});
+  const std::string chosen = Op("ArgMax", {"root", Integer(0)});
+  const std::string tested = Op("IsNan", {"root"});
+  builder.Add({"check", "Assert", {Op("LogicalNot", {Op("Any", {tested, Integer(0)})}), x}});
+  builder.Add({"checked", "Identity", {x}, {}, {"check"}});
+  for (const std::string& fetch : {printed, chosen, std::string("checked")}) {
+    Checked(fetch, Floats({2}, {-1, 1}));
+    EXPECT_THAT(watcher.TakeLines(), testing::Contains(StartsWith("root: Sqrt made NaN"))) << fetch;
+  }
+  Checked(tested, Floats({2}, {-1, 1}));
+  EXPECT_THAT(watcher.lines, IsEmpty());
+}
+
+TEST_P(WatchTest, ANanIsFollowedThroughAList) {
+  builder.Add({"root", "Sqrt", {x}});
+  const std::string list = Op("TensorListFromTensor", {"root", Integer(-1)});
+  const auto item = [&](int index) {
+    return Op("TensorListGetItem", {list, Integer(index), Integer(-1)},
+              {{"element_dtype", DType::kFloat}});
+  };
+  const std::array items = {item(0), item(1)};
+  for (const std::string& fetch : items) Checked(fetch, Floats({2}, {-1, 1}));
+  EXPECT_THAT(watcher.lines, ElementsAre(StartsWith("root: Sqrt made NaN")));
+}
+
+TEST_P(WatchTest, AStepFailsBeforeItsNanSpoilsAVariable) {
+  const std::string w = FloatVariable("w");
+  builder.Add({"set", "AssignVariableOp", {w, x}});
+  builder.Add({"root", "Sqrt", {x}});
+  builder.Add({"train", "ResourceApplyGradientDescent", {w, Number(1), "root"}});
+  const std::string value = ReadFloats(w);
+  watcher.Run(builder, options, {{x}, {}, {"set"}}, {Float(7)});
+  EXPECT_THAT(
+      watcher.Run(builder, options, {{x}, {}, {"train"}, NumericsCheck::kFail}, {Float(-1)}),
+      StartsWith("INVALID_ARGUMENT: Sqrt made NaN"));
+  EXPECT_EQ(watcher.Run(builder, options, {{}, {value}}, {}), "float[] 7");
+}
+
+TEST_P(WatchTest, OnlyTheRangeThatAsksToFailsTheStep) {
+  builder.Add({"y", "Neg", {x}});
+  EXPECT_EQ(Tapped("y", Float(-5),
+                   {{.tensor = "y", .range = Tap::Range{0, 1}},
+                    {.tensor = "y", .range = Tap::Range{0, 9}, .fails = true}}),
+            "float[] 5");
+  EXPECT_EQ(watcher.RunAgain({Float(-10)}),
+            "INVALID_ARGUMENT: y is outside [0, 9]: 10 (at node 'y', op Neg)");
+  EXPECT_THAT(watcher.lines, testing::Contains("y is outside [0, 1]: 5"));
+}
+
 TEST_P(WatchTest, AnOverflowIsFoundWhicheverThreadMadeIt) {
   constexpr int64_t kRows = 200'000;
-  const std::string y = AddLayer(1e30);
+  const std::string y = AddLayer(1e30, "Relu");
   for (const int64_t row : {int64_t{0}, kRows - 1}) {
     Tensor column = RandomFloats({kRows, 1});
     column.mutable_values<float>()[row] = 1e30;

@@ -1,106 +1,12 @@
-// tests/oracle holds every op against ONNX Runtime. The values here are worked out by hand, or are
-// the examples in ONNX's specification.
-
 #include <cfloat>
 #include <filesystem>
 
-#include <absl/strings/escaping.h>
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_split.h>
-#include <google/protobuf/text_format.h>
-
-#include "base/status.h"
-#include "graphtap/proto/onnx.pb.h"
 #include "graphtap/runtime/taps.h"
 #include "graphtap/runtime/workbench.h"
-#include "runtime/onnx/importer.h"
-#include "tests/runtime/random_tensors.h"
-#include "tests/support/logs.h"
+#include "tests/runtime/onnx/onnx_fixture.h"
 
 namespace graphtap {
 namespace {
-
-std::string Each(const char* field, absl::string_view names) {
-  std::string text;
-  for (const absl::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty()))
-    absl::StrAppend(&text, field, ": '", name == "-" ? "" : absl::CEscape(name), "' ");
-  return text;
-}
-
-// Names are separated by spaces, and "-" is one that is left out.
-std::string OnnxNode(const std::string& op, absl::string_view inputs, absl::string_view outputs,
-                     const std::map<std::string, std::string>& attrs = {}) {
-  std::string text =
-      absl::StrCat("node { op_type: '", op, "' ", Each("input", inputs), Each("output", outputs));
-  for (const auto& [name, value] : attrs)
-    absl::StrAppend(&text, "attribute { name: '", name, "' ", value, " } ");
-  return text + "} ";
-}
-
-class OnnxTest : public testing::Test {
- protected:
-  void Add(const std::string& text) {
-    ASSERT_TRUE(google::protobuf::TextFormat::MergeFromString(text, model.mutable_graph()));
-  }
-
-  void Weights(const std::string& name, const Tensor& value) {
-    proto::onnx::Tensor& tensor = *model.mutable_graph()->add_initializer();
-    tensor.set_name(name);
-    tensor.set_data_type(value.dtype() == DType::kFloat ? 1 : 7);
-    tensor.mutable_dims()->Add(value.shape().begin(), value.shape().end());
-    tensor.set_raw_data(value.data(), value.bytes().size());
-  }
-
-  void Numbers(const std::string& name, std::initializer_list<int64_t> values) {
-    Weights(name, Tensor::Of<int64_t>({std::ssize(values)}, values));
-  }
-
-  // It has the input "a" and the output "b".
-  void Function(const std::string& name, const std::string& text) {
-    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
-        absl::StrCat("name: '", name, "' input: 'a' output: 'b' ", text), model.add_functions()));
-  }
-
-  absl::StatusOr<LoadedModel> Load() {
-    return onnx::Import(model.SerializeAsString(), dir / "model", BuiltInRegistry(), device);
-  }
-
-  absl::StatusOr<std::shared_ptr<const Graph>> Import() {
-    ASSIGN_OR_RETURN(const LoadedModel loaded, Load());
-    return loaded.graph;
-  }
-
-  absl::StatusOr<Tensor> Fetch(const std::string& name, const Tensor& x,
-                               const RunOptions& run = {}) {
-    ASSIGN_OR_RETURN(const auto graph, Import());
-    ASSIGN_OR_RETURN(const auto plan, Session(graph, options).Prepare({{"x"}, {name}}));
-    ASSIGN_OR_RETURN(const std::vector<Tensor> results, plan->RunWith({&x, 1}, run));
-    return results[0];
-  }
-
-  std::string Run(const std::string& name, const Tensor& x) {
-    const absl::StatusOr<Tensor> result = Fetch(name, x);
-    return result.ok() ? Show(*result) : result.status().ToString();
-  }
-
-  // Adds a node that makes a tensor of a new name from x, and gives that.
-  std::string Apply(const std::string& op, const std::string& inputs, const Tensor& x,
-                    const std::map<std::string, std::string>& attrs = {}) {
-    const std::string name = absl::StrCat("/y::", model.graph().node_size());
-    Add(OnnxNode(op, inputs, name, attrs));
-    return Run(name, x);
-  }
-
-  void SetUp() override {
-    model.add_opset_import()->set_version(19);
-    Add("input { name: 'x' type { tensor_type { elem_type: 1 } } }");
-  }
-
-  proto::onnx::Model model;
-  Device device = Device::kCpu;  // For the importer. The graph runs on the CPU.
-  SessionOptions options;
-  TempDir dir;
-};
 
 class OpCounter final : public Profiler {
  public:
@@ -185,6 +91,10 @@ TEST_F(OnnxTest, IndicesCountFromTheEndAndAreChecked) {
   EXPECT_EQ(Apply("GatherND", "x picks", x), "float[1] [4]");
   EXPECT_THAT(Apply("Reshape", "x keep", x), HasSubstr("float[2,3,1]"));
   EXPECT_THAT(Apply("GatherND", "x far", x), HasSubstr("is not in [-2, 2)"));
+  Numbers("before", {-7});
+  Add(OnnxNode("Gather", "x before", "row"));
+  EXPECT_THAT(Run("row", x),
+              HasSubstr("the index -7 is not in [-2, 2) (at node 'row', op Gather)"));
 }
 
 TEST_F(OnnxTest, ALoopCarriesScansAndSeesWhatIsOutsideIt) {
@@ -215,26 +125,25 @@ TEST_F(OnnxTest, AnLstmRunsBothWays) {
 }
 
 TEST_F(OnnxTest, AnOpThatWeLackFailsOnlyTheStepsThatNeedIt) {
-  Add(OnnxNode("Det", "x", "a") + OnnxNode("Neg", "a", "b") + OnnxNode("Neg", "x", "c:0"));
+  Add(OnnxNode("Novel", "x", "a") + OnnxNode("Neg", "a", "b") + OnnxNode("Neg", "x", "c:0"));
   EXPECT_EQ(Run("c:0", Float(1)), "float[] -1");
-  EXPECT_THAT(Run("b", Float(1)), HasSubstr("does not have: 'onnx.Det'"));
+  EXPECT_THAT(Run("b", Float(1)), HasSubstr("does not have: 'onnx.Novel'"));
   Add(OnnxNode("Add", "x nowhere", "d"));
-  EXPECT_THAT(Import(),
-              FailsWith("no earlier node makes 'nowhere' (at the Add node that makes 'd')"));
+  EXPECT_THAT(Import(), FailsWith("no node makes 'nowhere' (at the Add node that makes 'd')"));
   EXPECT_THAT(onnx::Import("\x3a\x05junk", "", BuiltInRegistry()), FailsWith("not an ONNX model"));
 }
 
 TEST_F(OnnxTest, SoDoARefusedAttributeAndABranchThatUsesSuchAnOp) {
   const std::string branch = "g { " + OnnxNode("Neg", "a", "n") + "output { name: 'n' } }";
-  Add(OnnxNode("Det", "x", "a") + OnnxNode("IsNaN", "x", "test") +
+  Add(OnnxNode("Novel", "x", "a") + OnnxNode("IsNaN", "x", "test") +
       OnnxNode("If", "test", "b", {{"then_branch", branch}, {"else_branch", branch}}));
-  EXPECT_THAT(Apply("LRN", "x", Float(1), {{"size", "i: 2"}}), HasSubstr("onnx.LRN (an even size"));
+  EXPECT_THAT(Apply("MaxPool", "x", Float(1)), HasSubstr("onnx.MaxPool (a window in other"));
   EXPECT_THAT(Run("b", Float(1)), HasSubstr("onnx.If (it uses what an unsupported op makes)"));
   EXPECT_EQ(Apply("Neg", "x", Float(1)), "float[] -1");
 }
 
 TEST_F(OnnxTest, ItsResultCanBeFedIfItsTypeIsDeclared) {
-  Add(OnnxNode("Det", "x", "a") + OnnxNode("Neg", "a", "b") +
+  Add(OnnxNode("Novel", "x", "a") + OnnxNode("Neg", "a", "b") +
       "value_info { name: 'a' type { tensor_type { elem_type: 1 } } }");
   const auto plan = Must(Session(Must(Import())).Prepare({{"a"}, {"b"}}));
   EXPECT_EQ(Show(Must(plan->Run(std::array{Float(3)}))[0]), "float[] -3");
@@ -266,6 +175,49 @@ TEST_F(OnnxTest, ExternalDataStaysInsideTheModelsDirectory) {
     tensor.mutable_external_data(0)->set_value(location);
     EXPECT_THAT(Import(), FailsWith("is outside the model's directory"));
   }
+}
+
+TEST_F(OnnxTest, AHuggingFaceSnapshotMayLinkToItsOwnBlobsAlone) {
+  for (const char* const folder : {"models--a/blobs", "models--a/snapshots/1/onnx",
+                                   "models--b/blobs", "c/blobs", "c/snapshots/1"})
+    std::filesystem::create_directories(dir / folder);
+  for (const char* const name :
+       {"models--a/blobs/w", "models--a/token", "models--b/blobs/w", "c/blobs/w"})
+    ASSERT_TRUE(WriteFile(LocalFileSystem(), dir / name, std::string("\0\0\x80\x3f", 4)).ok());
+  Add("initializer { name: 'w' data_type: 1 data_location: 1 external_data { key: 'location' } }");
+  const auto import = [&](const std::string& folder, const std::string& location,
+                          const char* target) {
+    std::filesystem::remove(dir / (folder + "/data"));
+    std::filesystem::create_symlink(target, dir / (folder + "/data"));
+    model.mutable_graph()->mutable_initializer(0)->mutable_external_data(0)->set_value(location);
+    return onnx::Import(model.SerializeAsString(), dir / folder, BuiltInRegistry());
+  };
+  const std::string own = "models--a/snapshots/1/onnx";
+  EXPECT_THAT(Must(import(own, "data", "../../../blobs/w")).data_files, SizeIs(1));
+  const auto is_refused = FailsWith("is outside the model's directory");
+  EXPECT_THAT(import(own, "../../../blobs/w", "../../../blobs/w"), is_refused);
+  EXPECT_THAT(import(own, "data", "../../../token"), is_refused);
+  EXPECT_THAT(import(own, "data", "../../../../models--b/blobs/w"), is_refused);
+  EXPECT_THAT(import("c/snapshots/1", "data", "../../blobs/w"), is_refused);
+}
+
+TEST_F(OnnxTest, NodesMayComeInAnyOrderButNotInACycle) {
+  const std::string branch = "g { " + OnnxNode("Neg", "late", "n") + "output { name: 'n' } }";
+  Add(OnnxNode("If", "test", "y", {{"then_branch", branch}, {"else_branch", branch}}) +
+      OnnxNode("IsNaN", "x", "test") + OnnxNode("Add", "x x", "late"));
+  EXPECT_EQ(Run("y", Float(2)), "float[] -4");
+  Add(OnnxNode("Neg", "b", "a") + OnnxNode("Neg", "a", "b"));
+  EXPECT_THAT(Import(), FailsWith("the graph has a cycle, on which 'b' depends"));
+}
+
+TEST_F(OnnxTest, AnOpIsKnownByItsDomainAndVersion) {
+  EXPECT_THAT(Apply("com.example.Neg", "x", Float(1)), HasSubstr("'com.example.Neg' (at node"));
+  EXPECT_THAT(Apply("com.microsoft.Gelu", "x", Float(0)), "float[] 0");
+  EXPECT_THAT(Apply("Negg", "x", Float(1)), testing::Not(HasSubstr("did you mean")));
+  proto::onnx::Opset& future = *model.add_opset_import();
+  future.set_domain("com.microsoft");
+  future.set_version(2);
+  EXPECT_THAT(Apply("com.microsoft.Gelu", "x", Float(0)), HasSubstr("does not have"));
 }
 
 // The shape is over the limit on a tensor, so allocating first would give another error.
@@ -421,8 +373,8 @@ TEST_F(OnnxTest, SparseTensorsAreReadAndSegmentsAreRefused) {
             "float[2,2] [[5 0]\n [0 6]]");
   Add("initializer { name: 'part' data_type: 1 float_data: 1 segment: '' }");
   EXPECT_THAT(Import(), FailsWith("stored in segments is not supported"));
-  model.clear_opset_import();
-  EXPECT_THAT(Import(), FailsWith("it has opset 1,"));
+  model.mutable_opset_import(0)->set_version(27);
+  EXPECT_THAT(Import(), FailsWith("it has opset 27,"));
 }
 
 TEST_F(OnnxTest, AnInitializerThatIsAnInputIsOnlyItsDefault) {
