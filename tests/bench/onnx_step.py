@@ -31,7 +31,8 @@ def theirs_us(folder, threads, seconds):
     feeds = {path.stem: np.load(path) for path in folder.glob("*.npy")}
     for name, value in feeds.items():
         binding.bind_cpu_input(name, value)
-    binding.bind_output("y")
+    for output in session.get_outputs():
+        binding.bind_output(output.name)
     session.run_with_iobinding(binding)
     times, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end:
@@ -42,7 +43,7 @@ def theirs_us(folder, threads, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, help="from tests/oracle/export_torch.py")
+    parser.add_argument("folders", nargs="+", type=Path, help="from tests/oracle/export_*.py")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.6, help="for each side in each round")
     args = parser.parse_args()

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from check_onnx import make_model, versions_of
-from onnx_cases import all_cases
+from check_onnx import all_cases, make_model, versions_of
 
 for op, case in {case.op: case for case in all_cases()}.items():
     if op in sys.argv[2:] or not sys.argv[2:]:

@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-# An input is an array, or None to leave it out.
-Case = namedtuple("Case", "op inputs attrs opsets outputs", defaults=[{}, None, 1])
+# An input is an array, or None to leave it out. An op of another domain is DOMAIN.OP. `after` has
+# nodes that read the outputs, and the last one's outputs are then compared instead.
+Case = namedtuple("Case", "op inputs attrs opsets outputs after", defaults=[{}, None, 1, ()])
 random = np.random.default_rng(1)
 REALS = [np.float32, np.float64, np.float16]
 NUMBERS = REALS + [np.int32, np.int64, np.uint8, np.int8]
@@ -34,7 +35,7 @@ def grid(**choices):
         yield {key: value for key, value in zip(choices, values) if value is not None}
 
 
-def since(first, last=21):
+def since(first, last=26):
     return range(first, last + 1)
 
 
