@@ -5,9 +5,10 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 graphtap_library(proto
   SOURCES archive.cc archive_format.cc crc32c.cc foreign_file.cc manifest.cc media_encoding.cc
-          range_checksums.cc record_reader.cc segment_name.cc tap_text.cc
+          range_checksums.cc record_reader.cc request_context.cc segment_name.cc tap_text.cc
   PUBLIC graphtap::base protobuf::libprotobuf
   PRIVATE absl::str_format PkgConfig::isal PkgConfig::zstd PNG::PNG)
-set(schemas tensor graph saved_model event manifest cursor example hparams bundle admin onnx)
+set(schemas tensor graph saved_model event manifest cursor example hparams bundle admin onnx counts
+            segment_summary)
 list(TRANSFORM schemas PREPEND graphtap/proto/)
 graphtap_add_schemas(graphtap_proto ${schemas})

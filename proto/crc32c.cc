@@ -10,9 +10,10 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "the formats are read in place");
 
+constexpr uint32_t kPolynomial = 0x82f63b78;
+
 // Multiplies polynomials modulo Castagnoli's. The top bit is the constant term.
 uint32_t Multiply(uint32_t a, uint32_t b) {
-  constexpr uint32_t kPolynomial = 0x82f63b78;
   uint32_t product = 0;
   for (; a != 0; a <<= 1) {
     if ((a >> 31) != 0) product ^= b;
@@ -43,6 +44,22 @@ uint32_t Crc32cOfSuffix(uint32_t whole, uint32_t prefix, uint64_t length) {
     power = Multiply(power, power);
   }
   return whole ^ prefix;
+}
+
+uint32_t SolveCrc32c(absl::string_view before, absl::string_view after, uint32_t crc) {
+  // The register is run backwards from the end. Its top bit says whether a shift took in the
+  // polynomial.
+  uint32_t state = ~crc;
+  const auto unshift = [&](int bits) {
+    for (int i = 0; i < bits; ++i)
+      state = (state >> 31) != 0 ? (state ^ kPolynomial) << 1 | 1 : state << 1;
+  };
+  for (size_t i = after.size(); i-- > 0;) {
+    unshift(8);
+    state ^= static_cast<uint8_t>(after[i]);
+  }
+  unshift(32);
+  return state ^ ~Crc32c(before);
 }
 
 }  // namespace graphtap

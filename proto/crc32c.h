@@ -50,4 +50,7 @@ inline uint32_t Crc32c(absl::string_view data, uint32_t crc = 0) {
 // of the `prefix` before those bytes. Takes time logarithmic in `length`.
 uint32_t Crc32cOfSuffix(uint32_t whole, uint32_t prefix, uint64_t length);
 
+// Returns the four bytes that give `before`, themselves and `after` the CRC32C `crc`.
+uint32_t SolveCrc32c(absl::string_view before, absl::string_view after, uint32_t crc);
+
 }  // namespace graphtap

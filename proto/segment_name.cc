@@ -12,6 +12,7 @@ namespace {
 constexpr absl::string_view kPrefix = "events.out.tfevents.";
 constexpr absl::string_view kArchivePrefix = "archive.";
 constexpr absl::string_view kArchiveSuffix = ".zst";
+constexpr absl::string_view kSummaryPrefix = "summary.";
 constexpr int kDigits = 10;
 
 }  // namespace
@@ -39,6 +40,22 @@ std::optional<SegmentName> SegmentName::ParseArchive(absl::string_view name) {
 
 std::string SegmentName::ToArchiveString() const {
   return absl::StrCat(kArchivePrefix, ToString().substr(kPrefix.size()), kArchiveSuffix);
+}
+
+std::optional<SegmentName> SegmentName::ParseSummary(absl::string_view name) {
+  if (!absl::ConsumePrefix(&name, kSummaryPrefix)) return std::nullopt;
+  return Parse(absl::StrCat(kPrefix, name));
+}
+
+std::string SegmentName::ToSummaryString() const {
+  return absl::StrCat(kSummaryPrefix, ToString().substr(kPrefix.size()));
+}
+
+std::optional<std::string> SummaryPathOf(const std::string& path) {
+  const size_t name_start = path.rfind('/') + 1;
+  const std::optional<SegmentName> name = SegmentName::Parse(path.substr(name_start));
+  if (!name) return std::nullopt;
+  return path.substr(0, name_start) + name->ToSummaryString();
 }
 
 bool IsEventFileName(absl::string_view name) { return absl::StrContains(name, "tfevents"); }

@@ -23,7 +23,17 @@ struct SegmentName {
   // These two use the name of the segment's archive, which TensorBoard ignores.
   static std::optional<SegmentName> ParseArchive(absl::string_view name);
   std::string ToArchiveString() const;
+
+  // These two use the name of the segment's summary, which TensorBoard also ignores.
+  static std::optional<SegmentName> ParseSummary(absl::string_view name);
+  std::string ToSummaryString() const;
 };
+
+// A summary is written under its own name with this at the end, and then renamed.
+inline constexpr absl::string_view kSummaryDraftSuffix = ".tmp";
+
+// Returns the path of a segment's summary, or nothing if `path` does not name a segment.
+std::optional<std::string> SummaryPathOf(const std::string& path);
 
 // Whether TensorBoard would read a file of this name, whoever wrote it.
 bool IsEventFileName(absl::string_view name);
