@@ -41,12 +41,16 @@ void AddKindOnlyRecord(FieldWriter event, TypedRecord::Kind kind) {
   event.Varint(TypedRecord::kKindFieldNumber, kind);
 }
 
-// Calls `visit` with a field number and each id. The first id has a field of its own.
-void ForEachRequestId(std::span<const absl::string_view> ids, const auto& visit) {
+// Calls `visit` with a field number and each id or context. The first id has a field of its own.
+void ForEachRequestField(std::span<const absl::string_view> ids,
+                         std::span<const absl::string_view> contexts, const auto& visit) {
   int field = TypedRecord::kRequestIdFieldNumber;
   for (const absl::string_view id : ids) {
     visit(field, id);
     field = TypedRecord::kBatchFieldNumber;
+  }
+  for (const absl::string_view context : contexts) {
+    if (!context.empty()) visit(TypedRecord::kContextsFieldNumber, context);
   }
 }
 
@@ -157,18 +161,33 @@ void EncodeMirror(EventStamp stamp, absl::string_view summary, std::string& out)
 }
 
 void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run_step,
-                        std::span<const absl::string_view> request_ids, std::string& out) {
+                        std::span<const absl::string_view> request_ids,
+                        std::span<const absl::string_view> contexts, std::string& out) {
   size_t size = kKindBytes + FieldWriter::KeySize(TypedRecord::kRunStepFieldNumber) +
                 FieldWriter::VarintSize(run_step);
-  ForEachRequestId(request_ids, [&](int field, absl::string_view id) {
-    size += FieldWriter::BytesSize(field, id.size());
+  ForEachRequestField(request_ids, contexts, [&](int field, absl::string_view bytes) {
+    size += FieldWriter::BytesSize(field, bytes.size());
   });
   FieldWriter event = BeginEvent(stamp, Event::kSummaryFieldNumber, summary,
                                  FieldWriter::BytesSize(Event::kTypedRecordFieldNumber, size), out);
   event.Begin(Event::kTypedRecordFieldNumber, size);
   event.Varint(TypedRecord::kKindFieldNumber, TypedRecord::GRAPH_SUMMARY);
   event.Varint(TypedRecord::kRunStepFieldNumber, run_step);
-  ForEachRequestId(request_ids, [&](int field, absl::string_view id) { event.Bytes(field, id); });
+  ForEachRequestField(request_ids, contexts,
+                      [&](int field, absl::string_view bytes) { event.Bytes(field, bytes); });
+}
+
+void EncodeChange(double wall_time, int64_t last_step, absl::string_view tag,
+                  absl::string_view text, std::string& out) {
+  Event event;
+  event.set_wall_time(wall_time);
+  event.set_step(std::max<int64_t>(last_step, 0));
+  TypedRecord& record = *event.mutable_typed_record();
+  record.set_kind(TypedRecord::CHANGE);
+  record.set_stream(std::string(tag));
+  record.set_text(std::string(text));
+  record.set_run_step(last_step);  // Otherwise the next writer would take step 0 for used.
+  out = event.SerializeAsString();
 }
 
 void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& out) {
@@ -179,7 +198,7 @@ void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& 
     if (message.end != "\n") visit(TypedRecord::kEndFieldNumber, message.end);
     for (const std::string& tensor : message.tensors)
       visit(TypedRecord::kTensorsFieldNumber, tensor);
-    ForEachRequestId(message.request_ids, visit);
+    ForEachRequestField(message.request_ids, message.contexts, visit);
     if (!message.request.empty()) visit(TypedRecord::kRequestFieldNumber, message.request);
     if (!message.source.empty()) visit(TypedRecord::kSourceFieldNumber, message.source);
     if (!message.trace.empty()) visit(TypedRecord::kTraceFieldNumber, message.trace);

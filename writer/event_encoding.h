@@ -23,7 +23,8 @@ struct MessageFields {
   std::span<const std::string> tensors;  // Each is serialized.
   uint64_t dropped = 0;
   std::span<const absl::string_view> request_ids;
-  absl::string_view request;  // Serialized.
+  std::span<const absl::string_view> contexts;  // Each is serialized, and may be empty.
+  absl::string_view request;                    // Serialized.
   absl::string_view source;
   absl::string_view trace;
   absl::string_view numerics;   // Serialized.
@@ -44,7 +45,12 @@ void EncodeMirror(EventStamp stamp, absl::string_view summary, std::string& out)
 
 // Encodes values whose step, in `stamp`, the graph chose itself. `run_step` is the writer's own.
 void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run_step,
-                        std::span<const absl::string_view> request_ids, std::string& out);
+                        std::span<const absl::string_view> request_ids,
+                        std::span<const absl::string_view> contexts, std::string& out);
+
+// `last_step` is -1 in a run that has had no step.
+void EncodeChange(double wall_time, int64_t last_step, absl::string_view tag,
+                  absl::string_view text, std::string& out);
 
 // The event ends with its sequence number, which SetSequence() fills in once the order is known.
 void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& out);

@@ -91,6 +91,12 @@ absl::Status RunWriter::Note(absl::string_view tag, absl::string_view text,
   return queue_->PushMessage(event, proto::TypedRecord::NOTE);
 }
 
+absl::Status RunWriter::Change(absl::string_view tag, absl::string_view text) {
+  std::string event;
+  EncodeChange(ToWallTime(clock_.Now()), next_step() - 1, tag, text, event);
+  return queue_->Push(event, /*values=*/1);
+}
+
 absl::Status RunWriter::Flush() {
   RETURN_IF_ERROR(queue_->Await(queue_->faults()));
   const uint64_t drops = queue_->stats().dropped_records;

@@ -9,14 +9,21 @@ StepWriter::StepWriter(RunWriter* run) : run_(*run), mirror_(std::make_unique<Te
 
 StepWriter::~StepWriter() { Finish().IgnoreError(); }
 
-int64_t StepWriter::Begin(std::span<const absl::string_view> request_ids) {
+int64_t StepWriter::Begin(std::span<const absl::string_view> request_ids,
+                          std::span<const absl::string_view> contexts) {
   Finish().IgnoreError();  // If a step were left open, all later ones would wait for it.
   is_open_ = true;
   has_unmirrored_ = false;
-  request_ids_ = request_ids;
+  SetRequests(request_ids, contexts);
   faults_at_begin_ = run_.queue_->faults();
   step_ = run_.order_->Begin();
   return step_;
+}
+
+void StepWriter::SetRequests(std::span<const absl::string_view> request_ids,
+                             std::span<const absl::string_view> contexts) {
+  request_ids_ = request_ids;
+  contexts_ = contexts;
 }
 
 void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::string_view text,
@@ -28,7 +35,8 @@ void StepWriter::Print(absl::string_view node, absl::string_view stream, absl::s
                  .stream = stream,
                  .text = text,
                  .end = end,
-                 .request_ids = request_ids_},
+                 .request_ids = request_ids_,
+                 .contexts = contexts_},
                 scratch_);
   status_.Update(run_.queue_->PushMessage(scratch_, proto::TypedRecord::PRINT));
   mirror_->Add("print", node, text, end);
@@ -49,6 +57,7 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
                  .text = text,
                  .tensors = serialized_tensors,
                  .request_ids = request_ids_,
+                 .contexts = contexts_,
                  .source = detail.source,
                  .trace = detail.trace,
                  .numerics = detail.serialized_numerics},
@@ -58,11 +67,13 @@ void StepWriter::Fail(FailureKind kind, absl::string_view node, absl::string_vie
 }
 
 void StepWriter::Request(absl::string_view id, absl::string_view error,
-                         absl::string_view serialized_request, const FailureDetail& detail) {
+                         absl::string_view serialized_request, const FailureDetail& detail,
+                         absl::string_view context) {
   EncodeMessage({ToWallTime(run_.clock_.Now()), step_},
                 {.kind = proto::TypedRecord::REQUEST,
                  .text = error,
                  .request_ids = {&id, 1},
+                 .contexts = {&context, 1},
                  .request = serialized_request,
                  .source = detail.source,
                  .trace = detail.trace},
@@ -77,6 +88,7 @@ void StepWriter::BlackBox(absl::string_view text, absl::string_view serialized_b
                 {.kind = proto::TypedRecord::BLACK_BOX,
                  .text = text,
                  .request_ids = request_ids_,
+                 .contexts = contexts_,
                  .black_box = serialized_black_box},
                 record);
   status_.Update(run_.queue_->PushMessage(record, proto::TypedRecord::BLACK_BOX));
@@ -88,7 +100,7 @@ void StepWriter::SummaryAt(int64_t graph_step, const Summary& summary) {
   if (summary.serialized().empty()) return;
   std::string record;  // Not `scratch_`, since images can make the record large.
   EncodeGraphSummary({ToWallTime(run_.clock_.Now()), graph_step}, summary.serialized(), step_,
-                     request_ids_, record);
+                     request_ids_, contexts_, record);
   status_.Update(run_.queue_->Push(record, CountValues(summary.serialized())));
   has_unmirrored_ = true;
 }

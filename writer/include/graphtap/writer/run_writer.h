@@ -63,6 +63,10 @@ class RunWriter {
   absl::Status Note(absl::string_view tag, absl::string_view text,
                     absl::string_view request_id = "");
 
+  // Queues a record of a start, a stop or a change of what runs, without waiting. Readers show it
+  // under `tag`, as a value of the kind `change`.
+  absl::Status Change(absl::string_view tag, absl::string_view text);
+
   // Returns once everything so far survives the process, whatever the durability. It also fails
   // if records were dropped since the last call.
   absl::Status Flush();
@@ -108,8 +112,14 @@ class StepWriter {
   ~StepWriter();
 
   // Takes the run's next step number, and returns it. The step's prints and failures carry the ids
-  // of the requests that it serves, which must last until it ends.
-  int64_t Begin(std::span<const absl::string_view> request_ids = {});
+  // of the requests that it serves and their serialized RequestContexts, which must all last until
+  // it ends.
+  int64_t Begin(std::span<const absl::string_view> request_ids = {},
+                std::span<const absl::string_view> contexts = {});
+
+  // Makes the step's further records belong to these requests instead.
+  void SetRequests(std::span<const absl::string_view> request_ids,
+                   std::span<const absl::string_view> contexts);
 
   // These queue their records at once, so that the records survive a step that never ends. The text
   // may hold any bytes.
@@ -118,7 +128,7 @@ class StepWriter {
   void Fail(FailureKind kind, absl::string_view node, absl::string_view text,
             std::span<const std::string> serialized_tensors = {}, const FailureDetail& detail = {});
   void Request(absl::string_view id, absl::string_view error, absl::string_view serialized_request,
-               const FailureDetail& detail = {});
+               const FailureDetail& detail = {}, absl::string_view context = "");
   void BlackBox(absl::string_view text, absl::string_view serialized_black_box);
 
   // Queues values at once, under a step number that the graph chose itself, as tf.summary does.
@@ -140,6 +150,7 @@ class StepWriter {
   Summary summary_;
   std::string scratch_;
   std::span<const absl::string_view> request_ids_;
+  std::span<const absl::string_view> contexts_;
   absl::Status status_;
   uint64_t faults_at_begin_ = 0;
   int64_t step_ = 0;
