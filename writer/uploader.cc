@@ -4,6 +4,7 @@
 #include <random>
 #include <span>
 
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include "base/background_thread.h"
@@ -12,14 +13,17 @@
 #include "graphtap/writer/retention.h"
 #include "proto/archive.h"
 #include "proto/manifest.h"
+#include "proto/segment_name.h"
 #include "writer/chunks.h"
 #include "writer/retention/inventory.h"
+#include "writer/retention/without_payloads.h"
 #include "writer/segments/run_lock.h"
 
 namespace graphtap {
 namespace {
 
-// This file in a run holds the destination, a line break, and the name of the last segment sent.
+// This file in a run holds three lines: the destination, and the names of the last segment and the
+// last summary that were sent.
 constexpr absl::string_view kProgressName = "graphtap.uploaded";
 
 // After this many segments of one run, the progress is saved and the other runs have their turn.
@@ -57,6 +61,18 @@ Manifest ReadLastEntries(FileSystem& files, const std::string& directory, size_t
   // The writer may have finished more segments since the caller counted them.
   const uint64_t wanted = (count + kSegmentsInATurn) * kMaxEntryBytes;
   return ReadManifest(**file, size - std::min(size, wanted)).value_or(ManifestPart()).segments;
+}
+
+// Returns the size of what it stored.
+absl::StatusOr<uint64_t> StoreCopy(ReadableFile& file, FileSystem& store, const std::string& path) {
+  ASSIGN_OR_RETURN(const auto object, store.OpenForWriting(path, WriteMode::kOverwrite));
+  uint64_t size = 0;
+  RETURN_IF_ERROR(ForEachChunk(file, [&](uint64_t, absl::string_view chunk) {
+    size += chunk.size();
+    return object->Append(chunk);
+  }));
+  RETURN_IF_ERROR(object->Sync());
+  return size;
 }
 
 absl::Status StoreManifest(FileSystem& store, const std::string& path, const Manifest& manifest) {
@@ -132,9 +148,10 @@ absl::Status Uploader::UploadRound(bool& has_more) {
   std::vector<StoredRun> runs;
   uint64_t pending = 0;
   for (const std::string& directory : ListRunDirectories(logdir_, *options_.files)) {
-    StoredRun run = FindPending(directory);
-    pending += run.finished.size();
-    if (!run.finished.empty()) runs.push_back(std::move(run));
+    std::optional<StoredRun> run = FindPending(directory);
+    if (!run) continue;
+    pending += run->finished.size();
+    runs.push_back(*std::move(run));
   }
   {
     const MutexLock lock(mutex_);
@@ -144,7 +161,8 @@ absl::Status Uploader::UploadRound(bool& has_more) {
   has_more = false;
   absl::Status first_failure;
   for (const StoredRun& run : runs) {
-    const absl::Status status = UploadRun(run);
+    absl::Status status = run.finished.empty() ? absl::OkStatus() : UploadRun(run);
+    if (status.ok()) status = UploadSummaries(run.directory);
     first_failure.Update(status);
     if (absl::IsUnavailable(status)) {
       has_more = false;
@@ -155,9 +173,9 @@ absl::Status Uploader::UploadRound(bool& has_more) {
   return first_failure;
 }
 
-// Returns the run's finished segments that the store lacks. To keep idle runs cheap, it lists the
-// directory only if the run's state has changed.
-StoredRun Uploader::FindPending(const std::string& directory) {
+// Returns the run's finished segments that the store lacks, or nothing if it lacks no summary
+// either. To keep idle runs cheap, it lists the directory only if the run's state has changed.
+std::optional<StoredRun> Uploader::FindPending(const std::string& directory) {
   FileSystem& files = *options_.files;
   const RunState state = {files.Stat(JoinPath(directory, kManifestName)).value_or(FileInfo()),
                           files.Stat(directory).value_or(FileInfo()),
@@ -167,19 +185,77 @@ StoredRun Uploader::FindPending(const std::string& directory) {
     const MutexLock lock(mutex_);
     progress = ProgressOf(directory);
   }
-  if (progress.idle_state == state) return {};
+  if (progress.idle_state == state) return std::nullopt;
+
   absl::StatusOr<StoredRun> run = ScanRun(files, directory, progress.last_name);
-  if (!run.ok()) return {};
+  if (!run.ok()) return std::nullopt;
+  bool is_summary_coming = false;
+  if (!run->finished.empty() || !FindPendingSummaries(directory, is_summary_coming).empty())
+    return *std::move(run);
+  // A directory's time is coarse, so the rename of a summary that is being written may not move it.
   const MutexLock lock(mutex_);
-  if (run->finished.empty()) ProgressOf(directory).idle_state = state;
-  return *std::move(run);
+  if (!is_summary_coming) ProgressOf(directory).idle_state = state;
+  return std::nullopt;
+}
+
+// Returns the names of the summaries that the store lacks, though it has their segments. Summaries
+// are made oldest first, and often only after their segments were sent.
+std::vector<std::string> Uploader::FindPendingSummaries(const std::string& directory,
+                                                        bool& is_one_coming) {
+  const auto entries = options_.files->List(directory).value_or(std::vector<DirectoryEntry>());
+  const MutexLock lock(mutex_);
+  const Progress& progress = ProgressOf(directory);
+  std::vector<std::string> names;
+  for (const DirectoryEntry& entry : entries) {
+    absl::string_view name = entry.name;
+    const bool is_draft = absl::ConsumeSuffix(&name, kSummaryDraftSuffix);
+    if (name <= progress.last_summary) continue;
+    const std::optional<SegmentName> segment = SegmentName::ParseSummary(name);
+    if (!segment || segment->ToString() > progress.last_name) continue;
+    is_one_coming |= is_draft;
+    if (!is_draft) names.push_back(entry.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::Status Uploader::UploadSummaries(const std::string& directory) {
+  bool is_one_coming = false;
+  const std::vector<std::string> names = FindPendingSummaries(directory, is_one_coming);
+  for (const std::string& name : names) {
+    if (stop_.stop_requested()) return absl::CancelledError("cancelled");
+    const auto file = options_.files->OpenForReading(JoinPath(directory, name));
+    if (absl::IsNotFound(file.status())) continue;  // Retention has deleted it with its segment.
+    RETURN_IF_ERROR(file.status());
+    RETURN_IF_ERROR(
+        StoreCopy(**file, *options_.store, JoinPath(DestinationOf(directory), name)).status());
+    const MutexLock lock(mutex_);
+    ProgressOf(directory).last_summary = name;
+  }
+  if (!names.empty()) SaveProgress(directory);
+  return absl::OkStatus();
+}
+
+std::string Uploader::DestinationOf(const std::string& directory) const {
+  return directory == logdir_ ? options_.destination
+                              : JoinPath(options_.destination, NameOf(directory));
+}
+
+void Uploader::SaveProgress(const std::string& directory) {
+  std::string text;
+  {
+    const MutexLock lock(mutex_);
+    const Progress& progress = ProgressOf(directory);
+    text = absl::StrCat(options_.destination, "\n", progress.last_name,
+                        progress.last_summary.empty() ? "" : "\n", progress.last_summary);
+  }
+  // On a full disk this fails, and then a restart only has more to compare.
+  ReplaceFile(*options_.files, JoinPath(directory, kProgressName), text).IgnoreError();
 }
 
 // Sends the run's oldest segments, up to kSegmentsInATurn of them. It never lists the store.
 absl::Status Uploader::UploadRun(const StoredRun& run) {
-  const std::string to = run.directory == logdir_
-                             ? options_.destination
-                             : JoinPath(options_.destination, NameOf(run.directory));
+  const std::string to = DestinationOf(run.directory);
   const auto turn = std::span(run.finished).first(std::min(run.finished.size(), kSegmentsInATurn));
   Manifest entries = ReadLastEntries(*options_.files, run.directory, run.finished.size());
 
@@ -188,22 +264,23 @@ absl::Status Uploader::UploadRun(const StoredRun& run) {
   for (const StoredSegment& segment : turn) {
     if (stop_.stop_requested()) return absl::CancelledError("cancelled");
     const std::string name = NameOf(segment.path);
-    const auto file = OpenSegment(*options_.files, segment.path);
+    auto file = OpenSegment(*options_.files, segment.path);
     if (absl::IsNotFound(file.status())) continue;  // Retention has reported the loss.
     RETURN_IF_ERROR(file.status());
+    if (options_.leaves_out_payloads) {
+      ASSIGN_OR_RETURN(*file, WithoutPayloads::Open(std::move(*file)));
+    }
     RETURN_IF_ERROR(UploadSegment(**file, JoinPath(to, name)));
     sent.insert(entries.extract(name));
   }
   RETURN_IF_ERROR(AddToManifest(*options_.store, to, std::move(sent)));
 
-  const std::string last_name = NameOf(turn.back().path);
-  // On a full disk this fails, and then a restart only has more to compare.
-  ReplaceFile(*options_.files, JoinPath(run.directory, kProgressName),
-              absl::StrCat(options_.destination, "\n", last_name))
-      .IgnoreError();
-  const MutexLock lock(mutex_);
-  ProgressOf(run.directory).last_name = last_name;
-  stats_.pending_segments -= turn.size();
+  {
+    const MutexLock lock(mutex_);
+    ProgressOf(run.directory).last_name = NameOf(turn.back().path);
+    stats_.pending_segments -= turn.size();
+  }
+  SaveProgress(run.directory);
   return absl::OkStatus();
 }
 
@@ -212,13 +289,7 @@ absl::Status Uploader::UploadSegment(ReadableFile& segment, const std::string& t
   if (stored.ok()) return Within(to, CheckIsCopy(**stored, segment));
   if (!absl::IsNotFound(stored.status())) return stored.status();
 
-  ASSIGN_OR_RETURN(const auto object, options_.store->OpenForWriting(to, WriteMode::kOverwrite));
-  uint64_t size = 0;
-  RETURN_IF_ERROR(ForEachChunk(segment, [&](uint64_t, absl::string_view chunk) {
-    size += chunk.size();
-    return object->Append(chunk);
-  }));
-  RETURN_IF_ERROR(object->Sync());
+  ASSIGN_OR_RETURN(const uint64_t size, StoreCopy(segment, *options_.store, to));
   const MutexLock lock(mutex_);
   ++stats_.segments;
   stats_.bytes += size;
@@ -232,8 +303,10 @@ Uploader::Progress& Uploader::ProgressOf(const std::string& directory) {
   if (is_new) {
     const std::string text =
         ReadFile(*options_.files, JoinPath(directory, kProgressName), 4 * kKiB).value_or("");
-    if (absl::string_view name = text; absl::ConsumePrefix(&name, options_.destination + "\n"))
-      entry->second.last_name = std::string(name);
+    if (absl::string_view rest = text; absl::ConsumePrefix(&rest, options_.destination + "\n")) {
+      const std::pair<std::string, std::string> names = absl::StrSplit(rest, '\n');
+      std::tie(entry->second.last_name, entry->second.last_summary) = names;
+    }
   }
   return entry->second;
 }

@@ -7,6 +7,7 @@
 #include "proto/archive.h"
 #include "proto/archive_format.h"
 #include "writer/chunks.h"
+#include "writer/retention/without_payloads.h"
 
 namespace graphtap {
 namespace {
@@ -57,7 +58,7 @@ class Conversion {
       return status;
     }
     RETURN_IF_ERROR(files_.Sync(directory_));
-    return files_.Remove(from_);
+    return from_ == to_ ? absl::OkStatus() : files_.Remove(from_);
   }
 
  private:
@@ -73,23 +74,42 @@ absl::StatusOr<std::string> RequireArchivePath(const std::string& path) {
   return *std::move(archive_path);
 }
 
+// Makes `conversion` write an archive of `segment`.
+absl::Status WriteArchive(Conversion conversion, ReadableFile& segment,
+                          const ArchiveAppender& append) {
+  const auto write = [&](WritableFile& file) {
+    return EncodeArchive(segment, [&](absl::string_view bytes) { return append(file, bytes); });
+  };
+  const auto check = [&](std::unique_ptr<ReadableFile> copy) -> absl::Status {
+    ASSIGN_OR_RETURN(copy, DecodeArchive(std::move(copy), OnDamagedArchive::kFail));
+    return CheckAreEqual(segment, *copy);
+  };
+  return conversion.Run(write, check);
+}
+
 }  // namespace
 
-absl::Status ArchiveSegment(
-    const std::string& path, FileSystem& files,
-    absl::FunctionRef<absl::Status(WritableFile&, absl::string_view)> append) {
+absl::Status ArchiveSegment(const std::string& path, FileSystem& files,
+                            const ArchiveAppender& append) {
   ASSIGN_OR_RETURN(const std::string archive_path, RequireArchivePath(path));
   const auto segment = files.OpenForReading(path);
   if (absl::IsNotFound(segment.status())) return files.Stat(archive_path).status();
   RETURN_IF_ERROR(segment.status());
-  const auto write = [&](WritableFile& file) {
-    return EncodeArchive(**segment, [&](absl::string_view bytes) { return append(file, bytes); });
-  };
-  const auto check = [&](std::unique_ptr<ReadableFile> copy) -> absl::Status {
-    ASSIGN_OR_RETURN(copy, DecodeArchive(std::move(copy), OnDamagedArchive::kFail));
-    return CheckAreEqual(**segment, *copy);
-  };
-  return Within(path, Conversion(files, path, archive_path).Run(write, check));
+  return Within(path, WriteArchive({files, path, archive_path}, **segment, append));
+}
+
+absl::Status ArchiveWithoutPayloads(const std::string& path, FileSystem& files,
+                                    const ArchiveAppender& append) {
+  ASSIGN_OR_RETURN(const std::string archive_path, RequireArchivePath(path));
+  const std::string& from = files.Stat(path).ok() ? path : archive_path;
+  ASSIGN_OR_RETURN(std::unique_ptr<ReadableFile> segment, files.OpenForReading(from));
+  if (from == archive_path) {
+    ASSIGN_OR_RETURN(segment,
+                     Within(from, DecodeArchive(std::move(segment), OnDamagedArchive::kFail)));
+  }
+  ASSIGN_OR_RETURN(const auto erased, Within(from, WithoutPayloads::Open(std::move(segment))));
+  if (!erased->differs()) return absl::OkStatus();
+  return Within(from, WriteArchive({files, from, archive_path}, *erased, append));
 }
 
 absl::Status ArchiveSegment(const std::string& path, FileSystem& files) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <absl/functional/function_ref.h>
+#include <functional>
+#include <string>
 
 #include "graphtap/base/file_system.h"
 
@@ -11,10 +12,16 @@ namespace graphtap {
 inline constexpr absl::string_view kScratchName = "graphtap.archiving.tmp";
 inline constexpr absl::string_view kScratchLockName = "graphtap.archiving.lock";
 
-// Like the public ArchiveSegment(), but makes each write through `append`, and stops if that fails.
-// Returns UNAVAILABLE if someone else is archiving in that run.
-absl::Status ArchiveSegment(
-    const std::string& path, FileSystem& files,
-    absl::FunctionRef<absl::Status(WritableFile&, absl::string_view)> append);
+// Makes each write to a new archive. The archiving stops if it fails.
+using ArchiveAppender = std::function<absl::Status(WritableFile&, absl::string_view)>;
+
+// Like the public ArchiveSegment(). Returns UNAVAILABLE if someone else is archiving in that run.
+absl::Status ArchiveSegment(const std::string& path, FileSystem& files,
+                            const ArchiveAppender& append);
+
+// Replaces a segment, or its archive, with an archive that has no payloads. Does nothing if there
+// are none. An archive keeps the segment's time and identity, so its age and its summary hold.
+absl::Status ArchiveWithoutPayloads(const std::string& path, FileSystem& files,
+                                    const ArchiveAppender& append);
 
 }  // namespace graphtap

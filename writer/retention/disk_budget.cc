@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "proto/archive.h"
+#include "proto/segment_name.h"
 
 namespace graphtap {
 namespace {
@@ -71,6 +72,13 @@ void DiskBudget::Reserve(uint64_t bytes) {
 void DiskBudget::Release(uint64_t bytes) {
   const MutexLock lock(mutex_);
   released_bytes_ += bytes;
+}
+
+absl::Status DiskBudget::Write(uint64_t bytes, absl::FunctionRef<absl::Status()> write) {
+  Reserve(bytes);
+  absl::Status status = write();
+  Release(bytes);
+  return status;
 }
 
 void DiskBudget::Trim() {
@@ -219,6 +227,9 @@ bool DiskBudget::Delete(const StoredSegment& segment, absl::string_view reason) 
     if (status.ok() && options_.on_delete) options_.on_delete(path, reason);
     was_there |= status.ok();
   }
+  // The summary goes last. Whoever is writing one now looks for the segment afterwards.
+  const std::string summary = SummaryPathOf(segment.path).value();
+  if (options_.files->Stat(summary).ok()) Report(options_.files->Remove(summary));
   if (was_there && options_.on_loss && AwaitsUpload(segment))
     options_.on_loss(segment.path, reason);
   return true;

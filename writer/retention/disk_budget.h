@@ -35,6 +35,10 @@ class DiskBudget {
   void Reserve(uint64_t bytes) ABSL_LOCKS_EXCLUDED(trim_mutex_, mutex_);
   void Release(uint64_t bytes) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Calls `write` between those two.
+  absl::Status Write(uint64_t bytes, absl::FunctionRef<absl::Status()> write)
+      ABSL_LOCKS_EXCLUDED(trim_mutex_, mutex_);
+
   // Scans the logdir, and deletes what the cap and the floor call for.
   void Trim() ABSL_LOCKS_EXCLUDED(trim_mutex_, mutex_);
 
@@ -55,7 +59,7 @@ class DiskBudget {
   // Whether uploads are on and the store lacks the segment.
   bool AwaitsUpload(const StoredSegment& segment) const;
 
-  // Deletes a segment and its archive, and returns whether both are gone.
+  // Deletes a segment, its archive and its summary, and returns whether the first two are gone.
   bool Delete(const StoredSegment& segment, absl::string_view reason);
 
   // Passes an error to `on_error`, unless it is one that is expected now and then.

@@ -32,7 +32,9 @@ absl::StatusOr<StoredRun> ScanRun(FileSystem& files, const std::string& director
   std::map<std::string, StoredSegment> segments;
   for (const auto& [name, is_directory, is_link] : entries) {
     const std::optional<SegmentName> plain = SegmentName::Parse(name);
-    const std::optional<SegmentName> segment = plain ? plain : SegmentName::ParseArchive(name);
+    const std::optional<SegmentName> summary = SegmentName::ParseSummary(name);
+    std::optional<SegmentName> segment = plain ? plain : summary;
+    if (!segment) segment = SegmentName::ParseArchive(name);
     if (is_directory || is_link || !(segment || name == kManifestName || name == kScratchName))
       continue;
     if (segment && segment->ToString() <= after) continue;
@@ -40,10 +42,12 @@ absl::StatusOr<StoredRun> ScanRun(FileSystem& files, const std::string& director
     run.disk_bytes += bytes;
     if (!segment) continue;
     StoredSegment& stored = segments[segment->ToString()];
-    stored.path = JoinPath(directory, segment->ToString());
+    if (!summary) stored.path = JoinPath(directory, segment->ToString());
     stored.disk_bytes += bytes;
     stored.is_plain |= plain.has_value();
   }
+  // A summary can outlast its segment for a moment.
+  std::erase_if(segments, [](const auto& entry) { return entry.second.path.empty(); });
   // The last segment is live if the run is locked. The lock is checked after the listing, because a
   // writer that starts later appends only to a new segment.
   if (!segments.empty() && !CheckRunIsUnlocked(files, directory).ok() &&

@@ -10,9 +10,9 @@
 namespace graphtap {
 
 struct StoredSegment {
-  std::string path;  // The plain segment's path, even if only its archive exists.
-  uint64_t disk_bytes = 0;
-  bool is_plain = false;  // The plain file exists. After a crash, the archive may too.
+  std::string path;         // The plain segment's path, even if only its archive exists.
+  uint64_t disk_bytes = 0;  // Includes its summary.
+  bool is_plain = false;    // The plain file exists. After a crash, the archive may too.
 };
 
 struct StoredRun {

@@ -4,6 +4,8 @@
 #include <thread>
 
 #include "base/background_thread.h"
+#include "base/status.h"
+#include "base/units.h"
 #include "proto/archive.h"
 #include "writer/retention/archiver.h"
 #include "writer/retention/disk_budget.h"
@@ -14,6 +16,9 @@ namespace {
 // `archive_when_full` starts when a tenth of the allowed space is left, since archiving needs some
 // space and takes time. It is checked each time that the writers have written half that much.
 constexpr uint64_t kHeadroomDivisor = 10;
+
+// This file in a run holds the name of the last segment whose payloads have expired.
+constexpr absl::string_view kExpiryProgressName = "graphtap.expired";
 
 uint64_t CountPlainBytes(const StoredRun& run) {
   uint64_t bytes = run.disk_bytes;
@@ -52,6 +57,9 @@ class Retention::Sweeper {
   void Sweep(const std::stop_token& stop) ABSL_LOCKS_EXCLUDED(sweep_mutex_) {
     const MutexLock lock(sweep_mutex_);
     budget_.Trim();
+    if (options_.payload_max_age) {
+      for (const StoredRun& run : budget_.ScanRuns()) ExpirePayloads(run, stop);
+    }
     if (options_.archive_when_full) ArchiveForRoom(stop);
     if (!options_.max_age && !options_.archive_after) return;
     for (const StoredRun& run : budget_.ScanRuns()) {
@@ -72,8 +80,10 @@ class Retention::Sweeper {
   absl::Duration Interval() const {
     constexpr absl::Duration kShortest = absl::Milliseconds(250);
     const absl::Duration longest = absl::Seconds(options_.min_free_bytes ? 10 : 60);
-    const absl::Duration age = std::min(options_.archive_after.value_or(absl::InfiniteDuration()),
-                                        options_.max_age.value_or(absl::InfiniteDuration()));
+    constexpr absl::Duration kNever = absl::InfiniteDuration();
+    const absl::Duration age =
+        std::min({options_.archive_after.value_or(kNever), options_.max_age.value_or(kNever),
+                  options_.payload_max_age.value_or(kNever)});
     return std::clamp(age / 4, kShortest, longest);
   }
 
@@ -114,19 +124,44 @@ class Retention::Sweeper {
     }
   }
 
+  // A file in the run says how far this has got, so that each segment is searched only once.
+  void ExpirePayloads(const StoredRun& run, const std::stop_token& stop)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(sweep_mutex_) {
+    FileSystem& files = *options_.files;
+    const std::string progress = JoinPath(run.directory, kExpiryProgressName);
+    const std::string done_before = ReadFile(files, progress, kKiB).value_or("");
+    std::string done = done_before;
+    bool has_left_one = false;
+    for (const StoredSegment& segment : run.finished) {
+      const std::string name = std::filesystem::path(segment.path).filename();
+      if (name <= done_before || stop.stop_requested()) continue;
+      const absl::StatusOr<FileInfo> info = StatSegment(files, segment.path);
+      const bool is_due =
+          info.ok() && options_.clock->Now() - info->modified >= *options_.payload_max_age;
+      const absl::Status status =
+          is_due ? ArchiveWithoutPayloads(segment.path, files, AppendWithinBudget(stop))
+                 : info.status();
+      budget_.Report(Within("payload_max_age", status));
+      has_left_one |= !is_due || !status.ok();
+      if (!has_left_one) done = name;
+    }
+    if (done != done_before) budget_.Report(ReplaceFile(files, progress, done));
+  }
+
   // Archives a segment within the budget, and returns whether that worked.
   bool Archive(const StoredSegment& segment, const std::stop_token& stop)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(sweep_mutex_) {
-    const auto append = [&](WritableFile& file, absl::string_view bytes) {
-      if (stop.stop_requested()) return absl::CancelledError();
-      budget_.Reserve(bytes.size());
-      absl::Status status = file.Append(bytes);
-      budget_.Release(bytes.size());
-      return status;
-    };
-    const absl::Status status = ArchiveSegment(segment.path, *options_.files, append);
+    const absl::Status status =
+        ArchiveSegment(segment.path, *options_.files, AppendWithinBudget(stop));
     budget_.Report(status);
     return status.ok();
+  }
+
+  ArchiveAppender AppendWithinBudget(const std::stop_token& stop) {
+    return [this, &stop](WritableFile& file, absl::string_view bytes) {
+      if (stop.stop_requested()) return absl::CancelledError();
+      return budget_.Write(bytes.size(), [&] { return file.Append(bytes); });
+    };
   }
 
   DiskBudget& budget_;
@@ -145,5 +180,9 @@ Retention::~Retention() = default;
 void Retention::Sweep() { sweeper_->Sweep({}); }
 
 void Retention::StartSweeping() { sweeper_->Start(); }
+
+absl::Status Retention::WriteWithinBudget(uint64_t bytes, absl::FunctionRef<absl::Status()> write) {
+  return budget_->Write(bytes, write);
+}
 
 }  // namespace graphtap

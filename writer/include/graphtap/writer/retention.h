@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "graphtap/base/clock.h"
 #include "graphtap/base/file_system.h"
 
@@ -27,6 +29,10 @@ struct RetentionOptions {
   // Archives the oldest segments when the cap or the floor is about to delete some. It stops once
   // the plain segments, which TensorBoard can read, take half of the allowed space.
   bool archive_when_full = false;
+
+  // Erases the payloads of requests and black boxes from segments of this age, and keeps the rest.
+  // A segment that had any is archived on the way, which is what frees their space.
+  std::optional<absl::Duration> payload_max_age;
 
   // Called for each deletion and each failure. They run on any thread, and must not use a writer.
   std::function<void(const std::string& path, absl::string_view reason)> on_delete;
@@ -58,6 +64,10 @@ class Retention {
   // Sweeps on threads of its own from now on, and makes room before the writers need it. Call it
   // once.
   void StartSweeping();
+
+  // Makes room for `bytes` under the cap and the floor, and then calls `write`. This is for the
+  // summaries beside the segments, which count as part of them.
+  absl::Status WriteWithinBudget(uint64_t bytes, absl::FunctionRef<absl::Status()> write);
 
  private:
   friend class SegmentWriter;

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "graphtap/base/file_system.h"
 #include "graphtap/base/mutex.h"
@@ -28,6 +29,10 @@ struct UploadOptions {
   // Both must outlive the uploader. A file in `store` must appear whole, at its Sync().
   FileSystem* store = nullptr;
   FileSystem* files = &LocalFileSystem();
+
+  // Erases the payloads from what is sent, as RetentionOptions::payload_max_age later does on the
+  // disk. Nothing could make them expire in the store.
+  bool leaves_out_payloads = false;
 };
 
 struct UploadStats {
@@ -39,8 +44,8 @@ struct UploadStats {
 };
 
 // Copies the finished segments of a logdir's runs to a store, oldest first, and keeps a manifest
-// beside them. An archived segment is sent uncompressed. Each run's progress is kept in
-// its directory, so a new uploader goes on where the last one stopped. Thread-safe.
+// and their summaries beside them. An archived segment is sent uncompressed. Each run's progress is
+// kept in its directory, so a new uploader goes on where the last one stopped. Thread-safe.
 class Uploader {
  public:
   // Sends nothing before Upload() or Start().
@@ -74,12 +79,19 @@ class Uploader {
 
   struct Progress {
     std::string last_name;               // The name of the last segment that the store has.
+    std::string last_summary;            // The name of the last summary that it has.
     std::optional<RunState> idle_state;  // The run's state when it last had nothing to send.
   };
 
   absl::Status UploadRound(bool& has_more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_)
       ABSL_LOCKS_EXCLUDED(mutex_);
-  StoredRun FindPending(const std::string& directory) ABSL_LOCKS_EXCLUDED(mutex_);
+  std::optional<StoredRun> FindPending(const std::string& directory) ABSL_LOCKS_EXCLUDED(mutex_);
+  std::vector<std::string> FindPendingSummaries(const std::string& directory, bool& is_one_coming)
+      ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::Status UploadSummaries(const std::string& directory)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_) ABSL_LOCKS_EXCLUDED(mutex_);
+  std::string DestinationOf(const std::string& directory) const;
+  void SaveProgress(const std::string& directory) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status UploadRun(const StoredRun& run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(upload_mutex_)
       ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status UploadSegment(ReadableFile& segment, const std::string& to)
