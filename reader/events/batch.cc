@@ -11,6 +11,7 @@ std::string Notice::ToString() const { return absl::StrCat(file, ": ", message);
 void Batch::Clear() {
   values.clear();
   notices.clear();
+  totals.reset();
   strings.clear();
   records.records.clear();
   records.damage.reset();

@@ -7,6 +7,7 @@
 #include "graphtap/proto/event.pb.h"
 #include "graphtap/proto/example.pb.h"
 #include "graphtap/proto/hparams.pb.h"
+#include "proto/request_context.h"
 #include "proto/wire.h"
 #include "reader/events/tensor_numbers.h"
 
@@ -70,6 +71,19 @@ std::vector<absl::string_view> InnerBytes(const Value& value, int outer, int inn
 std::vector<absl::string_view> TensorStrings(const Value& value) {
   return InnerBytes(value, proto::Summary::Value::kTensorFieldNumber,
                     proto::TensorProto::kStringValFieldNumber);
+}
+
+// Returns the TypedRecord that says which requests the value belongs to.
+absl::string_view RecordWithRequests(const Value& value) {
+  if (value.has_graph_step) return FindBytes(value.record, proto::Event::kTypedRecordFieldNumber);
+  return value.encoding == Value::Encoding::kTypedRecord ? value.encoded : "";
+}
+
+// For a failed request whose record is from before the daemon noted outcomes.
+Outcome GuessOutcome(const RequestOutcome& request) {
+  if (request.run_seconds > 0) return Outcome::kModelError;
+  const bool is_refusal = request.http_status == 429 || request.http_status >= 500;
+  return is_refusal ? Outcome::kRefused : Outcome::kMalformed;
 }
 
 Media Sniff(absl::string_view bytes) {
@@ -161,15 +175,26 @@ std::optional<std::string> ReencodeTensor(const TensorInfo& tensor) {
 
 std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value) try {
   using proto::Request;
-  constexpr uint32_t kMaxHttpStatus = 999;
   if (value.kind != Kind::kRequest) return std::nullopt;
   RequestOutcome outcome;
+  std::optional<int64_t> version;
+  uint32_t http_status = 0;
+  int code = 0;
+  int stored_outcome = 0;
   WireReader request(FindBytes(value.encoded, proto::TypedRecord::kRequestFieldNumber));
   while (request.Next()) {
     switch (request.key()) {
       case VarintField(Request::kHttpStatusFieldNumber):
-        outcome.http_status =
-            static_cast<int>(std::min(request.GetVarint<uint32_t>(), kMaxHttpStatus));
+        http_status = request.GetVarint<uint32_t>();
+        break;
+      case VarintField(Request::kCodeFieldNumber):
+        code = request.GetVarint<int>();
+        break;
+      case VarintField(Request::kVersionFieldNumber):
+        version = request.GetVarint<int64_t>();
+        break;
+      case VarintField(Request::kOutcomeFieldNumber):
+        stored_outcome = request.GetVarint<int>();
         break;
       case VarintField(Request::kQueueNanosecondsFieldNumber):
         outcome.queue_seconds = static_cast<double>(request.GetVarint<int64_t>()) / 1e9;
@@ -181,6 +206,10 @@ std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value) try {
         request.Skip();
     }
   }
+  static_cast<ReplyClass&>(outcome) =
+      ReplyClass::FromNumbers(version, http_status, code, stored_outcome);
+  if (outcome.outcome == Outcome::kOk && http_status >= 400)
+    outcome.outcome = GuessOutcome(outcome);
   return outcome;
 } catch (const MalformedMessage&) {
   return std::nullopt;
@@ -194,27 +223,56 @@ std::optional<RequestInfo> DecodeRequest(const Value& value) {
   Request message;
   if (!ParseMessage(encoded, message)) return std::nullopt;
   const auto named_tensors = [&](int field) {
-    std::vector<RequestInfo::NamedTensor> all;
+    std::vector<Payload::NamedTensor> all;
     for (const absl::string_view named : AllBytes(encoded, field)) {
       all.push_back({LastBytes(named, Request::NamedTensor::kNameFieldNumber),
                      Describe(LastBytes(named, Request::NamedTensor::kTensorFieldNumber))});
     }
     return all;
   };
-  return RequestInfo{
-      .http_status = static_cast<int>(message.http_status()),
-      .code = absl::Status(static_cast<absl::StatusCode>(message.code()), "").code(),
-      .method = message.method(),
-      .signature = message.signature(),
-      .version = message.has_version() ? std::optional(message.version()) : std::nullopt,
-      .queue_seconds = static_cast<double>(message.queue_nanoseconds()) / 1e9,
-      .run_seconds = static_cast<double>(message.run_nanoseconds()) / 1e9,
-      .batch_size = std::max(1, static_cast<int>(message.batch_size())),
-      .inputs = named_tensors(Request::kInputsFieldNumber),
-      .outputs = named_tensors(Request::kOutputsFieldNumber),
-      .body = message.body(),
-      .payload_is_cut = message.payload_is_cut(),
-      .protocol = message.protocol().empty() ? "rest" : message.protocol()};
+  RequestInfo info{{.signature = message.signature(),
+                    .inputs = named_tensors(Request::kInputsFieldNumber),
+                    .outputs = named_tensors(Request::kOutputsFieldNumber),
+                    .body = message.body(),
+                    .omitted = {message.omitted().begin(), message.omitted().end()},
+                    .payload_is_cut = message.payload_is_cut(),
+                    .payload_has_expired = !message.expired().empty()}};
+  const RequestOutcome outcome = DecodeRequestOutcome(value).value_or(RequestOutcome());
+  info.http_status = outcome.http_status;
+  info.code = outcome.code;
+  info.outcome = outcome.outcome;
+  info.version = outcome.version;
+  info.queue_seconds = outcome.queue_seconds;
+  info.run_seconds = outcome.run_seconds;
+  info.method = message.method();
+  info.batch_size = std::max(1, static_cast<int>(message.batch_size()));
+  if (!message.protocol().empty()) info.protocol = message.protocol();
+  return info;
+}
+
+std::optional<Payload> DecodePayload(const Value& value) {
+  using proto::BlackBox;
+  if (value.kind == Kind::kRequest) return DecodeRequest(value);
+  if (value.encoding != Value::Encoding::kTypedRecord) return std::nullopt;
+  const absl::string_view box = LastBytes(value.encoded, proto::TypedRecord::kBlackBoxFieldNumber);
+  if (box.empty()) return std::nullopt;
+  // A black box has all the tensors of a list or none.
+  const auto named_tensors = [&](int names_field, int tensors_field) {
+    const std::vector<absl::string_view> names = AllBytes(box, names_field);
+    const std::vector<absl::string_view> tensors = AllBytes(box, tensors_field);
+    std::vector<Payload::NamedTensor> all;
+    for (size_t i = 0; i < names.size() && names.size() == tensors.size(); ++i)
+      all.push_back({names[i], Describe(tensors[i])});
+    return all;
+  };
+  Payload payload{
+      .signature = std::string(LastBytes(box, BlackBox::kSignatureFieldNumber)),
+      .inputs = named_tensors(BlackBox::kFeedsFieldNumber, BlackBox::kFeedValuesFieldNumber),
+      .outputs = named_tensors(BlackBox::kFetchesFieldNumber, BlackBox::kFetchValuesFieldNumber),
+      .payload_has_expired = !AllBytes(box, BlackBox::kExpiredFieldNumber).empty()};
+  for (const absl::string_view key : AllBytes(box, BlackBox::kOmittedFieldNumber))
+    payload.omitted.emplace_back(key);
+  return payload;
 }
 
 absl::string_view DecodeSource(const Value& value) {
@@ -228,12 +286,30 @@ absl::string_view DecodeTrace(const Value& value) {
 }
 
 std::vector<absl::string_view> DecodeBatch(const Value& value) {
-  if (value.has_graph_step) {
-    return AllBytes(FindBytes(value.record, proto::Event::kTypedRecordFieldNumber),
-                    proto::TypedRecord::kBatchFieldNumber);
+  return AllBytes(RecordWithRequests(value), proto::TypedRecord::kBatchFieldNumber);
+}
+
+std::vector<absl::string_view> DecodeRequestIds(const Value& value) {
+  if (value.request_id.empty()) return {};
+  std::vector<absl::string_view> ids = DecodeBatch(value);
+  ids.insert(ids.begin(), value.request_id);
+  return ids;
+}
+
+std::vector<RequestContext> DecodeContexts(const Value& value) {
+  using Fields = proto::RequestContext;
+  std::vector<RequestContext> all;
+  for (const absl::string_view encoded :
+       AllBytes(RecordWithRequests(value), proto::TypedRecord::kContextsFieldNumber)) {
+    RequestContext& context = all.emplace_back();
+    context.traceparent = LastBytes(encoded, Fields::kTraceparentFieldNumber);
+    context.trace_id = TraceIdOf(context.traceparent);
+    for (const absl::string_view header : AllBytes(encoded, Fields::kHeadersFieldNumber)) {
+      context.headers.emplace_back(LastBytes(header, Fields::Header::kNameFieldNumber),
+                                   LastBytes(header, Fields::Header::kValueFieldNumber));
+    }
   }
-  if (value.encoding != Value::Encoding::kTypedRecord) return {};
-  return AllBytes(value.encoded, proto::TypedRecord::kBatchFieldNumber);
+  return all;
 }
 
 std::vector<HParam> DecodeHParams(const Value& value) {

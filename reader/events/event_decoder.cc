@@ -144,6 +144,7 @@ class EventDecoder {
       case TypedRecord::LOSS: value.tag = "dropped"; return true;
       case TypedRecord::BLACK_BOX: value.tag = "black_box"; return true;
       case TypedRecord::NOTE: value.tag = std::exchange(value.stream, {}); return true;
+      case TypedRecord::CHANGE: value.kind = Kind::kChange; value.tag = std::exchange(value.stream, {}); return true;
       case TypedRecord::REQUEST: value.kind = Kind::kRequest; value.tag = "request"; return true;
       default: return false;
         // clang-format on

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <re2/re2.h>
 
@@ -27,16 +28,30 @@ bool MatchesAny(const std::vector<std::string>& patterns, absl::string_view name
   return entry->second;
 }
 
-bool BelongsToAny(const std::vector<std::string>& ids, const Value& value) {
-  const auto is_wanted = [&](absl::string_view id) { return std::ranges::count(ids, id) > 0; };
-  return !value.request_id.empty() &&
-         (is_wanted(value.request_id) || std::ranges::any_of(DecodeBatch(value), is_wanted));
+bool HasWantedHeaders(const Filter& filter, const RequestContext& context) {
+  if (!filter.trace_ids.empty() && std::ranges::count(filter.trace_ids, context.trace_id) == 0)
+    return false;
+  return std::ranges::all_of(filter.headers, [&](const auto& wanted) {
+    return std::ranges::any_of(context.headers, [&](const auto& sent) {
+      return sent.first == wanted.first && std::ranges::count(wanted.second, sent.second) > 0;
+    });
+  });
+}
+
+bool IsWantedReply(const Filter& filter, const Value& value) {
+  const std::optional<RequestOutcome> request = DecodeRequestOutcome(value);
+  return request && filter.Admits(*request) &&
+         (!filter.slower_than_seconds || request->seconds() > *filter.slower_than_seconds);
 }
 
 }  // namespace
 
 std::string EscapePattern(absl::string_view name) {
   return absl::StrReplaceAll(name, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+}
+
+Matcher::Matcher(Filter filter) : filter_(std::move(filter)) {
+  std::ranges::sort(filter_.requests);
 }
 
 absl::StatusOr<Matcher> Matcher::Create(const Filter& filter) {
@@ -53,22 +68,56 @@ bool Matcher::WantsRun(absl::string_view run) const {
   return MatchesAny(filter_.runs, std::string(run));
 }
 
-void Matcher::Apply(std::vector<Value>& values) {
+void Matcher::Apply(std::vector<Value>& values, absl::string_view run) {
   if (filter_ == Filter()) return;
-  std::erase_if(values, [&](const Value& value) { return !Wants(value); });
+  std::erase_if(values, [&](const Value& value) { return !Wants(value, run); });
 }
 
-bool Matcher::Wants(const Value& value) {
+bool Matcher::WantsTag(absl::string_view tag) {
+  return filter_.tags.empty() || MatchesAny(filter_.tags, tag, tag_matches_);
+}
+
+bool Matcher::Wants(const Value& value, absl::string_view run) {
   if (value.step < filter_.min_step || value.step > filter_.max_step ||
       value.wall_time < filter_.min_wall_time || value.wall_time > filter_.max_wall_time) {
     return false;
   }
   return (filter_.kinds.empty() ||
           std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
-         (filter_.tags.empty() || MatchesAny(filter_.tags, value.tag, tag_matches_)) &&
+         WantsTag(value.tag) &&
          (filter_.nodes.empty() || MatchesAny(filter_.nodes, value.node, node_matches_)) &&
-         (filter_.requests.empty() || BelongsToAny(filter_.requests, value)) &&
-         (grep_ == nullptr || MatchesGrep(value));
+         (!filter_.NamesRequests() || BelongsToRequests(value, run)) &&
+         (!filter_.AsksAboutReplies() || IsWantedReply(filter_, value)) &&
+         (!filter_.only_failures || IsFailure(value)) && (grep_ == nullptr || MatchesGrep(value));
+}
+
+bool Matcher::BelongsToRequests(const Value& value, absl::string_view run) const {
+  if (value.request_id.empty()) {
+    if (filter_.request_steps == nullptr || value.encoding != Value::Encoding::kSummaryValue ||
+        value.has_graph_step) {
+      return false;
+    }
+    const auto steps = filter_.request_steps->find(run);
+    return steps != filter_.request_steps->end() &&
+           std::ranges::binary_search(steps->second, value.step);
+  }
+  if (!HasWantedId(value)) return false;
+  return (filter_.trace_ids.empty() && filter_.headers.empty()) ||
+         std::ranges::any_of(DecodeContexts(value), [&](const RequestContext& context) {
+           return HasWantedHeaders(filter_, context);
+         });
+}
+
+bool Matcher::HasWantedId(const Value& value) const {
+  if (filter_.requests.empty() && filter_.request_prefixes.empty()) return true;
+  const auto is_wanted = [&](absl::string_view id) {
+    return std::binary_search(filter_.requests.begin(), filter_.requests.end(), id,
+                              std::less<absl::string_view>()) ||
+           std::ranges::any_of(filter_.request_prefixes, [&](const std::string& prefix) {
+             return absl::StartsWith(id, prefix);
+           });
+  };
+  return is_wanted(value.request_id) || std::ranges::any_of(DecodeBatch(value), is_wanted);
 }
 
 bool Matcher::MatchesGrep(const Value& value) const {
@@ -76,7 +125,8 @@ bool Matcher::MatchesGrep(const Value& value) const {
     return RE2::PartialMatch({text.data(), text.size()}, *grep_);
   };
   return matches(value.text) || matches(value.tag) ||
-         std::ranges::any_of(DecodeTexts(value), matches);
+         std::ranges::any_of(DecodeTexts(value), matches) ||
+         (filter_.describe != nullptr && matches(filter_.describe(value)));
 }
 
 }  // namespace graphtap

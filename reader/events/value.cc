@@ -1,6 +1,7 @@
 #include "graphtap/reader/value.h"
 
 #include <array>
+#include <cmath>
 
 #include <absl/strings/match.h>
 
@@ -9,9 +10,9 @@
 namespace graphtap {
 
 std::span<const absl::string_view> KindNames() {
-  static constexpr std::array<absl::string_view, 12> kNames = {
-      "print", "assert", "scalar", "histogram", "text",     "image",
-      "audio", "tensor", "graph",  "request",   "numerics", "other"};
+  static constexpr std::array<absl::string_view, 13> kNames = {
+      "print",  "assert", "scalar",  "histogram", "text",  "image", "audio",
+      "tensor", "graph",  "request", "numerics",  "other", "change"};
   return kNames;
 }
 
@@ -23,14 +24,17 @@ std::optional<Kind> ParseKind(absl::string_view name) {
 }
 
 bool IsFailure(const Value& value) {
-  if (value.encoding != Value::Encoding::kTypedRecord) return false;
+  if (value.encoding != Value::Encoding::kTypedRecord)
+    return value.kind == Kind::kScalar && !std::isfinite(value.scalar);
   switch (value.kind) {
     case Kind::kAssert:
     case Kind::kNumerics:
       return true;
     case Kind::kRequest:
       return !value.text.empty() ||
-             DecodeRequestOutcome(value).value_or(RequestOutcome()).http_status >= 400;
+             DecodeRequestOutcome(value).value_or(RequestOutcome()).outcome != Outcome::kOk;
+    case Kind::kChange:
+      return value.tag == "load_failed";
     case Kind::kOther:
       if (value.tag == "dropped") return value.node.empty();  // Only the rate limit names a node.
       return value.tag != "black_box";
@@ -41,7 +45,8 @@ bool IsFailure(const Value& value) {
 
 bool IsMessage(Kind kind) {
   return kind == Kind::kPrint || kind == Kind::kAssert || kind == Kind::kNumerics ||
-         kind == Kind::kRequest || kind == Kind::kText || kind == Kind::kOther;
+         kind == Kind::kRequest || kind == Kind::kText || kind == Kind::kOther ||
+         kind == Kind::kChange;
 }
 
 }  // namespace graphtap

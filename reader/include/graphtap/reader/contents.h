@@ -9,6 +9,7 @@
 
 #include <absl/status/status.h>
 
+#include "graphtap/reader/request_counts.h"
 #include "graphtap/reader/value.h"
 
 namespace graphtap {
@@ -46,45 +47,58 @@ struct Feature {
   std::variant<std::vector<std::string>, std::vector<float>, std::vector<int64_t>> values;
 };
 
-// A served request. Its id is the value's, and the value's text is its error.
-struct RequestInfo {
+// What a step was given and gave back, as far as its job asked to keep that.
+struct Payload {
   struct NamedTensor {
     absl::string_view name;
     TensorInfo tensor;
   };
 
+  std::string signature;
+  std::vector<NamedTensor> inputs;
+  std::vector<NamedTensor> outputs;
+  std::string body;                  // In place of inputs that could not be read.
+  std::vector<std::string> omitted;  // The keys of the tensors that the job leaves out.
+  bool payload_is_cut = false;
+  bool payload_has_expired = false;
+};
+
+// Returns that of a request or of a black box.
+std::optional<Payload> DecodePayload(const Value& value);
+
+// A served request. Its id is the value's, and the value's text is its error.
+struct RequestInfo : Payload {
   int http_status = 0;
   absl::StatusCode code = absl::StatusCode::kOk;
+  Outcome outcome = Outcome::kOk;
   std::string method;
-  std::string signature;
   std::optional<int64_t> version;
   double queue_seconds = 0;
   double run_seconds = 0;
   int batch_size = 1;
-
-  // The payload, where the job asked for it.
-  std::vector<NamedTensor> inputs;
-  std::vector<NamedTensor> outputs;
-  std::string body;  // In place of inputs that could not be read.
-  bool payload_is_cut = false;
-
   std::string protocol = "rest";  // Or "grpc", "kserve-http" or "kserve-grpc".
 };
 
 std::optional<RequestInfo> DecodeRequest(const Value& value);
-
-// The part of a RequestInfo that a count needs.
-struct RequestOutcome {
-  int http_status = 0;
-  double queue_seconds = 0;
-  double run_seconds = 0;  // Zero if the request was refused before it ran.
-};
 
 // Much quicker than DecodeRequest(), because it skips the payload.
 std::optional<RequestOutcome> DecodeRequestOutcome(const Value& value);
 
 // Returns the requests, other than Value::request_id, that shared the step of a print.
 std::vector<absl::string_view> DecodeBatch(const Value& value);
+
+// Returns Value::request_id and the others together.
+std::vector<absl::string_view> DecodeRequestIds(const Value& value);
+
+// The headers that were kept of one request.
+struct RequestContext {
+  absl::string_view traceparent;
+  absl::string_view trace_id;                                            // Its 32 digits.
+  std::vector<std::pair<absl::string_view, absl::string_view>> headers;  // Names are in lower case.
+};
+
+// Returns one for each of the value's requests that has any.
+std::vector<RequestContext> DecodeContexts(const Value& value);
 
 // Returns where the node that failed was defined: "FILE:LINE", and then its code on a line of its
 // own.

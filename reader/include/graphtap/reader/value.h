@@ -23,6 +23,7 @@ enum class Kind : uint8_t {
   kRequest,
   kNumerics,
   kOther,
+  kChange,  // A job started, stopped, loaded a version or was told to do something.
 };
 
 // Returns "print", "assert" and so on, in the order of the enum.
@@ -75,10 +76,15 @@ struct Value {
 // Returns whether the value says that something went wrong. This is the one definition of a failure
 // in a log, which `cat --failures` and the dashboard share. A failure is
 // - a failed assertion or numerics check, or any other error of a step;
-// - a request that was answered with an error, whether the caller or the server was at fault;
+// - a request that was answered with an error, whether the caller or the server was at fault, or
+//   with a NaN or an infinity;
+// - a scalar that is NaN or infinite, whoever wrote it;
+// - a model that did not load;
 // - a note of a bad row, a crash, a fault on a GPU, or a segment that was lost;
 // - a loss of records, unless `max_prints_per_second` asked for it.
 // A black box is not a failure: it goes with one, which has a record of its own.
+//
+// Summaries store the result, so a change to this needs a new version of their format.
 bool IsFailure(const Value& value);
 
 // Returns whether values of this kind are read as lines of text, rather than charted by step.
