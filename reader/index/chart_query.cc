@@ -14,6 +14,7 @@ constexpr size_t kPixelsPerFailure = 16;
 // A copy of what the index has of one series within the query's range.
 struct SeriesPart {
   Outline outline;
+  AxisRange extent;  // Of the whole series.
   std::vector<Block> blocks;
 };
 
@@ -28,18 +29,25 @@ struct RunPart {
 // `bit` is the series' bit in Block::contents.
 SeriesPart CopyPart(const RunIndex& run, const Series& series, uint64_t bit,
                     const ChartQuery& query) {
-  SeriesPart part{series.outline(query.axis).Part(query.range)};
-  std::vector<Block>& blocks = part.blocks;
-  for (const Block& block : run.blocks) {
-    if ((block.contents & bit) == 0 || !block.extent[query.axis].Overlaps(query.range)) continue;
-    // Adjacent blocks are joined, so that they take fewer and larger reads.
-    if (!blocks.empty() && blocks.back().file == block.file && blocks.back().end == block.begin) {
-      blocks.back().end = block.end;
+  SeriesPart part{series.outline(query.axis).Part(query.range), series.summary.extent[query.axis]};
+  std::ranges::copy_if(run.blocks, std::back_inserter(part.blocks), [&](const Block& block) {
+    return (block.contents & bit) != 0 && block.extent[query.axis].Overlaps(query.range);
+  });
+  return part;
+}
+
+// Returns the blocks that touch `range`. Adjacent ones are joined, to take fewer and larger reads.
+std::vector<Block> JoinBlocksIn(std::span<const Block> blocks, Axis axis, const AxisRange& range) {
+  std::vector<Block> joined;
+  for (const Block& block : blocks) {
+    if (!block.extent[axis].Overlaps(range)) continue;
+    if (!joined.empty() && joined.back().file == block.file && joined.back().end == block.begin) {
+      joined.back().end = block.end;
     } else {
-      blocks.push_back(block);
+      joined.push_back(block);
     }
   }
-  return part;
+  return joined;
 }
 
 // Returns the shift of the widest cells that still fit in a pixel.
@@ -103,15 +111,15 @@ class PreparedChart final : public PreparedQuery<Chart> {
     return absl::OkStatus();
   }
 
-  // Reads the blocks, and calls `take` with a cell for each wanted value in the query's range.
-  absl::Status Scan(BlockReader& reader, std::span<const Block> blocks, const auto& is_wanted,
-                    const auto& take) const {
-    for (const Block& block : blocks) {
+  // Reads the blocks, and calls `take` with a cell for each wanted value in `range`.
+  absl::Status Scan(BlockReader& reader, std::span<const Block> blocks, const AxisRange& range,
+                    const auto& is_wanted, const auto& take) const {
+    for (const Block& block : JoinBlocksIn(blocks, query_.axis, range)) {
       RETURN_IF_ERROR(reader.Read(block, [&](const std::vector<Value>& values) {
         for (const Value& value : values) {
           if (!is_wanted(value)) continue;
           const int64_t position = PositionOn(query_.axis, value.step, value.wall_time);
-          if (query_.range.Contains(position))
+          if (range.Contains(position))
             take(Cell::Of(position, value.step, value.wall_time, value.number()));
         }
       }));
@@ -119,8 +127,26 @@ class PreparedChart final : public PreparedQuery<Chart> {
     return absl::OkStatus();
   }
 
+  // The cells at the ends of the range may also hold values from outside it, so they are made again
+  // from the files. Otherwise a chart would depend on how wide the index's cells happen to be.
+  absl::Status TrimEnds(BlockReader& reader, SeriesPart& part, const auto& is_wanted) const {
+    for (const int64_t end : {query_.range.first, query_.range.last}) {
+      const AxisRange cell = part.outline.CellAround(end).Intersect(part.extent);
+      const bool is_inside = query_.range.Contains(cell.first) && query_.range.Contains(cell.last);
+      if (cell.is_empty() || is_inside || !part.outline.Remove(end)) continue;
+      RETURN_IF_ERROR(Scan(reader, part.blocks, cell.Intersect(query_.range), is_wanted,
+                           [&](const Cell& point) { part.outline.Add(point); }));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status FillPoints(BlockReader& reader, RunPart& run, int shift, ChartSeries& series) const {
+    reader.SetKind(query_.tag, run.kind);
+    const auto is_wanted = [&](const Value& value) {
+      return value.tag == query_.tag && value.kind == run.kind;
+    };
     Outline& outline = run.values.outline;
+    if (outline.shift() <= shift) RETURN_IF_ERROR(TrimEnds(reader, run.values, is_wanted));
     const uint64_t count = outline.CountPoints();
     const bool may_be_exact = count <= query_.width;
     std::vector<Cell> exact;
@@ -133,14 +159,11 @@ class PreparedChart final : public PreparedQuery<Chart> {
     } else if (may_be_exact || outline.shift() > shift) {
       // The outline is too coarse, so a finer one is made from the files.
       outline = Outline(shift);
-      reader.SetKind(query_.tag, run.kind);
-      const auto is_wanted = [&](const Value& value) {
-        return value.tag == query_.tag && value.kind == run.kind;
-      };
-      RETURN_IF_ERROR(Scan(reader, run.values.blocks, is_wanted, [&](const Cell& point) {
-        if (exact.size() <= query_.width) exact.push_back(point);
-        outline.Add(point);
-      }));
+      RETURN_IF_ERROR(
+          Scan(reader, run.values.blocks, query_.range, is_wanted, [&](const Cell& point) {
+            if (exact.size() <= query_.width) exact.push_back(point);
+            outline.Add(point);
+          }));
       std::ranges::stable_sort(exact, {}, &Cell::index);
       series.is_exact = exact.size() <= query_.width;
     }
@@ -158,9 +181,12 @@ class PreparedChart final : public PreparedQuery<Chart> {
     Outline& outline = failures.outline;
     if (outline.shift() > shift && !outline.cells().empty()) {
       outline = Outline(shift);
-      RETURN_IF_ERROR(Scan(reader, failures.blocks, IsFailure, [&](const Cell& point) {
-        if (outline.Add(point)) outline.Shrink(kMaxChartWidth);
-      }));
+      RETURN_IF_ERROR(
+          Scan(reader, failures.blocks, query_.range, IsFailure, [&](const Cell& point) {
+            if (outline.Add(point)) outline.Shrink(kMaxChartWidth);
+          }));
+    } else {
+      RETURN_IF_ERROR(TrimEnds(reader, failures, IsFailure));
     }
     outline.Widen(std::max(shift, outline.shift()));
     series.failures = ToPoints(outline.cells(), /*is_float32=*/false);

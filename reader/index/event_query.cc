@@ -8,6 +8,8 @@
 #include "base/units.h"
 #include "graphtap/reader/matcher.h"
 #include "reader/index/block_reader.h"
+#include "reader/runs/directory.h"
+#include "reader/summaries/segment_summary.h"
 
 namespace graphtap {
 namespace {
@@ -63,7 +65,7 @@ std::vector<RunBlocks> FindCandidates(const IndexData& index, const EventQuery& 
     if (index.status.values_left_out > 0) tags = UINT64_MAX;  // A tag that was left out has no bit.
     std::ranges::copy_if(run.blocks, std::back_inserter(found.blocks), [&](const Block& block) {
       return (block.contents & kinds) != 0 && (block.contents & tags) != 0 &&
-             (!query.only_failures || (block.contents & kFailureBit) != 0) &&
+             (!filter.only_failures || (block.contents & kFailureBit) != 0) &&
              block.extent.steps.Overlaps(steps) && block.extent.micros.Overlaps(times);
     });
   }
@@ -94,7 +96,6 @@ class PageFiller {
   void Add(const std::string& run, const std::string& file, std::span<const Value> values) {
     for (size_t i = 0; i < values.size(); ++i) {
       const Value& value = values[query_.is_newest_first ? values.size() - 1 - i : i];
-      if (query_.only_failures && !IsFailure(value)) continue;
       EventPosition position = EventPosition::Of(file, value);
       if (!IsNew(position) || !HasRoomFor(position)) continue;
       Batch& copy = kept_[std::move(position)];
@@ -136,6 +137,38 @@ class PageFiller {
   std::optional<EventPosition> first_left_out_;  // The first event that did not fit.
 };
 
+// The index knows nothing of requests, so a search for some asks each file's summary where to look.
+class RequestPlaces {
+ public:
+  // `matcher`, `files` and `places` must outlive this.
+  RequestPlaces(Matcher* matcher, const std::string& path, FileSystem* files,
+                const SummaryPlaces* places)
+      : matcher_(*matcher),
+        files_(*files),
+        places_(*places),
+        root_(RunLocation::Root(path, *files).directory) {}
+
+  bool MayBeIn(const std::string& run, const Block& block) {
+    const Filter& filter = matcher_.filter();
+    if (!filter.NamesRequests() && !filter.AsksAboutReplies()) return true;
+    const auto [entry, is_new] = ranges_.try_emplace(block.file.get());
+    if (is_new) {
+      const auto summary = SegmentSummary::Open(JoinPath(root_, *block.file), files_, places_);
+      if (summary != nullptr) entry->second = summary->FindRanges(matcher_, run);
+    }
+    return !entry->second || std::ranges::any_of(*entry->second, [&](const ByteRange& range) {
+      return range.begin < block.end && block.begin < range.end;
+    });
+  }
+
+ private:
+  Matcher& matcher_;
+  FileSystem& files_;
+  const SummaryPlaces& places_;
+  const std::string root_;
+  std::map<const std::string*, std::optional<std::vector<ByteRange>>> ranges_;  // By Block::file.
+};
+
 class PreparedEvents final : public PreparedQuery<EventPage> {
  public:
   PreparedEvents(const IndexData& index, EventQuery query)
@@ -146,6 +179,7 @@ class PreparedEvents final : public PreparedQuery<EventPage> {
     PageFiller page(query_);
     const std::vector<Candidate> candidates = SortBlocks(page);
     const absl::Duration deadline = SystemClock().Elapsed() + kMaxPageTime;
+    RequestPlaces requests(&matcher, path, &files, &query_.summaries);
     std::optional<BlockReader> reader;
     const RunBlocks* last_run = nullptr;
     for (const Candidate& candidate : candidates) {
@@ -155,13 +189,14 @@ class PreparedEvents final : public PreparedQuery<EventPage> {
       if (!page.HasRoomFor(start)) break;
       // A page that is out of time may end only where the next would get further than it did.
       if (SystemClock().Elapsed() > deadline && page.IsNew(start)) return page.Finish(start);
+      if (!requests.MayBeIn(run.name, block)) continue;
       if (&run != last_run) {
         last_run = &run;
         reader.emplace(path, files);
         for (const auto& [tag, kind] : run.tags) reader->SetKind(tag, kind);
       }
       RETURN_IF_ERROR(reader->Read(block, [&](std::vector<Value>& values) {
-        matcher.Apply(values);
+        matcher.Apply(values, run.name);
         page.Add(run.name, *block.file, values);
       }));
     }

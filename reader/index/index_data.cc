@@ -15,7 +15,6 @@ constexpr size_t kMaxBlocks = 100'000;
 constexpr size_t kMaxSeries = 100'000;
 constexpr size_t kFewestCells = 2;
 constexpr size_t kMaxNotices = 100;
-constexpr size_t kMaxTagBytes = 1024;
 
 bool TryToJoin(Block& block, const Block& next, uint64_t max_bytes) {
   if (block.file != next.file || next.begin < block.end || next.end - block.begin > max_bytes)
@@ -33,6 +32,14 @@ void JoinBlocks(std::vector<Block>& blocks, uint64_t max_bytes) {
       joined.push_back(std::move(block));
   }
   blocks = std::move(joined);
+}
+
+// An older file can be read after a newer one, if it was repaired or a second writer has it.
+void SetLastIfNewer(int64_t step, double wall_time, Number value, TagSummary& summary) {
+  if (step < summary.last_step && wall_time < summary.last_wall_time) return;
+  summary.last_step = step;
+  summary.last_wall_time = wall_time;
+  summary.last_value = value;
 }
 
 void ForEachSeries(RunIndex& run, const auto& visit) {
@@ -74,6 +81,7 @@ bool ForgetFiles(RunIndex& run, const std::set<absl::string_view>& present) {
 
 void IndexData::Add(const Batch& batch) {
   for (const Notice& notice : batch.notices) AddNotice(notice, batch.run);
+  if (batch.totals != nullptr) return AddTotals(*batch.totals, batch.file, runs[batch.run]);
   const std::vector<Record>& records = batch.records.records;
   if (records.empty()) return;
   Block block{.begin = records.front().offset,
@@ -87,6 +95,78 @@ void IndexData::Add(const Batch& batch) {
   if (cell_count_ > kMaxCells || new_blocks_ > kMaxBlocks / 10) KeepWithinBudget();
 }
 
+void IndexData::AddTotals(const FileTotals& totals, const std::string& file, RunIndex& run) {
+  status.read_bytes += totals.record_bytes;
+  run.version = ++status.version;
+  run.summary.values += totals.counts.values;
+  run.summary.prints += totals.counts.prints;
+  run.summary.requests += totals.counts.requests.Total();
+  run.summary.dropped += totals.counts.dropped;
+
+  const FileDetail& detail = *totals.detail;
+  MergeSeries(detail.failures, run.failures);
+  std::array<uint64_t, kTagBits> bits_in_run{};
+  for (size_t i = 0; i < detail.tags.size(); ++i) {
+    const auto& [name, stats, later] = detail.tags[i];
+    const std::optional<size_t> index = FindSeries(name, later.summary.kind, run);
+    if (!index) {
+      status.values_left_out += stats.count;
+      continue;
+    }
+    bits_in_run[i % kTagBits] |= BitOfTag(*index);
+    Series& series = run.series.entries()[*index].value;
+    if (later.summary.kind == series.summary.kind) MergeSeries(later, series);
+  }
+  for (const Block& in_file : detail.blocks) {
+    Block block = in_file;
+    block.contents &= BitOfTag(0) - 1;
+    for (size_t i = 0; i < kTagBits; ++i) {
+      if ((in_file.contents & BitOfTag(i)) != 0) block.contents |= bits_in_run[i];
+    }
+    if (block.contents != 0) AddBlock(std::move(block), file, run);
+  }
+  if (cell_count_ > kMaxCells || new_blocks_ > kMaxBlocks / 10) KeepWithinBudget();
+}
+
+// Returns the index of the tag's series, which it adds if need be, or nothing past the limits.
+inline std::optional<size_t> IndexData::FindSeries(absl::string_view tag, Kind kind,
+                                                   RunIndex& run) {
+  if (tag.size() > kMaxIndexedTagBytes || (series_count_ >= kMaxSeries && !run.series.IndexOf(tag)))
+    return std::nullopt;
+  const size_t index = run.series.Find(tag);
+  // As in TensorBoard, a tag's first value says what it is.
+  if (Series& series = run.series.entries()[index].value; series.summary.count == 0) {
+    series.summary.kind = kind;
+    ++series_count_;
+  }
+  return index;
+}
+
+void IndexData::MergeSeries(const Series& later, Series& series) {
+  const TagSummary& added = later.summary;
+  if (added.count == 0) return;
+  series.summary.count += added.count;
+  series.is_float32 &= later.is_float32;
+  SetLastIfNewer(added.last_step, added.last_wall_time, added.last_value, series.summary);
+  series.version = status.version;
+  series.summary.extent.Include(added.extent);
+  for (const Axis axis : kAxes) {
+    Outline& outline = series.outline(axis);
+    cell_count_ -= outline.cells().size();
+    outline.Merge(later.outline(axis));
+    cell_count_ += outline.cells().size();
+    LimitCells(outline);
+  }
+}
+
+// Shrinking at this size keeps the outline's vector from doubling once more.
+void IndexData::LimitCells(Outline& outline) {
+  const size_t size = outline.cells().size();
+  if (size < max_cells_in_an_outline_) return;
+  outline.Shrink(std::max(max_cells_in_an_outline_ - 1, kFewestCells));
+  cell_count_ -= size - outline.cells().size();
+}
+
 void IndexData::AddValue(const Value& value, RunIndex& run, Block& block) {
   const int64_t micros = ToMicros(value.wall_time);
   block.extent.Include({{value.step, value.step}, {micros, micros}});
@@ -96,38 +176,26 @@ void IndexData::AddValue(const Value& value, RunIndex& run, Block& block) {
     if (value.kind == Kind::kPrint) ++run.summary.prints;
     if (value.kind == Kind::kRequest) ++run.summary.requests;
     run.summary.dropped += value.dropped;
-    if (IsFailure(value)) {
-      block.contents |= kFailureBit;
-      AddPoint(value, micros, /*is_charted=*/true, run.failures);
-    }
+  }
+  if (IsFailure(value)) {
+    block.contents |= kFailureBit;
+    AddPoint(value, micros, /*is_charted=*/true, run.failures);
   }
 
-  if (value.tag.size() > kMaxTagBytes ||
-      (series_count_ >= kMaxSeries && !run.series.IndexOf(value.tag))) {
+  const std::optional<size_t> index = FindSeries(value.tag, value.kind, run);
+  if (!index) {
     ++status.values_left_out;
     return;
   }
-  const size_t index = run.series.Find(value.tag);
-  Series& series = run.series.entries()[index].value;
-  if (series.summary.count == 0) {
-    series.summary.kind = value.kind;
-    ++series_count_;
-  }
-  block.contents |= BitOfTag(index);
-  // As in TensorBoard, a tag's first value says what it is.
+  Series& series = run.series.entries()[*index].value;
+  block.contents |= BitOfTag(*index);
   if (value.kind == series.summary.kind) AddPoint(value, micros, !IsMessage(value.kind), series);
 }
 
 void IndexData::AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series) {
   ++series.summary.count;
   series.is_float32 &= value.is_float32;
-  // An older file can be read after a newer one, if it was repaired or a second writer has it.
-  if (value.step >= series.summary.last_step ||
-      !(value.wall_time < series.summary.last_wall_time)) {
-    series.summary.last_step = value.step;
-    series.summary.last_wall_time = value.wall_time;
-    series.summary.last_value = value.number();
-  }
+  SetLastIfNewer(value.step, value.wall_time, value.number(), series.summary);
   series.version = status.version;
   for (const Axis axis : kAxes) {
     const int64_t position = axis == Axis::kStep ? value.step : micros;
@@ -137,11 +205,7 @@ void IndexData::AddPoint(const Value& value, int64_t micros, bool is_charted, Se
         !outline.Add(Cell::Of(position, value.step, value.wall_time, value.number())))
       continue;
     ++cell_count_;
-    // Shrinking at this size keeps the outline's vector from doubling once more.
-    if (const size_t size = outline.cells().size(); size >= max_cells_in_an_outline_) {
-      outline.Shrink(std::max(max_cells_in_an_outline_ - 1, kFewestCells));
-      cell_count_ -= size - outline.cells().size();
-    }
+    LimitCells(outline);
   }
 }
 

@@ -8,16 +8,23 @@
 
 #include "base/name_table.h"
 #include "graphtap/reader/log_index.h"
+#include "graphtap/reader/tag_stats.h"
 #include "reader/index/outline.h"
 
 namespace graphtap {
 
 inline constexpr std::array kAxes = {Axis::kStep, Axis::kTime};
 
+inline constexpr size_t kMaxOutlineCells = 2047;
+inline constexpr size_t kMaxIndexedTagBytes = 1024;
+
 // The bits of Block::contents. Kinds have the lowest, and tags share the highest 48.
 inline constexpr uint64_t kFailureBit = uint64_t{1} << 15;
 inline uint64_t BitOfKind(Kind kind) { return uint64_t{1} << static_cast<int>(kind); }
-inline uint64_t BitOfTag(size_t series_index) { return kFailureBit << (1 + series_index % 48); }
+inline constexpr size_t kTagBits = 48;
+inline uint64_t BitOfTag(size_t series_index) {
+  return kFailureBit << (1 + series_index % kTagBits);
+}
 
 // Adjacent records of one file.
 struct Block {
@@ -39,6 +46,19 @@ struct Series {
   uint64_t version = 0;             // The index's version when the series last changed.
 };
 
+// What an index would hold of one file. Its summary has this.
+struct FileDetail {
+  struct Tag {
+    std::string name;
+    TagStats stats;
+    Series series;
+  };
+
+  std::vector<Tag> tags;  // In the order of their first values.
+  Series failures;
+  std::vector<Block> blocks;  // They name no file, and their tags' bits go by `tags`.
+};
+
 struct RunIndex {
   RunSummary summary;  // Without its name, and the counts of tags and failures.
   NameTable<Series> series;
@@ -56,6 +76,10 @@ struct IndexData {
   IndexStatus status;
 
  private:
+  void AddTotals(const FileTotals& totals, const std::string& file, RunIndex& run);
+  std::optional<size_t> FindSeries(absl::string_view tag, Kind kind, RunIndex& run);
+  void MergeSeries(const Series& later, Series& series);
+  void LimitCells(Outline& outline);
   void AddValue(const Value& value, RunIndex& run, Block& block);
   void AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series);
   void AddBlock(Block block, const std::string& file, RunIndex& run);
@@ -64,7 +88,7 @@ struct IndexData {
 
   size_t series_count_ = 0;
   size_t cell_count_ = 0;
-  size_t max_cells_in_an_outline_ = 2048;
+  size_t max_cells_in_an_outline_ = kMaxOutlineCells + 1;
   size_t new_blocks_ = 0;  // Since KeepWithinBudget() last counted them all.
   uint64_t max_block_bytes_ = uint64_t{128} << 10;
 };

@@ -24,7 +24,13 @@ Cell Cell::Of(int64_t position, int64_t step, double wall_time, Number value) {
   return cell;
 }
 
+// Apart from the rounding of the mean, the result does not depend on the order of the merges. So a
+// chart is the same whether it comes from the records or from their summaries.
 void Cell::Merge(const Cell& other) {
+  if (other.step < step || (other.step == step && other.wall_time < wall_time)) {
+    step = other.step;
+    wall_time = other.wall_time;
+  }
   if (other.least() < least()) {
     min = other.min;
     min_remainder = other.min_remainder;
@@ -34,7 +40,7 @@ void Cell::Merge(const Cell& other) {
     max_remainder = other.max_remainder;
   }
   if (count == nonfinite) {
-    mean = other.mean;
+    mean = other.count == other.nonfinite ? mean + other.mean : other.mean;
   } else if (const auto more = static_cast<double>(other.count - other.nonfinite); more > 0) {
     // A sum could overflow where no value does.
     const double share = more / (more + static_cast<double>(count - nonfinite));
@@ -68,6 +74,14 @@ bool Outline::Add(Cell point) {
   return true;
 }
 
+void Outline::Merge(const Outline& other) {
+  if (other.shift_ > shift_) Widen(other.shift_);
+  for (Cell cell : other.cells_) {
+    cell.index <<= other.shift_;
+    Add(cell);
+  }
+}
+
 void Outline::Shrink(size_t max_cells) {
   while (cells_.size() > max_cells) Widen(shift_ + 1);
   if (cells_.capacity() > 2 * max_cells) cells_.shrink_to_fit();
@@ -92,6 +106,17 @@ void Outline::DropBefore(int64_t position) {
   cells_.erase(cells_.begin(),
                std::ranges::lower_bound(cells_, position >> shift_, {}, &Cell::index));
   hint_ = 0;
+}
+
+bool Outline::Remove(int64_t position) {
+  hint_ = 0;
+  return std::erase_if(cells_, [&](const Cell& cell) { return cell.index == position >> shift_; }) >
+         0;
+}
+
+AxisRange Outline::CellAround(int64_t position) const {
+  const auto low_bits = static_cast<int64_t>((uint64_t{1} << shift_) - 1);
+  return {position & ~low_bits, position | low_bits};
 }
 
 Outline Outline::Part(const AxisRange& range) const {

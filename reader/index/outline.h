@@ -27,7 +27,7 @@ struct Cell {
   Number greatest() const { return {max, max_remainder, false}; }
 
   int64_t index = 0;  // The bucket starts at index << shift.
-  int64_t step = 0;   // The step and the time are those of the first point.
+  int64_t step = 0;   // The step and the time are those of the point with the lowest step.
   double wall_time = 0;
   double mean = 0;  // These three are of the finite values.
   double min = HUGE_VAL;
@@ -48,10 +48,19 @@ class Outline {
   // Adds a point, whose `index` is its position on the axis. Returns whether it took a new cell.
   bool Add(Cell point);
 
+  // Adds the cells of another outline. These are first widened, if those are wider.
+  void Merge(const Outline& other);
+
   // Widens the cells until there are at most that many, which must be two or more.
   void Shrink(size_t max_cells);
   void Widen(int shift);
   void DropBefore(int64_t position);
+
+  // Removes the cell that `position` is in. Returns false if there is none.
+  bool Remove(int64_t position);
+
+  // Returns the positions that share a cell with `position`.
+  AxisRange CellAround(int64_t position) const;
 
   // Returns the cells that touch `range`.
   Outline Part(const AxisRange& range) const;

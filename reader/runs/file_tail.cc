@@ -46,6 +46,7 @@ absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options
   ASSIGN_OR_RETURN(std::unique_ptr<RecordFile> file, RecordFile::Open(path, *options.files));
   bool is_cut_short = state_ == State::kCutShort;
   if (file->info() != info_) {
+    shortcut_.reset();
     ASSIGN_OR_RETURN(const ReadHistory::Match match, CheckHistory(*file, batch));
     is_cut_short = match == ReadHistory::Match::kPrefix;
     // Damage at the end is read again. It may have been repaired, or have ended in the first bytes
@@ -63,6 +64,7 @@ absl::Status FileTail::Visit(const std::string& path, const ReadOptions& options
     damage_.StopWaiting();
     return absl::OkStatus();
   }
+  if (shortcut_ != nullptr) shortcut_->batch_bytes = batch_bytes;
   file->Seek(offset_, batch_bytes);
   file_ = std::move(file);
   state_ = State::kReading;
@@ -119,6 +121,12 @@ absl::Status FileTail::Read(const ReadOptions& options, Batch& batch) {
   damage_.DropReported(records.damage);
   if (file_->offset() != offset_) damage_.StopWaiting();
   offset_ = file_->offset();
+  // Bad bytes that stopped this read must not be jumped over.
+  if (shortcut_ != nullptr && records.end.value_or(EndOfData()).truncated_bytes == 0) {
+    const size_t batch_bytes = shortcut_->batch_bytes;
+    FollowShortcut();
+    if (offset_ != file_->offset()) file_->Seek(offset_, batch_bytes);
+  }
 
   // The visit stops at the size that it began with, or a writer that is faster than the reader
   // would keep it from the other files.
@@ -170,6 +178,30 @@ void FileTail::ShrinkHistoryIfIdle(const ReadOptions& options) {
 
 void FileTail::SkipAll(const FileInfo& info) {
   Adopt(ReadHistory(info.size), info, State::kCaughtUp);
+}
+
+void FileTail::ReadOnly(std::vector<ByteRange> ranges, ReadHistory whole, const FileInfo& info) {
+  std::ranges::reverse(ranges);
+  shortcut_ = std::make_unique<Shortcut>(Shortcut{std::move(ranges), std::move(whole)});
+  info_ = info;
+  FollowShortcut();
+  state_ = offset_ < info.size ? State::kBehind : State::kCaughtUp;
+}
+
+// Moves the position on to the next range, or past the last record once no range is left.
+void FileTail::FollowShortcut() {
+  std::vector<ByteRange>& ranges = shortcut_->ranges;
+  while (!ranges.empty() && offset_ >= ranges.back().end) ranges.pop_back();
+  if (ranges.empty()) {
+    if (offset_ <= shortcut_->whole.end()) {
+      history_ = std::move(shortcut_->whole);
+      offset_ = history_.end();
+    }
+    shortcut_.reset();
+  } else if (offset_ < ranges.back().begin) {
+    offset_ = ranges.back().begin;
+    history_ = ReadHistory(offset_);
+  }
 }
 
 void FileTail::AdoptIfRenamed(const FileTail& gone, const std::string& path, FileSystem& files) {

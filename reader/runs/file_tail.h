@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "graphtap/reader/log_reader.h"
 #include "graphtap/reader/record_file.h"
+#include "reader/records/byte_range.h"
 #include "reader/runs/damage_tracker.h"
 #include "reader/runs/final_size.h"
 #include "reader/runs/read_history.h"
@@ -43,6 +45,10 @@ class FileTail {
   // Skips to the end of the file, as if all of it had been read.
   void SkipAll(const FileInfo& info);
 
+  // Reads only `ranges` of an unseen file, which are in order, and then goes on as if it had read
+  // all the records of `whole`. A batch may run on past the end of a range.
+  void ReadOnly(std::vector<ByteRange> ranges, ReadHistory whole, const FileInfo& info);
+
   // Takes over the position of a file that went away, if this is that file under a new name.
   void AdoptIfRenamed(const FileTail& gone, const std::string& path, FileSystem& files);
 
@@ -76,6 +82,14 @@ class FileTail {
                 // over. The position is kept, in case the rest comes back.
   };
 
+  // What is left to do of ReadOnly().
+  struct Shortcut {
+    std::vector<ByteRange> ranges;  // The next is the last.
+    ReadHistory whole;
+    size_t batch_bytes = 0;  // Of the visit.
+  };
+
+  void FollowShortcut();
   bool NeedsVisit(const FileInfo& info, const ReadOptions& options) const;
   absl::StatusOr<ReadHistory::Match> CheckHistory(RecordFile& file, Batch& batch);
   OnDoubt ChooseOnDoubt(const ReadOptions& options);
@@ -90,6 +104,7 @@ class FileTail {
   uint64_t truncated_bytes_ = 0;  // What followed `offset_` when a visit last reached the end.
   ReadHistory history_;
   FileInfo info_;
+  std::unique_ptr<Shortcut> shortcut_;
   FinalSize final_size_;
   DamageTracker damage_;
 

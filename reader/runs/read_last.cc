@@ -12,6 +12,7 @@
 #include "reader/runs/directory.h"
 #include "reader/runs/first_values.h"
 #include "reader/runs/read_history.h"
+#include "reader/summaries/segment_summary.h"
 
 namespace graphtap {
 namespace {
@@ -43,8 +44,9 @@ class LastReader {
     for (const LogFile& file : std::views::reverse(run.files)) {
       std::deque<Batch>& values =
           SegmentName::Parse(file.name) ? segments : streams.emplace_front();
+      const bool is_wanted = values.size() < count_ && file.is_wanted && MayPass(run, file);
       absl::StatusOr<FileEnd> end =
-          ReadEnd(run, file, file.is_wanted ? count_ - values.size() : 0, saved);
+          ReadEnd(run, file, is_wanted ? count_ - values.size() : 0, saved);
       if (absl::IsNotFound(end.status())) continue;  // Deleted since the listing.
       if (!end.ok()) {
         result_.notices.push_back(Unreadable(file.relative_path, end.status()));
@@ -73,6 +75,14 @@ class LastReader {
   }
 
  private:
+  // Returns false if the file's summary shows that nothing in it passes the filter.
+  bool MayPass(const LogRun& run, const LogFile& file) {
+    if (options_.filter == Filter{.runs = options_.filter.runs}) return true;
+    const auto summary = SegmentSummary::Open(file.path, *options_.files, options_.summaries);
+    const auto ranges = summary != nullptr ? summary->FindRanges(matcher_, run.name) : std::nullopt;
+    return !ranges || !ranges->empty();
+  }
+
   // Reads the last `wanted` values of a file, and notes in `saved` where a follower should go on.
   absl::StatusOr<FileEnd> ReadEnd(const LogRun& run, const LogFile& listed, size_t wanted,
                                   proto::Cursor::Run& saved) {
@@ -126,7 +136,7 @@ class LastReader {
       end.history.Add(batch_.records.records);
       if (wanted == 0) continue;
       DecodeRecords(summaries, batch_);
-      matcher_.Apply(batch_.values);
+      matcher_.Apply(batch_.values, batch_.run);
       if (end.values_since_damage) *end.values_since_damage += batch_.values.size();
       Keep(wanted, end);
     } while (!batch_.records.end && (file.is_compressed() || file.offset() < size));

@@ -7,6 +7,7 @@
 #include "proto/segment_name.h"
 #include "reader/events/event_decoder.h"
 #include "reader/runs/first_values.h"
+#include "reader/summaries/segment_summary.h"
 
 namespace graphtap {
 namespace {
@@ -342,18 +343,40 @@ bool RunTail::Next(Batch& batch) {
   return false;
 }
 
+// Lets an unseen file's summary say which parts of it to read, or stand in for all of them.
+void RunTail::ConsultSummary(Files::value_type& entry, Batch& batch) {
+  const ReadOptions& options = context_.options;
+  if (!options.takes_totals && options.filter == Filter{.runs = options.filter.runs}) return;
+  const std::unique_ptr<SegmentSummary> summary =
+      SegmentSummary::Open(location_.PathOf(entry.first), *options.files, options.summaries);
+  if (summary == nullptr || !summary->AgreesWith(summaries_)) return;
+
+  ReadHistory whole(summary->head().file());
+  if (options.takes_totals && summary->HasTotalsFor(options.filter) &&
+      options.takes_totals({batch.file, whole.end(), summary->SuitsChartsOf(files_.size())})) {
+    batch.totals = summary->ReadTotals();
+  }
+  std::optional<std::vector<ByteRange>> ranges = std::vector<ByteRange>();
+  if (batch.totals == nullptr) ranges = summary->FindRanges(context_.matcher, batch.run);
+  if (!ranges) return;
+  summary->TeachKinds(summaries_);
+  entry.second.tail.ReadOnly(*std::move(ranges), std::move(whole), summary->file_info());
+}
+
 absl::Status RunTail::ReadFile(Files::value_type& entry, Batch& batch, bool& has_read) {
   FileTail& tail = entry.second.tail;
   batch.file = Relative(entry.first);
   unsaved_.insert(entry.first);
+  if (tail.is_unseen()) ConsultSummary(entry, batch);
+  has_read = batch.totals != nullptr;
   if (!tail.is_visiting())
     RETURN_IF_ERROR(
         tail.Visit(location_.PathOf(entry.first), context_.options, context_.batch_bytes, batch));
-  if (!tail.is_visiting()) return absl::OkStatus();
+  if (!tail.is_visiting() || has_read) return absl::OkStatus();
   RETURN_IF_ERROR(tail.Read(context_.options, batch));
   has_read = !batch.records.records.empty() || batch.records.damage || tail.is_visiting();
   DecodeRecords(summaries_, batch);
-  context_.matcher.Apply(batch.values);
+  context_.matcher.Apply(batch.values, batch.run);
   return absl::OkStatus();
 }
 

@@ -83,6 +83,7 @@ class RunTail {
   void ApplyManifest(const std::string& manifest, const absl::StatusOr<ManifestPart>& part,
                      Batch& batch);
   void FinalizeOlderFiles();
+  void ConsultSummary(Files::value_type& entry, Batch& batch);
   absl::Status ReadFile(Files::value_type& entry, Batch& batch, bool& has_read);
   std::string Relative(const std::string& name) const { return JoinPath(location_.relative, name); }
 

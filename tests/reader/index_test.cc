@@ -168,7 +168,7 @@ TEST_F(LogIndexTest, CountsMarksAndSearchesShareOneDefinitionOfAFailure) {
   }
   files.Put("logs/run/a.tfevents", bytes);
   Load();
-  EXPECT_EQ(StepsOf({.only_failures = true}), expected);
+  EXPECT_EQ(StepsOf({.filter = {.only_failures = true}}), expected);
   EXPECT_EQ(index.ListRuns().at(0).failures, expected.size());
   const Chart chart = ChartOf({.tag = "x"});
   std::vector<int64_t> marked;

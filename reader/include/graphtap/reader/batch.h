@@ -1,10 +1,12 @@
 #pragma once
 
 #include <forward_list>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "graphtap/proto/record_reader.h"
+#include "graphtap/reader/request_counts.h"
 #include "graphtap/reader/value.h"
 
 namespace graphtap {
@@ -32,6 +34,15 @@ struct Notice {
   std::string message;
 };
 
+struct FileDetail;
+
+// What the values of a whole file add up to, as its summary has it.
+struct FileTotals {
+  uint64_t record_bytes = 0;  // Where its last record ends.
+  RecordCounts counts;
+  std::shared_ptr<const FileDetail> detail;  // For LogIndex and CountTags().
+};
+
 // What was read from one part of one file. Reusing a batch reuses its memory. Report its notices
 // before its values.
 struct Batch {
@@ -46,6 +57,9 @@ struct Batch {
   std::string file;  // Relative to the same.
   std::vector<Value> values;
   std::vector<Notice> notices;
+
+  // If ReadOptions::takes_totals asked for it, this stands for all the values of the file.
+  std::shared_ptr<const FileTotals> totals;
 
   // What the values point into.
   RecordBatch records;

@@ -13,6 +13,7 @@
 #include "graphtap/base/file_system.h"
 #include "graphtap/reader/batch.h"
 #include "graphtap/reader/filter.h"
+#include "graphtap/reader/log_reader.h"
 
 namespace graphtap {
 
@@ -57,7 +58,7 @@ struct ChartQuery {
 
 // One value, or all the values in one bucket of the axis.
 struct ChartPoint {
-  int64_t step = 0;  // The step and the time are those of the first value.
+  int64_t step = 0;  // The step and the time are those of the value with the lowest step.
   double wall_time = 0;
   uint64_t count = 0;
   uint64_t nonfinite = 0;  // How many of the values are NaN or infinite.
@@ -104,10 +105,10 @@ struct EventPosition {
 // Asks for one page of values, in order of time across runs.
 struct EventQuery {
   Filter filter;
-  bool only_failures = false;
   bool is_newest_first = false;
   std::optional<EventPosition> after;  // The `next` of the page before.
   size_t limit = 100;
+  SummaryPlaces summaries;
 };
 
 // A page is short, or even empty, if it has taken a few seconds or 16 MiB. Only `next` says whether

@@ -74,8 +74,8 @@ class LogIndex {
   LogIndex& operator=(LogIndex&&) noexcept;
   ~LogIndex();
 
-  // Adds a batch from a LogReader with no filter. After a notice of type kReplaced, the index no
-  // longer fits the files, and a new one must be made.
+  // Adds a batch from a LogReader with no filter, which may have totals. After a notice of type
+  // kReplaced, the index no longer fits the files, and a new one must be made.
   void Add(const Batch& batch);
 
   // Takes the files' sizes from ListLog(), and forgets the oldest segments once retention has

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,19 @@
 #include "graphtap/reader/filter.h"
 
 namespace graphtap {
+
+// Where a reader looks for the summaries that let it skip what cannot pass its filter.
+struct SummaryPlaces {
+  bool is_enabled = true;
+  std::string cache;  // A directory for those that are not beside their files, or "" for none.
+};
+
+// A file whose totals a reader could give in place of its values.
+struct TotalsOffer {
+  const std::string& file;  // As Batch::file.
+  uint64_t record_bytes = 0;
+  bool suits_charts = false;  // Its outlines are fine enough for a chart of its whole run.
+};
 
 struct ReadOptions {
   Filter filter;
@@ -30,6 +44,12 @@ struct ReadOptions {
   // Both must outlive the reader.
   FileSystem* files = &LocalFileSystem();
   const Clock* clock = &SystemClock();
+
+  SummaryPlaces summaries;
+
+  // If this returns true, the file comes as one batch with `totals` and no values. The totals are
+  // of every tag and kind. They are offered only if nothing else in the filter divides the file.
+  std::function<bool(const TotalsOffer&)> takes_totals;
 };
 
 // Reads a file, or every file with "tfevents" in its name under a directory: runs in name order,
