@@ -1,5 +1,6 @@
 #include "present/daemon_status.h"
 
+#include "graphtap/reader/request_counts.h"
 #include "present/json.h"
 
 namespace graphtap {
@@ -20,6 +21,11 @@ void AddJob(const proto::JobStatus& job, Json& json) {
     json.Key("state").String(job.state());
     json.Key("steps").Number(job.steps());
     json.Key("failures").Number(job.failures());
+    json.Key("outcomes").Object([&] {
+      const RequestCounts requests = RequestCounts::FromProto(job.requests());
+      for (size_t i = 0; i < OutcomeNames().size(); ++i)
+        json.Key(OutcomeNames()[i]).Number(requests.CountOf(static_cast<Outcome>(i)));
+    });
     json.Key("drops").Number(job.drops());
     json.Key("refusals").Number(job.refusals());
     json.Key("bad_rows").Number(job.bad_rows());
@@ -30,6 +36,14 @@ void AddJob(const proto::JobStatus& job, Json& json) {
     add_age("last_success_seconds", job.has_last_success_seconds(), job.last_success_seconds());
     add_age("running_seconds", job.has_running_seconds(), job.running_seconds());
     AddTextOrNull(job.trouble(), json.Key("trouble"));
+  });
+}
+
+void AddDisk(const proto::DiskStatus& disk, Json& json) {
+  json.Object([&] {
+    json.Key("free_bytes").Number(disk.free_bytes());
+    json.Key("size_bytes").Number(disk.size_bytes());
+    AddTextOrNull(disk.trouble(), json.Key("trouble"));
   });
 }
 
@@ -54,6 +68,7 @@ std::vector<std::string> ListTroubles(const proto::DaemonStatus& status) {
     if (!job.trouble().empty()) troubles.push_back("job " + job.name() + ": " + job.trouble());
   }
   if (!status.upload().error().empty()) troubles.push_back("upload: " + status.upload().error());
+  if (!status.disk().trouble().empty()) troubles.push_back(status.disk().trouble());
   return troubles;
 }
 
@@ -68,6 +83,7 @@ void WriteDaemonStatus(const proto::DaemonStatus& status, Json& json) {
     json.Key("healthy").Bool(ListTroubles(status).empty());
     AddTextOrNull(status.trouble(), json.Key("trouble"));
     if (status.has_upload()) AddUpload(status.upload(), json.Key("upload"));
+    if (status.has_disk()) AddDisk(status.disk(), json.Key("disk"));
     json.Key("jobs").Array(status.jobs(), [&](const proto::JobStatus& job) { AddJob(job, json); });
   });
 }

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "present/numbers.h"
 #include "present/stored_tensor.h"
+#include "proto/source_trace.h"
 #include "runtime/tensor/summarize.h"
 
 namespace graphtap {
@@ -38,6 +39,11 @@ std::string DescribeRequest(const Value& value) {
   absl::StrAppendFormat(&text, ", queued %.3f ms, ran %.3f ms", request.queue_seconds * 1e3,
                         request.run_seconds * 1e3);
   if (request.batch_size > 1) absl::StrAppend(&text, " in a batch of ", request.batch_size);
+  for (const RequestContext& context : DecodeContexts(value)) {
+    if (!context.trace_id.empty()) absl::StrAppend(&text, ", trace ", context.trace_id);
+    for (const auto& [name, sent] : context.headers) absl::StrAppend(&text, ", ", name, "=", sent);
+  }
+  if (request.outcome == Outcome::kNonFinite) text += "\nthe reply has a NaN or an infinity";
   if (request.code != absl::StatusCode::kOk)
     absl::StrAppend(&text, "\n", absl::StatusCodeToString(request.code), ": ", value.text);
   for (const auto& [name, tensor] : request.inputs)
@@ -51,10 +57,15 @@ std::string DescribeRequest(const Value& value) {
         absl::EndsWith(request.protocol, "grpc") ? absl::CHexEscape(shown_body) : shown_body,
         request.body.size() > kMaxShownBodyBytes ? "..." : "");
   if (request.payload_is_cut) text += "\npart of the payload was too large to keep";
+  if (request.payload_has_expired) text += "\nthe payload has expired";
+  if (!request.omitted.empty())
+    absl::StrAppend(&text, "\nomitted: ", absl::StrJoin(request.omitted, ", "));
   return text;
 }
 
 std::string DescribeOther(const Value& value) {
+  if (DecodePayload(value).value_or(Payload()).payload_has_expired)
+    return "this step's feeds have expired";
   std::vector<std::string> parts;
   const Overloaded to_text{[](bool flag) { return std::string(flag ? "true" : "false"); },
                            [](const std::string& text) { return text; },
@@ -106,6 +117,22 @@ std::string Describe(const Value& value) {
     default:
       return std::string(value.text);
   }
+}
+
+std::vector<std::string> DescribeOrigin(const Value& value) {
+  // A request whose failure has a record of its own has no trace, and need not repeat the source.
+  const absl::string_view trace = DecodeTrace(value);
+  if (value.kind == Kind::kRequest && trace.empty()) return {};
+  std::vector<std::string> lines = SourceAndTraceLines(DecodeSource(value), trace);
+  if ((value.kind == Kind::kAssert || value.kind == Kind::kNumerics) && !value.request_id.empty())
+    lines.insert(lines.begin(), absl::StrCat("in request ", value.request_id));
+  return lines;
+}
+
+std::string DescribeWithOrigin(const Value& value) {
+  std::string text = Describe(value);
+  for (const std::string& line : DescribeOrigin(value)) absl::StrAppend(&text, "\n", line);
+  return text;
 }
 
 std::string PreviewElements(const TensorInfo& info) {

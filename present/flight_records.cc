@@ -33,6 +33,8 @@ std::optional<proto::BlackBox> DecodeBlackBox(const Value& value) {
     return std::nullopt;
   }
   box = request.black_box();
+  *box.mutable_omitted() = request.omitted();
+  *box.mutable_expired() = request.expired();
   for (const auto& input : request.inputs()) *box.add_feed_values() = input.tensor();
   for (const auto& output : request.outputs()) *box.add_fetch_values() = output.tensor();
   if (box.feed_values_size() != box.feeds_size()) box.clear_feed_values();
@@ -54,22 +56,18 @@ void AddNumerics(const Value& value, Json& json) {
   });
 }
 
-void AddBlackBox(const Value& value, Json& json) {
-  const std::optional<proto::BlackBox> box = DecodeBlackBox(value);
-  if (!box) return;
-  json.Key("value").Object([&] {
-    json.Key("model").String(box->model());
-    json.Key("fingerprint").String(box->fingerprint());
-    json.Key("feeds").Array(box->feeds(), [&](const std::string& name) { json.String(name); });
-    json.Key("has_feeds").Bool(box->feed_values_size() == box->feeds_size());
-    json.Key("random_draws").Number(box->draws_size());
-    json.Key("changes").Number(box->changes());
-    json.Key("taps").Array(box->taps(), [&](const proto::BlackBox::TapValue& tap) {
-      json.Object([&] {
-        json.Key("step").Number(tap.step());
-        json.Key("tag").String(tap.tag());
-        AddStatistics(tap.statistics(), json);
-      });
+void AddBlackBox(const proto::BlackBox& box, Json& json) {
+  json.Key("model").String(box.model());
+  json.Key("fingerprint").String(box.fingerprint());
+  json.Key("feeds").Array(box.feeds(), [&](const std::string& name) { json.String(name); });
+  json.Key("has_feeds").Bool(box.feed_values_size() == box.feeds_size());
+  json.Key("random_draws").Number(box.draws_size());
+  json.Key("changes").Number(box.changes());
+  json.Key("taps").Array(box.taps(), [&](const proto::BlackBox::TapValue& tap) {
+    json.Object([&] {
+      json.Key("step").Number(tap.step());
+      json.Key("tag").String(tap.tag());
+      AddStatistics(tap.statistics(), json);
     });
   });
 }

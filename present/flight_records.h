@@ -13,9 +13,9 @@ namespace graphtap {
 // case it has its tensors, if they are all there.
 std::optional<proto::BlackBox> DecodeBlackBox(const Value& value);
 
-// Each adds keys to an open object, if the value has such a part.
+// Each adds keys to an open object. The first adds none if the value has no such part.
 void AddNumerics(const Value& value, Json& json);
-void AddBlackBox(const Value& value, Json& json);
+void AddBlackBox(const proto::BlackBox& box, Json& json);
 
 // Returns text such as "min -1, max 2, mean 0.5, std 1.5, 3 not finite"
 std::string DescribeStatistics(const proto::Statistics& statistics);

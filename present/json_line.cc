@@ -27,14 +27,6 @@ void AddHistogram(const Histogram& histogram, Json& json) {
   });
 }
 
-void AddTensor(const TensorInfo& info, Json& json) {
-  json.Object([&] {
-    json.Key("dtype").String(info.dtype);
-    json.Key("shape").Array(info.shape, [&](int64_t size) { json.Number(size); });
-    json.Key("elements").String(PreviewElements(info));
-  });
-}
-
 void AddHParams(const std::vector<HParam>& params, Json& json) {
   json.Key("value").Object([&] {
     for (const auto& [name, value] : params) {
@@ -49,13 +41,7 @@ void AddHParams(const std::vector<HParam>& params, Json& json) {
 
 // Bytes that are not text become {"base64": ...}.
 void AddFeatures(const std::vector<Feature>& features, Json& json) {
-  const auto add_bytes = [&](const std::string& bytes) {
-    if (IsValidUtf8(bytes)) {
-      json.String(bytes);
-    } else {
-      json.Object([&] { json.Key("base64").String(absl::Base64Escape(bytes)); });
-    }
-  };
+  const auto add_bytes = [&](const std::string& bytes) { WriteExactBytes(bytes, json); };
   const Overloaded add_item{add_bytes, [&](auto number)
                               requires std::is_arithmetic_v<decltype(number)>
                             { json.Number(number); }};
@@ -67,16 +53,43 @@ void AddFeatures(const std::vector<Feature>& features, Json& json) {
   });
 }
 
-void AddRequest(const RequestInfo& request, Json& json) {
+void AddPayload(const Payload& payload, TensorForm form, Json& json) {
   const auto add_tensors = [&](absl::string_view key, const auto& tensors) {
     if (tensors.empty()) return;
     json.Key(key).Object([&] {
-      for (const auto& [name, tensor] : tensors) AddTensor(tensor, json.Key(name));
+      for (const auto& [name, tensor] : tensors) WriteStoredTensor(tensor, form, json.Key(name));
     });
   };
+  add_tensors("inputs", payload.inputs);
+  add_tensors("outputs", payload.outputs);
+  if (!payload.body.empty()) json.Key("body").String(payload.body);
+  if (!IsValidUtf8(payload.body)) json.Key("body_base64").String(absl::Base64Escape(payload.body));
+  if (payload.payload_is_cut) json.Key("payload_is_cut").Bool(true);
+  if (payload.payload_has_expired) json.Key("payload_has_expired").Bool(true);
+  if (!payload.omitted.empty())
+    json.Key("omitted").Array(payload.omitted, [&](const std::string& key) { json.String(key); });
+}
+
+// A record that several requests share does not say which headers are whose.
+void AddContext(const Value& value, Json& json) {
+  const std::vector<RequestContext> contexts = DecodeContexts(value);
+  if (contexts.size() != 1 || !DecodeBatch(value).empty()) return;
+  const RequestContext& context = contexts[0];
+  if (!context.trace_id.empty()) {
+    json.Key("trace_id").String(context.trace_id);
+    json.Key("traceparent").String(context.traceparent);
+  }
+  if (context.headers.empty()) return;
+  json.Key("headers").Object([&] {
+    for (const auto& [name, text] : context.headers) WriteExactBytes(text, json.Key(name));
+  });
+}
+
+void AddRequest(const RequestInfo& request, TensorForm form, Json& json) {
   json.Key("value").Object([&] {
     json.Key("status").Number(request.http_status);
     json.Key("code").String(absl::StatusCodeToString(request.code));
+    json.Key("outcome").String(OutcomeName(request.outcome));
     json.Key("protocol").String(request.protocol);
     json.Key("method").String(request.method);
     if (!request.signature.empty()) json.Key("signature").String(request.signature);
@@ -84,22 +97,24 @@ void AddRequest(const RequestInfo& request, Json& json) {
     json.Key("queue_seconds").Number(request.queue_seconds);
     json.Key("run_seconds").Number(request.run_seconds);
     json.Key("batch_size").Number(request.batch_size);
-    add_tensors("inputs", request.inputs);
-    add_tensors("outputs", request.outputs);
-    if (!request.body.empty()) json.Key("body").String(request.body);
-    if (request.payload_is_cut) json.Key("payload_is_cut").Bool(true);
+    AddPayload(request, form, json);
   });
 }
 
-void AddOther(const Value& value, Json& json) {
+void AddOther(const Value& value, TensorForm form, Json& json) {
   if (value.encoding == Value::Encoding::kExample) return AddFeatures(DecodeFeatures(value), json);
   if (const std::vector<HParam> params = DecodeHParams(value); !params.empty())
     return AddHParams(params, json);
   AddText(value.text, json);
-  AddBlackBox(value, json);
+  if (const std::optional<proto::BlackBox> box = DecodeBlackBox(value)) {
+    json.Key("value").Object([&] {
+      AddBlackBox(*box, json);
+      AddPayload(DecodePayload(value).value_or(Payload()), form, json);
+    });
+  }
 }
 
-void AddContents(const Value& value, Json& json) {
+void AddContents(const Value& value, TensorForm form, Json& json) {
   switch (value.kind) {
     case Kind::kScalar:
       return json.Key("value").Number(value.number());
@@ -120,22 +135,24 @@ void AddContents(const Value& value, Json& json) {
         });
       });
     case Kind::kTensor:
-      for (const TensorInfo& tensor : DecodeTensors(value)) AddTensor(tensor, json.Key("value"));
+      for (const TensorInfo& tensor : DecodeTensors(value))
+        WriteStoredTensor(tensor, form, json.Key("value"));
       return;
     case Kind::kGraph:
       return json.Key("value").Object([&] { json.Key("bytes").Number(value.encoded.size()); });
     case Kind::kAssert:
       AddText(value.text, json);
-      return json.Key("tensors").Array(DecodeTensors(value),
-                                       [&](const TensorInfo& tensor) { AddTensor(tensor, json); });
+      return json.Key("tensors").Array(DecodeTensors(value), [&](const TensorInfo& tensor) {
+        WriteStoredTensor(tensor, form, json);
+      });
     case Kind::kNumerics:
       AddText(value.text, json);
       return AddNumerics(value, json);
     case Kind::kRequest:
       if (!value.text.empty()) AddText(value.text, json);
-      return AddRequest(DecodeRequest(value).value_or(RequestInfo()), json);
+      return AddRequest(DecodeRequest(value).value_or(RequestInfo()), form, json);
     case Kind::kOther:
-      return AddOther(value, json);
+      return AddOther(value, form, json);
     default:
       return AddText(value.text, json);
   }
@@ -143,7 +160,8 @@ void AddContents(const Value& value, Json& json) {
 
 }  // namespace
 
-void AddValue(absl::string_view run, absl::string_view file, const Value& value, Json& json) {
+void AddValue(absl::string_view run, absl::string_view file, const Value& value, TensorForm form,
+              Json& json) {
   json.Key("run").String(run);
   json.Key("file").String(file);
   json.Key("offset").Number(value.offset);
@@ -156,20 +174,21 @@ void AddValue(absl::string_view run, absl::string_view file, const Value& value,
   if (!value.request_id.empty()) json.Key("request_id").String(value.request_id);
   if (const std::vector<absl::string_view> others = DecodeBatch(value); !others.empty())
     json.Key("batched_with").Array(others, [&](absl::string_view id) { json.String(id); });
+  if (!value.request_id.empty()) AddContext(value, json);
   if (value.sequence != 0) json.Key("sequence").Number(value.sequence);
   if (value.dropped != 0) json.Key("dropped").Number(value.dropped);
   if (const absl::string_view source = DecodeSource(value); !source.empty())
     json.Key("source").String(source);
   if (const absl::string_view trace = DecodeTrace(value); !trace.empty())
     json.Key("trace").String(trace);
-  AddContents(value, json);
+  AddContents(value, form, json);
 }
 
 void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
                     std::span<const std::string> saved) {
   Json json(&out);
   json.Object([&] {
-    AddValue(batch.run, batch.file, value, json);
+    AddValue(batch.run, batch.file, value, TensorForm::kElements, json);
     if (!saved.empty())
       json.Key("saved").Array(saved, [&](const std::string& path) { json.String(path); });
   });

@@ -6,7 +6,6 @@
 #include "base/local_time.h"
 #include "base/text.h"
 #include "present/describe.h"
-#include "proto/source_trace.h"
 
 namespace graphtap {
 namespace {
@@ -83,13 +82,7 @@ void TextLines::Append(const Batch& batch, const Value& value, std::string& out)
     Paint(color == kRed ? kRed : "", line, out);
     out += '\n';
   }
-  // A request whose failure has a record of its own has no trace, and need not repeat the source.
-  const absl::string_view trace = DecodeTrace(value);
-  if (value.kind == Kind::kRequest && trace.empty()) return;
-  std::vector<std::string> lines = SourceAndTraceLines(DecodeSource(value), trace);
-  if ((value.kind == Kind::kAssert || value.kind == Kind::kNumerics) && !value.request_id.empty())
-    lines.insert(lines.begin(), absl::StrCat("in request ", value.request_id));
-  for (const std::string& line : lines) {
+  for (const std::string& line : DescribeOrigin(value)) {
     out.append(stamp.size() + 2, ' ');
     Paint(kDim, EscapeControls(line), out);
     out += '\n';
