@@ -131,6 +131,9 @@ proto::BlackBox BlackBox::Describe(const PastStep& step) const {
   box.set_code(static_cast<int>(step.fetched.status().code()));
   if (!step.fetched.ok()) box.set_failed_node(step.notes.failed_node);
   box.set_culprit(step.notes.culprit);
+  // The step was run again to find that node, and a replay must look for it too.
+  if (!step.notes.culprit.empty() && box.check_numerics() == 0)
+    box.set_check_numerics(static_cast<int>(NumericsCheck::kRecord));
   if (const auto& breach = step.notes.breach) {
     box.mutable_breach()->set_tag(breach->tensor);
     box.mutable_breach()->set_low(breach->range->low);
@@ -140,22 +143,34 @@ proto::BlackBox BlackBox::Describe(const PastStep& step) const {
   return box;
 }
 
-std::optional<proto::BlackBox> BlackBox::Dump(const PastStep& step) {
+std::optional<proto::BlackBox> BlackBox::Dump(const PastStep& step, const PayloadRules& rules) {
   const MutexLock lock(mutex_);
   const absl::Duration now = SystemClock().Elapsed();
   const double minutes = absl::ToDoubleMinutes(now - refilled_at_);
   refilled_at_ = now;
   bytes_left_ = std::min(bytes_left_ + minutes * bytes_a_minute_, bytes_a_minute_);
   proto::BlackBox box = Describe(step);
+  box.set_salt(rules.MakeSalt());
+  const auto omits_any = [&](const std::vector<std::string>& keys,
+                             const std::vector<std::string>& tensors) {
+    const int before = box.omitted_size();
+    for (size_t i = 0; i < keys.size(); ++i) {
+      if (rules.Omits(keys[i], tensors[i])) box.add_omitted(keys[i]);
+    }
+    return box.omitted_size() > before;
+  };
+  const bool keeps_feeds = !omits_any(step.recipe.feed_keys, step.recipe.spec.feeds);
+  const bool keeps_fetches = !omits_any(step.recipe.fetch_keys, step.recipe.spec.fetches);
   double room = bytes_left_ - static_cast<double>(box.ByteSizeLong());
   if (room < 0) return std::nullopt;
-  AddTensors(step.feeds, room, *box.mutable_feed_values());
+  if (keeps_feeds) AddTensors(step.feeds, room, *box.mutable_feed_values());
   for (const std::string& taps : recent_taps_) {
     if (static_cast<double>(taps.size()) > room) continue;
     room -= static_cast<double>(taps.size());
     std::ignore = box.MergeFromString(taps);  // We serialized it ourselves.
   }
-  if (step.fetched.ok()) AddTensors(*step.fetched, room, *box.mutable_fetch_values());
+  if (keeps_fetches && step.fetched.ok())
+    AddTensors(*step.fetched, room, *box.mutable_fetch_values());
   bytes_left_ -= static_cast<double>(box.ByteSizeLong());
   return box;
 }

@@ -4,6 +4,7 @@
 
 #include "graphtap/base/mutex.h"
 #include "recorder/live_plan.h"
+#include "recorder/payload_rules.h"
 #include "recorder/step_notes.h"
 #include "recorder/tap_values.h"
 
@@ -44,7 +45,7 @@ class BlackBox {
 
   // Describes a step with its tensors and the taps, as far as the budget of bytes a minute allows.
   // Returns nothing once that budget is spent.
-  std::optional<proto::BlackBox> Dump(const PastStep& step);
+  std::optional<proto::BlackBox> Dump(const PastStep& step, const PayloadRules& rules);
 
  private:
   explicit BlackBox(const ModelSpec& spec);

@@ -49,6 +49,20 @@ absl::Status AddUnfedKeys(const absl::Status& status, const Signature& signature
   return absl::InvalidArgumentError(text);
 }
 
+// Another signature may know an omitted input by another key.
+PayloadRules WithTensorsOfKeys(PayloadRules rules,
+                               const std::map<std::string, Signature>& signatures) {
+  const std::set<std::string> keys = rules.omitted;
+  for (const auto& [name, signature] : signatures) {
+    for (const auto* const tensors : {&signature.inputs, &signature.optional_inputs}) {
+      for (const auto& [key, tensor] : *tensors) {
+        if (keys.contains(key)) rules.omitted.insert(tensor.name);
+      }
+    }
+  }
+  return rules;
+}
+
 absl::StatusOr<LoadedModel> Open(const ModelSpec& spec, const std::atomic<bool>* cancelled) {
   LoadOptions options{
       spec.tags, spec.session, {.timeout = spec.step_timeout, .cancelled = cancelled}};
@@ -69,6 +83,8 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   model.sources_ = std::make_unique<SourceLines>(file.path, loaded.graph);
   model.step_timeout_ = spec.step_timeout;
   model.check_numerics_ = spec.check_numerics;
+  model.check_outputs_ = spec.check_outputs;
+  model.payload_rules_ = WithTensorsOfKeys(spec.payload_rules, loaded.signatures);
   model.runs_pruned_ = spec.runs_pruned;
   // ONNX Runtime checks shapes, and the importer relies on their ranks.
   model.checks_feed_shapes_ = !spec.takes_any_shape || file.kind == ModelFile::Kind::kOnnx;

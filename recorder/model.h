@@ -8,6 +8,8 @@
 #include "graphtap/runtime/saved_model.h"
 #include "recorder/black_box.h"
 #include "recorder/held_events.h"
+#include "recorder/output_check.h"
+#include "recorder/payload_rules.h"
 #include "recorder/source_lines.h"
 
 namespace graphtap {
@@ -48,6 +50,9 @@ struct ModelSpec {
 
   // Gives the model a BlackBox, to describe requests with, even if `black_box_bytes` is zero.
   bool is_replayable = false;
+
+  OutputCheck check_outputs = OutputCheck::kOff;
+  PayloadRules payload_rules;
 };
 
 // A graph with its feeds read and checked and its plans made, so that only a step can still fail.
@@ -89,8 +94,12 @@ class Model {
   SourceLines& sources() const { return *sources_; }
   BlackBox* black_box() const { return black_box_.get(); }  // Null unless the spec asks for one.
 
-  // Whether the log may hold what a step was fed.
-  bool keeps_payloads() const { return black_box_ != nullptr; }
+  // Whether the log's errors and asserts may show what a step was fed.
+  bool may_quote_values() const { return black_box_ != nullptr && payload_rules_.AllowQuoting(); }
+  const PayloadRules& payload_rules() const { return payload_rules_; }
+
+  OutputCheck check_outputs() const { return check_outputs_; }
+  NumericsRerun& rerun() const { return *rerun_; }
 
   bool checks_feed_shapes() const { return checks_feed_shapes_; }
 
@@ -123,6 +132,9 @@ class Model {
   std::vector<Tensor> feeds_;
   absl::Duration step_timeout_;
   NumericsCheck check_numerics_ = NumericsCheck::kOff;
+  OutputCheck check_outputs_ = OutputCheck::kOff;
+  std::unique_ptr<NumericsRerun> rerun_ = std::make_unique<NumericsRerun>();
+  PayloadRules payload_rules_;
   bool runs_pruned_ = false;
   bool checks_feed_shapes_ = true;
   std::unique_ptr<Plan> init_;

@@ -21,6 +21,7 @@ struct StepArguments {
 
   // The ids of the requests that the step serves. They must last until the recorder's step ends.
   std::span<const absl::string_view> request_ids;
+  std::span<const absl::string_view> contexts;  // Their serialized RequestContexts, likewise.
 
   // The recorder is put before the listeners, and its step number replaces `options.step`.
   RunOptions options;
@@ -36,6 +37,10 @@ struct StepOutcome {
   // A tentative step that was discarded has an error here.
   absl::StatusOr<std::vector<Tensor>> fetched;
   bool has_init_failed = false;
+
+  // An output failed the model's check. Unless the step was tentative, that has been recorded.
+  bool has_bad_output = false;
+
   int64_t number = 0;
 
   // When the graph ran, on Clock::Elapsed().
@@ -47,5 +52,11 @@ struct StepOutcome {
 // its black box. The recorder's step stays open, so that the caller can add the fetches or a
 // request before it ends it. `recorder` may be null, and then only the listeners hear the step.
 StepOutcome RunStep(const StepArguments& step, StepRecorder* recorder);
+
+// For a tentative step with a bad output, checks one request's share of it, and records what it
+// finds for that request alone. `share` has the request's own id and feeds. Returns whether the
+// outputs are bad.
+bool CheckShareOfStep(const StepArguments& share, const std::vector<Tensor>& outputs,
+                      StepRecorder& recorder);
 
 }  // namespace graphtap

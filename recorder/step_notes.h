@@ -20,6 +20,9 @@ struct StepNotes : Listener {
   // that could have come from them. What the graph itself says, as in an assertion, stays.
   absl::Status WithoutValues(const absl::Status& error) const;
 
+  // Whether an assertion or a CheckNumerics of the graph's own failed.
+  bool has_check_failed() const { return has_check_failed_; }
+
   void OnFailure(const FailureEvent& failure) override;
   void OnError(const ErrorEvent& error) override;
   void OnTap(const TapEvent& tap) override;

@@ -12,18 +12,43 @@ namespace {
 // An assert's tensors are stored whole, up to this many bytes in all. Its text summarises them all.
 constexpr size_t kMaxAssertDataBytes = 64 * kKiB;
 
+// A failed assertion's text has its data, and nothing says which inputs that came from.
+constexpr absl::string_view kHiddenAssertText =
+    "the check failed, and its message may quote an input that the job omits";
+
 }  // namespace
 
-int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, const Model* model) {
+int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, const Model* model,
+                            std::span<const absl::string_view> contexts) {
   failure_is_recorded_ = false;
   has_failed_check_ = false;
   model_ = model;
-  hides_values_ = !request_ids.empty() && (model == nullptr || !model->keeps_payloads());
+  hides_values_ = !request_ids.empty() && (model == nullptr || !model->may_quote_values());
+  hides_assert_texts_ =
+      hides_values_ && model != nullptr && !model->payload_rules().omitted.empty();
   notes_.Clear();
   taps_.Clear();
   if (model != nullptr) change_count_ = model->session().change_count();
-  step_ = writer_.Begin(request_ids);
+  step_ = writer_.Begin(request_ids, contexts);
   return step_;
+}
+
+void StepRecorder::TurnTo(std::span<const absl::string_view> request_id,
+                          std::span<const absl::string_view> context) {
+  writer_.SetRequests(request_id, context);
+  notes_.Clear();
+  has_failed_check_ = false;
+}
+
+void StepRecorder::RecordBadOutput(absl::string_view node, absl::string_view text) {
+  writer_.Fail(FailureKind::kNumerics, node, text);
+  has_failed_check_ = true;
+}
+
+absl::Status StepRecorder::ForLog(const absl::Status& error) const {
+  if (hides_assert_texts_ && notes_.has_check_failed() && !error.ok())
+    return {error.code(), kHiddenAssertText};
+  return hides_values_ ? notes_.WithoutValues(error) : error;
 }
 
 void StepRecorder::RecordIfMemoryAllows(absl::FunctionRef<void()> record) {
@@ -50,11 +75,14 @@ void StepRecorder::RecordTapsAndBlackBox(const LivePlan& plan, std::span<const T
 }
 
 void StepRecorder::RecordBlackBox(BlackBox& box, const PastStep& step) {
-  const std::optional<proto::BlackBox> dump = box.Dump(step);
+  const std::optional<proto::BlackBox> dump = box.Dump(step, model_->payload_rules());
   if (!dump) return;
+  const absl::string_view lack = dump->omitted().empty()
+                                     ? "this step's feeds were over the black box's budget"
+                                     : "this step's feeds are left out, as the job omits some";
   writer_.BlackBox(dump->feed_values_size() == dump->feeds_size()
                        ? "graphtap replay can run this step again"
-                       : "this step's feeds were over the black box's budget",
+                       : lack,
                    dump->SerializeAsString());
 }
 
@@ -108,7 +136,8 @@ void StepRecorder::OnFailure(const FailureEvent& failure) {
   const bool is_assert = failure.kind == FailureEvent::Kind::kAssert;
   const auto [source, trace] = Explain(failure.node, failure.site);
   writer_.Fail(is_assert ? FailureKind::kAssert : FailureKind::kNumerics, failure.node,
-               Expand(failure.text), tensors, {source, trace});
+               hides_assert_texts_ ? std::string(kHiddenAssertText) : Expand(failure.text), tensors,
+               {source, trace});
   failure_is_recorded_ = true;
 }
 

@@ -21,7 +21,16 @@ class StepRecorder final : public Listener {
 
   // Opens a step in the run, and returns its number. If `model` is given, failures get their source
   // lines from it, and it must last until the step ends. RunStep() calls this.
-  int64_t Begin(std::span<const absl::string_view> request_ids = {}, const Model* model = nullptr);
+  int64_t Begin(std::span<const absl::string_view> request_ids = {}, const Model* model = nullptr,
+                std::span<const absl::string_view> contexts = {});
+
+  // Makes the open step's further records belong to one request of its batch, and forgets what the
+  // checks found for the others.
+  void TurnTo(std::span<const absl::string_view> request_id,
+              std::span<const absl::string_view> context);
+
+  // Records an output that is not finite, when no op has been blamed for it.
+  void RecordBadOutput(absl::string_view node, absl::string_view text);
 
   // Records what the taps saw, and also the black box if the step or one of its checks failed.
   // RunStep() calls this once the graph has run.
@@ -34,10 +43,8 @@ class StepRecorder final : public Listener {
                     const absl::StatusOr<std::vector<Tensor>>& fetched);
 
   // Returns a step's error as the log may store it: with a request's values left out, unless the
-  // model keeps payloads.
-  absl::Status ForLog(const absl::Status& error) const {
-    return hides_values_ ? notes_.WithoutValues(error) : error;
-  }
+  // model may quote them.
+  absl::Status ForLog(const absl::Status& error) const;
 
   // Says where the node that failed the step was defined. The trace is left out if a record already
   // has it.
@@ -73,6 +80,7 @@ class StepRecorder final : public Listener {
   bool failure_is_recorded_ = false;
   bool has_failed_check_ = false;
   bool hides_values_ = false;
+  bool hides_assert_texts_ = false;
 };
 
 }  // namespace graphtap

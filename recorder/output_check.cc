@@ -1,0 +1,104 @@
+#include "recorder/output_check.h"
+
+#include "base/shortage.h"
+#include "base/status.h"
+#include "graphtap/base/clock.h"
+#include "graphtap/runtime/taps.h"
+#include "proto/crc32c.h"
+#include "runtime/cpu/scan.h"
+
+namespace graphtap {
+namespace {
+
+constexpr absl::Duration kLeastCostOfARerun = absl::Seconds(1);
+constexpr absl::Duration kMostDebtOfReruns = absl::Seconds(9);
+constexpr int kCostPerRerunTime = 20;
+
+// A float is not finite if every bit of its exponent is set. The loop has no exit, so that the
+// compiler vectorises it.
+template <typename Bits>
+bool AreExponentsFinite(std::span<const char> bytes, Bits exponent) {
+  Bits is_full = 0;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Bits))
+    is_full |= static_cast<Bits>((Load<Bits>(&bytes[at]) & exponent) == exponent);
+  return is_full == 0;
+}
+
+bool IsFiniteOutput(const Tensor& tensor) {
+  switch (tensor.dtype()) {
+    case DType::kFloat:
+      return AreFloatsFinite(reinterpret_cast<const float*>(tensor.data()), tensor.size());
+    case DType::kComplex64:
+      return AreFloatsFinite(reinterpret_cast<const float*>(tensor.data()), 2 * tensor.size());
+    case DType::kDouble:
+    case DType::kComplex128:
+      return AreExponentsFinite<uint64_t>(tensor.bytes(), 0x7ff0'0000'0000'0000);
+    case DType::kHalf:
+      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7c00);
+    case DType::kBfloat16:
+      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7f80);
+    default:
+      return true;
+  }
+}
+
+// Passes on the op to blame. The step has said all the rest once already.
+class BlameListener final : public Listener {
+ public:
+  explicit BlameListener(Listener* next) : next_(*next) {}
+
+  void OnNumerics(const NumericsEvent& numerics) override { next_.OnNumerics(numerics); }
+  void OnPrint(const PrintEvent& print) override {
+    if (print.prints_left != nullptr) ++*print.prints_left;
+  }
+
+ private:
+  Listener& next_;
+};
+
+}  // namespace
+
+const Tensor* FindBadOutput(OutputCheck check, std::span<const Tensor> outputs) {
+  if (check == OutputCheck::kOff) return nullptr;
+  for (const Tensor& output : outputs) {
+    if (IsFiniteOutput(output)) continue;
+    if (check == OutputCheck::kNonFinite || Statistics::Of(output).nans > 0) return &output;
+  }
+  return nullptr;
+}
+
+bool NumericsRerun::TryToStart(absl::Duration now) {
+  const MutexLock lock(mutex_);
+  if (is_running_ || paid_at_ > now + kMostDebtOfReruns) return false;
+  is_running_ = true;
+  return true;
+}
+
+absl::Status NumericsRerun::Run(Session& session, StepSpec spec, std::span<const Tensor> feeds,
+                                RunOptions options, Listener& listener) {
+  const absl::Duration start = SystemClock().Elapsed();
+  if (!TryToStart(start)) return absl::UnavailableError("too many have been just now");
+  spec.check_numerics = NumericsCheck::kRecord;
+  BlameListener blame(&listener);
+  Listener* const only_listener = &blame;
+  options.listeners = {&only_listener, 1};
+  options.profiler = nullptr;
+  const absl::Status status = CatchShortage([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Plan> plan, session.Prepare(spec));
+    options.timeout -= SystemClock().Elapsed() - start;
+    return plan->RunWith(feeds, options).status();
+  });
+
+  const absl::Duration end = SystemClock().Elapsed();
+  const MutexLock lock(mutex_);
+  is_running_ = false;
+  paid_at_ =
+      std::max(paid_at_, end) + std::max(kLeastCostOfARerun, kCostPerRerunTime * (end - start));
+  // The message of an op's error could quote the caller's values.
+  return status.ok()
+             ? status
+             : absl::Status(status.code(), absl::StrCat("that ended with ",
+                                                        absl::StatusCodeToString(status.code())));
+}
+
+}  // namespace graphtap
