@@ -16,7 +16,8 @@ struct HttpRequest {
   std::string origin;
   std::string authorization;
   std::string last_event_id;
-  std::string json_length;  // KServe's Inference-Header-Content-Length.
+  std::string json_length;   // KServe's Inference-Header-Content-Length.
+  std::string header_lines;  // "NAME:VALUE\n" for each header but Authorization.
   bool is_id_given = false;
   bool is_compressed = false;
   bool expects_continue = false;

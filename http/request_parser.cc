@@ -16,7 +16,8 @@ namespace http = boost::beast::http;
 using boost::beast::error_code;
 using Text = boost::beast::string_view;
 
-// Beast checks the syntax. This keeps the few headers that matter, so no list of them is built.
+// Beast checks the syntax. This picks out the few headers that the server uses, and keeps the rest
+// as text.
 class RequestParser::Syntax final : public http::basic_parser<true> {
  public:
   explicit Syntax(RequestParser* parser) : request_(parser->request_), refusal_(parser->refusal_) {
@@ -29,11 +30,16 @@ class RequestParser::Syntax final : public http::basic_parser<true> {
                        error_code& /*error*/) override {
     request_.method.assign(method.data(), method.size());
     request_.target.assign(target.data(), target.size());
+    constexpr size_t kUsualHeaderBytes = 256;
+    request_.header_lines.reserve(kUsualHeaderBytes);
   }
 
   void on_field_impl(http::field field, Text name, Text text, error_code& error) override {
     if (has_head_) return;  // A trailer comes too late to be checked.
     const absl::string_view value(text.data(), text.size());
+    if (field != http::field::authorization)
+      absl::StrAppend(&request_.header_lines, absl::string_view(name.data(), name.size()), ":",
+                      value, "\n");
     const auto is = [&](absl::string_view word) { return absl::EqualsIgnoreCase(value, word); };
     switch (field) {
       case http::field::host:

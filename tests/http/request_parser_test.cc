@@ -28,8 +28,9 @@ TEST(RequestParserTest, ReadsTheSameInPiecesOfAnySize) {
   for (size_t size = 1; size <= bytes.size(); ++size) {
     RequestParser parser(3);
     ASSERT_EQ(FeedInPieces(bytes, size, parser), Progress::kWhole) << size;
-    EXPECT_THAT(parser.request(), FieldsAre("POST", "/p?q", "17", "h", "", "", "", "", true, false,
-                                            false, true, "abc"));
+    EXPECT_THAT(parser.request(), FieldsAre("POST", "/p?q", "17", "h", "", "", "", "",
+                                            "host:h\nx-request-ID:17\nTransfer-Encoding:chunked\n",
+                                            true, false, false, true, "abc"));
   }
 }
 
