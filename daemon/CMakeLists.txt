@@ -21,6 +21,7 @@ graphtap_library(daemon INTERNAL
           jobs/check_jobs.cc jobs/checkpoint_saver.cc jobs/crash_backoff.cc jobs/feed_thread.cc
           jobs/infeed.cc jobs/job.cc jobs/job_run.cc jobs/job_status.cc jobs/job_taps.cc
           jobs/outfeed.cc jobs/stepper.cc jobs/supervisor.cc jobs/unclean_exit.cc jobs/uploads.cc
+          logdir/disk_watch.cc logdir/summary_keeper.cc
           protocols/admin_commands.cc protocols/catalog.cc protocols/kserve_info.cc
           protocols/servers.cc protocols/serving_info.cc
           protocols/grpc_api/grpc_call.cc protocols/grpc_api/grpc_methods.cc
@@ -39,7 +40,7 @@ graphtap_library(daemon INTERNAL
           versions/model_stamp.cc
           versions/stream_plans.cc versions/version.cc versions/version_set.cc versions/warm_up.cc
           work/crash_handler.cc work/in_flight.cc work/in_flight_file.cc work/last_exit.cc
-          work/scheduler.cc work/tally.cc
+          work/recent_replies.cc work/scheduler.cc work/tally.cc
   PUBLIC graphtap::dashboard graphtap::messages graphtap::program graphtap::recorder
   PRIVATE graphtap::store absl::synchronization Boost::headers re2::re2 spdlog::spdlog
           ${GRPC_LIBRARY} ${GPR_LIBRARY})

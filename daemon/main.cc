@@ -1,6 +1,7 @@
 #include <iostream>
 #include <set>
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 
 #include "base/status.h"
@@ -12,6 +13,7 @@
 #include "daemon/system/log.h"
 #include "program/command.h"
 #include "program/locations.h"
+#include "proto/tap_text.h"
 
 namespace graphtap {
 namespace {
@@ -46,13 +48,12 @@ class DaemonProgram final : public Command {
     flags.Switch("--print-config", prints_config_,
                  "With no config: do as --check does, and print the flags as TOML");
     flags.Option("--logdir", "DIR", serve_.logdir, "With no config: where the records go");
-    flags.Choice("--record-requests", serve_.record_requests, {"off", "status", "failures", "all"},
-                 "With no config: the last two keep payloads, which replay needs (status)");
+    DeclareRecording(flags);
+    DeclareWatching(flags);
     DeclareNetwork(flags);
     DeclareRetention(flags);
     flags.Need("--model", "--logdir");
-    for (const char* const name :
-         {"--model", "--model-repository", "--print-config", "--logdir", "--record-requests"})
+    for (const char* const name : {"--model", "--model-repository", "--print-config", "--logdir"})
       flags.Exclude(name, "--config");
   }
 
@@ -70,6 +71,57 @@ class DaemonProgram final : public Command {
   }
 
  private:
+  void DeclareRecording(Flags& flags) {
+    const auto parse_share = [](const std::string& text) -> absl::StatusOr<double> {
+      if (double share = 0; absl::SimpleAtod(text, &share) && share >= 0 && share <= 1)
+        return share;
+      return InvalidArgument("'", text, "' is not from 0 to 1");
+    };
+    const auto set_slow = [this](const std::string& text) {
+      serve_.job_texts["slow_after"] = text;
+      return ParsePositiveDuration(text).status();
+    };
+    flags.Choice("--record-requests", serve_.job_texts["record_requests"],
+                 {"off", "status", "failures", "all"},
+                 "With no config: the last two keep payloads, which replay needs (status)");
+    flags.Parsed("--sample-requests", "SHARE", serve_.sample_requests, parse_share,
+                 "With no config: with failures, also keep this share of the other payloads");
+    flags.Option("--omit-input", "KEY", serve_.job_lists["omit_inputs"],
+                 "With no config: leave this input out of payloads");
+    flags.Option("--record-header", "NAME", serve_.job_lists["record_headers"],
+                 "With no config: keep this header in a request's records");
+    flags.Parsed("--slow-after", "DURATION", set_slow,
+                 "With no config: a request that takes longer counts as slow (1s)");
+    for (const char* const name : {"--record-requests", "--sample-requests", "--omit-input",
+                                   "--record-header", "--slow-after"})
+      flags.Exclude(name, "--config");
+  }
+
+  void DeclareWatching(Flags& flags) {
+    const auto set_range = [this](const std::string& text) {
+      serve_.tap_texts["range"] = text;
+      return ParseTapBounds(text).status();
+    };
+    flags.Choice("--check-outputs", serve_.job_texts["check_outputs"], {"off", "nan", "nonfinite"},
+                 "With no config: which values in an output are recorded as a failure (nonfinite)");
+    flags.Choice("--check-numerics", serve_.job_texts["check_numerics"], {"off", "record", "fail"},
+                 "With no config: check every op of every step, and go on or fail (off)");
+    flags.Switch("--black-box", serve_.black_box,
+                 "With no config: keep what it takes to replay a step that fails or makes a NaN");
+    flags.Option("--tap", "TENSOR", serve_.taps,
+                 "With no config: an inner tensor, or a pattern, to record for as long as it runs");
+    flags.Choice("--tap-as", serve_.tap_texts["as"], {kTapForms.begin(), kTapForms.end()},
+                 "What the taps record (statistics)");
+    flags.Count("--tap-every", serve_.tap_every, 1, std::numeric_limits<int64_t>::max(),
+                "The taps record in every Nth step (1)");
+    flags.Parsed("--tap-range", "LOW:HIGH", set_range,
+                 "The taps record an assert if an element is outside it");
+    for (const char* const name : {"--tap-as", "--tap-every", "--tap-range"})
+      flags.Need(name, "--tap");
+    for (const char* const name : {"--check-outputs", "--check-numerics", "--black-box", "--tap"})
+      flags.Exclude(name, "--config");
+  }
+
   void DeclareNetwork(Flags& flags) {
     const auto declare_address = [&](const char* name, std::optional<std::string>& address,
                                      const char* help) {
@@ -116,6 +168,7 @@ class DaemonProgram final : public Command {
     declare("max_bytes", true, "past this, delete the oldest records (no cap)");
     declare("min_free_bytes", true, "the same when the disk has less free");
     declare("max_age", false, "delete older records");
+    declare("payload_max_age", false, "erase older payloads, and upload none");
     declare("archive_after", false, "compress older records, which TensorBoard then misses");
     flags.Switch("--retention-archive-when-full", serve_.archive_when_full,
                  "With no config: to make room, compress old records before deleting any");

@@ -40,6 +40,7 @@ absl::Status ReadRetention(ConfigTable table, size_t jobs, RetentionConfig& rete
   retention.max_age = table.Duration("max_age");
   if (retention.max_age == absl::ZeroDuration())
     table.Reject("max_age", "must be more than zero; leave it out to keep everything");
+  retention.payload_max_age = table.PositiveDuration("payload_max_age");
   retention.max_bytes = table.Bytes("max_bytes");
   if (retention.max_bytes && *retention.max_bytes < jobs * kMinBytesPerJob) {
     table.Reject("max_bytes", "must be at least " + FormatBytes(kMinBytesPerJob) + " for each job");
@@ -126,6 +127,7 @@ absl::StatusOr<Config> ReadConfig(ConfigTable table, const std::string& path) {
     if (!names.insert(job.name).second)
       entry.Reject("name", "another job is called '" + job.name + "'");
     RETURN_IF_ERROR(entry.status());
+    job.model.payload_rules.expire = config.retention.payload_max_age.has_value();
     config.jobs.push_back(std::make_shared<JobConfig>(std::move(job)));
   }
   return config;
@@ -146,7 +148,8 @@ RetentionOptions RetentionConfig::ToOptions() const {
           .max_age = max_age,
           .max_bytes = max_bytes,
           .min_free_bytes = min_free_bytes,
-          .archive_when_full = archive_when_full};
+          .archive_when_full = archive_when_full,
+          .payload_max_age = payload_max_age};
 }
 
 absl::StatusOr<Config> LoadConfig(const std::string& path) {

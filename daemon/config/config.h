@@ -40,6 +40,7 @@ struct RetentionConfig {
   std::optional<uint64_t> max_bytes;
   std::optional<uint64_t> min_free_bytes;
   bool archive_when_full = false;
+  std::optional<absl::Duration> payload_max_age;
 };
 
 struct DashboardConfig {

@@ -1,6 +1,7 @@
 #include "daemon/config/job_config.h"
 
 #include <absl/hash/hash.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
@@ -13,6 +14,7 @@
 #include "graphtap/store/object_store.h"
 #include "program/config_table.h"
 #include "proto/crc32c.h"
+#include "proto/request_context.h"
 #include "recorder/tap_settings.h"
 #include "runtime/kernels/state/vocabulary.h"
 #include "store/object_name.h"
@@ -113,6 +115,10 @@ absl::Status ReadWatching(ConfigTable& table, ModelSpec& model) {
     table.Reject("taps", absl::StrCat("can list at most ", kMaxTapsOfAJob));
   model.check_numerics = static_cast<NumericsCheck>(
       table.Choice("check_numerics", {"off", "record", "fail"}).value_or(0));
+  model.check_outputs = static_cast<OutputCheck>(
+      table.Choice("check_outputs", {"off", "nan", "nonfinite"}).value_or(2));
+  for (const std::string& key : table.Strings("omit_inputs"))
+    model.payload_rules.omitted.insert(key);
   model.runs_pruned = table.Bool("run_pruned").value_or(false);
   if (table.IsText("black_box")) {
     model.black_box_bytes = table.Bytes("black_box").value_or(0);
@@ -146,6 +152,25 @@ absl::Status ReadVersions(ConfigTable& table, VersionPolicy& policy) {
   return labels.Finish();
 }
 
+std::vector<std::string> ReadRecordedHeaders(ConfigTable& table) {
+  constexpr std::array<absl::string_view, 3> kCredentials = {"authorization", "proxy-authorization",
+                                                             "cookie"};
+  const auto is_in_name = [](char byte) {
+    return absl::ascii_isgraph(byte) && byte != ':' && byte != '=';
+  };
+  std::vector<std::string> names = table.Strings("record_headers");
+  if (names.size() > kMaxRecordedHeaders)
+    table.Reject("record_headers", absl::StrCat("can list at most ", kMaxRecordedHeaders));
+  for (std::string& name : names) {
+    absl::AsciiStrToLower(&name);
+    if (!std::ranges::all_of(name, is_in_name))
+      table.Reject("record_headers", "'" + name + "' is not the name of a header");
+    if (std::ranges::count(kCredentials, absl::string_view(name)) > 0)
+      table.Reject("record_headers", "'" + name + "' holds credentials, which are never recorded");
+  }
+  return names;
+}
+
 std::optional<ServingConfig> ReadServing(ConfigTable& table, ServingConfig serving) {
   using Recording = ServingConfig::Recording;
   const bool serves = table.Bool("serve").value_or(false);
@@ -162,6 +187,8 @@ std::optional<ServingConfig> ReadServing(ConfigTable& table, ServingConfig servi
   } else if (const std::optional<bool> all = table.Bool("record_requests")) {
     serving.recording = *all ? Recording::kAll : Recording::kOff;
   }
+  serving.recorded_headers = ReadRecordedHeaders(table);
+  serving.slow_after = table.PositiveDuration("slow_after").value_or(serving.slow_after);
   serving.sample = table.Number("sample_requests").value_or(0);
   if (serving.sample < 0 || serving.sample > 1)
     table.Reject("sample_requests", "must be from 0 to 1");
@@ -172,7 +199,8 @@ std::optional<ServingConfig> ReadServing(ConfigTable& table, ServingConfig servi
   serving.batch_wait = table.Duration("batch_wait").value_or(serving.batch_wait);
   if (serving.batch_wait > kMaxBatchWait) table.Reject("batch_wait", "must be at most 1s");
   if (serves) return serving;
-  for (const absl::string_view key : {"inputs", "outputs", "max_batch_size"}) {
+  for (const absl::string_view key :
+       {"inputs", "outputs", "max_batch_size", "omit_inputs", "record_headers"}) {
     if (table.Has(key) && !table.Has("serve")) table.Reject(key, "needs serve = true");
   }
   return std::nullopt;

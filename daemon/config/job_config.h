@@ -48,6 +48,8 @@ struct ServingConfig {
   size_t max_queued = 256;
   Recording recording = Recording::kStatus;
   double sample = 0;  // The share of the other requests whose payload is kept too.
+  std::vector<std::string> recorded_headers;  // In lower case.
+  absl::Duration slow_after = absl::Seconds(1);
   int64_t max_batch_rows = 1;
   absl::Duration batch_wait = absl::Milliseconds(2);
   bool warms_up = true;

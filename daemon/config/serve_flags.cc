@@ -1,10 +1,40 @@
 #include "daemon/config/serve_flags.h"
 
+#include <absl/strings/str_join.h>
+
 #include "base/status.h"
 #include "daemon/config/triton.h"
 #include "graphtap/base/file_system.h"
+#include "present/numbers.h"
+#include "program/config_table.h"
 
 namespace graphtap {
+
+namespace {
+
+std::string TapToToml(const ServeFlags& flags, const std::string& tensor) {
+  std::string toml = "{ tensor = " + ConfigTable::Quote(tensor);
+  for (const auto& [key, text] : flags.tap_texts) {
+    if (!text.empty()) absl::StrAppend(&toml, ", ", key, " = ", ConfigTable::Quote(text));
+  }
+  if (flags.tap_every > 1) absl::StrAppend(&toml, ", every = ", flags.tap_every);
+  return toml + " }";
+}
+
+void SetJobKeys(const ServeFlags& flags, ConfigDraft::Table& job) {
+  const auto set_list = [&](const std::string& key, const std::vector<std::string>& items,
+                            const auto& to_toml) {
+    const auto append = [&](std::string* out, const std::string& item) { *out += to_toml(item); };
+    if (!items.empty()) job.SetToml(key, "[" + absl::StrJoin(items, ", ", append) + "]");
+  };
+  for (const auto& [key, text] : flags.job_texts) job.SetText(key, text);
+  for (const auto& [key, items] : flags.job_lists) set_list(key, items, ConfigTable::Quote);
+  set_list("taps", flags.taps, [&](const std::string& tensor) { return TapToToml(flags, tensor); });
+  if (flags.sample_requests) job.SetToml("sample_requests", FormatNumber(*flags.sample_requests));
+  if (flags.black_box) job.SetToml("black_box", "true");
+}
+
+}  // namespace
 
 absl::Status ServeFlags::Translate(ConfigDraft& draft) const {
   ConfigDraft::Table& settings = draft.settings;
@@ -28,7 +58,7 @@ absl::Status ServeFlags::Translate(ConfigDraft& draft) const {
   for (const auto& [key, value] : retention) settings.SetText("retention." + key, value);
   if (archive_when_full) settings.SetToml("retention.archive_when_full", "true");
 
-  draft.every_job.SetText("record_requests", record_requests);
+  SetJobKeys(*this, draft.every_job);
   for (const auto& [name, path] : models) draft.AddJob(name, path);
   for (const std::string& repository : repositories) {
     ASSIGN_OR_RETURN(const std::vector<std::string> names,

@@ -25,9 +25,17 @@ struct ServeFlags {
   std::string certificate_file;
   std::string key_file;
   std::string client_ca_file;
-  std::string record_requests;
   std::map<std::string, std::string> retention;  // By key.
   bool archive_when_full = false;
+
+  // These are for every job.
+  std::map<std::string, std::string> job_texts;               // By key.
+  std::map<std::string, std::vector<std::string>> job_lists;  // By key.
+  std::optional<double> sample_requests;
+  bool black_box = false;
+  std::vector<std::string> taps;
+  std::map<std::string, std::string> tap_texts;  // By key. Each applies to all the taps.
+  int64_t tap_every = 1;
 };
 
 }  // namespace graphtap

@@ -7,6 +7,7 @@
 #include "daemon/jobs/job_status.h"
 #include "daemon/jobs/stepper.h"
 #include "daemon/jobs/unclean_exit.h"
+#include "proto/request_context.h"
 
 namespace graphtap {
 
@@ -32,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Job>> Job::Open(const std::string& name, const Co
 void Job::Deploy(const Deployment& deployment, absl::Duration grace_period) {
   EndSteps(grace_period);
   fatal_error_ = absl::OkStatus();
-  context_.tally.ResetFailuresInARow();
+  context_.tally.ResetHealth();
   Report(deployment.changes);
   VersionSet& versions = *deployment.versions;
   // The steps that have just ended may have left their first checkpoint.
@@ -76,7 +77,7 @@ void Job::Poll(absl::Duration grace_period) {
     const int64_t steps_done = EndSteps(grace_period);
     Start(versions, steps_done);
   }
-  if (!changes.notices.empty()) malloc_trim(0);
+  if (!changes.versions.empty()) malloc_trim(0);
 }
 
 // Steps start once there is a version, and move to a newer one. Steps that have ended stay ended.
@@ -89,21 +90,28 @@ bool Job::NeedsNewStepper() const {
 }
 
 void Job::RefreshTaps(const VersionSet& versions) {
-  for (const std::string& pattern : taps_.Expire())
-    context_.Log(Severity::kInfo, "the tap of " + pattern + " has expired");
+  for (const std::string& pattern : taps_.Expire()) {
+    const std::string line = "the tap of " + pattern + " has expired";
+    context_.Log(Severity::kInfo, line);
+    RecordChange("untap", line);
+  }
   if (const absl::Status status = taps_.Apply(versions); !status.ok())
     context_.LogError("cannot tap: " + status.ToString());
 }
 
 absl::StatusOr<std::string> Job::AddTap(const Tap& tap, absl::Duration lifetime) {
-  return taps_.Add(tap, lifetime, *versions());
+  ASSIGN_OR_RETURN(std::string done, taps_.Add(tap, lifetime, *versions()));
+  RecordChange("tap", done.substr(0, done.find('\n')));
+  return done;
 }
 
 absl::StatusOr<std::string> Job::RemoveTaps(const std::string& pattern) {
-  return taps_.Remove(pattern, *versions());
+  ASSIGN_OR_RETURN(std::string done, taps_.Remove(pattern, *versions()));
+  RecordChange("untap", absl::StrCat(done, " for ", pattern));
+  return done;
 }
 
-// Logs what a refresh did, and records what the init nodes of its loads said.
+// Logs what a refresh did, and records that and what the init nodes of its loads said.
 void Job::Report(const VersionSet::Changes& changes) {
   for (const std::string& line : changes.notices) context_.Log(Severity::kInfo, line);
   for (const std::string& line : changes.warnings) context_.Log(Severity::kWarning, line);
@@ -112,6 +120,12 @@ void Job::Report(const VersionSet::Changes& changes) {
     context_.LogError(absl::StrCat("cannot load, and will try again",
                                    VersionSet::NeedsOtherFiles(error) ? " if its files change" : "",
                                    ": ", error.ToString()));
+    if (error != std::exchange(last_load_error_, error))
+      RecordChange("load_failed", error.ToString());
+  }
+  for (const auto& [is_load, text] : changes.versions) {
+    RecordChange(is_load ? "load" : "unload", text);
+    if (is_load) last_load_error_ = absl::OkStatus();
   }
   if (changes.init_events.is_empty()) return;
   StepRecorder recorder(context_.run.get());
@@ -166,6 +180,7 @@ absl::Status Job::Close(absl::Duration grace_period) {
   EndSteps(grace_period);
   if (!requests_.AwaitIdle(deadline - context_.Now())) requests_.Cancel();
   requests_.AwaitIdle(absl::InfiniteDuration());
+  RecordChange("stop", fatal_error_.ok() ? "stopped" : "stopped, after " + fatal_error_.ToString());
   const absl::Status closed = CloseJobRun(context_);
   return Within("job " + context_.name, fatal_error_.ok() ? closed : fatal_error_);
 }
@@ -191,6 +206,8 @@ void Job::Submit(std::unique_ptr<Request> request, const VersionChoice& choice) 
     return request->exchange->Finish(ServableNotFound(context_.name, choice.number), request->id);
   request->job = versions.job();
   request->arrived_at = context_.Now();
+  request->context =
+      EncodeRequestContext(request->header_lines, request->job->serving->recorded_headers);
   request->in_flight =
       context_.services.in_flight->Add(Activity::kWaitingRequest, context_.name, request->id);
   absl::StatusOr<std::shared_ptr<Version>> version = versions.Find(choice);
@@ -206,7 +223,13 @@ void Job::Note(absl::string_view tag, absl::string_view text) {
   context_.run->Note(tag, text).IgnoreError();  // The writer counts and reports its drops.
 }
 
+void Job::RecordChange(absl::string_view tag, absl::string_view text) {
+  context_.run->Change(tag, text).IgnoreError();  // The writer counts and reports its drops.
+}
+
 void Job::SetPaused(bool is_paused) {
+  if (is_paused != this->is_paused())
+    RecordChange(is_paused ? "pause" : "resume", is_paused ? "paused" : "resumed");
   const MutexLock lock(mutex_);
   is_paused_ = is_paused;
   if (deployed_.stepper != nullptr) deployed_.stepper->SetPaused(is_paused);

@@ -67,6 +67,9 @@ class Job {
 
   // Adds a note to the job's run.
   void Note(absl::string_view tag, absl::string_view text);
+
+  // Adds a record of a change to the job's run. docs/commands.md lists the tags.
+  void RecordChange(absl::string_view tag, absl::string_view text);
   void SetPaused(bool is_paused) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // StopSteps() lets the running step finish. Cancel() interrupts it, and fails the requests too.
@@ -100,7 +103,10 @@ class Job {
 
   JobContext context_;
   JobTaps taps_;
-  absl::Status fatal_error_;  // Only the control thread uses this.
+
+  // Only the control thread uses these two.
+  absl::Status fatal_error_;
+  absl::Status last_load_error_;  // The last that was recorded.
 
   mutable Mutex mutex_;
   Deployed deployed_ ABSL_GUARDED_BY(mutex_);

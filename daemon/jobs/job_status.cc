@@ -38,19 +38,13 @@ JobState FindState(const JobSnapshot& job, const VersionStates& versions) {
 
 // Returns trouble that a job can have in any state, or an empty string.
 std::string FindOtherTrouble(const Tally::Counts& counts, const WriterStats& recording,
-                             const VersionStates& versions) {
+                             const VersionStates& versions, absl::Duration now) {
   if (!recording.health.ok()) return "it cannot write its records";
   if (counts.failures_in_a_row >= kUnhealthyAfterFailures)
     return absl::StrCat("its last ", counts.failures_in_a_row, " steps failed");
   if (!versions.empty() && !versions.rbegin()->second.error.ok())
     return absl::StrCat("its newest version, ", versions.rbegin()->first, ", does not load");
-  return "";
-}
-
-void DescribeDurations(const Latencies& times, proto::Durations& message) {
-  if (times.sum == 0) return;
-  message.mutable_counts()->Add(times.counts.begin(), times.counts.end());
-  message.set_sum(times.sum);
+  return counts.recent.FindTrouble(now);
 }
 
 void DescribeCounts(const Tally::Counts& counts, const WriterStats& recording,
@@ -59,17 +53,16 @@ void DescribeCounts(const Tally::Counts& counts, const WriterStats& recording,
   status.set_failures(counts.failures);
   status.set_refusals(counts.refusals);
   status.set_bad_rows(counts.bad_rows);
-  status.mutable_requests()->insert(counts.requests.begin(), counts.requests.end());
-  DescribeDurations(counts.step_times, *status.mutable_step_times());
-  DescribeDurations(counts.queue_times, *status.mutable_queue_times());
-  DescribeDurations(counts.run_times, *status.mutable_run_times());
+  status.set_slow_replies(counts.slow_replies);
+  counts.requests.ToProto(*status.mutable_requests());
+  counts.step_times.ToProto(*status.mutable_step_times());
   for (const Tally::MethodCounts& method : counts.methods) {
     proto::MethodCounts& message = *status.add_methods();
     message.set_protocol(std::string(method.protocol));
     message.set_method(std::string(method.method));
     message.mutable_codes()->insert(method.codes.begin(), method.codes.end());
-    DescribeDurations(method.times, *message.mutable_times());
-    DescribeDurations(method.run_times, *message.mutable_run_times());
+    method.times.ToProto(*message.mutable_times());
+    method.run_times.ToProto(*message.mutable_run_times());
   }
   status.set_drops(recording.dropped_records);
   status.set_values(recording.values);
@@ -88,8 +81,9 @@ void DescribeJob(const JobSnapshot& job, const JobContext& context, proto::JobSt
   const JobState state = FindState(job, versions);
   status.set_name(context.name);
   status.set_state(std::string(state.name));
-  status.set_trouble(state.trouble.empty() ? FindOtherTrouble(counts, recording, versions)
-                                           : state.trouble);
+  status.set_trouble(state.trouble.empty()
+                         ? FindOtherTrouble(counts, recording, versions, context.Now())
+                         : state.trouble);
   status.mutable_taps()->Add(job.taps.begin(), job.taps.end());
   status.set_queued(job.queued_requests);
   status.set_next_step(context.run->next_step());

@@ -1,12 +1,14 @@
 #include "daemon/jobs/supervisor.h"
 
 #include <malloc.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 #include "base/status.h"
 #include "daemon/config/reloading.h"
 #include "daemon/jobs/unclean_exit.h"
 #include "daemon/system/descriptor_cache.h"
-#include "graphtap/proto/admin.pb.h"
 #include "program/locations.h"
 
 namespace graphtap {
@@ -22,6 +24,9 @@ constexpr size_t kSpareSlots = 4096;
 
 // Uploads get this long at the end, even if requests have used up shutdown_timeout.
 constexpr absl::Duration kLeastTimeToUpload = absl::Seconds(3);
+
+// The last segments' summaries get this long at the end.
+constexpr absl::Duration kTimeToSummarize = absl::Seconds(2);
 
 RetentionOptions WithHooks(RetentionOptions options, Uploads* uploads) {
   if (uploads != nullptr) uploads->Protect(options);
@@ -41,9 +46,10 @@ Supervisor::Supervisor(Config config, Options options)
     : config_(std::move(config)),
       options_(std::move(options)),
       files_(MakeDescriptorCache()),
-      uploads_(config_.upload ? std::make_unique<Uploads>(config_.logdir, *config_.upload)
-                              : nullptr),
+      uploads_(config_.upload ? std::make_unique<Uploads>(config_) : nullptr),
       retention_(config_.logdir, WithHooks(config_.retention.ToOptions(), uploads_.get())),
+      summaries_(config_.logdir, &retention_),
+      disk_(config_.retention.min_free_bytes),
       scheduler_(kSpareThreads + 2 * static_cast<size_t>(config_.workers), options_.clock),
       stuck_after_(config_.stuck_after) {}
 
@@ -136,9 +142,13 @@ absl::Status Supervisor::Start() {
   // These start before the jobs, whose workers could take the last threads that the system allows.
   retention_.StartSweeping();
   if (uploads_ != nullptr) uploads_->Start();
+  summaries_.Start();
+  SampleDisk();
   for (const auto& config : config_.jobs) {
     const std::shared_ptr<Job>& job = opened[config->name];
     job->AccountForLastExit(last_exit_);
+    job->RecordChange("start",
+                      absl::StrCat("started by graphtapd " GRAPHTAP_VERSION ", pid ", getpid()));
     job->Deploy(deployments.at(config->name), absl::ZeroDuration());
     const MutexLock lock(mutex_);
     jobs_[config->name] = job;
@@ -198,6 +208,11 @@ absl::StatusOr<std::string> Supervisor::Reload(Config next, bool waits_for_new_m
 
   config_ = std::move(next);
   for (const auto& [name, deployment] : deployments) {
+    if (running.contains(name)) {
+      wanted[name]->RecordChange("reload", "a reload changed the job's settings");
+    } else {
+      wanted[name]->RecordChange("start", "started by a reload");
+    }
     wanted[name]->ClearCrashCount();
     wanted[name]->Deploy(deployment, config_.shutdown_timeout);
   }
@@ -208,6 +223,10 @@ absl::StatusOr<std::string> Supervisor::Reload(Config next, bool waits_for_new_m
   }
   size_t removed = 0;
   for (const auto& [name, job] : running) {
+    if (!wanted.contains(name) || !deployments.contains(name)) {
+      job->RecordChange("reload", wanted.contains(name) ? "a reload left the job's settings alone"
+                                                        : "a reload removed the job");
+    }
     if (wanted.contains(name)) continue;
     job->Close(config_.shutdown_timeout).IgnoreError();  // The job has logged its error.
     ++removed;
@@ -225,6 +244,7 @@ bool Supervisor::IsRunning(const Config& config) const { return AreAlike(config_
 absl::Status Supervisor::Restart(const std::string& name) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Job> job, Find(name));
   ASSIGN_OR_RETURN(const Deployment deployment, Load(job->versions()->job(), /*must_load=*/true));
+  job->RecordChange("restart", "restarted by a command");
   job->ClearCrashCount();
   job->SetPaused(false);
   job->Deploy(deployment, config_.shutdown_timeout);
@@ -235,6 +255,13 @@ absl::Status Supervisor::Restart(const std::string& name) {
 void Supervisor::Poll() {
   for (const auto& [name, job] : jobs()) job->Poll(config_.shutdown_timeout);
   RecordUploadLosses();
+  SampleDisk();
+}
+
+void Supervisor::SampleDisk() {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(config_.logdir, error);
+  if (!error) disk_.AddSample(options_.clock->Elapsed(), space.available, space.capacity);
 }
 
 // Retention deletes segments on a writer's thread, where it cannot write a record of that itself.
@@ -255,6 +282,8 @@ absl::Status Supervisor::Close() {
   RecordUploadLosses();
   absl::Status status;
   for (const auto& [name, job] : jobs()) status.Update(job->Close(config_.shutdown_timeout));
+  // A disk that would not take the last records is not given more to write.
+  if (has_started_ && status.ok()) summaries_.Finish(kTimeToSummarize);
   if (uploads_ != nullptr && has_started_) {
     absl::Duration deadline;
     {
@@ -342,6 +371,7 @@ std::string Supervisor::FindStuckWork() const {
 }
 
 void Supervisor::Describe(proto::DaemonStatus& status) const {
+  disk_.Describe(status);
   if (uploads_ != nullptr) uploads_->Describe(*status.mutable_upload());
   std::map<std::string, absl::Duration> ages;
   {

@@ -6,12 +6,12 @@
 
 #include "daemon/jobs/job.h"
 #include "daemon/jobs/uploads.h"
+#include "daemon/logdir/disk_watch.h"
+#include "daemon/logdir/summary_keeper.h"
 #include "graphtap/base/mutex.h"
+#include "graphtap/proto/admin.pb.h"
 
 namespace graphtap {
-namespace proto {
-class DaemonStatus;
-}
 
 // Keeps the set of jobs in line with the config, and owns what they share.
 class Supervisor {
@@ -91,6 +91,7 @@ class Supervisor {
   absl::StatusOr<std::shared_ptr<Job>> OpenJob(const std::string& name);
   void ForgetLossesOfRemovedJobs(const Jobs& jobs);
   void RecordUploadLosses();
+  void SampleDisk();
 
   Config config_;  // Only the control thread uses this, and `last_exit_`.
   LastExit last_exit_;
@@ -98,6 +99,8 @@ class Supervisor {
   const std::unique_ptr<FileSystem> files_;
   const std::unique_ptr<Uploads> uploads_;  // Null unless the config asks for uploads.
   Retention retention_;
+  SummaryKeeper summaries_;
+  DiskWatch disk_;
   Scheduler scheduler_;
   std::atomic<bool> has_started_ = false;
   std::atomic<bool> is_stopping_ = false;

@@ -10,21 +10,28 @@
 namespace graphtap {
 namespace {
 
-UploadOptions OptionsFor(const UploadConfig& config, FileSystem* store) {
+UploadOptions OptionsFor(const Config& config, FileSystem* store) {
   const auto report = [log = std::make_shared<ThrottledLog>()](const absl::Status& health) {
     if (health.ok()) return log->Write(Severity::kInfo, "upload: works again");
     if (!absl::IsCancelled(health))
       log->Write(Severity::kError, absl::StrCat("upload: will try again: ", health.message()));
   };
-  return {config.destination, config.every, report, store};
+  const bool leaves_out_payloads = config.retention.payload_max_age.has_value();
+  if (leaves_out_payloads)
+    Log(Severity::kInfo, "upload: payloads are left out, since they could not expire in the store");
+  return {.destination = config.upload->destination,
+          .every = config.upload->every,
+          .on_health_change = report,
+          .store = store,
+          .leaves_out_payloads = leaves_out_payloads};
 }
 
 }  // namespace
 
-Uploads::Uploads(const std::string& logdir, const UploadConfig& config)
-    : destination_(config.destination),
+Uploads::Uploads(const Config& config)
+    : destination_(config.upload->destination),
       store_(MakeStoreFileSystem({.cancelled = &is_cancelled_})),
-      uploader_(logdir, OptionsFor(config, store_.get())) {}
+      uploader_(config.logdir, OptionsFor(config, store_.get())) {}
 
 Uploads::~Uploads() { is_cancelled_ = true; }
 

@@ -16,7 +16,8 @@ class UploadStatus;
 // uploaded. Thread-safe.
 class Uploads {
  public:
-  Uploads(const std::string& logdir, const UploadConfig& config);
+  // The config must ask for uploads.
+  explicit Uploads(const Config& config);
   ~Uploads();
 
   // Makes retention spare what is not yet uploaded. This object must outlive the Retention.

@@ -67,7 +67,7 @@ void ReplyQueue::SendAll() {
   if (!recorded.ok() && context_.must_sync) {
     const absl::Status error = absl::UnavailableError(
         absl::StrCat("The request could not be recorded: ", recorded.message()));
-    for (const auto& request : finished.requests) request->Fail(error);
+    for (const auto& request : finished.requests) request->Refuse(error);
   }
   Send(std::move(finished.requests));
 }
@@ -77,13 +77,18 @@ void ReplyQueue::Send(Requests requests) {
   for (std::unique_ptr<Request>& request : requests) {
     request->in_flight = {};
     Exchange& exchange = *request->exchange;
-    context_.tally.CountReply({.protocol = exchange.api().protocol,
-                               .method = exchange.api().method,
-                               .code = request->status.code(),
-                               .http_status = exchange.HttpStatus(request->status),
-                               .queue_time = request->queue_time,
-                               .run_time = request->run_time,
-                               .whole_time = now - request->arrived_at});
+    const RequestOutcome outcome{
+        {request->version != nullptr ? std::optional(request->version->number()) : std::nullopt,
+         exchange.HttpStatus(request->status), request->status.code(), request->outcome},
+        absl::ToDoubleSeconds(request->queue_time),
+        absl::ToDoubleSeconds(request->run_time)};
+    context_.tally.CountReply(
+        {.protocol = exchange.api().protocol,
+         .method = exchange.api().method,
+         .outcome = outcome,
+         .ended_at = now,
+         .whole_time = now - request->arrived_at,
+         .is_slow = request->queue_time + request->run_time > request->job->serving->slow_after});
     exchange.Finish(request->status, request->id);
     request.reset();
   }

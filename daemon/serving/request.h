@@ -9,17 +9,19 @@
 #include "daemon/serving/exchange.h"
 #include "daemon/versions/version.h"
 #include "daemon/work/in_flight.h"
+#include "graphtap/reader/request_counts.h"
 
 namespace graphtap {
 
 // One request to a model, on its way from a protocol to its step and back.
 struct Request {
   // The caller gets `error`. The log gets `for_log`, which may leave out the caller's values.
-  void Fail(const absl::Status& error, const absl::Status& for_log) {
+  void Fail(Outcome whose_doing, const absl::Status& error, const absl::Status& for_log) {
+    outcome = whose_doing;
     status = error;
     logged_status = for_log;
   }
-  void Fail(const absl::Status& error) { Fail(error, error); }
+  void Refuse(const absl::Status& error) { Fail(Outcome::kRefused, error, error); }
 
   // Says which inputs do not have the shapes that the model declares. Empty if they all do.
   std::string DescribeUndeclaredShapes() const;
@@ -37,6 +39,7 @@ struct Request {
 
   // The protocol sets these.
   std::string id;
+  std::string header_lines;  // As in HttpRequest.
   std::unique_ptr<Exchange> exchange;
   bool is_grpc = false;
   absl::Duration callers_timeout = absl::InfiniteDuration();
@@ -50,6 +53,7 @@ struct Request {
   std::shared_ptr<const JobConfig> job;
   std::shared_ptr<Version> version;  // Null if the request is refused for lack of one.
   absl::Duration arrived_at;         // A time on Clock::Elapsed().
+  std::string context;  // The headers that its records keep, as a serialized RequestContext.
   InFlight::Entry in_flight;
 
   // These are set when it is decoded.
@@ -58,6 +62,7 @@ struct Request {
 
   // These are set when it has run, or was refused.
   std::vector<Tensor> outputs;
+  Outcome outcome = Outcome::kOk;
   absl::Status status;
   absl::Status logged_status;
   absl::Duration queue_time;

@@ -49,7 +49,7 @@ void RequestQueue::Submit(std::unique_ptr<Request> request) {
 
 void RequestQueue::Refuse(std::unique_ptr<Request> request, const absl::Status& reason) {
   context_.tally.CountRefusal();
-  request->Fail(reason);
+  request->Refuse(reason);
   request->exchange->ReleaseMessage();  // Recording the message would add to an overload.
   unanswered_.Add();
   replies_.AddRefused(std::move(request));

@@ -1,9 +1,8 @@
 #include "daemon/serving/request_record.h"
 
-#include <random>
-
 #include "base/units.h"
 #include "graphtap/proto/event.pb.h"
+#include "proto/stable_hash.h"
 #include "runtime/tensor/summarize.h"
 #include "runtime/tensor/tensor_proto.h"
 
@@ -16,16 +15,24 @@ constexpr size_t kMaxPayloadBytes = 4 * kMiB;
 constexpr size_t kMaxErrorBytes = 64 * kKiB;
 
 bool WantsPayload(const Request& request) {
-  thread_local std::minstd_rand random(std::random_device{}());
   const ServingConfig& config = *request.job->serving;
   if (config.recording != Recording::kFailures) return config.recording == Recording::kAll;
-  return !request.status.ok() || std::bernoulli_distribution(config.sample)(random);
+  if (request.outcome != Outcome::kOk) return true;
+  // The id decides, so every host and every job that sees a request makes the same choice.
+  return config.sample > 0 &&
+         static_cast<double>(StableHash(request.id) >> 11) < config.sample * 0x1p53;
 }
 
 void AddPayload(const Request& request, proto::Request& record) {
+  if (request.version == nullptr) return;  // It was refused, and its message has gone.
+  const PayloadRules& rules = request.version->model().payload_rules();
   size_t room = kMaxPayloadBytes;
   const auto add = [&](const Ports& ports, const std::vector<Tensor>& tensors, auto& list) {
     for (size_t i = 0; i < tensors.size(); ++i) {
+      if (rules.Omits(ports[i].key, ports[i].tensor)) {
+        record.add_omitted(ports[i].key);
+        continue;
+      }
       const size_t bytes = SizeInBytes(tensors[i]);
       if (bytes > room) {
         record.set_payload_is_cut(true);
@@ -39,10 +46,15 @@ void AddPayload(const Request& request, proto::Request& record) {
   };
   if (request.inputs.empty()) {
     const absl::string_view message = request.exchange->message();
+    if (message.empty()) return;
+    // In a message that could not be read, there is no telling where the omitted inputs are.
+    if (!rules.omitted.empty()) return record.add_omitted("body");
+    record.set_salt(rules.MakeSalt());
     record.set_body(std::string(message.substr(0, room)));
     record.set_payload_is_cut(message.size() > room);
     return;
   }
+  record.set_salt(rules.MakeSalt());
   add(request.endpoint->inputs, request.inputs, *record.mutable_inputs());
   add(request.endpoint->outputs, request.outputs, *record.mutable_outputs());
 }
@@ -66,6 +78,7 @@ void RecordRequest(const Request& request, StepRecorder& step) {
   record.Clear();
   record.set_http_status(request.exchange->HttpStatus(request.status));
   record.set_code(static_cast<int>(request.status.code()));
+  record.set_outcome(static_cast<int>(request.outcome));
   const Api& api = request.exchange->api();
   record.mutable_method()->assign(api.method.data(), api.method.size());
   if (api.protocol != "rest")
@@ -84,7 +97,7 @@ void RecordRequest(const Request& request, StepRecorder& step) {
   const auto [source, trace] =
       request.status.ok() || !has_run ? Explanation() : step.ExplainFailure();
   step.writer().Request(request.id, request.logged_status.message().substr(0, kMaxErrorBytes),
-                        serialized, {source, trace});
+                        serialized, {source, trace}, request.context);
   if (has_payload) {
     proto::Request().Swap(&record);
     std::string().swap(serialized);

@@ -91,10 +91,10 @@ void RequestRunner::Start(Requests requests) {
       for (const Tensor& input : request->inputs) decoded_bytes += SizeInBytes(input);
       continue;
     }
-    const bool keeps_values = request->version->model().keeps_payloads();
-    request->Fail(status, keeps_values
-                              ? status
-                              : absl::Status(status.code(), WithoutQuotedValues(status.message())));
+    const bool keeps_values = request->version->model().may_quote_values();
+    request->Fail(
+        Blame(*request, status), status,
+        keeps_values ? status : absl::Status(status.code(), WithoutQuotedValues(status.message())));
     context_.tally.CountStep(request->logged_status, /*is_callers_fault=*/true);
     rejected_.receipt.Merge(RecordRejection(*request, recorder_));
     rejected_.requests.push_back(std::move(request));
@@ -152,13 +152,35 @@ FinishedRequests RequestRunner::RunNext() {
   return EndStep(std::move(next));
 }
 
-StepOutcome RequestRunner::Run(const Endpoint& endpoint, absl::Duration deadline,
-                               StepArguments arguments) {
-  arguments.plan = *endpoint.plan;
-  arguments.options.timeout = deadline - context_.Now();
-  arguments.options.cancelled = &cancelled_;
-  arguments.clock = context_.services.clock;
-  return RunStep(arguments, &recorder_);
+// Returns the arguments of a step that serves the requests in `request_ids_`, with the endpoint and
+// the inputs of `request`.
+StepArguments RequestRunner::ArgumentsFor(const Request& request, absl::Duration deadline) const {
+  return {.model = request.version->model(),
+          .plan = *request.endpoint->plan,
+          .feeds = request.inputs,
+          .request_ids = request_ids_,
+          .contexts = contexts_,
+          .options = {.timeout = deadline - context_.Now(), .cancelled = &cancelled_},
+          .clock = context_.services.clock};
+}
+
+// Says whose doing a request's error was.
+Outcome RequestRunner::Blame(const Request& request, const absl::Status& error) const {
+  const bool is_late = absl::IsDeadlineExceeded(error);
+  if ((is_late && HasOwnDeadline(request)) ||
+      ((is_late || absl::IsCancelled(error)) && IsAbandoned(request))) {
+    return Outcome::kAbandoned;
+  }
+  if (absl::IsUnavailable(error) && cancelled_) return Outcome::kRefused;
+  if (request.run_time == absl::ZeroDuration()) {
+    const bool is_overload =
+        is_late || absl::IsUnavailable(error) || absl::IsResourceExhausted(error);
+    return is_overload ? Outcome::kRefused : Outcome::kMalformed;
+  }
+  // Declared shapes are not enforced, but they explain an op that rejects its inputs.
+  const bool has_wrong_shape =
+      absl::IsInvalidArgument(error) && !request.DescribeUndeclaredShapes().empty();
+  return has_wrong_shape ? Outcome::kMalformed : Outcome::kModelError;
 }
 
 // Says who stopped a step, which the step itself does not know.
@@ -174,34 +196,42 @@ absl::Status RequestRunner::ExplainStop(const Request& request, const StepOutcom
                    absl::FormatDuration(request.timeout()), ". ", status.message()));
 }
 
-// Returns false if the batch failed or met a NaN. It then leaves no record, and its requests run
-// again one by one. That way only the request that caused a failure is blamed for it, and nothing
-// is printed twice.
+// Returns false if the batch failed, or failed a tap's range or check_numerics. It then leaves no
+// record, and its requests run again one by one. That way only the request that caused a failure is
+// blamed for it, and nothing is printed twice.
 bool RequestRunner::RunBatch(const Requests& batch) {
   const absl::StatusOr<std::vector<Tensor>> inputs =
       CatchShortage([&] { return JoinInputs(batch); });
   if (!inputs.ok()) return false;
   request_ids_.clear();
+  contexts_.clear();
   absl::Duration deadline = absl::InfiniteDuration();
   for (const auto& request : batch) {
     request_ids_.emplace_back(request->id);
+    contexts_.emplace_back(request->context);
     deadline = std::min(deadline, request->deadline());
   }
-  const auto split = [&](std::span<const Tensor> outputs) {
+  StepArguments arguments = ArgumentsFor(*batch[0], deadline);
+  arguments.feeds = *inputs;
+  arguments.accept = [&](std::span<const Tensor> outputs) {
     return CatchShortage([&] { return SplitOutputs(outputs, batch); }).ok();
   };
-  const StepOutcome step = Run(*batch[0]->endpoint, deadline,
-                               {.model = batch[0]->version->model(),
-                                .feeds = *inputs,
-                                .request_ids = request_ids_,
-                                .accept = split});
+  const StepOutcome step = RunStep(arguments, &recorder_);
   if (!step.fetched.ok()) {
     recorder_.writer().End();
     return false;
   }
-  for (const auto& request : batch) {
-    request->batch_size = batch.size();
-    Complete(*request, absl::OkStatus(), step);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    Request& request = *batch[i];
+    request.batch_size = batch.size();
+    if (step.has_bad_output) {
+      StepArguments share = ArgumentsFor(request, deadline);
+      share.request_ids = share.request_ids.subspan(i, 1);
+      share.contexts = share.contexts.subspan(i, 1);
+      if (CheckShareOfStep(share, request.outputs, recorder_))
+        request.outcome = Outcome::kNonFinite;
+    }
+    Complete(request, absl::OkStatus(), step);
   }
   return true;
 }
@@ -209,11 +239,11 @@ bool RequestRunner::RunBatch(const Requests& batch) {
 void RequestRunner::RunAlone(Request& request) {
   request.in_flight.Set(Activity::kRunningRequest);
   request_ids_.assign(1, request.id);
-  StepOutcome step = Run(*request.endpoint, request.deadline(),
-                         {.model = request.version->model(),
-                          .feeds = request.inputs,
-                          .request_ids = request_ids_,
-                          .options = {.abandoned = request.abandoned}});
+  contexts_.assign(1, request.context);
+  StepArguments arguments = ArgumentsFor(request, request.deadline());
+  arguments.options.abandoned = request.abandoned;
+  StepOutcome step = RunStep(arguments, &recorder_);
+  if (step.has_bad_output) request.outcome = Outcome::kNonFinite;
   const absl::Status status = ExplainStop(request, step);
   request.outputs = status.ok() ? *std::move(step.fetched) : std::vector<Tensor>();
   Complete(request, status, step);
@@ -235,7 +265,8 @@ void RequestRunner::Complete(Request& request, absl::Status status, const StepOu
       (absl::IsDeadlineExceeded(status) && (HasOwnDeadline(request) || IsAbandoned(request)));
   if (!status.ok()) {
     const std::string shapes = request.DescribeUndeclaredShapes();
-    request.Fail(WithRemark(status, shapes), WithRemark(recorder_.ForLog(status), shapes));
+    request.Fail(Blame(request, status), WithRemark(status, shapes),
+                 WithRemark(recorder_.ForLog(status), shapes));
     if (!is_callers_fault)
       context_.LogError("request " + request.id + " failed: " + request.logged_status.ToString());
   }

@@ -32,7 +32,8 @@ class RequestRunner {
  private:
   absl::Status CheckStillWanted(const Request& request) const;
   absl::Status Decode(Request& request) const;
-  StepOutcome Run(const Endpoint& endpoint, absl::Duration deadline, StepArguments arguments);
+  StepArguments ArgumentsFor(const Request& request, absl::Duration deadline) const;
+  Outcome Blame(const Request& request, const absl::Status& error) const;
   absl::Status ExplainStop(const Request& request, const StepOutcome& step) const;
   bool RunBatch(const Requests& batch);
   void RunAlone(Request& request);
@@ -41,7 +42,9 @@ class RequestRunner {
 
   JobContext& context_;
   const std::atomic<bool>& cancelled_;
-  std::vector<absl::string_view> request_ids_;  // Those of the recorder's open step.
+  // These two are of the requests in the recorder's open step.
+  std::vector<absl::string_view> request_ids_;
+  std::vector<absl::string_view> contexts_;
   StepRecorder recorder_;
 
   // Each request that Start() took is in one of these, until RunNext() returns it.

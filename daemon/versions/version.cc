@@ -103,6 +103,19 @@ absl::Status CheckOutputKeys(std::span<const std::string> keys, const Ports& out
   return absl::OkStatus();
 }
 
+// A mistyped name would leave in the log just what was to be kept out of it.
+absl::Status CheckOmitted(const std::set<std::string>& names,
+                          const std::map<std::string, Endpoint, std::less<>>& endpoints) {
+  std::set<std::string> unknown = names;
+  for (const auto& [name, endpoint] : endpoints) {
+    for (const Ports& ports : {endpoint.AllInputs(), endpoint.outputs}) {
+      for (const Port& port : ports) unknown.erase(port.key);
+    }
+  }
+  if (unknown.empty()) return absl::OkStatus();
+  return InvalidArgument("omit_inputs: no signature has the key '", *unknown.begin(), "'");
+}
+
 bool TakesAnyNumberOfRows(const Port& port) {
   return !port.shape.dims || (!port.shape.dims->empty() && (*port.shape.dims)[0] < 0);
 }
@@ -164,6 +177,7 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const 
   const JobConfig& config = version->job();
   ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));
   if (config.serving) RETURN_IF_ERROR(version->PrepareEndpoints());
+  RETURN_IF_ERROR(CheckOmitted(config.model.payload_rules.omitted, version->endpoints_));
   if (config.serving && config.triton != nullptr) {
     const Endpoint& endpoint = version->DefaultOrFirstEndpoint();
     RETURN_IF_ERROR(Within("config.pbtxt",

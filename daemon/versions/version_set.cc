@@ -202,6 +202,9 @@ std::shared_ptr<Version> VersionSet::LoadIfNeeded(const Version::Source& source,
   } else if (is_versioned) {
     changes.notices.push_back("loaded " + name);
   }
+  changes.versions.push_back(
+      {.text = absl::StrCat("loaded ", name, old != nullptr ? " again" : "", " from ",
+                            job_->bucket ? job_->bucket->url : source.path)});
   WarnOfLimits(**version, changes);
   return *std::move(version);
 }
@@ -244,6 +247,7 @@ void VersionSet::Publish(Loaded loaded, const Paths& present, Changes& changes) 
     if (loaded_.contains(number)) continue;
     states_[number] = {Phase::kEnd};
     changes.notices.push_back(absl::StrCat("unloaded version ", number));
+    changes.versions.push_back({.is_load = false, .text = changes.notices.back()});
   }
   for (const auto& [number, version] : loaded_) {
     const auto failure = failures_.find(number);

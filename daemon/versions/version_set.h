@@ -34,6 +34,12 @@ class VersionSet {
  public:
   // What a refresh did.
   struct Changes {
+    struct OfVersion {
+      bool is_load = true;  // If not, it was unloaded.
+      std::string text;
+    };
+
+    std::vector<OfVersion> versions;  // These are for the job's run.
     std::vector<std::string> notices;
     std::vector<std::string> warnings;
     std::vector<absl::Status> errors;

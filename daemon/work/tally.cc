@@ -22,21 +22,19 @@ void Tally::TimeStep(absl::Duration time) {
 
 void Tally::CountReply(const Reply& reply) {
   const MutexLock lock(mutex_);
-  ++counts_.requests[reply.http_status];
+  const RequestOutcome& outcome = reply.outcome;
+  counts_.requests.Add(outcome);
+  counts_.recent.Add(reply.ended_at, outcome.outcome, reply.is_slow);
+  if (reply.is_slow) ++counts_.slow_replies;
   auto method = std::ranges::find_if(counts_.methods, [&](const MethodCounts& counts) {
     return counts.protocol == reply.protocol && counts.method == reply.method;
   });
   if (method == counts_.methods.end())
     method = counts_.methods.insert(method, {reply.protocol, reply.method});
-  ++method->codes[static_cast<int>(reply.code)];
-  if (reply.run_time == absl::ZeroDuration()) return;
-
-  const double run_seconds = absl::ToDoubleSeconds(reply.run_time);
-  counts_.queue_times.Add(absl::ToDoubleSeconds(reply.queue_time));
-  counts_.run_times.Add(run_seconds);
-  if (reply.code != absl::StatusCode::kOk) return;
+  ++method->codes[static_cast<int>(outcome.code)];
+  if (outcome.run_seconds == 0 || outcome.code != absl::StatusCode::kOk) return;
   method->times.Add(absl::ToDoubleSeconds(reply.whole_time));
-  method->run_times.Add(run_seconds);
+  method->run_times.Add(outcome.run_seconds);
 }
 
 void Tally::CountRefusal() {
@@ -54,8 +52,9 @@ void Tally::SetLastError(const absl::Status& error) {
   counts_.last_error = error;
 }
 
-void Tally::ResetFailuresInARow() {
+void Tally::ResetHealth() {
   const MutexLock lock(mutex_);
+  counts_.recent = {};
   counts_.failures_in_a_row = 0;
 }
 

@@ -8,9 +8,10 @@
 #include <absl/status/status.h>
 #include <absl/time/time.h>
 
-#include "dashboard/latencies.h"
+#include "daemon/work/recent_replies.h"
 #include "graphtap/base/clock.h"
 #include "graphtap/base/mutex.h"
+#include "graphtap/reader/request_counts.h"
 
 namespace graphtap {
 
@@ -21,11 +22,10 @@ class Tally {
   struct Reply {
     absl::string_view protocol;
     absl::string_view method;
-    absl::StatusCode code;
-    int http_status;
-    absl::Duration queue_time;
-    absl::Duration run_time;  // Zero if the request never ran.
+    RequestOutcome outcome;
+    absl::Duration ended_at;  // A time on Clock::Elapsed().
     absl::Duration whole_time;
+    bool is_slow = false;
   };
 
   struct MethodCounts {
@@ -44,10 +44,10 @@ class Tally {
     uint64_t failures_in_a_row = 0;
     std::optional<absl::Duration> last_success;  // A time on Clock::Elapsed().
     absl::Status last_error;
-    std::map<int, uint64_t> requests;  // Counted by Exchange::HttpStatus().
-    Latencies step_times;              // These are the job's own steps, not requests.
-    Latencies queue_times;             // These two leave out requests that never ran.
-    Latencies run_times;
+    Latencies step_times;  // These are the job's own steps, not requests.
+    RequestCounts requests;
+    uint64_t slow_replies = 0;
+    RecentReplies recent;
     std::vector<MethodCounts> methods;
   };
 
@@ -62,7 +62,9 @@ class Tally {
   void CountRefusal();
   void CountBadRow();
   void SetLastError(const absl::Status& error);
-  void ResetFailuresInARow();
+
+  // Forgets the failures and the replies that would make the job unhealthy.
+  void ResetHealth();
 
   Counts counts() const;
 

@@ -3,6 +3,7 @@
 #include <grpc/byte_buffer.h>
 
 #include <absl/container/inlined_vector.h>
+#include <absl/strings/match.h>
 
 #include "base/shortage.h"
 #include "base/status.h"
@@ -100,6 +101,9 @@ void GrpcCall::OnArrived(bool has_succeeded) {
     if (key == "authorization") head_.authorization = std::string(ViewOf(entry.value));
     if (key == "origin") head_.origin = std::string(ViewOf(entry.value));
     if (key == "x-request-id") head_.request_id = std::string(ViewOf(entry.value));
+    if (key != "authorization" && !absl::StrContains(ViewOf(entry.value), '\n') &&
+        !absl::EndsWith(key, "-bin"))
+      absl::StrAppend(&head_.header_lines, key, ":", ViewOf(entry.value), "\n");
   }
   context_.open.insert(shared_from_this());
   if (const absl::Status status = TakeSlot(); !status.ok()) return End(status);
@@ -177,8 +181,9 @@ void GrpcCall::Handle(std::string message) {
   // The token may have been replaced since the call began.
   if (const auto method = context_.handler.Admit(head_); !method.ok()) return End(method.status());
   phase_ = Phase::kHandling;
-  GrpcRequest request{std::move(message),           head_.request_id,   !head_.request_id.empty(),
-                      TimeUntil(details_.deadline), shared_from_this(), &context_.defer};
+  GrpcRequest request{
+      std::move(message), head_.request_id, !head_.request_id.empty(), TimeUntil(details_.deadline),
+      shared_from_this(), &context_.defer,  head_.header_lines};
   if (request.id.empty()) {
     request.id = NewRequestId();
   } else if (method_->kind == GrpcMethod::Kind::kStream) {

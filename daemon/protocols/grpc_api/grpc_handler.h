@@ -7,6 +7,7 @@
 #include <string>
 
 #include <absl/status/statusor.h>
+#include <absl/strings/string_view.h>
 #include <absl/time/time.h>
 
 namespace graphtap {
@@ -17,6 +18,7 @@ struct GrpcHead {
   std::string authorization;
   std::string origin;
   std::string request_id;
+  std::string header_lines;  // As in HttpRequest, without binary metadata.
 };
 
 // Where the reply to one message goes.
@@ -42,7 +44,8 @@ struct GrpcRequest {
   bool is_id_given = false;  // The caller gave it to this very message.
   absl::Duration timeout;    // What is left of the caller's deadline.
   std::shared_ptr<GrpcResponder> responder;
-  const Defer* defer;  // Only the server's thread may call it.
+  const Defer* defer;              // Only the server's thread may call it.
+  absl::string_view header_lines;  // They last as long as the responder.
 };
 
 struct GrpcMethod {

@@ -25,6 +25,7 @@ std::unique_ptr<Request> MakeRequest(const GrpcRequest& call, std::unique_ptr<Ex
   auto request = std::make_unique<Request>();
   request->id = call.id;
   request->exchange = std::move(exchange);
+  request->header_lines = std::string(call.header_lines);
   request->is_grpc = true;
   request->callers_timeout = call.timeout;
   request->abandoned = &call.responder->is_abandoned();

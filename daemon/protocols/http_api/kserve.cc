@@ -127,6 +127,7 @@ void HandleKServe(const Catalog& catalog, HttpRequest& request, uint64_t max_bod
   if (!request.is_id_given && request.json_length != "0")
     model_request->id = PeekAtInferId(request.body);
   if (model_request->id.empty()) model_request->id = request.id;
+  model_request->header_lines = std::move(request.header_lines);
   model_request->exchange =
       std::make_unique<HttpInferExchange>(*route, request, max_body_bytes, std::move(responder));
   catalog.Submit(std::move(model_request), route->model, {route->version});

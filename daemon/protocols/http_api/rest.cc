@@ -67,6 +67,7 @@ void HandleRest(const Catalog& catalog, HttpRequest& request, uint64_t max_body_
   }
   auto model_request = std::make_unique<Request>();
   model_request->id = request.id;
+  model_request->header_lines = std::move(request.header_lines);
   model_request->exchange =
       std::make_unique<RestExchange>(route->method, request, max_body_bytes, std::move(responder));
   catalog.Submit(std::move(model_request), route->model, {route->version, route->label});

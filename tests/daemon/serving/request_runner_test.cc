@@ -93,6 +93,8 @@ TEST_F(RequestRunnerTest, ACallerThatHasGoneOrRunOutOfTimeGetsNoStep) {
   EXPECT_THAT(replies["d"].get(), FailsWith("UNAVAILABLE: The request's timeout passed"));
   EXPECT_THAT(Recorded(" print print"), IsEmpty());
   EXPECT_EQ(context->tally.counts().failures_in_a_row, 0);
+  const Filter abandoned{.statuses = {{.outcome = Outcome::kAbandoned}}};
+  EXPECT_THAT(ReadAll(dir / "logs", {abandoned}).steps, ElementsAre(0, 1, 2));
 }
 
 TEST_F(RequestRunnerTest, TheTimeoutCountsFromArrival) {
