@@ -110,11 +110,6 @@ void WriteSeries(const ChartSeries& series, const std::string& tag, Json& json) 
   });
 }
 
-void WriteEvents(const std::vector<Batch>& events, Json& json) {
-  json.Key("events").Array(events,
-                           [&](const Batch& batch) { WriteEvent(batch, batch.values[0], json); });
-}
-
 std::string Required(Parameters& parameters, const std::string& name) {
   const std::optional<std::string> text = parameters.Text(name);
   if (!text) parameters.Reject(name, "is missing");
@@ -156,11 +151,11 @@ absl::string_view MediaTypeOf(absl::string_view extension) {
 
 }  // namespace
 
-void WriteEvent(const Batch& batch, const Value& value, Json& json) {
+void WriteEvent(const Batch& batch, const Value& value, TensorForm form, Json& json) {
   Value shown = value;
   shown.text = value.text.substr(0, kMaxEventTextBytes);
   json.Object([&] {
-    AddValue(batch.run, batch.file, shown, json);
+    AddValue(batch.run, batch.file, shown, form, json);
     if (shown.text.size() < value.text.size()) json.Key("text_bytes").Number(value.text.size());
     if (IsFailure(value)) json.Key("failure").Bool(true);
     json.Key("cursor").String(EventPosition::Of(batch.file, value).ToCursor());
@@ -242,16 +237,18 @@ absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters) {
 
 absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters) {
   EventQuery query{.filter = parameters.ReadFilter(),
-                   .only_failures = parameters.Choice("failures", {"all", "only"}) == 1,
                    .is_newest_first = parameters.Choice("order", {"oldest", "newest"}) == 1};
   query.limit = parameters.Integer("limit", 1, kMaxEventsInAPage).value_or(query.limit);
   if (const std::optional<std::string> cursor = parameters.Text("cursor")) {
     ASSIGN_OR_RETURN(query.after, Within("cursor", EventPosition::Parse(*cursor)));
   }
+  const TensorForm form = parameters.ReadTensorForm();
   RETURN_IF_ERROR(parameters.Finish());
+  RETURN_IF_ERROR(log.ResolveIds(query.filter));
   ASSIGN_OR_RETURN(const EventPage page, log.QueryEvents(query));
   return JsonReply([&](Json& json) {
-    WriteEvents(page.events, json);
+    json.Key("events").Array(
+        page.events, [&](const Batch& batch) { WriteEvent(batch, batch.values[0], form, json); });
     WriteNext(page.next ? page.next->ToCursor() : "", json);
   });
 }
@@ -260,6 +257,7 @@ absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters) {
   const std::string run = Required(parameters, "run");
   const std::string tag = Required(parameters, "tag");
   const int64_t count = parameters.Integer("count", 2, kMaxSamples).value_or(30);
+  const TensorForm form = parameters.ReadTensorForm();
   RETURN_IF_ERROR(parameters.Finish());
   const std::vector<int64_t> steps = log.View(
       [&](const LiveLog::State& state) { return state.index.SampleSteps(run, tag, count); });
@@ -271,7 +269,7 @@ absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters) {
       const absl::StatusOr<EventPage> page = status.ok() ? FindAtStep(log, run, tag, step) : status;
       status = page.status();
       if (page.ok() && !page->events.empty())
-        WriteEvent(page->events[0], page->events[0].values[0], json);
+        WriteEvent(page->events[0], page->events[0].values[0], form, json);
     });
   });
   RETURN_IF_ERROR(status);

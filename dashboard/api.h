@@ -24,7 +24,7 @@ absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters);
 HttpReply AnswerStatus(LiveLog& log, const proto::DaemonStatus* daemon);
 
 // These write the objects that the routes and the event stream share.
-void WriteEvent(const Batch& batch, const Value& value, Json& json);
+void WriteEvent(const Batch& batch, const Value& value, TensorForm form, Json& json);
 void WriteTag(const TagSummary& tag, Json& json);
 
 }  // namespace graphtap

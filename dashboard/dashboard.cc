@@ -60,7 +60,8 @@ class Dashboard::Backend {
         log_({.path = options.path,
               .files = options.files,
               .use_inotify = options.use_inotify,
-              .has_low_priority = options.describe_daemon != nullptr}) {}
+              .has_low_priority = options.describe_daemon != nullptr,
+              .summaries = options.summaries}) {}
 
   // Responds to the query later, unless it returns an error.
   absl::Status Submit(Query query) {

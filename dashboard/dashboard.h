@@ -6,6 +6,7 @@
 #include <string>
 
 #include "graphtap/base/file_system.h"
+#include "graphtap/reader/log_reader.h"
 #include "http/access.h"
 #include "http/server.h"
 
@@ -26,6 +27,7 @@ struct DashboardOptions {
 
   FileSystem* files = &LocalFileSystem();  // Must outlive the dashboard.
   bool use_inotify = true;                 // Turn it off if `path` is not local.
+  SummaryPlaces summaries;
 
   // The dashboard sets this flag, if there is one, before it waits for its threads to end. A slow
   // file system can then give up the reads that they are waiting for.

@@ -78,10 +78,8 @@ struct EventStreams::Client {
       if (!matcher.WantsRun(messages->batch->run)) continue;
       std::vector<Value> values = messages->batch->values;
       matcher.Apply(values);
-      for (auto value = values.rbegin(); value != values.rend(); ++value) {
-        if (!only_failures || IsFailure(*value))
-          events.emplace_front(messages->batch.get(), *value);
-      }
+      for (auto value = values.rbegin(); value != values.rend(); ++value)
+        events.emplace_front(messages->batch.get(), *value);
     }
     if (events.size() > limit) update.has_gap = true;
     while (events.size() > limit) events.pop_front();
@@ -91,8 +89,9 @@ struct EventStreams::Client {
     Json json(&text);
     json.Object([&] {
       if (update.is_reset) return json.Key("loading").Bool(update.is_loading);
-      json.Key("events").Array(
-          events, [&](const auto& event) { WriteEvent(*event.first, event.second, json); });
+      json.Key("events").Array(events, [&](const auto& event) {
+        WriteEvent(*event.first, event.second, tensor_form, json);
+      });
       json.Key("events_are_missing").Bool(update.has_gap);
       json.Key("tags").Raw(update.tags.json);
       json.Key("tags_are_missing").Bool(!update.tags.is_whole);
@@ -103,7 +102,7 @@ struct EventStreams::Client {
   std::shared_ptr<Responder> responder;
   std::function<bool()> is_allowed;
   Matcher matcher;
-  bool only_failures = false;
+  TensorForm tensor_form = TensorForm::kElements;
   size_t limit = 0;
 
   uint64_t epoch = 0;
@@ -121,9 +120,11 @@ EventStreams::~EventStreams() = default;
 absl::Status EventStreams::Open(Parameters& parameters, const std::string& last_event_id,
                                 std::shared_ptr<Responder> responder,
                                 std::function<bool()> is_allowed) {
-  ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(parameters.ReadFilter()));
+  Filter filter = parameters.ReadFilter();
+  RETURN_IF_ERROR(log_.ResolveIds(filter));
+  ASSIGN_OR_RETURN(Matcher matcher, Matcher::Create(filter));
   Client client{std::move(responder), std::move(is_allowed), std::move(matcher)};
-  client.only_failures = parameters.Choice("failures", {"all", "only"}) == 1;
+  client.tensor_form = parameters.ReadTensorForm();
   client.limit = parameters.Integer("limit", 0, kMaxEventsInAPage).value_or(kMaxEventsInAPage);
   const std::string given = parameters.Text("cursor").value_or("");
   const std::string& cursor = last_event_id.empty() ? given : last_event_id;

@@ -8,6 +8,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "graphtap/reader/requests.h"
 
 namespace graphtap {
 namespace {
@@ -18,6 +19,7 @@ constexpr size_t kMaxRecentBytes = 8 * kMiB;
 // batches.
 constexpr absl::Duration kPauseWhenCaughtUp = absl::Milliseconds(5);
 constexpr absl::Duration kPauseAfterError = absl::Seconds(5);
+constexpr absl::Duration kLongestSearchForIds = absl::Seconds(4);
 constexpr int kStopCheckMilliseconds = 100;
 
 // The files are listed this often while somebody looks, and never for over a twentieth of the time.
@@ -68,9 +70,30 @@ absl::StatusOr<Chart> LiveLog::QueryChart(const ChartQuery& query) {
   return prepared->Run(options_.path, *options_.files);
 }
 
-absl::StatusOr<EventPage> LiveLog::QueryEvents(const EventQuery& query) {
+absl::StatusOr<EventPage> LiveLog::QueryEvents(EventQuery query) {
+  query.summaries = options_.summaries;
   const auto prepared = View([&](const State& state) { return state.index.PrepareEvents(query); });
   return prepared->Run(options_.path, *options_.files);
+}
+
+absl::Status LiveLog::ResolveIds(Filter& filter) {
+  if (filter.requests.empty()) return absl::OkStatus();
+  const absl::Duration deadline = SystemClock().Elapsed() + kLongestSearchForIds;
+  const auto search = [&](const Filter& part,
+                          absl::FunctionRef<bool(const Value&)> visit) -> absl::Status {
+    EventQuery query{.filter = part, .is_newest_first = true};
+    do {
+      if (SystemClock().Elapsed() > deadline) break;
+      ASSIGN_OR_RETURN(const EventPage page, QueryEvents(query));
+      for (const Batch& batch : page.events) {
+        if (!visit(batch.values[0])) return absl::OkStatus();
+      }
+      query.after = page.next;
+    } while (query.after);
+    return absl::OkStatus();
+  };
+  // A search that gives up finds no prefix either, so the id stays whole and the caller pages on.
+  return ResolveRequestIds(filter, search).status();
 }
 
 void LiveLog::AwaitLoaded(absl::Duration timeout) {
@@ -120,9 +143,12 @@ void LiveLog::BeginEpoch() {
 // Returns OK when the index no longer fits the files, or it is time to stop.
 absl::Status LiveLog::Follow(const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const std::unique_ptr<LogReader> reader,
-                   LogReader::Open(options_.path, {.follow = true,
-                                                   .use_inotify = options_.use_inotify,
-                                                   .files = options_.files}));
+                   LogReader::Open(options_.path,
+                                   {.follow = true,
+                                    .use_inotify = options_.use_inotify,
+                                    .files = options_.files,
+                                    .summaries = options_.summaries,
+                                    .takes_totals = std::bind_front(&LiveLog::TakesTotals, this)}));
   bool has_loaded = false;
   Batch batch;
   while (!stop.stop_requested()) {
@@ -137,6 +163,13 @@ absl::Status LiveLog::Follow(const std::stop_token& stop) {
     poll(&source, 1, kStopCheckMilliseconds);
   }
   return absl::OkStatus();
+}
+
+// Once the log has loaded, the event streams need each new message itself.
+bool LiveLog::TakesTotals(const TotalsOffer& offer) {
+  const MutexLock lock(mutex_);
+  return state_.is_loading && offer.suits_charts &&
+         !state_.counters.HasCountedPartOf(offer.file, offer.record_bytes);
 }
 
 bool LiveLog::IsListingDue() {

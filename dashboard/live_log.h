@@ -14,6 +14,7 @@ struct LiveLogOptions {
   FileSystem* files = &LocalFileSystem();  // Must outlive the log.
   bool use_inotify = true;
   bool has_low_priority = false;  // The threads that read the log give way to the process's others.
+  SummaryPlaces summaries;
 };
 
 // Follows a log on a thread of its own, and keeps its index. Thread-safe.
@@ -57,7 +58,10 @@ class LiveLog {
 
   // These read the files without holding up the follower.
   absl::StatusOr<Chart> QueryChart(const ChartQuery& query) ABSL_LOCKS_EXCLUDED(mutex_);
-  absl::StatusOr<EventPage> QueryEvents(const EventQuery& query) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<EventPage> QueryEvents(EventQuery query) ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // Applies the rule by which the filter's ids may be prefixes, as far as the log has been read.
+  absl::Status ResolveIds(Filter& filter) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Waits until the log has been read to its end once, or the time is up.
   void AwaitLoaded(absl::Duration timeout) ABSL_LOCKS_EXCLUDED(mutex_);
@@ -71,6 +75,7 @@ class LiveLog {
   void Work(const std::stop_token& stop) ABSL_LOCKS_EXCLUDED(mutex_);
   void BeginEpoch() ABSL_LOCKS_EXCLUDED(mutex_);
   absl::Status Follow(const std::stop_token& stop) ABSL_LOCKS_EXCLUDED(mutex_);
+  bool TakesTotals(const TotalsOffer& offer) ABSL_LOCKS_EXCLUDED(mutex_);
   bool IsListingDue() ABSL_LOCKS_EXCLUDED(mutex_);
   bool ReconcileWithFiles() ABSL_LOCKS_EXCLUDED(mutex_);
   bool AddBatch(const Batch& batch, bool keeps_messages) ABSL_LOCKS_EXCLUDED(mutex_);

@@ -2,26 +2,9 @@
 
 #include <set>
 
-#include "graphtap/reader/contents.h"
 #include "proto/frame.h"
 
 namespace graphtap {
-
-void RecordCounts::Add(const Value& value) {
-  ++values;
-  if (value.encoding != Value::Encoding::kTypedRecord) return;
-  if (value.kind == Kind::kPrint) ++prints;
-  if (value.kind == Kind::kAssert) ++asserts;
-  if (value.kind == Kind::kNumerics) ++numerics;
-  if (value.kind == Kind::kOther && value.tag == "error") ++errors;
-  dropped += value.dropped;
-  if (value.kind != Kind::kRequest) return;
-  const RequestOutcome request = DecodeRequestOutcome(value).value_or(RequestOutcome());
-  ++requests[request.http_status];
-  if (request.run_seconds == 0) return;  // The request was refused before it ran.
-  queue_times.Add(request.queue_seconds);
-  run_times.Add(request.run_seconds);
-}
 
 void LogCounters::Add(const Batch& batch) {
   if (batch.file.empty()) return;
@@ -33,6 +16,11 @@ void LogCounters::Add(const Batch& batch) {
   }
   uint64_t& counted = counted_bytes_[batch.file];
   if (counted == 0) ++file_count_;
+  if (batch.totals != nullptr) {
+    if (counted == 0) run.records.Merge(batch.totals->counts);
+    read_bytes_ += batch.totals->record_bytes;
+    counted = std::max(counted, batch.totals->record_bytes);
+  }
   for (const Value& value : batch.values) {
     if (value.offset >= counted) run.records.Add(value);
   }
@@ -42,6 +30,11 @@ void LogCounters::Add(const Batch& batch) {
   }
   if (const std::optional<Damage>& damage = batch.records.damage)
     counted = std::max(counted, damage->offset + damage->length);
+}
+
+bool LogCounters::HasCountedPartOf(const std::string& file, uint64_t bytes) const {
+  const auto counted = counted_bytes_.find(file);
+  return counted != counted_bytes_.end() && counted->second > 0 && counted->second < bytes;
 }
 
 void LogCounters::Reconcile(const LogListing& listing) {

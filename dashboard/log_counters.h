@@ -3,25 +3,10 @@
 #include <map>
 #include <string>
 
-#include "dashboard/latencies.h"
 #include "graphtap/reader/queries.h"
+#include "graphtap/reader/request_counts.h"
 
 namespace graphtap {
-
-// How many records of each sort a run has.
-struct RecordCounts {
-  void Add(const Value& value);
-
-  uint64_t values = 0;
-  uint64_t prints = 0;
-  uint64_t asserts = 0;
-  uint64_t numerics = 0;
-  uint64_t errors = 0;
-  uint64_t dropped = 0;
-  std::map<int, uint64_t> requests;  // By HTTP status.
-  Latencies queue_times;
-  Latencies run_times;
-};
 
 // The counters of a log's /metrics. The index is made anew when a file goes or changes, and a
 // counter that fell with it would look to Prometheus like a restart and a burst. So these count
@@ -34,6 +19,10 @@ class LogCounters {
   };
 
   void Add(const Batch& batch);
+
+  // Whether some of the file's first `bytes` are counted and others are not. Its totals would then
+  // not tell what to add.
+  bool HasCountedPartOf(const std::string& file, uint64_t bytes) const;
 
   // Forgets the runs and files that have gone.
   void Reconcile(const LogListing& listing);

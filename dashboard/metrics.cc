@@ -64,6 +64,41 @@ class Metrics {
   std::map<absl::string_view, prometheus::MetricFamily> families_;
 };
 
+void AddRequestCounters(const std::string& name, const RequestCounts& requests, Metrics& metrics) {
+  const auto label_of = [](std::optional<int64_t> version) {
+    return version ? absl::StrCat(*version) : "";
+  };
+  const Labels labels = {{"run", name}};
+  // This is there from the start, since Prometheus sees no increase in a series that begins at 1.
+  metrics.Counter("nonfinite_replies_total", "Replies that held NaN or infinity.", labels,
+                  requests.CountOf(Outcome::kNonFinite));
+  if (requests.replies.empty()) return;
+
+  std::map<int, uint64_t> by_http_status;
+  for (const auto& [reply, count] : requests.replies) {
+    by_http_status[reply.http_status] += count;
+    metrics.Counter("replies_total", "Requests, by the model's version and by how they ended.",
+                    {{"run", name},
+                     {"version", label_of(reply.version)},
+                     {"code", absl::StrCat(reply.http_status)},
+                     {"status", absl::StatusCodeToString(reply.code)},
+                     {"outcome", std::string(OutcomeName(reply.outcome))}},
+                    count);
+  }
+  for (const auto& [status, count] : by_http_status) {
+    metrics.Counter("requests_total", "Requests, by HTTP status.",
+                    {{"run", name}, {"code", absl::StrCat(status)}}, count);
+  }
+  for (const auto& [version, times] : requests.reply_times) {
+    metrics.Histogram("reply_seconds", "From a request's last byte to the end of its step.",
+                      {{"run", name}, {"version", label_of(version)}}, times);
+  }
+  metrics.Histogram("request_queue_seconds", "From a request's last byte to its step.", labels,
+                    requests.queue_times);
+  metrics.Histogram("request_run_seconds", "The time of a request's step.", labels,
+                    requests.run_times);
+}
+
 // A daemon keeps these counts as its jobs run. `graphtap dashboard` takes them from the log.
 void AddCounters(const std::string& name, double steps, const RecordCounts& counts,
                  Metrics& metrics) {
@@ -78,15 +113,7 @@ void AddCounters(const std::string& name, double steps, const RecordCounts& coun
   metrics.Counter("values_total", "Recorded values of every kind.", labels, counts.values);
   metrics.Counter("dropped_records_total", "Records that a writer had to drop.", labels,
                   counts.dropped);
-  for (const auto& [status, count] : counts.requests) {
-    metrics.Counter("requests_total", "Requests, by HTTP status.",
-                    {{"run", name}, {"code", absl::StrCat(status)}}, count);
-  }
-  if (counts.requests.empty()) return;
-  metrics.Histogram("request_queue_seconds", "From a request's last byte to its step.", labels,
-                    counts.queue_times);
-  metrics.Histogram("request_run_seconds", "The time of a request's step.", labels,
-                    counts.run_times);
+  AddRequestCounters(name, counts.requests, metrics);
 }
 
 // Adds the gauges of a run, and appends its scalars to `scalars`.
@@ -124,12 +151,6 @@ void AddScalars(std::vector<TagSummary> scalars, size_t max_scalars, Metrics& me
                 scalars.size() - kept);
 }
 
-Latencies ToLatencies(const proto::Durations& message) {
-  Latencies times{.sum = message.sum()};
-  std::ranges::copy(message.counts(), times.counts.begin());
-  return times;
-}
-
 void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
   const Labels labels = {{"run", job.name()}};
   metrics.Gauge("job_healthy", "1 unless graphtap status --check would fail for the job.", labels,
@@ -138,7 +159,9 @@ void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
   metrics.Counter("job_failures_total", "Steps and requests that failed.", labels, job.failures());
   metrics.Counter("job_refusals_total", "Requests that were turned away.", labels, job.refusals());
   metrics.Counter("job_bad_rows_total", "Rows that an infeed passed over.", labels, job.bad_rows());
-  if (const Latencies times = ToLatencies(job.step_times()); times.sum > 0)
+  metrics.Counter("slow_replies_total", "Requests that took longer than the job's slow_after.",
+                  labels, job.slow_replies());
+  if (const Latencies times = Latencies::FromProto(job.step_times()); times.sum > 0)
     metrics.Histogram("step_seconds", "The time of a job's own steps.", labels, times);
   AddCounters(job.name(), static_cast<double>(job.next_step()),
               {.values = job.values(),
@@ -147,10 +170,15 @@ void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
                .numerics = job.numerics_failures(),
                .errors = job.step_errors(),
                .dropped = job.drops(),
-               .requests = {job.requests().begin(), job.requests().end()},
-               .queue_times = ToLatencies(job.queue_times()),
-               .run_times = ToLatencies(job.run_times())},
+               .requests = RequestCounts::FromProto(job.requests())},
               metrics);
+}
+
+void AddDiskMetrics(const proto::DiskStatus& disk, Metrics& metrics) {
+  metrics.Gauge("disk_free_bytes", "The space left on the logdir's disk.", {}, disk.free_bytes());
+  metrics.Gauge("disk_size_bytes", "The size of that disk.", {}, disk.size_bytes());
+  metrics.Gauge("disk_healthy", "1 unless that disk is nearly full, or will be within an hour.", {},
+                disk.trouble().empty());
 }
 
 void AddUploadMetrics(const proto::UploadStatus& upload, Metrics& metrics) {
@@ -186,6 +214,8 @@ void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_
         found != state.counters.runs().end() ? found->second : LogCounters::Run();
     metrics.Counter("damaged_bytes_total", "Bytes that a reader had to skip.", {{"run", name}},
                     counted.damaged_bytes);
+    metrics.Counter("nonfinite_scalars_total", "Scalars that were NaN or infinite.",
+                    {{"run", name}}, counted.records.nonfinite_scalars);
     const double steps = std::max(static_cast<double>(run.extent.steps.last) + 1, 0.0);
     if (counts_records) AddCounters(name, steps, counted.records, metrics);
   }
@@ -209,14 +239,14 @@ void AddServingMetrics(const proto::JobStatus& job, Metrics& metrics) {
   for (const proto::MethodCounts& method : job.methods()) {
     for (const auto& [code, count] : method.codes()) codes[code] += count;
     const std::string api = ToCamelCase(method.method());
-    run_times[api].Merge(ToLatencies(method.run_times()));
+    run_times[api].Merge(Latencies::FromProto(method.run_times()));
     // TensorFlow Serving labels a REST request with the method as the path spells it.
     const bool is_grpc = absl::EndsWith(method.protocol(), "grpc");
     metrics.Histogram("request_latency", "The time of a request that succeeded, in microseconds.",
                       {{"model_name", job.name()},
                        {"API", is_grpc ? api : method.method()},
                        {"entrypoint", is_grpc ? "GRPC" : "REST"}},
-                      ToLatencies(method.times()), kMicrosPerSecond);
+                      Latencies::FromProto(method.times()), kMicrosPerSecond);
   }
   for (const auto& [code, count] : codes) {
     const std::string status = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
@@ -245,6 +275,7 @@ std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_
   });
   if (daemon != nullptr) {
     for (const proto::JobStatus& job : daemon->jobs()) AddJobMetrics(job, metrics);
+    if (daemon->has_disk()) AddDiskMetrics(daemon->disk(), metrics);
     if (daemon->has_upload()) AddUploadMetrics(daemon->upload(), metrics);
   }
   return metrics.Take();

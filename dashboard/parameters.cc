@@ -6,11 +6,13 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
 #include "http/message.h"
+#include "present/describe.h"
 
 namespace graphtap {
 
@@ -93,12 +95,24 @@ Filter Parameters::ReadFilter() {
                 .nodes = All("node"),
                 .kinds = Kinds(),
                 .grep = Text("grep").value_or(""),
-                .requests = All("request")};
+                .only_failures = Choice("failures", {"all", "only"}) == 1};
+  if (!filter.grep.empty()) filter.describe = DescribeWithOrigin;
+  for (const FilterKey& key : RequestFilterKeys()) {
+    const std::string name = absl::StrReplaceAll(key.name, {{"-", "_"}});
+    for (const std::string& text : All(name)) {
+      if (const absl::Status status = key.add(text, filter); !status.ok())
+        Reject(name, status.message());
+    }
+  }
   const std::optional<int64_t> step = Integer("step");
   filter.min_step = Integer("min_step").value_or(step.value_or(filter.min_step));
   filter.max_step = Integer("max_step").value_or(step.value_or(filter.max_step));
   std::tie(filter.min_wall_time, filter.max_wall_time) = Times("since", "until");
   return filter;
+}
+
+TensorForm Parameters::ReadTensorForm() {
+  return static_cast<TensorForm>(Choice("tensors", {"elements", "preview"}).value_or(0));
 }
 
 void Parameters::Reject(absl::string_view name, absl::string_view reason) {

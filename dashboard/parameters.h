@@ -8,6 +8,7 @@
 #include <absl/status/statusor.h>
 
 #include "graphtap/reader/filter.h"
+#include "present/tensor_json.h"
 
 namespace graphtap {
 
@@ -30,8 +31,11 @@ class Parameters {
   // Reads `kind`, which may be a list with commas.
   std::vector<Kind> Kinds();
 
-  // Reads run, tag, kind, node, request, grep, step, min_step, max_step, since and until.
+  // Reads a parameter for each part of a Filter that a caller can set.
   Filter ReadFilter();
+
+  // Reads `tensors`.
+  TensorForm ReadTensorForm();
 
   void Reject(absl::string_view name, absl::string_view reason);
 

@@ -2,12 +2,12 @@
 
 /**
  * @typedef {Record<string, string | number | string[] | undefined>} Query
- * @typedef {{dtype: string, shape: number[], elements: string}} Tensor
+ * @typedef {{dtype: string, shape: number[], preview: string}} Tensor
  * @typedef {{run: string, tag: string, kind: string, count: number, min_step: number,
  *   max_step: number, last_value?: number | string}} Tag
  * @typedef {{run: string, tag: string, kind: string, step: number, wall_time: number, cursor: string,
  *   node?: string, text?: string, text_bytes?: number, request_id?: string, source?: string,
- *   batched_with?: string[],
+ *   batched_with?: string[], trace_id?: string, headers?: Record<string, unknown>,
  *   trace?: string, digits?: string,
  *   failure?: boolean, tensors?: Tensor[], value?: any}} LogEvent
  * @typedef {{step: number, wall_time: number, value: number | string, count?: number,

@@ -44,7 +44,7 @@ export function formatTime(wallTime) {
 }
 
 /** @param {import('./api.js').Tensor} tensor */
-export const formatTensor = tensor => `${tensor.dtype} [${tensor.shape}] ${tensor.elements}`;
+export const formatTensor = tensor => `${tensor.dtype} [${tensor.shape}] ${tensor.preview}`;
 
 /**
  * What an event holds, for people.
@@ -60,7 +60,8 @@ export function describe({kind, value, digits, text, text_bytes: bytes, request_
   if (kind === 'tensor' && value) return formatTensor(value);
   if (kind === 'request') {
     const [queued, ran] = [value.queue_seconds, value.run_seconds].map(seconds => formatNumber(seconds * 1e3, 3));
-    return `${value.status} ${value.method} ${id}, queued ${queued} ms, ran ${ran} ms${text ? `\n${text}` : ''}`;
+    const problem = value.outcome === 'nonfinite' ? 'the reply has a NaN or an infinity' : text;
+    return `${value.status} ${value.method} ${id}, queued ${queued} ms, ran ${ran} ms${problem ? `\n${problem}` : ''}`;
   }
   if (text === undefined) return JSON.stringify(value) || '';
   return bytes ? `${text}… (${formatBytes(bytes)} in all)` : text;

@@ -15,7 +15,12 @@ const MAX_ROW_CHARACTERS = 400;
 const MAX_RUNS_IN_A_QUERY = 64;
 
 /** @type {Record<string, string[]>} */
-const GROUPS = {prints: ['print'], asserts: ['assert', 'numerics'], requests: ['request'], notes: ['text', 'other']};
+const GROUPS = {prints: ['print'], asserts: ['assert', 'numerics'], requests: ['request'],
+  changes: ['change'], notes: ['text', 'other']};
+
+/** Each is the name of a field, of a part of the view and of a parameter of the API. */
+export const REQUEST_FILTERS =
+  /** @type {const} */ (['request', 'trace_id', 'header', 'status', 'version', 'slower_than']);
 
 const scroller = byId('log-scroller');
 const rows = byId('rows');
@@ -32,8 +37,9 @@ export function logQuery() {
   const runs = chosenRuns();
   const kinds = Object.keys(GROUPS).filter(group => !view.mute.includes(group)).flatMap(group => GROUPS[group]);
   const isNarrowed = (view.runs || view.only || view.hide.length > 0) && runs.length <= MAX_RUNS_IN_A_QUERY;
-  return {kind: kinds.join(), run: isNarrowed ? runs.map(exactly) : [], grep: view.grep, request: view.request.trim(),
-    failures: view.failures, limit: PAGE};
+  return {kind: kinds.join(), run: isNarrowed ? runs.map(exactly) : [], grep: view.grep,
+    ...Object.fromEntries(REQUEST_FILTERS.map(name => [name, view[name].trim()])),
+    failures: view.failures, limit: PAGE, tensors: 'preview'};
 }
 
 /** @param {LogEvent} event */
@@ -72,8 +78,8 @@ function clear() {
 }
 
 function showState(problem = '') {
-  const isFiltered = view.grep || view.request || view.failures || view.mute.length > 0 ||
-    chosenRuns().length < countRuns();
+  const isFiltered = view.grep || REQUEST_FILTERS.some(name => view[name]) || view.failures ||
+    view.mute.length > 0 || chosenRuns().length < countRuns();
   const empty = isFiltered ? 'Nothing matches.' : 'No prints, asserts or requests yet.';
   byId('log-note').replaceChildren(...problem ? [make('span', {className: 'bad'}, problem)] :
     (shown.size > 0 ? [] : [olderCursor ? 'Nothing matches among the newest records.' : empty]));

@@ -17,10 +17,15 @@ const body = byId('story-body');
 let opener = null;
 
 /** @param {LogEvent} event */
-function listDetails({kind, value, tensors}) {
+function listDetails({kind, value, tensors, trace_id: traceId, headers}) {
   const lines = (tensors || []).map((tensor, i) => `data ${i}: ${formatTensor(tensor)}`);
   if (kind !== 'request') return lines;
   if (value.signature) lines.push(`signature ${value.signature}, version ${value.version}`);
+  if (value.outcome !== 'ok') lines.push(`outcome ${value.outcome}`);
+  if (traceId) lines.push(`trace ${traceId}`);
+  for (const [name, sent] of Object.entries(headers || {})) {
+    lines.push(`${name}: ${typeof sent === 'string' ? sent : JSON.stringify(sent)}`);
+  }
   if (value.batch_size > 1) lines.push(`in a batch of ${value.batch_size}`);
   for (const side of ['input', 'output']) {
     for (const [name, tensor] of Object.entries(value[`${side}s`] || {})) {
@@ -29,6 +34,8 @@ function listDetails({kind, value, tensors}) {
   }
   if (value.body) lines.push(`body: ${value.body}`);
   if (value.payload_is_cut) lines.push('part of the payload was too large to keep');
+  if (value.payload_has_expired) lines.push('the payload has expired');
+  if (value.omitted) lines.push(`omitted: ${value.omitted.join(', ')}`);
   return lines;
 }
 
@@ -54,7 +61,7 @@ async function loadSummaries(record) {
   // The times keep the search to a few blocks of the log.
   const since = record.wall_time - record.value.run_seconds - MARGIN_SECONDS;
   const page = await get('events', {run: exactly(record.run), request: record.request_id, since,
-    until: record.wall_time + MARGIN_SECONDS, limit: PAGE});
+    until: record.wall_time + MARGIN_SECONDS, limit: PAGE, tensors: 'preview'});
   return page.events.filter((/** @type {LogEvent} */ event) => event.step !== record.step);
 }
 
@@ -62,7 +69,7 @@ async function loadSummaries(record) {
 async function loadStory(cursor) {
   const {story_run: run, story_step: step, story_request: request} = view;
   try {
-    const page = await get('events', {run: exactly(run), step, limit: PAGE, cursor});
+    const page = await get('events', {run: exactly(run), step, limit: PAGE, cursor, tensors: 'preview'});
     // Other requests have stories of their own, though they share a batch or a graph's step.
     /** @type {LogEvent[]} */
     const events = page.events.filter((/** @type {LogEvent} */ event) =>
