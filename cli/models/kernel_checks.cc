@@ -47,7 +47,7 @@ ChildExit RunCases(size_t first, int pipe) {
   return kDone;
 }
 
-struct Outcome {
+struct ChildReport {
   std::vector<std::string> lines;  // In whole pairs.
   bool is_done = false;
 };
@@ -58,7 +58,7 @@ std::string DescribeDeath(int status) {
   return absl::StrCat("the process died of SIG", sigabbrev_np(WTERMSIG(status)));
 }
 
-absl::StatusOr<Outcome> RunChild(size_t first) {
+absl::StatusOr<ChildReport> RunChild(size_t first) {
   std::array<int, 2> ends{};
   if (pipe(ends.data()) != 0) return absl::ErrnoToStatus(errno, "cannot start a process");
   const pid_t child = fork();
@@ -78,7 +78,8 @@ absl::StatusOr<Outcome> RunChild(size_t first) {
   close(ends[0]);
   int status = 0;
   waitpid(child, &status, 0);
-  Outcome outcome{absl::StrSplit(text, '\n'), WIFEXITED(status) && WEXITSTATUS(status) == kDone};
+  ChildReport outcome{absl::StrSplit(text, '\n'),
+                      WIFEXITED(status) && WEXITSTATUS(status) == kDone};
   outcome.lines.pop_back();
   // If the child died, its death is what went wrong with the last name that it wrote.
   if (outcome.lines.empty()) outcome.lines.emplace_back();
@@ -91,7 +92,7 @@ absl::StatusOr<Outcome> RunChild(size_t first) {
 absl::StatusOr<KernelReport> CheckKernels() {
   KernelReport report;
   for (int faults = 0; faults < kMaxFaults; ++faults) {
-    ASSIGN_OR_RETURN(const Outcome outcome, RunChild(report.cases));
+    ASSIGN_OR_RETURN(const ChildReport outcome, RunChild(report.cases));
     const std::vector<std::string>& lines = outcome.lines;
     if (!lines[1].empty() && faults == 0)
       return absl::FailedPreconditionError("no GPU: " + lines[1]);

@@ -2,6 +2,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "graphtap/reader/summaries.h"
 #include "graphtap/runtime/npy.h"
 #include "program/streams.h"
 #include "recorder/run_step.h"
@@ -44,8 +45,10 @@ absl::StatusOr<std::unique_ptr<ModelRun>> ModelRun::Start(const ModelSpec& spec,
   ASSIGN_OR_RETURN(Model model, Model::Load(spec));
   RETURN_IF_ERROR(Within("--tap", model.StartTaps(spec.taps)));
   if (warns) std::ranges::for_each(model.warnings(), Warn);
-  return std::unique_ptr<ModelRun>(
+  std::unique_ptr<ModelRun> run(
       new ModelRun(std::move(writer), std::move(model), std::move(listeners)));
+  run->logdir_ = logdir;
+  return run;
 }
 
 absl::Status ModelRun::TraceTo(const std::string& path) {
@@ -102,7 +105,10 @@ absl::Status ModelRun::Finish(const std::string& out) {
     }
   }
   if (trace_ != nullptr) RETURN_IF_ERROR(Within("--trace", trace_->Close()));
-  return writer_ != nullptr ? writer_->Close() : absl::OkStatus();
+  if (writer_ == nullptr) return absl::OkStatus();
+  RETURN_IF_ERROR(writer_->Close());
+  if (const absl::Status status = SummarizeLog(logdir_); !status.ok()) Warn(status.message());
+  return absl::OkStatus();
 }
 
 }  // namespace graphtap

@@ -31,7 +31,8 @@ class ModelRun {
   // Prints the last step's fetches.
   absl::Status ShowFetched() const;
 
-  // Closes the run. Unless `out` is empty, writes the last step's k-th fetch to OUT/k.npy.
+  // Closes the run and summarises its segments. Unless `out` is empty, writes the last step's k-th
+  // fetch to OUT/k.npy.
   absl::Status Finish(const std::string& out);
 
   const Model& model() const { return model_; }
@@ -50,6 +51,7 @@ class ModelRun {
   ModelRun(std::unique_ptr<RunWriter> writer, Model model, std::vector<Listener*> listeners);
 
   const std::unique_ptr<RunWriter> writer_;
+  std::string logdir_;
   Model model_;
   std::vector<Listener*> listeners_;
   Notes notes_{&model_};

@@ -6,6 +6,8 @@
 #include "base/status.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/reporter.h"
+#include "graphtap/reader/requests.h"
+#include "present/describe.h"
 #include "present/flight_records.h"
 #include "program/streams.h"
 #include "runtime/tensor/tensor_proto.h"
@@ -18,8 +20,19 @@ bool HasFeeds(const proto::BlackBox& box) { return box.feed_values_size() == box
 // Finds the last step among the records that pass the filter. Of two records of one step, it
 // prefers one that has the feeds.
 struct StepSearch {
+  static constexpr size_t kMaxIdsToName = 3;
+
   void Visit(const std::string& run, const Value& value) {
     has_seen_it = true;
+    if (ids.size() < kMaxIdsToName && !value.request_id.empty() && DecodeBatch(value).empty())
+      ids.emplace(value.request_id);
+    if (IsFailure(value)) {
+      if (value.step != story_step) story.clear();
+      story_step = value.step;
+      absl::StrAppend(&story, KindName(value.kind), " ",
+                      value.node.empty() ? value.tag : value.node, ": ", DescribeWithOrigin(value),
+                      "\n");
+    }
     std::optional<proto::BlackBox> box = DecodeBlackBox(value);
     if (!box) return;
     runs.insert(run);
@@ -31,15 +44,24 @@ struct StepSearch {
 
   std::optional<RecordedStep> found;
   std::set<std::string> runs;
+  std::set<std::string> ids;
+  std::string story;  // The failures of `story_step`.
+  int64_t story_step = 0;
   int64_t count = 0;
   bool has_seen_it = false;
 };
+
+absl::string_view WhyFeedsAreMissing(const proto::BlackBox& box) {
+  if (!box.expired().empty()) return "have expired";
+  return box.omitted().empty() ? "were too large to record"
+                               : "are not whole, as the job omits some";
+}
 
 }  // namespace
 
 absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std::string& request,
                                               int64_t step) {
-  ReadOptions options{.files = &LogFiles()};
+  ReadOptions options = LogReadOptions();
   if (request.empty()) {
     options.filter.min_step = step;
     options.filter.max_step = step;
@@ -47,6 +69,7 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
     options.filter.requests = {request};
   }
   ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options));
+  RETURN_IF_ERROR(ResolveRequestIds(listing.runs, options).status());
   Reporter reporter;
   StepSearch search;
   for (const LogRun& run : listing.runs) {
@@ -59,6 +82,10 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
   const std::string what =
       request.empty() ? absl::StrCat("step ", step) : "request '" + request + "'";
   if (!search.has_seen_it) return absl::NotFoundError(path + " has no record of " + what);
+  if (!request.empty() && search.ids.size() > 1) {
+    return InvalidArgument("several ids start with '", request, "', such as '",
+                           absl::StrJoin(search.ids, "', '"), "'");
+  }
   if (!search.found) {
     return absl::FailedPreconditionError(
         "the feeds of " + what +
@@ -70,8 +97,11 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
                            "': give one's directory");
   }
   if (!HasFeeds(search.found->box))
-    return absl::FailedPreconditionError("the feeds of " + what + " were too large to record");
+    return absl::FailedPreconditionError(
+        absl::StrCat("the feeds of ", what, " ", WhyFeedsAreMissing(search.found->box)));
   if (search.count > 1) Warn(absl::StrCat(search.count, " steps have that id; this is the last"));
+  if (!request.empty() && !search.ids.empty()) search.found->request = *search.ids.begin();
+  if (search.story_step == search.found->step) search.found->story = std::move(search.story);
   return *std::move(search.found);
 }
 

@@ -12,10 +12,12 @@ struct RecordedStep {
   std::string run;
   int64_t step = 0;
   proto::BlackBox box;
+  std::string request;  // Its whole id, if it was found by one.
+  std::string story;    // What the log says went wrong, as lines for people.
 };
 
-// Finds a step by its request's id, or by its number if `request` is empty. If several steps have
-// that id, returns the last.
+// Finds a step by its request's id or the start of that, or by its number if `request` is empty. If
+// several steps have that id, returns the last.
 absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std::string& request,
                                               int64_t step);
 
