@@ -13,6 +13,7 @@ std::unique_ptr<Command> ArchiveCommand();
 std::unique_ptr<Command> CatCommand();
 std::unique_ptr<Command> DashboardCommand();
 std::unique_ptr<Command> ExportCommand();
+std::unique_ptr<Command> IndexCommand();
 std::unique_ptr<Command> LsCommand();
 std::unique_ptr<Command> RepairCommand();
 std::unique_ptr<Command> RewriteCommand();

@@ -9,6 +9,7 @@
 #include "cli/logs/new_directory.h"
 #include "cli/logs/reporter.h"
 #include "graphtap/reader/record_file.h"
+#include "graphtap/reader/summaries.h"
 #include "graphtap/writer/retention.h"
 #include "graphtap/writer/run_writer.h"
 #include "program/streams.h"
@@ -155,6 +156,7 @@ absl::Status CopyUnarchived(const ArchiveSpec& spec, const std::string& director
     for (const LogFile& file : run.files)
       RETURN_IF_ERROR(CopyFile(file, JoinPath(directory, file.relative_path), reporter));
   }
+  if (const absl::Status status = SummarizeLog(directory); !status.ok()) Warn(status.message());
   return reporter.Finish();
 }
 

@@ -4,7 +4,7 @@
 #include "cli/logs/line_format.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/pipeline.h"
-#include "cli/logs/request_selection.h"
+#include "cli/logs/request_ids.h"
 
 namespace graphtap {
 namespace {
@@ -15,6 +15,7 @@ class Cat final : public Command {
     return {"cat", "Print every value in a log, and go on past damage.",
             "graphtap cat logs --failures\n"
             "graphtap cat logs --request 5f0c1e9a2b7d4c13-42\n"
+            "graphtap cat logs --header x-customer=acme --status 5xx\n"
             "graphtap cat logs --since 02:55 --until 03:05 --merge\n"
             "graphtap cat logs --tag 'loss*' --step 1000:2000 --format jsonl"};
   }
@@ -23,17 +24,14 @@ class Cat final : public Command {
     flags.Argument("PATH", path_, kPathHelp);
     format_.Declare(flags);
     flags.Switch("--merge", merge_, "Merge the runs by time, rather than one after another");
-    flags.Switch("--failures", only_failures_,
-                 "Only asserts, NaNs, errors, losses and requests that failed");
     DeclareFilterFlags(flags, options_.filter);
   }
 
   absl::Status Run() override {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     if (!OutputIsTerminal()) reporter_.Expect(listing.runs);
-    RETURN_IF_ERROR(requests_.Find(listing, options_, reporter_));
-    const auto format = [this](Batch& batch, std::string& out) {
-      std::erase_if(batch.values, [&](const Value& value) { return !Wants(batch, value); });
+    RETURN_IF_ERROR(SelectRequestsAloud(listing, options_, reporter_));
+    const auto format = [this](const Batch& batch, std::string& out) {
       format_.Append(batch, out);
       return absl::OkStatus();
     };
@@ -44,10 +42,6 @@ class Cat final : public Command {
   }
 
  private:
-  bool Wants(const Batch& batch, const Value& value) const {
-    return requests_.Contains(batch, value) && (!only_failures_ || IsFailure(value));
-  }
-
   absl::Status PrintMerged(const LogListing& listing) {
     const auto report = [this](const Notice& notice) { reporter_.Report(notice); };
     reporter_.Report(listing.notices);
@@ -55,7 +49,7 @@ class Cat final : public Command {
     absl::Status status;
     const auto print = [&](const Batch& batch, const Value& value) {
       if (&value == batch.values.data()) format_.Measure(batch);
-      if (Wants(batch, value)) format_.Append(batch, value, out);
+      format_.Append(batch, value, out);
       reporter_.Advance(value.encoded.size());
       status = DrainIfLarge(out, format_.output());
       return status.ok();
@@ -65,11 +59,9 @@ class Cat final : public Command {
   }
 
   std::string path_;
-  ReadOptions options_{.files = &LogFiles()};
+  ReadOptions options_ = LogReadOptions();
   LineFormat format_;
   bool merge_ = false;
-  bool only_failures_ = false;
-  RequestSelection requests_;
   Reporter reporter_;
 };
 

@@ -66,6 +66,7 @@ class ShowDashboard final : public Command {
         MakeStoreFileSystem({absl::Seconds(2), &is_cancelled});
     options_.files = files.get();
     options_.use_inotify = !IsStoreUrl(options_.path);
+    options_.summaries = FindSummaryPlaces();
     options_.cancel_reads = &is_cancelled;
     ServeDashboard(options_, access_, std::move(socket), tls);
     return absl::OkStatus();

@@ -8,7 +8,7 @@
 #include "cli/logs/log_files.h"
 #include "cli/logs/new_directory.h"
 #include "cli/logs/pipeline.h"
-#include "cli/logs/request_selection.h"
+#include "cli/logs/request_ids.h"
 #include "present/json_line.h"
 #include "program/streams.h"
 
@@ -22,7 +22,8 @@ class Export final : public Command {
             "Print every point, unsampled: scalars, unless --kind or --files asks for more.",
             "graphtap export logs > scalars.csv\n"
             "graphtap export logs --format wide --latest --tag 'val/*'\n"
-            "graphtap export logs --kind image --files pictures"};
+            "graphtap export logs --kind image --files pictures\n"
+            "graphtap export logs --request order-17 --files order"};
   }
 
   void Declare(Flags& flags) override {
@@ -31,8 +32,9 @@ class Export final : public Command {
                  "A row for each point (csv), a column for each tag, or JSON lines");
     flags.Switch("--latest", latest_,
                  "Where a resumed job repeated a step, keep only its last attempt");
-    flags.Option("--files", "DIR", files_directory_,
-                 "Save images, audio, tensors and graphs in this new directory");
+    flags.Option(
+        "--files", "DIR", files_directory_,
+        "Save images, audio, tensors, graphs and requests' payloads in this new directory");
     DeclareFilterFlags(flags, options_.filter);
   }
 
@@ -40,7 +42,9 @@ class Export final : public Command {
     std::vector<Kind>& kinds = options_.filter.kinds;
     const bool has_files = !files_directory_.empty();
     if (kinds.empty() && has_files) {
-      kinds = std::vector{Kind::kScalar, Kind::kImage, Kind::kAudio, Kind::kTensor, Kind::kGraph};
+      kinds = std::vector{Kind::kScalar, Kind::kImage,   Kind::kAudio, Kind::kTensor,
+                          Kind::kGraph,  Kind::kRequest, Kind::kOther};
+      wants_only_payloads_ = true;
     }
     if (kinds.empty()) kinds.push_back(Kind::kScalar);
     const bool is_wide = format_ == "wide";
@@ -52,7 +56,7 @@ class Export final : public Command {
     if (is_wide) ++passes;
     if (latest_) ++passes;
     if (!OutputIsTerminal()) reporter_.Expect(listing.runs, passes);
-    RETURN_IF_ERROR(requests_.Find(listing, options_, reporter_));
+    RETURN_IF_ERROR(SelectRequestsAloud(listing, options_, reporter_));
     if (has_files) {
       RETURN_IF_ERROR(CreateNewDirectory(files_directory_, {&path_, 1}));
       files_.emplace(files_directory_);
@@ -74,6 +78,7 @@ class Export final : public Command {
     if (files_) {
       ASSIGN_OR_RETURN(saved, files_->Save(batch, value));
     }
+    if (wants_only_payloads_ && saved.empty() && IsMessage(value.kind)) return absl::OkStatus();
     if (is_csv()) {
       csv.Append(value, out, saved);
     } else {
@@ -89,7 +94,7 @@ class Export final : public Command {
     const auto format = [this, csv = LongCsv()](const Batch& batch, std::string& out) mutable {
       csv.SetRun(batch.run);
       for (const Value& value : batch.values) {
-        if (requests_.Contains(batch, value)) RETURN_IF_ERROR(Append(batch, value, csv, out));
+        RETURN_IF_ERROR(Append(batch, value, csv, out));
       }
       return absl::OkStatus();
     };
@@ -132,7 +137,7 @@ class Export final : public Command {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Advance(batch);
       for (const Value& value : batch.values) {
-        if (requests_.Contains(batch, value)) RETURN_IF_ERROR(visit(value));
+        RETURN_IF_ERROR(visit(value));
       }
       return absl::OkStatus();
     });
@@ -150,8 +155,7 @@ class Export final : public Command {
     return ReadRun(run, options_, [&](const Batch& batch) {
       reporter_.Report(batch);
       for (const Value& value : batch.values) {
-        if (requests_.Contains(batch, value) && (!latest_ || attempts.IsLast(value)))
-          RETURN_IF_ERROR(visit(batch, value));
+        if (!latest_ || attempts.IsLast(value)) RETURN_IF_ERROR(visit(batch, value));
       }
       return absl::OkStatus();
     });
@@ -161,9 +165,9 @@ class Export final : public Command {
   std::string format_ = "csv";
   bool latest_ = false;
   std::string files_directory_;
-  ReadOptions options_{.files = &LogFiles()};
+  ReadOptions options_ = LogReadOptions();
   std::optional<ValueFiles> files_;
-  RequestSelection requests_;
+  bool wants_only_payloads_ = false;  // Of requests and notes.
   Reporter reporter_;
 };
 

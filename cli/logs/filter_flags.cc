@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "graphtap/base/clock.h"
 #include "graphtap/reader/matcher.h"
+#include "present/describe.h"
 #include "program/streams.h"
 
 namespace graphtap {
@@ -51,15 +52,23 @@ absl::StatusOr<double> ReadUntil(const std::string& text, const Filter& filter) 
 void DeclareFilterFlags(Flags& flags, Filter& filter) {
   const auto set_grep = [&filter](const std::string& text) {
     filter.grep = filter.grep.empty() ? text : absl::StrCat("(?:", filter.grep, ")|(?:", text, ")");
+    filter.describe = DescribeWithOrigin;
     return Matcher::Create(filter).status();
   };
   flags.Option("--run", "GLOB", filter.runs, "Only these runs");
   flags.Option("--tag", "GLOB", filter.tags, "Only these tags");
   flags.Parsed(
       "--kind", "KIND,...", [&filter](const std::string& text) { return AddKinds(text, filter); },
-      "Only print, assert, numerics, request, scalar, histogram, text, image, audio, tensor, graph "
-      "or other");
-  flags.Option("--request", "ID", filter.requests, "Only the story of these served requests");
+      "Only print, assert, numerics, request, scalar, histogram, text, image, audio, tensor, "
+      "graph, "
+      "change or other");
+  flags.Switch("--failures", filter.only_failures,
+               "Only asserts, NaNs, errors, losses and requests that failed");
+  for (const FilterKey& key : RequestFilterKeys()) {
+    flags.Parsed(
+        absl::StrCat("--", key.name), key.hint,
+        [&filter, add = key.add](const std::string& text) { return add(text, filter); }, key.help);
+  }
   flags.Option("--node", "GLOB", filter.nodes, "Only what these nodes said");
   flags.Parsed(
       "--step", "FROM:TO", [&filter](const std::string& text) { return SetSteps(text, filter); },
@@ -70,7 +79,7 @@ void DeclareFilterFlags(Flags& flags, Filter& filter) {
       "--until", "TIME", filter.max_wall_time,
       [&filter](const std::string& text) { return ReadUntil(text, filter); },
       "Only up to then; a date includes that day");
-  flags.Parsed("--grep", "REGEX", set_grep, "Only where the text or the tag matches");
+  flags.Parsed("--grep", "REGEX", set_grep, "Only where the tag, or what the line shows, matches");
 }
 
 }  // namespace graphtap

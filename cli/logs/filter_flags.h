@@ -5,7 +5,7 @@
 
 namespace graphtap {
 
-// --run, --tag, --kind, --request, --node, --step, --since, --until and --grep.
+// Declares a flag for each part of a Filter that a user can set.
 void DeclareFilterFlags(Flags& flags, Filter& filter);
 
 }  // namespace graphtap

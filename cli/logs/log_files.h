@@ -1,6 +1,7 @@
 // Where the commands read logs: the local disk, or an object store if the path says so.
 #pragma once
 
+#include "graphtap/reader/log_reader.h"
 #include "graphtap/store/object_store.h"
 
 namespace graphtap {
@@ -14,5 +15,11 @@ FileSystem& LogFiles();
 
 // Returns a file system that lists a store again about every two seconds.
 FileSystem& FollowedLogFiles();
+
+// Returns where the environment says that summaries are: see docs/summaries.md.
+SummaryPlaces FindSummaryPlaces();
+
+// Returns the options with which a command reads LogFiles().
+ReadOptions LogReadOptions();
 
 }  // namespace graphtap

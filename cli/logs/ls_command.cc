@@ -1,14 +1,13 @@
 #include <map>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "base/status.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/logs/filter_flags.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/reporter.h"
-#include "cli/logs/series_stats.h"
+#include "cli/logs/request_ids.h"
+#include "graphtap/reader/tag_stats.h"
 #include "present/json.h"
 #include "present/table.h"
 #include "program/streams.h"
@@ -16,9 +15,9 @@
 namespace graphtap {
 namespace {
 
-using SeriesByTag = std::map<std::string, SeriesStats>;
+using SeriesByTag = std::map<std::string, TagStats>;
 
-void AddSeries(const std::string& tag, const SeriesStats& stats, Json& json) {
+void AddSeries(const std::string& tag, const TagStats& stats, Json& json) {
   json.Key("tag").String(tag);
   json.Key("kind").String(KindName(stats.last.kind));
   json.Key("count").Number(stats.count);
@@ -57,12 +56,31 @@ void AppendJson(const LogRun& run, const SeriesByTag& series, std::string& out) 
   });
 }
 
-std::string DescribeLast(const SeriesStats& stats) {
+std::string DescribeLast(const TagStats& stats) {
   constexpr size_t kMaxShownBytes = 40;
   std::string text = stats.last_text.substr(0, kMaxShownBytes);
   if (text.size() < stats.last_text.size()) text = ToValidUtf8(text) + "...";
   if (stats.last.kind == Kind::kScalar) AppendNumber(stats.last.number(), text);
   return text;
+}
+
+// Draws a block character for each mean, and "!" for one that is not finite.
+std::string DrawSparkline(const std::vector<double>& means) {
+  constexpr std::array<const char*, 8> kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  for (const double mean : means) {
+    // They are halved, so that the range cannot overflow.
+    low = std::fmin(low, mean / 2);
+    high = std::fmax(high, mean / 2);
+  }
+  std::string line;
+  for (const double mean : means) {
+    const double height = high > low ? (mean / 2 - low) / (high - low) : 0;
+    line +=
+        std::isfinite(mean + height) ? kBlocks[std::lround(height * (kBlocks.size() - 1))] : "!";
+  }
+  return line;
 }
 
 std::string DescribeState(const LogFile& file) {
@@ -93,7 +111,7 @@ void AppendText(const LogRun& run, const SeriesByTag& series, bool all_files, st
   for (const auto& [tag, stats] : series) {
     table.push_back({tag, std::string(KindName(stats.last.kind)), absl::StrCat(stats.count),
                      absl::StrCat(stats.first_step, ":", stats.last.step), FormatBytes(stats.bytes),
-                     DescribeLast(stats), OutputIsTerminal() ? stats.Sparkline() : ""});
+                     DescribeLast(stats), OutputIsTerminal() ? DrawSparkline(stats.means) : ""});
   }
   if (!series.empty()) AppendTable(std::move(table), "llrrrll", out);
   AppendTable(std::move(rows), "lrl", out);
@@ -114,13 +132,15 @@ class Ls final : public Command {
   }
 
   absl::Status Run() override {
+    RETURN_IF_ERROR(ResolveIdsAloud(path_, options_));
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     reporter_.Expect(listing.runs);
     reporter_.Report(listing.notices);
+    const auto report = [this](const Batch& batch) { reporter_.Report(batch); };
     const bool is_json = format_ == "json";
     std::string out = is_json ? "{\"runs\":[" : "";
     for (const LogRun& run : listing.runs) {
-      ASSIGN_OR_RETURN(const SeriesByTag series, Gather(run));
+      ASSIGN_OR_RETURN(const SeriesByTag series, CountTags(run, options_, report));
       if (&run != listing.runs.data()) out += is_json ? "," : "\n";
       if (is_json) {
         AppendJson(run, series, out);
@@ -137,20 +157,10 @@ class Ls final : public Command {
   }
 
  private:
-  absl::StatusOr<SeriesByTag> Gather(const LogRun& run) {
-    absl::flat_hash_map<std::string, SeriesStats> series;
-    RETURN_IF_ERROR(ReadRun(run, options_, [&](const Batch& batch) {
-      reporter_.Report(batch);
-      for (const Value& value : batch.values) series[value.tag].Add(value);
-      return absl::OkStatus();
-    }));
-    return SeriesByTag(series.begin(), series.end());
-  }
-
   std::string path_;
   std::string format_ = "text";
   bool all_files_ = false;
-  ReadOptions options_{.files = &LogFiles()};
+  ReadOptions options_ = LogReadOptions();
   Reporter reporter_;
 };
 

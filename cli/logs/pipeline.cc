@@ -68,7 +68,7 @@ class Pipeline {
  private:
   // Formats a batch, waits until all earlier ones are written, and writes it. `out` is an empty
   // buffer to work in, and is left empty.
-  void Print(uint64_t number, const Formatter& format, Batch& batch, std::string& out)
+  void Print(uint64_t number, const Formatter& format, const Batch& batch, std::string& out)
       ABSL_LOCKS_EXCLUDED(write_mutex_) {
     const absl::Status formatted = format(batch, out);
     SpinUntil(kUsualTurn, [&] { return batches_written_ == number; });

@@ -9,9 +9,9 @@
 
 namespace graphtap {
 
-// Turns a batch into output, and may remove values from the batch. Each thread has its own copy of
+// Turns a batch into output. Each thread has its own copy of
 // the function, so it may keep scratch state.
-using Formatter = std::function<absl::Status(Batch&, std::string& out)>;
+using Formatter = std::function<absl::Status(const Batch&, std::string& out)>;
 
 // Reads `path` to its end and writes the formatted batches to standard output, in order. If
 // `in_parallel`, one thread formats while another reads.

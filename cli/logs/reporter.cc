@@ -68,6 +68,7 @@ void Reporter::Report(const Batch& batch) {
 }
 
 void Reporter::Advance(const Batch& batch) {
+  if (batch.totals != nullptr) Advance(batch.totals->record_bytes);
   const std::vector<Record>& records = batch.records.records;
   if (records.empty()) return;
   Advance(records.back().offset + records.back().payload.size() + kFrameOverheadBytes -

@@ -9,6 +9,7 @@
 #include "cli/logs/line_format.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/reporter.h"
+#include "cli/logs/request_ids.h"
 #include "graphtap/reader/cursor_file.h"
 
 namespace graphtap {
@@ -61,6 +62,7 @@ class Tail final : public Command {
     if (!cursor_path_.empty()) {
       ASSIGN_OR_RETURN(options_.cursor, cursor_.emplace(cursor_path_).Load());
     }
+    RETURN_IF_ERROR(ResolveIdsAloud(path_, options_));
     CatchStopSignals();
     const bool starts_at_end = options_.cursor.empty() && !from_start_;
     // A LogReader would take a tree with no event file for an empty log.
@@ -112,7 +114,7 @@ class Tail final : public Command {
   }
 
   std::string path_;
-  ReadOptions options_{.files = &LogFiles()};
+  ReadOptions options_ = LogReadOptions();
   int64_t count_ = 10;
   bool from_start_ = false;
   bool only_poll_ = false;

@@ -1,8 +1,8 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/logs/copies/repair.h"
 #include "cli/logs/log_files.h"
-#include "cli/logs/repair.h"
 #include "program/streams.h"
 
 namespace graphtap {

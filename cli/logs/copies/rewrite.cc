@@ -1,4 +1,4 @@
-#include "cli/logs/rewrite.h"
+#include "cli/logs/copies/rewrite.h"
 
 #include <map>
 #include <optional>
@@ -9,10 +9,14 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "cli/logs/copies/dropped_requests.h"
+#include "cli/logs/copies/plugin_name.h"
 #include "cli/logs/new_directory.h"
-#include "cli/logs/plugin_name.h"
+#include "cli/logs/request_ids.h"
+#include "graphtap/reader/summaries.h"
 #include "graphtap/writer/events.h"
 #include "graphtap/writer/run_writer.h"
+#include "program/streams.h"
 #include "proto/frame.h"
 #include "proto/wire.h"
 
@@ -34,8 +38,9 @@ class RunRewriter {
     const auto [entry, is_new] = tags_.try_emplace(value.tag);
     Tag& tag = entry->second;
     if (is_new) tag.name = ToValidUtf8(spec_.tags.Apply(value.tag));
-    const bool may_thin = value.kind == Kind::kPrint ||
-                          (!is_typed && value.kind != Kind::kOther && value.kind != Kind::kGraph);
+    const bool may_thin =
+        value.kind == Kind::kPrint || (!is_typed && !IsFailure(value) &&
+                                       value.kind != Kind::kOther && value.kind != Kind::kGraph);
     if (may_thin) {
       const bool is_kept = tag.count % spec_.every == 0;
       ++tag.count;
@@ -50,7 +55,7 @@ class RunRewriter {
       mirrors_.emplace(writer_.get());
     }
     if (value.encoding == Value::Encoding::kSummaryValue) return AddSummaryValue(value, tag.name);
-    if (is_typed && value.kind != Kind::kRequest) {
+    if (is_typed && value.kind != Kind::kRequest && value.kind != Kind::kChange) {
       // The old mirrors are not copied, since they also show the messages that are left out.
       RETURN_IF_ERROR(mirrors_->Add({value.wall_time, value.step}, value.tag, value.text));
     }
@@ -130,6 +135,7 @@ std::string Renamer::Apply(absl::string_view name) const {
 absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& reporter) {
   const auto report = [&](const Notice& notice) { reporter.Report(notice); };
   std::map<std::string, std::vector<LogRun>> sources;
+  std::vector<LogRun> all_runs;
   for (const std::string& path : spec.paths) {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, spec.read));
     reporter.Expect(listing.runs);
@@ -139,8 +145,12 @@ absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& rep
           spec.merged_run.empty() ? spec.runs.Apply(run.name) : spec.merged_run;
       RETURN_IF_ERROR(CheckRunName(name));
       sources[name].push_back(run);
+      all_runs.push_back(run);
     }
   }
+  ReadOptions read = spec.read;
+  RETURN_IF_ERROR(ResolveIdsAloud(all_runs, read));
+  ASSIGN_OR_RETURN(DroppedRequests dropped, DroppedRequests::Find(spec.dropped, all_runs, read));
   RETURN_IF_ERROR(CreateNewDirectory(spec.directory, spec.paths));
 
   RewriteTotals totals;
@@ -149,13 +159,19 @@ absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& rep
     absl::Status status;
     const auto add = [&](const Batch& batch, const Value& value) {
       reporter.Advance(value.encoded.size() + kFrameOverheadBytes);
-      status = rewriter.Add(batch, value);
+      if (dropped.Contains(batch, value)) {
+        ++totals.dropped_values;
+      } else {
+        status = rewriter.Add(batch, value);
+      }
       return status.ok();
     };
-    RETURN_IF_ERROR(ReadByTime(runs, spec.read, add, report));
+    RETURN_IF_ERROR(ReadByTime(runs, read, add, report));
     RETURN_IF_ERROR(status);
     RETURN_IF_ERROR(rewriter.Finish(totals));
   }
+  const absl::Status summarized = totals.runs > 0 ? SummarizeLog(spec.directory) : absl::OkStatus();
+  if (!summarized.ok()) Warn(summarized.message());
   return totals;
 }
 

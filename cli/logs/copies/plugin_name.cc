@@ -1,4 +1,4 @@
-#include "cli/logs/plugin_name.h"
+#include "cli/logs/copies/plugin_name.h"
 
 namespace graphtap {
 namespace {

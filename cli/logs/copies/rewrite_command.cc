@@ -1,9 +1,9 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/logs/copies/rewrite.h"
 #include "cli/logs/filter_flags.h"
 #include "cli/logs/log_files.h"
-#include "cli/logs/rewrite.h"
 #include "program/streams.h"
 
 namespace graphtap {
@@ -15,6 +15,7 @@ class Rewrite final : public Command {
     return {"rewrite", "Filter, rename, thin out and merge logs into a new directory.",
             "graphtap rewrite logs -o small --kind scalar --every 100\n"
             "graphtap rewrite logs -o tidy --rename-tag 'epoch_(.*)=train/\\1'\n"
+            "graphtap rewrite logs -o clean --drop-request order-17\n"
             "graphtap rewrite monday tuesday -o week --merge all"};
   }
 
@@ -34,16 +35,30 @@ class Rewrite final : public Command {
     flags.Exclude("--merge", "--rename-run");
     flags.Count("--every", spec_.every, 1, std::numeric_limits<int64_t>::max(),
                 "Keep every Nth value of each tag; failures all stay");
+    for (const FilterKey& key : RequestFilterKeys()) {
+      if (!key.names_requests) continue;
+      flags.Parsed(
+          absl::StrCat("--drop-", key.name), key.hint,
+          [this, add = key.add](const std::string& text) { return add(text, spec_.dropped); },
+          absl::StrCat("Leave out all the records of the requests with exactly this --", key.name,
+                       "; repeatable"));
+    }
     DeclareFilterFlags(flags, spec_.read.filter);
   }
 
   absl::Status Run() override {
+    const bool drops = spec_.dropped.NamesRequests();
+    if (drops && spec_.paths.size() > 1) return WrongUsage("To drop requests, give one PATH.");
     Reporter reporter;
     ASSIGN_OR_RETURN(const RewriteTotals totals, RewriteLogs(spec_, reporter));
     absl::Status all_read = reporter.Finish();
     RETURN_IF_ERROR(
         WriteOutput(absl::StrCat("wrote ", totals.values, " value(s) in ", totals.runs,
                                  " run(s) to ", EscapeControls(spec_.directory), "\n")));
+    if (!drops) return all_read;
+    RETURN_IF_ERROR(Say(absl::StrCat(
+        "dropped ", totals.dropped_values, " value(s); they are still in ", spec_.paths[0],
+        ", with its archives and summaries, and in any copy of it that was uploaded or indexed")));
     return all_read;
   }
 

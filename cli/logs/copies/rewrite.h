@@ -32,16 +32,19 @@ class Renamer {
 struct RewriteSpec {
   std::vector<std::string> paths;
   std::string directory;
-  ReadOptions read{.files = &LogFiles()};
+  ReadOptions read = LogReadOptions();
   Renamer runs;
   Renamer tags;
   std::string merged_run;  // If not empty, every run's new name.
   int64_t every = 1;       // Keeps each tag's first value, and then every Nth. Failures all stay.
+  Filter
+      dropped;  // Its ids, trace ids and headers say which requests to leave out of the one path.
 };
 
 struct RewriteTotals {
   uint64_t runs = 0;
   uint64_t values = 0;
+  uint64_t dropped_values = 0;
 };
 
 // Writes new runs into `spec.directory`. Runs that get the same name are merged by time.

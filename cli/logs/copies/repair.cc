@@ -1,4 +1,4 @@
-#include "cli/logs/repair.h"
+#include "cli/logs/copies/repair.h"
 
 #include <filesystem>
 
@@ -6,9 +6,9 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "cli/logs/copies/plugin_name.h"
 #include "cli/logs/log_files.h"
 #include "cli/logs/new_directory.h"
-#include "cli/logs/plugin_name.h"
 #include "graphtap/proto/event.pb.h"
 #include "graphtap/writer/events.h"
 #include "proto/frame.h"
