@@ -27,9 +27,44 @@ groups:
         expr: >
           graphtap_scalar != graphtap_scalar or ignoring (tag) graphtap_nan_scalars > 0
           or increase(graphtap_numerics_failures_total[5m]) > 0
+          or increase(graphtap_nonfinite_scalars_total[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.run }} has a NaN."
+
+      - alert: GraphtapNanReply
+        expr: increase(graphtap_nonfinite_replies_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.run }} answered with a NaN. `graphtap cat --failures` names the op."
+
+      - alert: GraphtapModelFailing
+        # Requests that never reached the model say nothing about it, so they count on neither side.
+        expr: >
+          sum without (version, code, status, outcome)
+          (rate(graphtap_replies_total{outcome="model_error"}[5m]))
+          / sum without (version, code, status, outcome)
+          (rate(graphtap_replies_total{outcome=~"ok|nonfinite|model_error"}[5m])) > 0.5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most requests fail inside {{ $labels.run }}. See `graphtap cat --status model_error`."
+
+      - alert: GraphtapRepliesSlow
+        expr: >
+          rate(graphtap_slow_replies_total[5m]) / sum without (version, code, status, outcome)
+          (rate(graphtap_replies_total{outcome!~"malformed|refused"}[5m])) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a tenth of the replies of {{ $labels.run }} take longer than its slow_after."
+
+      - alert: GraphtapDiskFilling
+        expr: graphtap_disk_healthy == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The log's disk on {{ $labels.instance }} is nearly full, or will be within an hour."
 
       - alert: GraphtapRequestsFailing
         expr: >

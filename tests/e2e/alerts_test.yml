@@ -17,6 +17,13 @@ tests:
       - {series: 'graphtap_follower_lag_seconds', values: 1x30 90x30}
       - {series: 'graphtap_upload_healthy', values: 1x30 0x30}
       - {series: 'graphtap_upload_lost_segments_total', values: 0x30 0+1x30}
+      - {series: 'graphtap_replies_total{outcome="ok"}', values: 0+10x30 300+1x30}
+      - {series: 'graphtap_replies_total{outcome="malformed"}', values: 0+900x60}
+      - {series: 'graphtap_replies_total{outcome="model_error"}', values: 0+5x60}
+      - {series: 'graphtap_nonfinite_replies_total', values: 0x47 1x13}
+      - {series: 'graphtap_nonfinite_scalars_total{run="train"}', values: 2x47 3x13}
+      - {series: 'graphtap_slow_replies_total', values: 0+1x30 30+3x30}
+      - {series: 'graphtap_disk_healthy', values: 1x30 0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 29m, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -25,7 +32,11 @@ tests:
           - {labels: '{alertname="GraphtapDown"}', value: 1}
           - {labels: '{alertname="GraphtapJobUnhealthy"}', value: 1}
           - {labels: '{alertname="GraphtapAssertionsFailing"}', value: 1}
-          - {labels: '{alertname="GraphtapNotANumber"}', value: 1}
+          - {labels: '{alertname="GraphtapNotANumber"}', value: 2}
+          - {labels: '{alertname="GraphtapNanReply"}', value: 1}
+          - {labels: '{alertname="GraphtapModelFailing"}', value: 1}
+          - {labels: '{alertname="GraphtapRepliesSlow"}', value: 1}
+          - {labels: '{alertname="GraphtapDiskFilling"}', value: 1}
           - {labels: '{alertname="GraphtapRequestsFailing"}', value: 1}
           - {labels: '{alertname="GraphtapRequestsWaiting"}', value: 1}
           - {labels: '{alertname="GraphtapRecordsDropped"}', value: 1}
