@@ -13,12 +13,14 @@ endforeach()
 # Tests take far longer to optimise than to run.
 target_compile_options(unit_tests PRIVATE -O0)
 
-foreach(benchmark soak writer_bench)
+foreach(benchmark make_requests soak writer_bench)
   graphtap_program(${benchmark}
     SOURCES bench/${benchmark}.cc
     LIBRARIES graphtap::writer graphtap::proto absl::str_format)
 endforeach()
 graphtap_program(onednn_bench SOURCES bench/onednn_bench.cc LIBRARIES graphtap::runtime)
+graphtap_program(output_check_bench SOURCES bench/output_check_bench.cc
+  LIBRARIES graphtap::recorder absl::str_format)
 graphtap_program(grpc_echo SOURCES bench/grpc_echo.cc
   LIBRARIES ${GRPC_LIBRARY} ${GPR_LIBRARY} absl::synchronization ZLIB::ZLIB)
 target_include_directories(grpc_echo SYSTEM PRIVATE ${GRPC_INCLUDE_DIR})
