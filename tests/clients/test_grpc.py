@@ -151,6 +151,8 @@ class PredictionTest(ClientCase):
         records = self.requests()
         self.assertEqual([records[name]["value"]["code"] for name in ("late", "gone")],
                          ["DEADLINE_EXCEEDED", "CANCELLED"])
+        self.assertEqual({records[name]["value"]["outcome"] for name in ("late", "gone")},
+                         {"abandoned"})
         self.assertNotIn("failed", self.log())
 
     def test_requests_of_every_protocol_share_a_batch(self):

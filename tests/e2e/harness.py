@@ -10,6 +10,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[2]
 GRAPHTAP = Path(os.environ.get("GRAPHTAP", ROOT / "build/bin/graphtap"))
@@ -60,9 +61,14 @@ def free_port():
         return taken.getsockname()[1]
 
 
+def without_changes(rows):
+    """Every daemon records its starts and stops, which few tests are about."""
+    return [row for row in rows if row["kind"] != "change"]
+
+
 def json_lines(path):
-    """The whole lines so far."""
-    return [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
+    """The whole lines so far, but for changes."""
+    return without_changes(json.loads(line) for line in path.read_bytes().split(b"\n")[:-1])
 
 
 class Case(unittest.TestCase):
@@ -70,6 +76,7 @@ class Case(unittest.TestCase):
         directory = tempfile.TemporaryDirectory(prefix="graphtap é ")
         self.addCleanup(directory.cleanup)
         self.dir = Path(directory.name)
+        self.enterContext(mock.patch.dict(os.environ, GRAPHTAP_CACHE=str(self.dir / ".cache")))
 
     def write(self, name, contents, mode="wb"):
         path = self.dir / name
@@ -94,7 +101,8 @@ class Case(unittest.TestCase):
 
     def cat(self, *args):
         output = self.call("cat", *(args or ["logs"]), "--format", "jsonl").stdout
-        return [json.loads(line) for line in output.split("\n")[:-1]]
+        rows = [json.loads(line) for line in output.split("\n")[:-1]]
+        return rows if "change" in args else without_changes(rows)
 
     def start(self, *args, program=GRAPHTAP, **options):
         """Its output goes to the files `.out` and `.err`, unless the options say otherwise."""

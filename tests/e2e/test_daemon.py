@@ -98,7 +98,7 @@ class DaemonTest(Case):
         self.assertEqual((len(recorded), sum(recorded)), (KILLS, len(prints)))
         self.assertTrue(all(map(int.__ge__, recorded, acknowledged)), (recorded, acknowledged))
         self.assertIn("no damage", self.call("verify", "logs").stdout)
-        wait_until(lambda: follower.out.read_bytes().count(b"\n") >= len(rows))
+        wait_until(lambda: len(json_lines(follower.out)) >= len(rows))
         self.assertEqual(json_lines(follower.out), rows)
         self.assertNotIn("tfevents.", follower.err.read_text())
 

@@ -109,7 +109,8 @@ class DiskFaultTest(DiskCase):
         self.stop(self.launch())
         [loss] = self.cat(self.logs, "--tag", "dropped")
         self.assertGreater(loss["dropped"], 100)
-        self.assertEqual(loss["dropped"] + len(self.recorded(self.logs)), 200)
+        # The record of the stop is lost too.
+        self.assertEqual(loss["dropped"] + len(self.recorded(self.logs)), 200 + 1)
         self.assertNotIn("unclean", self.log())
 
 

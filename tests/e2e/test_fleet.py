@@ -58,6 +58,17 @@ class FleetTest(DashboardCase):
         return [path for method, path, _, _ in self.relay.requests
                 if method == "GET" and "tfevents" in path and "list-type" not in path]
 
+    def test_summaries_go_to_the_store_and_spare_a_search_nearly_every_byte(self):
+        self.call("one", 10_000_000, "uuid", program=DAEMON.with_name("make_requests"))
+        self.call("index", "one")
+        self.upload_steps(1)
+        [wanted] = self.cat("one/model1", "--step", 40_000, "--kind", "request")
+        size = sum(path.stat().st_size for path in self.dir.glob("one/*/events.*"))
+        for text in (wanted["request_id"], wanted["request_id"][:13]):
+            self.relay.requests.clear()
+            self.assertEqual([row["step"] for row in self.stored("--request", text)], [40_000])
+            self.assertLess(sum(entry[3] for entry in self.relay.requests), size / 20)
+
     def test_three_daemons_an_outage_and_a_crash_lose_and_double_nothing(self):
         hosts = ["one", "two", "three"]
         lines = 'every = "2ms"', "steps = 2800", "checkpoint_steps = 500"
@@ -142,7 +153,7 @@ class FleetTest(DashboardCase):
                          segment.read_bytes())
         self.assertLess(len(self.fetched_segments()), 10)
         self.relay.requests.clear()
-        self.assertIn("150000", self.call("tail", self.url, "-n", 1).stdout)
+        self.assertIn("150000", self.call("tail", self.url, "-n", 2).stdout)
         self.assertLess(sum(size for _, _, _, size in self.relay.requests), 200_000)
 
     def test_a_spoilt_upload_is_refused_by_its_checksum_and_sent_again(self):

@@ -7,6 +7,7 @@ import records
 from browser import ENTER, ESCAPE, UP, Browser
 from dashboards import DashboardCase
 from harness import DAEMON, THERMOSTAT, job, wait_until
+from incidents import NAN, TRACE, TRACEPARENT, root_model
 
 # How far up the chart the first run's colour reaches, from 0 to 1.
 HEIGHT_OF_INK = """
@@ -57,6 +58,29 @@ class PageTest(DashboardCase):
         sources = self.page.run("return performance.getEntriesByType('resource').map(e => e.name)")
         self.assertEqual({urllib.parse.urlsplit(url).netloc for url in sources},
                          {f"127.0.0.1:{self.port}"})
+
+    def test_a_nan_reply_is_marked_and_requests_are_found_by_trace_header_and_status(self):
+        self.publish("m/1", root_model())
+        self.serve('record_headers = ["x-customer"]')
+        for name, x, header in [("traced", 4, f"traceparent: {TRACEPARENT}"),
+                                ("named", 9, "x-customer: <b>ann</b>"), ("bad", NAN, "x-other: 1")]:
+            self.curl("/v1/models/m:predict", {"instances": [x]}, f"-HX-Request-Id: {name}",
+                      f"-H{header}")
+        self.visit("tab=log")
+        self.page.await_text("#rows", "the reply has a NaN or an infinity")
+        self.page.await_text("#rows", "started by graphtapd")
+
+        def await_only(name):
+            wait_until(lambda: [text.split()[2] for text in self.page.texts(".row > :last-child")
+                                if text.startswith("200")] == [f"{name},"])
+        for field, text, name in [("trace_id", TRACE, "traced"), ("status", "nonfinite", "bad"),
+                                  ("header", "x-customer=<b>ann</b>", "named")]:
+            self.page.open("about:blank")
+            self.page.open(f"http://127.0.0.1:{self.port}/#tab=log")
+            self.page.type(f"#{field}", text + ENTER)
+            await_only(name)
+        self.page.click(".row")
+        self.page.await_text("#story", "x-customer: <b>ann</b>")
 
     def test_a_story_has_every_digit(self):
         plugin = records.field(9, records.field(1, records.field(1, b"scalars")))

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import unittest
 
-from harness import (GRAPHTAP, ROOT, THERMOSTAT, constant, counter_graph, free_port, job,
+from harness import (DAEMON, GRAPHTAP, ROOT, THERMOSTAT, constant, counter_graph, free_port, job,
                      wait_until)
 from service import Load, ServiceCase, line_model, node, placeholder
 from test_run import npy
@@ -43,7 +43,7 @@ class TapTest(ServiceCase):
         self.assertEqual([(row["step"], row["value"]["count"])
                           for row in self.cat("logs", "--tag", "y/histogram")], [(2, 2), (4, 2)])
         self.call(*run, "--tap=y", "--tap-as=tensor")
-        self.assertEqual(self.values("y/value")[0]["elements"], "[3 4]")
+        self.assertEqual(self.values("y/value")[0]["elements"], [3, 4])
         self.call(*run, "--tap=y", "--tap-as=tensor", "--tap-max-bytes=4")
         self.assertEqual([self.values("y/too_large"), self.values("y/max")], [[1], [4]])
         self.call(*run, "--tap=y", "--tap-as=print", "--tap-range=0:3")
@@ -139,17 +139,18 @@ class ReplayTest(ServiceCase):
         shutil.copytree(ROOT / "conf/tutorial", self.dir / "conf/tutorial",
                         ignore=shutil.ignore_patterns("logs"))
         directory, port = self.dir / "conf/tutorial", str(free_port())
-        config = directory / "graphtap.toml"
-        config.write_text(config.read_text().replace("8501", port))
         text = (ROOT / "docs/tutorial.md").read_text().replace("8501", port)
         shown = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
-        self.assertEqual([command for command, _ in shown[:2]],
-                         ["cd conf/tutorial", "graphtapd --config graphtap.toml &"])
+        self.assertEqual(shown[0][0], "cd conf/tutorial")
         self.assertGreater(len(shown), 5)
-        self.launch("--config", config)
+        self.assertNotIn("--config", text)
+        flags = re.fullmatch(r"graphtapd (.*) &", shown[1][0])[1]
+        self.launch("-c", f'cd conf/tutorial && exec "$0" {flags} --listen 127.0.0.1:{port}',
+                    DAEMON, program="bash")
 
         def mask(output):
-            return re.sub(r"\d+-\d+-\d+ [\d:.]+|[\d.]+ ms|(?<=, on ).*| +", " ", output)
+            varying = r"\d+-\d+-\d+ [\d:.]+|[\d.]+ ms|(?<=, on ).*|(?<=graphtapd ).*| +"
+            return re.sub(varying, " ", output)
         for command, output in shown[2:]:
             done = subprocess.run(command, shell=True, cwd=directory, text=True, check=True,
                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT,

@@ -69,7 +69,7 @@ class RetentionTest(Case):
         self.assertLess(sum(path.stat().st_size for path in self.dir.glob("logs/a/*")), 110_000)
         done = self.call("tail", "logs", "--cursor", "c")
         self.assertIn("segment(s) before it are missing", done.stderr)
-        self.assertTrue(done.stdout.endswith(" 5000\n"))
+        self.assertRegex(done.stdout, " 5000\n.* stopped\n$")
 
     def test_every_print_of_a_flood_is_recorded_or_counted(self):
         daemon = self.start_daemon("max_prints_per_second = 10",

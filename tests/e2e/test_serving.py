@@ -258,7 +258,7 @@ class RecordTest(ServiceCase):
         self.assertTrue(0 < record.pop("queue_seconds") < 60 and 0 < record.pop("run_seconds") < 60)
         self.assertEqual(record, {"status": 400, "code": "INVALID_ARGUMENT", "method": "predict",
                                   "protocol": "rest", "signature": "serving_default", "version": 1,
-                                  "batch_size": 1})
+                                  "batch_size": 1, "outcome": "model_error"})
         self.assertRegex(self.call("cat", "logs", "--request", "order 17").stdout,
                          r"order 17: 400 predict .*\n +INVALID_ARGUMENT: assertion failed")
         self.assertEqual(self.curl(PREDICT, ONE, "-H", "X-Request-Id: " + "x" * 129).status, 400)
@@ -271,12 +271,12 @@ class RecordTest(ServiceCase):
             self.predict()
         kept = {key: row["value"] for key, row in self.requests().items()}
         self.assertEqual(kept.pop("failed")["inputs"],
-                         {"x": {"dtype": "float", "shape": [1], "elements": "[-3]"}})
+                         {"x": {"dtype": "float", "shape": [1], "elements": [-3]}})
         self.assertEqual(kept.pop("unreadable")["body"], '{"instances": ["three"]}')
         sampled = [
-            value["outputs"]["y"]["elements"] for value in kept.values() if "inputs" in value
+            value["outputs"]["y"]["elements"][0] for value in kept.values() if "inputs" in value
         ]
-        self.assertEqual(set(sampled), {"[2.5]"})
+        self.assertEqual(set(sampled), {2.5})
         self.assertTrue(15 < len(sampled) < 85, len(sampled))
 
     def test_a_story_has_its_own_steps_taps_and_no_others(self):
