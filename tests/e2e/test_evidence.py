@@ -34,6 +34,8 @@ class EvidenceTest(IncidentCase):
         self.assertEqual(metrics['graphtap_reply_seconds_count{run="m",version="1"}'], 2)
         self.assertGreater(metrics["graphtap_disk_free_bytes"], 0)
         wait_until(lambda: [run["failures"] for run in self.api("runs")["runs"]] == [2])
+        self.assertIn("no payload",
+                      self.call("export", "logs", "--request", "bad", "--files", "out").stderr)
         self.stop(self.daemon)
         stored = self.stored_bytes()
         for trace in (b"1234.5", struct.pack("<f", -1234.5), struct.pack("<d", -1234.5)):

@@ -1,5 +1,7 @@
 #include "cli/logs/export/value_files.h"
 
+#include <utility>
+
 #include <absl/strings/ascii.h>
 
 #include "base/status.h"
@@ -79,7 +81,15 @@ absl::StatusOr<std::vector<std::string>> ValueFiles::SavePayload(const Batch& ba
                                                                  const Value& value,
                                                                  const Payload& payload) {
   std::vector<std::string> paths;
-  if (payload.inputs.empty() && payload.outputs.empty() && payload.body.empty()) return paths;
+  if (payload.inputs.empty() && payload.outputs.empty() && payload.body.empty()) {
+    if (!value.request_id.empty() && !std::exchange(has_met_no_payload_, true)) {
+      Warn(absl::StrCat(
+          "request '", value.request_id, "' and any others with no payload get no files: ",
+          payload.payload_has_expired ? "its payload has expired"
+                                      : "record_requests says which payloads a job keeps"));
+    }
+    return paths;
+  }
   // Callers may use an id again, and the files of two requests must not mix.
   const std::string first_choice =
       JoinPath(FolderOf(batch, value),

@@ -32,6 +32,7 @@ class ValueFiles {
   absl::flat_hash_map<std::string, std::pair<std::string, int64_t>>
       last_stem_and_copy_;                                    // By folder.
   absl::flat_hash_map<std::string, int64_t> payload_copies_;  // By the first folder of an id.
+  bool has_met_no_payload_ = false;
 };
 
 }  // namespace graphtap

@@ -87,10 +87,10 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
                            absl::StrJoin(search.ids, "', '"), "'");
   }
   if (!search.found) {
-    return absl::FailedPreconditionError(
-        "the feeds of " + what +
-        " were not recorded: a job keeps them with black_box or record_requests = \"all\", unless "
-        "the request is refused before it runs");
+    return absl::FailedPreconditionError("the feeds of " + what +
+                                         " were not recorded: a job keeps them with black_box or "
+                                         "with record_requests = \"failures\" or \"all\", unless "
+                                         "the request is refused before it runs");
   }
   if (search.runs.size() > 1) {
     return InvalidArgument(what, " is in the runs '", absl::StrJoin(search.runs, "', '"),
