@@ -1,5 +1,8 @@
 #include "recorder/output_check.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/shortage.h"
 #include "base/status.h"
 #include "graphtap/base/clock.h"
@@ -25,6 +28,10 @@ bool AreExponentsFinite(std::span<const char> bytes, Bits exponent) {
 }
 
 bool IsFiniteOutput(const Tensor& tensor) {
+  // For a score or two, the call into the vector code would cost ten times as much as this.
+  constexpr int64_t kMostToScanInline = 16;
+  if (tensor.dtype() == DType::kFloat && tensor.size() <= kMostToScanInline)
+    return std::ranges::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); });
   switch (tensor.dtype()) {
     case DType::kFloat:
       return AreFloatsFinite(reinterpret_cast<const float*>(tensor.data()), tensor.size());
