@@ -49,7 +49,9 @@ class ShortageTest(ServiceCase):
                 connection.request("POST", "/v1/models/m:predict", body)
             except ConnectionError:
                 return 429  # It was refused while it was still being sent.
-            return connection.getresponse().status
+            status = connection.getresponse().status
+            connection.close()  # A daemon that stops would wait for a large reply to be read.
+            return status
 
         base = self.count_from_status("VmSize") << 10
         statuses = set()
