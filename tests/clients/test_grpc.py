@@ -9,6 +9,7 @@ import grpc
 from certificates import issue, ssl_config
 from client_case import GRPCURL, LOOPBACK, PREDICTION, ClientCase, predict_x
 from harness import PATIENCE_SECONDS, constant, wait_until
+from incidents import TRACE, TRACEPARENT
 from prediction import (DT_FLOAT, example, examples_input, float_tensor, floats_of, model_spec,
                         number, outputs_of, parse, predict_request, tensor, text)
 from records import field
@@ -56,6 +57,13 @@ class PredictionTest(ClientCase):
             self.assertEqual(floats_of(self.rpc(predict_x(2, **choice))), [4])
         wait_until(lambda: 'API="Predict",entrypoint="GRPC"} 3' in self.curl(
             "/monitoring/prometheus/metrics").body)
+
+    def test_a_trace_and_the_named_metadata_are_recorded(self):
+        self.serve('record_headers = ["X-Customer"]')
+        self.channel().unary_unary(PREDICTION + "Predict")(predict_x(2), metadata=[
+            ("traceparent", TRACEPARENT), ("x-customer", "ann"), ("x-other", "hidden")])
+        [row] = self.cat("logs", "--trace-id", TRACE, "--kind", "request")
+        self.assertEqual(row["headers"], {"x-customer": "ann"})
 
     def test_errors_have_its_codes(self):
         self.serve()
