@@ -58,7 +58,7 @@ bool SegmentSummary::IsHeadSound() const {
   for (const proto::SummaryHead::Block& block : head_.blocks()) {
     if (block.end() <= std::exchange(end, block.end())) return false;
   }
-  return (head_.is_irregular() || end == file.end()) &&
+  return end == (head_.is_irregular() ? 0 : file.end()) &&
          std::ranges::all_of(head_.tags(), [](const proto::SummaryHead::Tag& tag) {
            return tag.summary_kind() < KindNames().size();
          });
