@@ -94,12 +94,13 @@ struct WinogradAlgorithm {
 struct OneDnnAlgorithm {
   static bool Supports(const ConvolutionTask& task) {
     if (!task.has_floats() || !std::ranges::all_of(task.window.axes, SupportsAxis)) return false;
-#ifdef __x86_64__
-    return true;
-#else
-    // Here oneDNN multiplies the padding by the weights, and an infinite one would make NaN of it.
-    return task.unknown != Unknown::kOutput || task.cache.IsBounded(task.tensors.filter);
-#endif
+    // Some of oneDNN's code multiplies the padding by the weights, and an infinite one would make
+    // NaN of it. Which code it picks depends on the CPU.
+    const auto is_padded = [](const WindowAxis& axis) {
+      return axis.pad_before > 0 || axis.pad_after > 0;
+    };
+    return task.unknown != Unknown::kOutput || std::ranges::none_of(task.window.axes, is_padded) ||
+           task.cache.IsBounded(task.tensors.filter);
   }
 
   // The order in which oneDNN wants the filter depends on the code that it makes for the input's
