@@ -116,6 +116,8 @@ class DaemonProgram final : public Command {
                 "The taps record in every Nth step (1)");
     flags.Parsed("--tap-range", "LOW:HIGH", set_range,
                  "The taps record an assert if an element is outside it");
+    flags.Switch("--tap-fail", serve_.tap_fails, "Also fail the step if an element is outside it");
+    flags.Need("--tap-fail", "--tap-range");
     for (const char* const name : {"--tap-as", "--tap-every", "--tap-range"})
       flags.Need(name, "--tap");
     for (const char* const name : {"--check-outputs", "--check-numerics", "--black-box", "--tap"})

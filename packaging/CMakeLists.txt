@@ -30,7 +30,7 @@ foreach(name package IN ZIP_LISTS linked their_packages)
 endforeach()
 install(DIRECTORY ${root}/docs/ DESTINATION ${doc} ${service})
 install(DIRECTORY ${root}/conf/ DESTINATION ${doc}/examples ${service}
-        PATTERN logs EXCLUDE PATTERN system.toml EXCLUDE)
+        REGEX "/(logs|reviews-logs|case|refund)$" EXCLUDE PATTERN system.toml EXCLUDE)
 install(FILES ${root}/systemd/gpu.conf DESTINATION ${doc}/examples ${service})
 
 install(FILES ${root}/conf/system.toml DESTINATION /etc/graphtap RENAME graphtap.toml ${service})

@@ -18,6 +18,7 @@ std::string TapToToml(const ServeFlags& flags, const std::string& tensor) {
     if (!text.empty()) absl::StrAppend(&toml, ", ", key, " = ", ConfigTable::Quote(text));
   }
   if (flags.tap_every > 1) absl::StrAppend(&toml, ", every = ", flags.tap_every);
+  if (flags.tap_fails) absl::StrAppend(&toml, ", fail = true");
   return toml + " }";
 }
 

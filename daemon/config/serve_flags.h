@@ -36,6 +36,7 @@ struct ServeFlags {
   std::vector<std::string> taps;
   std::map<std::string, std::string> tap_texts;  // By key. Each applies to all the taps.
   int64_t tap_every = 1;
+  bool tap_fails = false;
 };
 
 }  // namespace graphtap

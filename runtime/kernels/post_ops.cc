@@ -1,6 +1,7 @@
 #include "runtime/kernels/post_ops.h"
 
 #include "base/status.h"
+#include "runtime/graph/origin.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/math/formula.h"
@@ -24,6 +25,16 @@ absl::Status CheckIsPerChannel(const Tensor& vector, const Tensor& value) {
     return absl::OkStatus();
   return InvalidArgument("Must provide as many biases as the last dimension of the input tensor: ",
                          ShapeText(vector.shape()), " vs. ", ShapeText(value.shape()));
+}
+
+// Blames an error on the node that a stage came from. `place` counts back from the last stage.
+absl::Status BlameStage(const KernelContext& context, int place, const absl::Status& error) {
+  Node stage = context.node();
+  const auto& names = AttrOrEmpty(*stage.message, kFusedNamesAttr).list().s();
+  const auto& kinds = AttrOrEmpty(*stage.message, kFusedKindsAttr).list().s();
+  if (place > std::min(names.size(), kinds.size())) return error;
+  stage.origin = {names[names.size() - place], kinds[kinds.size() - place]};
+  return context.step().RunLate(stage, [&] { return error; });
 }
 
 }  // namespace
@@ -88,7 +99,9 @@ absl::StatusOr<PostOps::Result> PostOps::Begin(const KernelContext& context, DTy
     if (stage.kind == Kind::kActivation) {
       epilogue.activation = stage.activation;
     } else if (stage.kind == Kind::kReshape) {
-      ASSIGN_OR_RETURN(shape, ResolveReshape(shape, argument));
+      const absl::StatusOr<Shape> reshaped = ResolveReshape(shape, argument);
+      if (!reshaped.ok()) break;  // Finish() says so.
+      shape = *reshaped;
     } else if (stage.kind == Kind::kScale && result.steps_done == 0 && is_vector(argument) &&
                is_vector(context.input(stage.input + 1))) {
       epilogue.scale = argument.values<float>().data();
@@ -141,8 +154,11 @@ absl::StatusOr<Tensor> PostOps::Apply(const Stage& stage, const KernelContext& c
 }
 
 absl::Status PostOps::Finish(KernelContext& context, Result result) const {
-  for (const Stage& stage : std::span(stages_).subspan(result.steps_done)) {
-    ASSIGN_OR_RETURN(result.tensor, Apply(stage, context, std::move(result.tensor)));
+  for (size_t k = result.steps_done; k < stages_.size(); ++k) {
+    absl::StatusOr<Tensor> value = Apply(stages_[k], context, std::move(result.tensor));
+    if (!value.ok())
+      return BlameStage(context, static_cast<int>(stages_.size() - k), value.status());
+    result.tensor = *std::move(value);
   }
   return context.SetOutput(0, CastTo(result.tensor, context.node().outputs[0].dtype));
 }

@@ -14,6 +14,10 @@ inline constexpr const char* kPostOpAttrs =
 // The name in `fused_ops` for a factor and a term for each channel, which are its two arguments.
 inline constexpr const char* kScaleAndShift = "ScaleAndShift";
 
+// These list the name and the op of each node that became one of the last `fused_ops`.
+inline constexpr const char* kFusedNamesAttr = "_fused_names";
+inline constexpr const char* kFusedKindsAttr = "_fused_kinds";
+
 // Returns the activation that `fused_ops` knows by that name, or none.
 FloatMap::Kind ActivationNamed(absl::string_view name);
 

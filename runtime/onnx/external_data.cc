@@ -68,6 +68,10 @@ absl::StatusOr<std::string> Locate(const std::string& location, const std::strin
   if (!location.starts_with('/') && path.find('\0') == std::string::npos &&
       (IsInside(path, directory) || IsLinkToOwnBlob(path, directory)))
     return path;
+  std::error_code error;
+  if (IsInside(std::filesystem::path(path).parent_path(), directory) &&
+      std::filesystem::is_symlink(path, error) && !std::filesystem::exists(path, error))
+    return absl::NotFoundError("its data, '" + location + "', is a link to a missing file");
   return absl::PermissionDeniedError("its data, '" + location +
                                      "', is outside the model's directory");
 }

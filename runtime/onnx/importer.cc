@@ -69,6 +69,7 @@ class Importer final : public ImportContext {
       signature.outputs[output.name()] =
           DescribeOutput(output, NodeName(output.name()), LookUp(output.name()).type());
     }
+    FreeLabelCounts(graph, signature);
     return signature;
   }
 

@@ -98,4 +98,18 @@ SignatureTensor DescribeOutput(const proto::onnx::ValueInfo& output, const std::
   return port;
 }
 
+void FreeLabelCounts(const proto::onnx::Graph& graph, Signature& signature) {
+  const auto has_any_rows = [](const auto& input) {
+    const std::optional<Shape>& dims = input.second.shape.dims;
+    return dims && !dims->empty() && dims->front() == -1;
+  };
+  if (std::ranges::count(graph.node(), "TreeEnsembleClassifier", &proto::onnx::Node::op_type) ==
+          0 ||
+      !std::ranges::all_of(signature.inputs, has_any_rows))
+    return;
+  for (auto& [key, output] : signature.outputs) {
+    if (key == "label" && output.shape.dims == Shape{1}) output.shape.dims = Shape{-1};
+  }
+}
+
 }  // namespace graphtap::onnx

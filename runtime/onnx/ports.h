@@ -18,4 +18,8 @@ Sym ToPort(const Sym& value);
 SignatureTensor DescribeOutput(const proto::onnx::ValueInfo& output, const std::string& name,
                                const ValueType& type);
 
+// LightGBM's converter declares one label, however many rows there are. Taken at its word, that
+// would keep the model's requests from being batched.
+void FreeLabelCounts(const proto::onnx::Graph& graph, Signature& signature);
+
 }  // namespace graphtap::onnx

@@ -17,7 +17,10 @@ constexpr size_t kMaxStackTraceBytes = 32 << 10;
 // is the op's own.
 std::string ModuleInScopes(absl::string_view scopes) {
   const std::vector<absl::string_view> parts = absl::StrSplit(scopes, '\'');
-  return parts.size() >= 5 ? std::string(parts[parts.size() - 4]) : "";
+  if (parts.size() < 5) return "";
+  const absl::string_view module = parts[parts.size() - 4];
+  // The exporter gives this name to the nodes that it adds by itself.
+  return absl::StartsWith(module, "_empty_nn_module_stack") ? "" : std::string(module);
 }
 
 // Its older exporter names a node by its scopes, as in /layer1/layer1.0/conv1/Conv. A numbered

@@ -5,6 +5,15 @@
 #include "runtime/onnx/op_table.h"
 
 namespace graphtap::onnx {
+namespace {
+
+// Fails if the attribute holds a value of another kind, which would be read as zero.
+void CheckKind(const proto::onnx::Attribute& given, bool has_kind, const char* kind, Builder& b) {
+  if (!has_kind && (given.has_i() || given.has_f() || given.has_s()))
+    b.Fail(InvalidArgument("the attribute '", given.name(), "' must be ", kind));
+}
+
+}  // namespace
 
 Sym SourceNode::operator[](size_t index) const {
   return Optional(index) ? inputs[index] : b.Fail(InvalidArgument("input ", index, " is missing"));
@@ -27,15 +36,24 @@ const proto::onnx::Attribute& SourceNode::Required(const std::string& name) cons
 }
 
 int64_t SourceNode::Int(const std::string& name, int64_t otherwise) const {
-  return Find(name) != nullptr ? Find(name)->i() : otherwise;
+  const proto::onnx::Attribute* const given = Find(name);
+  if (given == nullptr) return otherwise;
+  CheckKind(*given, given->has_i(), "an integer", b);
+  return given->i();
 }
 
 float SourceNode::Float(const std::string& name, float otherwise) const {
-  return Find(name) != nullptr ? Find(name)->f() : otherwise;
+  const proto::onnx::Attribute* const given = Find(name);
+  if (given == nullptr) return otherwise;
+  CheckKind(*given, given->has_f(), "a float", b);
+  return given->f();
 }
 
 std::string SourceNode::String(const std::string& name, const std::string& otherwise) const {
-  return Find(name) != nullptr ? Find(name)->s() : otherwise;
+  const proto::onnx::Attribute* const given = Find(name);
+  if (given == nullptr) return otherwise;
+  CheckKind(*given, given->has_s(), "a string", b);
+  return given->s();
 }
 
 Shape SourceNode::Ints(const std::string& name, const Shape& otherwise) const {

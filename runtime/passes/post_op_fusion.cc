@@ -3,6 +3,7 @@
 
 #include <absl/strings/strip.h>
 
+#include "runtime/graph/origin.h"
 #include "runtime/kernels/post_ops.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
@@ -35,6 +36,15 @@ bool SuitsTensorFlow(const Operation& op, size_t from, absl::string_view fused,
          (op.op == "Relu" || op.op == "Relu6" || op.op == "Elu" || op.op == "LeakyRelu");
 }
 
+// Returns the list in one of the layer's attributes, with `last` added.
+std::vector<std::string> Extended(const Operation& layer, const char* attr,
+                                  absl::string_view last) {
+  const auto& given = AttrOrEmpty(*layer.message, attr).list().s();
+  std::vector<std::string> list(given.begin(), given.end());
+  list.emplace_back(last);
+  return list;
+}
+
 bool Fuse(Body& body, int id, size_t from, const PassContext& context) {
   Operation& op = body[id];
   const Operation& layer = body[op.inputs[from].node];
@@ -52,8 +62,12 @@ bool Fuse(Body& body, int id, size_t from, const PassContext& context) {
   if (op.inputs.size() == 2) inputs.push_back(op.inputs[1 - from]);
   std::map<std::string, AttrValue> attrs = {{"fused_ops", stages}};
   if (op.op == "LeakyRelu") attrs["leakyrelu_alpha"] = op.Get<float>("alpha");
+  if (!context.is_for_file) {
+    attrs[kFusedNamesAttr] = Extended(layer, kFusedNamesAttr, op.shown_name());
+    attrs[kFusedKindsAttr] = Extended(layer, kFusedKindsAttr, op.shown_op());
+  }
   body.ReplaceOp(id, *context.registry.FindOp(fused), std::move(inputs), attrs, &layer);
-  op.last_name = std::exchange(op.name, layer.name);  // Most errors are about the layer's shapes.
+  op.last_name = std::exchange(op.name, layer.name);  // A stage's error names the stage.
   op.origin = layer.origin;
   return true;
 }

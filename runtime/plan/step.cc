@@ -6,9 +6,17 @@
 
 #include "base/status.h"
 #include "graphtap/base/clock.h"
+#include "runtime/graph/origin.h"
 
 namespace graphtap {
 namespace {
+
+// The ONNX importer gives its nodes inputs that would mean nothing to the model's author.
+bool IsModelsOwnInput(const Node& node, int input) {
+  if (node.origin.name.empty() || node.message == nullptr) return true;
+  const auto& names = AttrOrEmpty(*node.message, kInputNamesAttr).list().s();
+  return input < names.size() && !names[input].empty();
+}
 
 // Good to a few milliseconds, and cheap enough to read between ops.
 int64_t CoarseNanos() {
@@ -177,7 +185,8 @@ std::string DescribeSite(const KernelContext& context) {
   for (int i = 0; i < std::min(context.input_count(), kMaxInputsShown); ++i) {
     const Tensor& input = context.input(i);
     is_on_device |= input.on_device();
-    absl::StrAppend(&inputs, i == 0 ? ", with inputs " : ", ",
+    if (!IsModelsOwnInput(context.node(), i)) continue;
+    absl::StrAppend(&inputs, inputs.empty() ? ", with inputs " : ", ",
                     DTypeName(context.node().input_dtypes[i]), " ", ShapeText(input.shape()));
   }
   return absl::StrCat("op ", context.node().shown_op(), " on ", is_on_device ? "gpu" : "cpu",

@@ -27,8 +27,10 @@ std::map<std::string, std::set<int>> FindModuleOutputs(const Subgraph& source,
   }
   std::map<std::string, std::set<int>> outputs;
   if (modules.empty()) return outputs;
+  std::set<int> used_at_home;
   const auto note_read = [&](TensorId id, absl::string_view readers_module) {
     if (!nodes[id.node].is_typed || nodes[id.node].op == "Const") return;
+    if (readers_module == ModuleOf(nodes[id.node])) used_at_home.insert(id.node);
     for (absl::string_view module = ModuleOf(nodes[id.node]);
          !module.empty() && !IsWithin(readers_module, module);) {
       outputs[std::string(module)].insert(id.node);
@@ -46,8 +48,14 @@ std::map<std::string, std::set<int>> FindModuleOutputs(const Subgraph& source,
     return std::ranges::any_of(nodes[id].outputs,
                                [](OutputType type) { return IsOneOf(kFloatTypes, type.dtype); });
   };
+  // Nor are the masks and casts that it makes for its own use, which the exporter shares too.
+  const auto is_preparation = [&](int id) {
+    const absl::string_view op = nodes[id].shown_op();
+    return used_at_home.contains(id) && (op == "Where" || op == "Cast" || op == "Expand");
+  };
   for (auto& [module, ids] : outputs) {
     if (std::ranges::any_of(ids, is_float)) std::erase_if(ids, std::not_fn(is_float));
+    if (!std::ranges::all_of(ids, is_preparation)) std::erase_if(ids, is_preparation);
   }
   return outputs;
 }

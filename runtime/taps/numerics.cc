@@ -7,6 +7,7 @@
 #include "runtime/cpu/thread_group.h"
 #include "runtime/device/ops/statistics.h"
 #include "runtime/graph/node_types.h"
+#include "runtime/kernels/lists/tensor_list.h"
 #include "runtime/taps/numerics_origin.h"
 #include "runtime/taps/tap_op.h"
 
@@ -37,13 +38,20 @@ struct NumericsRole {
               (takes_object && has_effect && !uses_list && op.flow == Flow::kNone);
     tests = op.op == "IsNan" || op.op == "IsInf" || op.op == "IsFinite" || op.op == "Equal" ||
             op.op == "NotEqual";
+    selects = op.op == "Select" || op.op == "SelectV2";
+    joins_items = op.op == "TensorListStack" || op.op == "TensorListGather" ||
+                  op.op == "TensorListConcatV2" || op.op == "_ConcatFromSequence";
+    keeps_item = op.op == "TensorListPushBack" || op.op == "TensorListSetItem";
   }
 
-  bool computes;   // It can make one in an output.
-  bool updates;    // It can make one in a variable.
-  bool is_sink;    // One that it is given has got somewhere.
-  bool uses_list;  // It can put one into a list, or take one out.
-  bool tests;      // Models use it to look for one.
+  bool computes;     // It can make one in an output.
+  bool updates;      // It can make one in a variable.
+  bool is_sink;      // One that it is given has got somewhere.
+  bool uses_list;    // It can put one into a list, or take one out.
+  bool tests;        // Models use it to look for one.
+  bool selects;      // Models use it to replace one.
+  bool joins_items;  // It copies the items of a list into one tensor.
+  bool keeps_item;   // It puts its input itself into a list, and not a copy.
 };
 
 // A list is left out, because it would be copied at each change if it were held here too.
@@ -53,6 +61,14 @@ Tensor UnlessHandle(const Tensor& tensor) {
 
 bool IsFiniteHere(const Tensor& tensor, const Step& step) {
   return tensor.on_device() || !IsInexact(tensor.dtype()) || IsAllFinite(tensor, step.threads());
+}
+
+// Returns the items of the list that an op reads. They keep their marks.
+Tensors ItemsRead(const KernelContext& context) {
+  Tensors items;
+  const TensorList* const list = context.input_object<TensorList>(0).value_or(nullptr);
+  for (int64_t i = 0; list != nullptr && i < list->size(); ++i) items.push_back((*list)[i]);
+  return items;
 }
 
 class NumericsCheckKernel final : public Kernel {
@@ -97,6 +113,7 @@ class NumericsCheckKernel final : public Kernel {
     }
     Tensors made(op_.outputs.size());
     for (int k = 0; k < std::ssize(made); ++k) made[k] = UnlessHandle(context.output(k));
+    if (role_.joins_items) std::ranges::move(ItemsRead(context), std::back_inserter(inputs));
     return InTurn(&NumericsCheckKernel::Follow, inputs, std::move(made), step, role_.computes);
   }
 
@@ -205,7 +222,8 @@ class NumericsCheckKernel final : public Kernel {
                       Step& step) const {
     NumericsTrail& trail = *step.numerics();
     const NumericsTrail::Mark* const held = trail.FindEarliest(inputs, Link::kHolds);
-    if (role_.uses_list && held != nullptr) trail.stored = held->finding;
+    if (role_.uses_list && !role_.keeps_item && !role_.joins_items && held != nullptr)
+      trail.stored = held->finding;
     const bool may_hold =
         role_.computes ? !is_finite : held != nullptr || (role_.uses_list && trail.stored);
     for (int k = 0; k < std::ssize(made); ++k) {
@@ -215,16 +233,39 @@ class NumericsCheckKernel final : public Kernel {
         continue;
       if (!IsInexact(made[k].dtype())) {
         MarkDependent(inputs, made[k], trail);
-      } else if (may_hold) {
-        RETURN_IF_ERROR(MarkHolder(inputs, made[k], k, step));
+        continue;
       }
+      if (may_hold) RETURN_IF_ERROR(MarkHolder(inputs, made[k], k, step));
+      if (trail.Find(made[k]) == nullptr) MarkSpoilt(inputs, made[k], trail);
     }
     return absl::OkStatus();
   }
 
+  // Returns the mark of a Select's condition if that looks for the number, to replace it.
+  const NumericsTrail::Mark* FindReplacingTest(const Tensors& inputs,
+                                               const NumericsTrail& trail) const {
+    const NumericsTrail::Mark* const mark = role_.selects ? trail.Find(inputs[0]) : nullptr;
+    return mark != nullptr && mark->link == Link::kTested ? mark : nullptr;
+  }
+
+  // Finite numbers are still wrong if they come from integers that a NaN has spoilt, as after
+  // quantizing. Where(x > 0, x, 0) is a way to remove a NaN, so a Select's condition is left out.
+  void MarkSpoilt(const Tensors& inputs, const Tensor& output, NumericsTrail& trail) const {
+    if (trail.is_empty() || op_.op_def->ignores_elements ||
+        FindReplacingTest(inputs, trail) != nullptr)
+      return;
+    for (const Tensor& input : std::span(inputs).subspan(role_.selects ? 1 : 0)) {
+      const NumericsTrail::Mark* const mark = trail.Find(input);
+      if (mark == nullptr || mark->link != Link::kDecided) continue;
+      trail.Add({output, mark->finding, Link::kDecided});
+      return;
+    }
+  }
+
   void MarkDependent(const Tensors& inputs, const Tensor& output, NumericsTrail& trail) const {
     if (op_.op_def->ignores_elements) return;
-    const NumericsTrail::Mark* mark = trail.FindEarliest(inputs, Link::kDecided);
+    const NumericsTrail::Mark* mark = FindReplacingTest(inputs, trail);
+    if (mark == nullptr) mark = trail.FindEarliest(inputs, Link::kDecided);
     if (mark == nullptr) mark = trail.FindEarliest(inputs, Link::kTested);
     if (mark == nullptr) return;
     // A NaN that was fed may stand for a missing value, which the model then sorts or looks up.
@@ -246,7 +287,8 @@ class NumericsCheckKernel final : public Kernel {
       RETURN_IF_ERROR(step.Call(*unfused_, arguments, Step::Arguments::kTake, {&again, 1}));
     }
     if (role_.uses_list) {
-      finding = trail.stored;
+      const NumericsTrail::Mark* const item = trail.FindEarliest(inputs, Link::kHolds);
+      finding = item != nullptr ? item->finding : trail.stored;
     } else if (IsFiniteHere(again, step)) {
       ASSIGN_OR_RETURN(finding, origins_.Find(inputs, index, result, step));
     } else if (const NumericsTrail::Mark* const mark = trail.Find(again)) {

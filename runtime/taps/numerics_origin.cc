@@ -65,20 +65,28 @@ Finding FindHeldNan(const Body& body, TensorId id, absl::string_view name,
   const Operation* source = &TraceBack(body, id);
   const Variable* const variable =
       source->inputs.empty() ? nullptr : VariableAt(body, source->inputs[0]);
-  const std::span<const Tensor> feeds = trail.feeds();
-  const auto fed =
-      std::ranges::find_if(feeds, [](const Tensor& feed) { return Statistics::Of(feed).nans > 0; });
   const bool is_traced = variable != nullptr || source->is_constant() ||
                          (source->is_parameter && &body == &trail.main());
-  if (!is_traced && fed != feeds.end())
-    source = &trail.main()[static_cast<int>(fed - feeds.begin())];
-  if (!source->is_constant() || name.empty())
-    name = source->origin.name.empty() ? source->output_name() : source->origin.name;
+  const auto name_of = [](const Operation& op) {
+    return op.origin.name.empty() ? op.output_name() : op.origin.name;
+  };
+  // A fed NaN has no mark, so it could be from any feed that holds one.
+  std::string others;
+  bool is_fed = false;
+  for (int k = 0; !is_traced && k < std::ssize(trail.feeds()); ++k) {
+    if (Statistics::Of(trail.feeds()[k]).nans == 0) continue;
+    if (std::exchange(is_fed, true)) {
+      absl::StrAppend(&others, " or '", name_of(trail.main()[k]), "'");
+    } else {
+      source = &trail.main()[k];
+    }
+  }
+  if (!source->is_constant() || name.empty()) name = name_of(*source);
   Finding finding{.failing = source,
                   .node = std::string(source->shown_name()),
                   .op = std::string(source->shown_op())};
-  AddText(absl::StrCat("'", variable != nullptr ? absl::string_view(variable->name) : name,
-                       "' already held NaN when ", occasion, ": "),
+  AddText(absl::StrCat("'", variable != nullptr ? absl::string_view(variable->name) : name, "'",
+                       others, " already held NaN when ", occasion, ": "),
           given, finding);
   return finding;
 }
@@ -105,6 +113,12 @@ absl::StatusOr<OriginFinder::Found> OriginFinder::Find(std::span<const Tensor> i
   }
   if (suspects.empty()) return BlameOp(described, result, trail);
   std::ranges::sort(suspects);
+  // The op may absorb an infinity in one element and make a NaN of its own in another.
+  std::optional<Statistics> by_itself;
+  if (!follows_nan && !OnlyMoves(op_)) by_itself = RunWithOnly({}, inputs, output, step);
+  if (by_itself && (result.nans > 0 ? by_itself->nans >= result.nans
+                                    : by_itself->infinities >= result.infinities))
+    return BlameOp(described, result, trail);
   // An op such as Select passes on the numbers of one input and drops those of another.
   const auto suffices = [&](const auto& suspect) {
     const std::optional<Statistics> alone = RunWithOnly(suspect.second, inputs, output, step);
@@ -117,8 +131,7 @@ absl::StatusOr<OriginFinder::Found> OriginFinder::Find(std::span<const Tensor> i
   if (follows_nan) return BlameInput(chosen, described[chosen].statistics, trail);
   // No op of this step made that infinity, so it is there on purpose, as in a mask.
   if (OnlyMoves(op_)) return Found();
-  if (result.nans == 0 && !updates_ &&
-      RunWithOnly({}, inputs, output, step).value_or(Statistics()).infinities == 0)
+  if (result.nans == 0 && !updates_ && by_itself.value_or(Statistics()).infinities == 0)
     return Found();
   return BlameOp(described, result, trail);
 }

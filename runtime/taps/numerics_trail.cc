@@ -14,11 +14,16 @@ std::shared_ptr<const Finding> NumericsTrail::Keep(Finding finding) {
 }
 
 void NumericsTrail::Add(Mark mark) {
-  // This frees the tensors that the step has done with, in constant time for each mark on average.
-  if (marks_.size() >= sweep_at_) {
+  // This frees the tensors that the step has done with. It runs whenever the marks have doubled in
+  // number or in size, so it takes constant time for each on average.
+  if (marks_.size() >= sweep_at_ || elements_ > sweep_at_elements_) {
     absl::erase_if(marks_, [](const auto& entry) { return !entry.second.tensor.is_shared(); });
+    elements_ = 0;
+    for (const auto& [identity, kept] : marks_) elements_ += kept.tensor.size();
     sweep_at_ = 2 * marks_.size();
+    sweep_at_elements_ = 2 * elements_;
   }
+  elements_ += mark.tensor.size();
   const void* const identity = IdentityOf(mark.tensor);
   marks_.emplace(identity, std::move(mark));
 }

@@ -27,7 +27,7 @@ class NumericsTrail {
   // Says how closely a tensor is tied to a finding, from the loosest tie to the closest.
   enum class Link : uint8_t {
     kTested,   // It is an integer or a bool that depends on the number, as IsNan's result does.
-    kDecided,  // So is this, but a NaN has spoilt it, as it spoils the result of ArgMax.
+    kDecided,  // A NaN has spoilt it, as it does ArgMax's result and what that then picks.
     kHolds,
   };
 
@@ -58,7 +58,8 @@ class NumericsTrail {
   // fail by itself.
   absl::Status Report(const Finding& finding, Step& step, bool is_step_failing = false);
 
-  // This is the finding of the last marked tensor that went into a list, which copies some tensors.
+  // This is the finding of the last marked tensor that a list copied, and so did not keep the mark
+  // of.
   std::shared_ptr<const Finding> stored;
 
  private:
@@ -67,6 +68,8 @@ class NumericsTrail {
   const std::span<const Tensor> feeds_;
   absl::flat_hash_map<const void*, Mark> marks_;
   size_t sweep_at_ = 0;
+  int64_t elements_ = 0;
+  int64_t sweep_at_elements_ = 0;
   int64_t finding_count_ = 0;
   bool has_reported_ = false;
 };

@@ -45,6 +45,7 @@ class StepTensors {
     int output;
     bool is_computed;
     bool suits_globs;
+    bool is_helper;
   };
 
   static absl::StatusOr<StepTensors> Of(const std::shared_ptr<const Graph>& graph,
@@ -74,15 +75,20 @@ class StepTensors {
     for (const Entry& entry : entries_) {
       if (entry.name == wanted) return {&entry};
       if (is_glob && (!entry.suits_globs || (entry.output > 0 && wanted != pattern))) continue;
-      if (is_glob && !sees_helpers && IsHelper(*entry.node)) continue;
+      if (is_glob && !sees_helpers && entry.is_helper) continue;
       if (matches(entry.name) || matches(entry.local_name())) found.push_back(&entry);
     }
-    if (!found.empty()) return found;
+    if (!found.empty() && !is_glob) return found;
     std::set<size_t> outputs;
     for (const auto& [module, own] : module_outputs_) {
       if (matches(module)) outputs.insert(own.begin(), own.end());
     }
-    found.reserve(outputs.size());
+    // Weights are named after their modules, and a pattern for those is not meant for them.
+    const auto is_weight = [](const Entry* entry) {
+      return entry->node->origin.op == "initializer";
+    };
+    if (!outputs.empty() && std::ranges::all_of(found, is_weight)) found.clear();
+    found.reserve(found.size() + outputs.size());
     for (const size_t index : outputs) found.push_back(&entries_[index]);
     return found;
   }
@@ -114,7 +120,7 @@ class StepTensors {
     absl::flat_hash_set<absl::string_view> seen;
     std::vector<absl::string_view> names;
     for (const Entry& entry : entries_) {
-      if (!entry.is_computed || !entry.suits_globs || IsHelper(*entry.node)) continue;
+      if (!entry.is_computed || !entry.suits_globs || entry.is_helper) continue;
       for (const absl::string_view name : {entry.local_name(), absl::string_view(entry.name)}) {
         if (seen.insert(name).second) names.push_back(name);
       }
@@ -131,7 +137,7 @@ class StepTensors {
   }
 
  private:
-  absl::Status Add(const Subgraph& source, const std::string& prefix) {
+  absl::Status Add(const Subgraph& source, const std::string& prefix, bool is_imported = false) {
     const Graph& graph = *source.graph;
     nodes_left_ -= std::ssize(graph.nodes()) + 1;
     if (nodes_left_ < 0)
@@ -145,13 +151,15 @@ class StepTensors {
     for (const int id : graph.order()) {
       const Node& node = graph.nodes()[id];
       if (needed[id]) RETURN_IF_ERROR(AddCallees(node, graph, prefix));
+      // The arguments of a function that the importer made have no origin.
+      const bool is_helper = IsHelper(node) || (is_imported && node.origin.name.empty());
       for (int k = 0; k < std::ssize(node.outputs); ++k) {
         const bool is_computed = needed[id] || given.contains({id, k});
         // To read a reference could fail a step that is about to initialise it.
         const bool suits_globs =
             is_computed && (k == 0 || read.contains({id, k})) && !node.outputs[k].is_ref;
-        entries_.push_back(
-            {prefix + TensorName(node.name, k), prefix.size(), &node, k, is_computed, suits_globs});
+        entries_.push_back({prefix + TensorName(node.name, k), prefix.size(), &node, k, is_computed,
+                            suits_globs, is_helper});
         by_name_.emplace(entries_.back().name, entries_.size() - 1);
       }
     }
@@ -168,7 +176,7 @@ class StepTensors {
     for (const Callee& callee : CalleesOf(node, graph)) {
       if (callers_.size() == kMaxFunctionNesting || !callers_.insert(callee.function).second)
         continue;
-      RETURN_IF_ERROR(Add(*callee.function, prefix + callee.prefix));
+      RETURN_IF_ERROR(Add(*callee.function, prefix + callee.prefix, !node.origin.name.empty()));
       callers_.erase(callee.function);
     }
     return absl::OkStatus();

@@ -54,6 +54,12 @@ class OnnxTest(ServiceCase):
                          [200, 400])
         self.admin("tap", "m", "tokens", "--fail", status=2)
 
+    def test_a_tap_in_the_daemons_flags_can_fail_requests(self):
+        self.launch(f"--model=m={REVIEWS}", "--logdir=logs", "--listen=127.0.0.1:0", "--tap=pool",
+                    "--tap-range=finite", "--tap-fail")
+        self.assertEqual([self.predict({"instances": [[first, 0]]}).status for first in (1, 0)],
+                         [200, 400])
+
     def test_inspect_has_the_models_own_nodes_at_the_shape_given(self):
         def inspect(*flags, **options):
             return self.call("graph", "inspect", REVIEWS, "--format=json", *flags, **options)

@@ -90,6 +90,7 @@ def fused():
         yield Case(MS + "TransposeMatMul", [some(2, 3, 3), some(3, 3)], attrs)
         for more in grid(transBatchA=[0, 1], transBatchB=[0, 1]):
             yield Case(MS + "FusedMatMul", [some(3, 3, 3, 3), some(3, 3, 3, 3)], {**attrs, **more})
+    yield Case(MS + "FusedMatMul", [some(3), some(2, 3)], {"transB": 1})
     for name, values in [("Relu", []), ("Tanh", []), ("LeakyRelu", [0.2]), ("Clip", [-1.0, 2.0]),
                          ("HardSigmoid", [0.3, 0.4])]:
         yield Case(MS + "FusedConv",

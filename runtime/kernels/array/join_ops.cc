@@ -47,14 +47,13 @@ absl::Status Unpack(KernelContext& context, int64_t given_axis) {
 // Adds part number `index` to the shape of the whole.
 absl::Status Extend(Shape& whole, const Shape& part, int axis, int index) {
   if (part.size() != whole.size()) {
-    return InvalidArgument("ConcatOp : Ranks of all input tensors should match: shape[0] has rank ",
+    return InvalidArgument("Ranks of all input tensors should match: shape[0] has rank ",
                            whole.size(), " vs. shape[", index, "] = ", ShapeText(part));
   }
   for (int i = 0; i < std::ssize(part); ++i) {
     if (i == axis || part[i] == whole[i]) continue;
-    return InvalidArgument("ConcatOp : Dimension ", i,
-                           " in both shapes must be equal: shape[0] has ", whole[i], " vs. shape[",
-                           index, "] = ", ShapeText(part));
+    return InvalidArgument("Dimension ", i, " in both shapes must be equal: shape[0] has ",
+                           whole[i], " vs. shape[", index, "] = ", ShapeText(part));
   }
   ASSIGN_OR_RETURN(whole[axis], AddSizes(whole[axis], part[axis]));
   return absl::OkStatus();

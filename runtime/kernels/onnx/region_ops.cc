@@ -24,6 +24,10 @@ absl::StatusOr<Tensor> ReadRegions(const KernelContext& context, int64_t columns
 
 // One axis of a region of RoiAlign. These are floats, so that they round as in PyTorch.
 struct AlignedAxis {
+  bool is_usable() const {
+    return std::isfinite(start) && std::isfinite(bin_size) && samples <= kMaxSamplesAlongABin;
+  }
+
   // Returns the two pixels around a sample. One that lies outside the image has no weight.
   std::array<WeightedPixel, 2> Around(int64_t bin, int64_t sample) const {
     float at = start + static_cast<float>(bin) * bin_size +
@@ -79,7 +83,7 @@ absl::Status RoiAlign(KernelContext& context, const std::string& mode, int64_t r
     };
     const AlignedAxis down = axis(1, image.dim(2), rows);
     const AlignedAxis across = axis(0, image.dim(3), columns);
-    if (!(down.samples <= kMaxSamplesAlongABin && across.samples <= kMaxSamplesAlongABin))
+    if (!down.is_usable() || !across.is_usable())
       return InvalidArgument("region ", region, " is not finite, or needs over ",
                              kMaxSamplesAlongABin, " samples along a bin");
     for (int64_t bin = 0; bin < rows * columns; ++bin) {

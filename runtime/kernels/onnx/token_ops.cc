@@ -17,13 +17,13 @@ using Words = std::vector<absl::string_view>;
 // Sets output 0 to the words of each string of input 0, and output 1, if there is one, to their
 // counts.
 absl::Status SetWords(KernelContext& context, const std::string& filler,
-                      absl::FunctionRef<Words(const std::string&)> split) {
+                      absl::FunctionRef<absl::StatusOr<Words>(const std::string&)> split) {
   const Tensor& input = context.input(0);
   MeteredVector<absl::string_view> all;
   ASSIGN_OR_RETURN(Indices counts, Indices::Zeros(input.shape()));
   for (int64_t i = 0; i < input.size(); ++i) {
     RETURN_IF_ERROR(context.CheckNotStopped());
-    const Words words = split(input.values<std::string>()[i]);
+    ASSIGN_OR_RETURN(const Words words, split(input.values<std::string>()[i]));
     counts.mutable_data()[i] = std::ssize(words);
     RETURN_IF_ERROR(all.Resize(all.size() + counts[i]));
     std::ranges::copy(words, all.items().last(words.size()).begin());
@@ -91,11 +91,12 @@ class Tokenizer {
   }
 
   absl::Status operator()(KernelContext& context) const {
-    return SetWords(context, filler_, [&](const std::string& text) {
+    return SetWords(context, filler_, [&](const std::string& text) -> absl::StatusOr<Words> {
       Words words = {text};
       for (const auto& pattern : patterns_) {
         Words pieces;
-        for (const absl::string_view word : words) Cut(word, *pattern, pieces);
+        for (const absl::string_view word : words)
+          RETURN_IF_ERROR(Cut(word, *pattern, context, pieces));
         words = std::move(pieces);
       }
       if (!marks_) return words;
@@ -107,7 +108,8 @@ class Tokenizer {
 
  private:
   // Adds the matches, or what lies between them if the patterns are separators.
-  void Cut(absl::string_view text, const RE2& pattern, Words& words) const {
+  absl::Status Cut(absl::string_view text, const RE2& pattern, const KernelContext& context,
+                   Words& words) const {
     const auto add = [&](size_t begin, size_t end) {
       const absl::string_view word = text.substr(begin, end - begin);
       if (std::ranges::count_if(word, StartsCharacter) >= shortest_) words.push_back(word);
@@ -117,6 +119,8 @@ class Tokenizer {
     for (size_t from = 0;
          from < text.size() && pattern.Match({text.data(), text.size()}, from, text.size(),
                                              RE2::UNANCHORED, &match, 1);) {
+      // Each match may have read to the end of the text.
+      RETURN_IF_ERROR(context.CheckNotStopped());
       const size_t begin = match.data() - text.data();
       from = begin + std::max<size_t>(match.size(), 1);
       if (match.empty()) continue;
@@ -124,6 +128,7 @@ class Tokenizer {
       piece = from;
     }
     if (separates_) add(piece, text.size());
+    return absl::OkStatus();
   }
 
   std::vector<std::shared_ptr<const RE2>> patterns_;

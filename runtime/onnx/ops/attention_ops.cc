@@ -117,6 +117,9 @@ Sym RotaryEmbedding(const SourceNode& node, Sym cosines, Sym sines, const Sym& p
     cosines = cosines.Gathered(positions, 0);
     sines = sines.Gathered(positions, 0);
   }
+  // The angles decide how much of a head is turned, so the step fails if the attribute differs.
+  if (const int64_t width = node.Int("rotary_embedding_dim", 0); width > 0)
+    cosines = cosines.ReshapedTo({cosines.Dim(0), cosines.Dim(1), node.b.Int(width / 2)});
   const bool is_interleaved = node.Int("interleaved", 0) != 0;
   const auto rotate = [&] { return Syms{Rotated(x, cosines, sines, is_interleaved)}; };
   const auto rotate_flat = [&] {

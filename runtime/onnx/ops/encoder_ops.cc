@@ -74,6 +74,7 @@ Sym Scaler(const SourceNode& node) {
 Sym Normalizer(const SourceNode& node) {
   const Sym x = node[0].As(DType::kFloat);
   const std::string kind = node.String("norm", "MAX");
+  if (kind != "MAX" && kind != "L1" && kind != "L2") return node.Refuse("the norm '" + kind + "'");
   Sym norm = x.Reduced("Max", -1, true);
   if (kind == "L1") norm = x.To("Abs").Reduced("Sum", -1, true);
   if (kind == "L2") norm = x.To("Square").Reduced("Sum", -1, true).To("Sqrt");

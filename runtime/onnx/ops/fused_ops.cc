@@ -64,8 +64,14 @@ Sym FusedMatMul(const SourceNode& node) {
     const Syms parts = node.Apply("Split", {axes, node.b.Ints({1, -1, 1})}, {}, 3);
     x = x.To("Transpose", {node.b.Concat({parts[1], parts[0], parts[2]})}).WithRank(x.rank);
   }
+  const bool has_vector = operands[0].rank == 1 || operands[1].rank == 1;
+  for (size_t k = 0; has_vector && k < 2; ++k) {
+    Sym& x = operands[k];
+    if (x.rank != 1 && node.Int(k == 0 ? "transA" : "transB", 0) != 0)
+      x = x.To("Transpose", {node.Plan("_SwapWithLast", x, {node.b.Int(-2)})[0]}).WithRank(x.rank);
+  }
   const Sym product =
-      operands[0].rank == 1 || operands[1].rank == 1
+      has_vector
           ? node.Apply("MatMul", operands)[0]
           : node.b
                 .Op("BatchMatMulV2", operands,

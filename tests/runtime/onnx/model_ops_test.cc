@@ -130,6 +130,11 @@ TEST_F(OnnxTest, AQuantizedLayerGivesTheSameWithItsScaleAndBiasFused) {
   }
 }
 
+TEST_F(OnnxTest, AnAttributeOfAnotherKindIsNotReadAsZero) {
+  EXPECT_THAT(Apply("LeakyRelu", "x", Float(-1), {{"alpha", "i: 2"}}),
+              HasSubstr("the attribute 'alpha' must be a float"));
+}
+
 TEST_F(OnnxTest, DynamicQuantizationDoesNotHideANan) {
   Add(OnnxNode("DynamicQuantizeLinear", "x", "q scale zero") +
       OnnxNode("DequantizeLinear", "q scale zero", "y"));

@@ -50,6 +50,57 @@ TEST_F(OnnxTest, ANanIsBlamedOnTheOnnxOpWithItsOwnInputs) {
                           "input 'w' (float [1,1]): 1e+30"));
 }
 
+TEST_F(OnnxTest, AnOpThatAbsorbsAnInfinityIsBlamedForItsOwnNan) {
+  Weights("d", Floats({2}, {1, 0}));
+  Add(OnnxNode("Log", "x", "log") + OnnxNode("Div", "d log", "y"));
+  EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {0, 1})),
+              ElementsAre(StartsWith("y: Div made NaN")));
+}
+
+TEST_F(OnnxTest, ANanThatWasQuantizedIsStillBlamed) {
+  Weights("scale", Float(0.1));
+  Add(OnnxNode("Sqrt", "x", "root") + OnnxNode("QuantizeLinear", "root scale", "q") +
+      OnnxNode("DequantizeLinear", "q scale", "real") + OnnxNode("Neg", "real", "y"));
+  EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {-1, 4})),
+              ElementsAre(StartsWith("root: Sqrt made NaN")));
+}
+
+TEST_F(OnnxTest, ANanThatIsReplacedAmongIntegersIsNotBlamed) {
+  Numbers("zero", {0});
+  Add(OnnxNode("Sqrt", "x", "root") + OnnxNode("IsNaN", "root", "is_nan") +
+      OnnxNode("Cast", "root", "whole", {{"to", "i: 7"}}) +
+      OnnxNode("Where", "is_nan zero whole", "y"));
+  EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {-1, 4})), IsEmpty());
+}
+
+TEST_F(OnnxTest, EachSequenceKeepsTheOriginsOfItsOwnItems) {
+  Add(OnnxNode("Sqrt", "x", "root") + OnnxNode("SequenceConstruct", "root root", "kept") +
+      OnnxNode("Log", "x", "log") + OnnxNode("SequenceConstruct", "log", "dropped") +
+      OnnxNode("SequenceLength", "dropped", "count") +
+      OnnxNode("Cast", "count", "factor", {{"to", "i: 1"}}) +
+      OnnxNode("ConcatFromSequence", "kept", "joined", {{"axis", "i: 0"}}) +
+      OnnxNode("Mul", "joined factor", "y"));
+  EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {-1, 4})),
+              ElementsAre(StartsWith("root: Sqrt made NaN")));
+}
+
+TEST_F(OnnxTest, AnErrorInAFusedSumNamesTheSum) {
+  Weights("w", RandomFloats({2, 3}));
+  Add(OnnxNode("Gemm", "x w", "product") + OnnxNode("Add", "product x", "y"));
+  EXPECT_THAT(Run("y", RandomFloats({1, 2})), HasSubstr("(at node 'y', op Add)"));
+}
+
+TEST_F(OnnxTest, AModulesPatternPassesOverWeightsAndSharedMasks) {
+  Weights("layer.0.bias", Float(1));
+  Add(OnnxNode("IsNaN", "x", "is_hidden") +
+      InModule(OnnxNode("Where", "is_hidden layer.0.bias x", "mask"), "layer.0") +
+      InModule(OnnxNode("Add", "x mask", "first"), "layer.0") +
+      InModule(OnnxNode("Add", "first mask", "y"), "layer.1"));
+  const auto graph = Must(Import());
+  EXPECT_THAT(Must(MatchTap(graph, {{"x"}, {"y"}}, "layer.*")).tensors, ElementsAre("first", "y"));
+  EXPECT_THAT(Must(MatchTap(graph, {{"x"}, {"y"}}, "*.bias")).tensors, ElementsAre("layer.0.bias"));
+}
+
 TEST_F(OnnxTest, PatternsFindOnlyTheModelsTensorsAndModulesTheirOutputs) {
   Add(InModule(OnnxNode("Gelu", "x", "inner"), "net.layer.0.act") +
       InModule(OnnxNode("Neg", "inner", "out"), "net.layer.0") +
