@@ -38,7 +38,8 @@ struct NumericsRole {
               (takes_object && has_effect && !uses_list && op.flow == Flow::kNone);
     tests = op.op == "IsNan" || op.op == "IsInf" || op.op == "IsFinite" || op.op == "Equal" ||
             op.op == "NotEqual";
-    selects = op.op == "Select" || op.op == "SelectV2";
+    // The Select with which the importer clamps a quantized value is not the model's own choice.
+    selects = (op.op == "Select" || op.op == "SelectV2") && !absl::StartsWith(op.origin.op, "Q");
     joins_items = op.op == "TensorListStack" || op.op == "TensorListGather" ||
                   op.op == "TensorListConcatV2" || op.op == "_ConcatFromSequence";
     keeps_item = op.op == "TensorListPushBack" || op.op == "TensorListSetItem";

@@ -133,7 +133,7 @@ TEST(RegistryTest, EveryFusedFormIsAnOpThatTakesFusedOps) {
       if (!op->fused_op.empty()) fused_ops.insert(op->fused_op);
     }
   }
-  EXPECT_THAT(fused_ops, testing::SizeIs(5));
+  EXPECT_THAT(fused_ops, testing::SizeIs(6));
   for (const std::string& name : fused_ops) {
     const OpDef* const op = BuiltInRegistry().FindOp(name);
     ASSERT_NE(op, nullptr) << name;

@@ -54,7 +54,7 @@ TEST_F(OnnxTest, AnOpThatAbsorbsAnInfinityIsBlamedForItsOwnNan) {
   Weights("d", Floats({2}, {1, 0}));
   Add(OnnxNode("Log", "x", "log") + OnnxNode("Div", "d log", "y"));
   EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {0, 1})),
-              ElementsAre(StartsWith("y: Div made NaN")));
+              ElementsAre(testing::StartsWith("y: Div made NaN")));
 }
 
 TEST_F(OnnxTest, ANanThatWasQuantizedIsStillBlamed) {
@@ -62,7 +62,7 @@ TEST_F(OnnxTest, ANanThatWasQuantizedIsStillBlamed) {
   Add(OnnxNode("Sqrt", "x", "root") + OnnxNode("QuantizeLinear", "root scale", "q") +
       OnnxNode("DequantizeLinear", "q scale", "real") + OnnxNode("Neg", "real", "y"));
   EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {-1, 4})),
-              ElementsAre(StartsWith("root: Sqrt made NaN")));
+              ElementsAre(testing::StartsWith("root: Sqrt made NaN")));
 }
 
 TEST_F(OnnxTest, ANanThatIsReplacedAmongIntegersIsNotBlamed) {
@@ -81,7 +81,7 @@ TEST_F(OnnxTest, EachSequenceKeepsTheOriginsOfItsOwnItems) {
       OnnxNode("ConcatFromSequence", "kept", "joined", {{"axis", "i: 0"}}) +
       OnnxNode("Mul", "joined factor", "y"));
   EXPECT_THAT(Remarks().Hear(Must(Import()), Floats({2}, {-1, 4})),
-              ElementsAre(StartsWith("root: Sqrt made NaN")));
+              ElementsAre(testing::StartsWith("root: Sqrt made NaN")));
 }
 
 TEST_F(OnnxTest, AnErrorInAFusedSumNamesTheSum) {
