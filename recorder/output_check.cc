@@ -74,6 +74,11 @@ const Tensor* FindBadOutput(OutputCheck check, std::span<const Tensor> outputs) 
   return nullptr;
 }
 
+absl::Duration NumericsRerun::last_duration() const {
+  const MutexLock lock(mutex_);
+  return last_duration_;
+}
+
 bool NumericsRerun::TryToStart(absl::Duration now) {
   const MutexLock lock(mutex_);
   if (is_running_ || paid_at_ > now + kMostDebtOfReruns) return false;
@@ -99,6 +104,7 @@ absl::Status NumericsRerun::Run(Session& session, StepSpec spec, std::span<const
   const absl::Duration end = SystemClock().Elapsed();
   const MutexLock lock(mutex_);
   is_running_ = false;
+  last_duration_ = end - start;
   paid_at_ =
       std::max(paid_at_, end) + std::max(kLeastCostOfARerun, kCostPerRerunTime * (end - start));
   // The message of an op's error could quote the caller's values.

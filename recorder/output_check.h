@@ -27,10 +27,14 @@ class NumericsRerun {
   absl::Status Run(Session& session, StepSpec spec, std::span<const Tensor> feeds,
                    RunOptions options, Listener& listener) ABSL_LOCKS_EXCLUDED(mutex_);
 
+  // Most of it went into making the plan, which cannot be cut short.
+  absl::Duration last_duration() const ABSL_LOCKS_EXCLUDED(mutex_);
+
  private:
   bool TryToStart(absl::Duration now) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
+  absl::Duration last_duration_ ABSL_GUARDED_BY(mutex_);
   bool is_running_ ABSL_GUARDED_BY(mutex_) = false;
   // When the runs so far will have been paid for, on Clock::Elapsed().
   absl::Duration paid_at_ ABSL_GUARDED_BY(mutex_) = -absl::InfiniteDuration();

@@ -60,14 +60,15 @@ std::string FindCulprit(const StepArguments& step, absl::Duration time_used,
   const LivePlan& plan = PlanOf(step);
   if (plan.recipe().spec.check_numerics != NumericsCheck::kOff) return "no op is to blame";
   if (plan.changes_state()) {
-    return "the step changes state or draws random numbers, so it was not run again to find the "
-           "op; check_numerics would name it";
+    return "the step changes state, writes a file or draws random numbers, so it was not run again "
+           "to find the op; check_numerics would name it";
   }
   RunOptions options = step.options;
   if (step.plan == nullptr) options.timeout = std::min(options.timeout, step.model.step_timeout());
   options.timeout -= time_used;
   // The reply waits for this, and must not be made late by it.
-  if (options.timeout < 4 * time_used) return "there was no time to run the step again";
+  if (options.timeout < std::max(4 * time_used, 2 * step.model.rerun().last_duration()))
+    return "there was no time to run the step again";
   const absl::Status status = step.model.rerun().Run(step.model.session(), plan.recipe().spec,
                                                      step.feeds, options, recorder);
   if (status.ok()) return "running the step again found no op to blame";
@@ -107,8 +108,10 @@ StepOutcome RunStep(const StepArguments& step, StepRecorder* recorder) {
   const Tensor* const bad =
       outcome.fetched.ok() ? FindBadOutput(step.model.check_outputs(), *outcome.fetched) : nullptr;
   outcome.has_bad_output = bad != nullptr;
-  if (bad != nullptr && step.accept == nullptr)
+  if (bad != nullptr && step.accept == nullptr) {
     RecordBadOutput(step, *outcome.fetched, *bad, outcome.ended_at - outcome.started_at, *recorder);
+    if (step.clock != nullptr) outcome.ended_at = step.clock->Elapsed();
+  }
   recorder->RecordTapsAndBlackBox(PlanOf(step), step.feeds, outcome.fetched);
   return outcome;
 }

@@ -35,14 +35,19 @@ constexpr size_t kManifestEntries = 256;
 
 std::string NameOf(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-// Compares only the sizes and the first bytes. A segment's header holds the time when it was made,
-// so those are enough to tell it from another writer's.
+// Compares only the sizes, the first bytes and the last checksum. A segment's header holds the time
+// when it was made, so those are enough to tell it from another writer's. The bytes between could
+// be of a payload, which only one of the two has had erased.
 absl::Status CheckIsCopy(ReadableFile& object, ReadableFile& segment) {
+  static constexpr uint64_t kHeadBytes = 64;
+  static constexpr uint64_t kChecksumBytes = 4;
   const auto describe = [](ReadableFile& file) -> absl::StatusOr<std::pair<uint64_t, std::string>> {
     ASSIGN_OR_RETURN(const FileInfo info, file.Stat());
-    std::string start(4 * kKiB, '\0');
-    RETURN_IF_ERROR(file.Read(0, start).status());
-    return std::pair(info.size, std::move(start));
+    std::string ends(kHeadBytes + kChecksumBytes, '\0');
+    RETURN_IF_ERROR(file.Read(0, std::span(ends).first(kHeadBytes)).status());
+    const uint64_t last = info.size - std::min(info.size, kChecksumBytes);
+    RETURN_IF_ERROR(file.Read(last, std::span(ends).last(kChecksumBytes)).status());
+    return std::pair(info.size, std::move(ends));
   };
   ASSIGN_OR_RETURN(const auto stored, describe(object));
   ASSIGN_OR_RETURN(const auto ours, describe(segment));

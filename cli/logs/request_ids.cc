@@ -10,7 +10,8 @@ namespace {
 
 void WarnOfPrefixes(const ResolvedIds& ids) {
   for (const std::string& prefix : ids.prefixes)
-    Warn("no request has the id '" + prefix + "', so it stands for the ids that start with it");
+    Warn("no request in the range searched has the id '" + prefix +
+         "', so it stands for the ids that start with it");
 }
 
 }  // namespace

@@ -216,7 +216,7 @@ bool RequestRunner::RunBatch(const Requests& batch) {
   arguments.accept = [&](std::span<const Tensor> outputs) {
     return CatchShortage([&] { return SplitOutputs(outputs, batch); }).ok();
   };
-  const StepOutcome step = RunStep(arguments, &recorder_);
+  StepOutcome step = RunStep(arguments, &recorder_);
   if (!step.fetched.ok()) {
     recorder_.writer().End();
     return false;
@@ -230,6 +230,7 @@ bool RequestRunner::RunBatch(const Requests& batch) {
       share.contexts = share.contexts.subspan(i, 1);
       if (CheckShareOfStep(share, request.outputs, recorder_))
         request.outcome = Outcome::kNonFinite;
+      step.ended_at = share.clock->Elapsed();  // The search for the op has delayed the reply.
     }
     Complete(request, absl::OkStatus(), step);
   }

@@ -79,7 +79,17 @@ class LastReader {
   bool MayPass(const LogRun& run, const LogFile& file) {
     if (options_.filter == Filter{.runs = options_.filter.runs}) return true;
     const auto summary = SegmentSummary::Open(file.path, *options_.files, options_.summaries);
-    const auto ranges = summary != nullptr ? summary->FindRanges(matcher_, run.name) : std::nullopt;
+    if (summary == nullptr) return true;
+    // A plain tensor takes its kind from the tag's first value, whose file the summary may not have
+    // seen.
+    const auto is_tensor = [](const proto::SummaryHead::Tag& tag) {
+      return tag.has_summary_kind() &&
+             (tag.is_kind_inherited() || static_cast<Kind>(tag.summary_kind()) == Kind::kTensor);
+    };
+    if (options_.filter.kinds != Filter().kinds &&
+        std::ranges::any_of(summary->head().tags(), is_tensor))
+      return true;
+    const auto ranges = summary->FindRanges(matcher_, run.name);
     return !ranges || !ranges->empty();
   }
 

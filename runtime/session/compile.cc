@@ -174,6 +174,9 @@ class Compiler {
   void NoteEffects(const Body& body, const Operation& op) {
     const OpDef& op_def = *op.op_def;
     if (op_def.logs) executable_->logging_nodes.push_back(op.name);
+    // Listeners can discard a print, but not one that has gone to a file.
+    executable_->changes_state |=
+        op.op == "PrintV2" && op.Get<std::string>("output_stream").starts_with("file://");
     if (op_def.is_pure || op_def.changes_nothing) return;
     executable_->changes_state |= op.callees.empty();
     for (size_t i = 0; i < op.inputs.size(); ++i) {

@@ -7,7 +7,8 @@ import struct
 import records
 from harness import constant, job, wait_until
 from incidents import FAIL, NAN, IncidentCase, root_model
-from service import WAIT, line_model, node, read_reply
+from service import (WAIT, floats, line_model, node, placeholder, read_reply, saved_model,
+                     signature)
 
 
 class EvidenceTest(IncidentCase):
@@ -40,6 +41,18 @@ class EvidenceTest(IncidentCase):
         stored = self.stored_bytes()
         for trace in (b"1234.5", struct.pack("<f", -1234.5), struct.pack("<d", -1234.5)):
             self.assertNotIn(trace, stored)
+
+    def test_a_step_that_prints_to_a_file_is_not_run_again(self):
+        said = self.dir / "said.txt"
+        graph = (placeholder("x") + node("text", "StringFormat", "x")
+                 + node("say", "PrintV2", "text", output_stream=f's: "file://{said}"')
+                 + node("y", "Sqrt", "x", "^say"))
+        self.publish("m/1", saved_model(graph, signature("serving_default", {"x": floats("x")},
+                                                         {"y": floats("y")})))
+        self.serve(top=['writable_directories = ["."]'])
+        self.ask(-1, "negative")
+        wait_until(lambda: "negative" in self.requests())
+        self.assertEqual(said.read_text(), "[-1]\n")
 
     def test_in_a_batch_only_the_reply_with_the_nan_is_marked(self):
         self.publish("m/1", root_model())

@@ -132,19 +132,23 @@ class KeepingSafeTest(IncidentCase):
 
     def test_rewrite_leaves_no_trace_of_the_requests_that_it_drops(self):
         self.publish("m/1", root_model())
-        self.serve_flags("--record-requests", "all", "--record-header", "x-customer", "--tap", "x")
+        self.serve_flags("--record-requests", "all", "--record-header", "x-customer", "--tap", "x",
+                         "--black-box")
         for number in range(20):
             self.predict({"instances": [4]}, f"kept-{number}")
         self.ask(54321.5, "gone-1")
         self.ask(NAN, "gone-2", f"traceparent: {TRACEPARENT}")
         self.ask(777.25, "gone-3", "x-customer: forget-me")
+        self.ask(-1, "kept-failure")  # Its black box has the taps of the steps before.
         self.stop(self.daemon)
         self.call("rewrite", "logs", "-o", "typo", "--drop-request", "gone", status=1)
         done = self.call("rewrite", "logs", "-o", "clean", "--drop-request", "gone-1",
                          "--drop-trace-id", TRACE, "--drop-header", "x-customer=forget-me")
         self.assertIn("still in logs", done.stdout)
-        self.assertEqual(self.found(path="clean"), self.found("--step", "0:19"))
+        self.assertEqual(self.found(path="clean"),
+                         self.found("--step", "0:19") + self.found("--step", "23"))
         self.assertTrue(list(self.dir.glob("clean/m/summary.*")))
         stored = self.stored_bytes("clean")
-        for trace in (b"gone-", b"54321", struct.pack("<f", 777.25), TRACE.encode(), b"forget-me"):
+        for trace in (b"gone-", b"54321", struct.pack("<f", 777.25), TRACE.encode(), b"forget-me",
+                      struct.pack("<d", 777.25)):
             self.assertNotIn(trace, stored)

@@ -1,6 +1,7 @@
 #include "graphtap/writer/retention.h"
 
 #include <queue>
+#include <set>
 #include <thread>
 
 #include "base/background_thread.h"
@@ -135,6 +136,7 @@ class Retention::Sweeper {
     for (const StoredSegment& segment : run.finished) {
       const std::string name = std::filesystem::path(segment.path).filename();
       if (name <= done_before || stop.stop_requested()) continue;
+      if (has_left_one && expired_out_of_turn_.contains(segment.path)) continue;
       const absl::StatusOr<FileInfo> info = StatSegment(files, segment.path);
       const bool is_due =
           info.ok() && options_.clock->Now() - info->modified >= *options_.payload_max_age;
@@ -143,7 +145,12 @@ class Retention::Sweeper {
                  : info.status();
       budget_.Report(Within("payload_max_age", status));
       has_left_one |= !is_due || !status.ok();
-      if (!has_left_one) done = name;
+      if (!has_left_one) {
+        done = name;
+        expired_out_of_turn_.erase(segment.path);
+      } else if (is_due && status.ok()) {
+        expired_out_of_turn_.insert(segment.path);
+      }
     }
     if (done != done_before) budget_.Report(ReplaceFile(files, progress, done));
   }
@@ -167,6 +174,8 @@ class Retention::Sweeper {
   DiskBudget& budget_;
   const RetentionOptions& options_;
   Mutex sweep_mutex_;  // Held for a whole sweep, so that only one thread at a time archives.
+  // These segments come after one that cannot be expired, so the progress file leaves them out.
+  std::set<std::string> expired_out_of_turn_ ABSL_GUARDED_BY(sweep_mutex_);
   std::jthread sweep_thread_;
   std::jthread trim_thread_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,8 +20,13 @@ class DroppedRequests {
 
   bool Contains(const Batch& batch, const Value& value);
 
+  // A black box also holds the taps of the steps before its own. Returns the value's record without
+  // those of dropped requests, or nothing if it has none.
+  std::optional<std::string> WithoutTheirTaps(const Batch& batch, const Value& value) const;
+
  private:
   std::vector<Matcher> matchers_;
+  std::vector<std::shared_ptr<const StepsByRun>> steps_;
 };
 
 }  // namespace graphtap

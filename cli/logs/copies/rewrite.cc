@@ -161,6 +161,10 @@ absl::StatusOr<RewriteTotals> RewriteLogs(const RewriteSpec& spec, Reporter& rep
       reporter.Advance(value.encoded.size() + kFrameOverheadBytes);
       if (dropped.Contains(batch, value)) {
         ++totals.dropped_values;
+      } else if (const std::optional<std::string> record = dropped.WithoutTheirTaps(batch, value)) {
+        Value cleaned = value;
+        cleaned.record = *record;
+        status = rewriter.Add(batch, cleaned);
       } else {
         status = rewriter.Add(batch, value);
       }

@@ -101,6 +101,11 @@ absl::Status WriteBundle(const RecordedStep& recorded, const ModelSpec& spec,
   record.set_text(recorded.story);
   proto::BlackBox& box = *record.mutable_black_box();
   box = recorded.box;
+  // The taps of earlier steps are other callers' data.
+  box.clear_taps();
+  for (const proto::BlackBox::TapValue& tap : recorded.box.taps()) {
+    if (tap.step() == recorded.step) *box.add_taps() = tap;
+  }
   RETURN_IF_ERROR(WriteModelPart(model, spec, directory, box));
   // A replay then still says that this is not the model that ran.
   if (fingerprint != recorded.box.fingerprint()) box.set_fingerprint(recorded.box.fingerprint());

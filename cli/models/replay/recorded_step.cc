@@ -69,7 +69,7 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
     options.filter.requests = {request};
   }
   ASSIGN_OR_RETURN(const LogListing listing, ListLog(path, options));
-  RETURN_IF_ERROR(ResolveRequestIds(listing.runs, options).status());
+  ASSIGN_OR_RETURN(const ResolvedIds resolved, ResolveRequestIds(listing.runs, options));
   Reporter reporter;
   StepSearch search;
   for (const LogRun& run : listing.runs) {
@@ -85,6 +85,11 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
   if (!request.empty() && search.ids.size() > 1) {
     return InvalidArgument("several ids start with '", request, "', such as '",
                            absl::StrJoin(search.ids, "', '"), "'");
+  }
+  if (!resolved.prefixes.empty()) {
+    // The request that was meant may have been trimmed away, and this one be another caller's.
+    return absl::NotFoundError(absl::StrCat(path, " has no record of ", what, "; write '", request,
+                                            "*' for '", absl::StrJoin(search.ids, ""), "'"));
   }
   if (!search.found) {
     return absl::FailedPreconditionError("the feeds of " + what +
