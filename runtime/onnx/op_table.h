@@ -26,10 +26,10 @@ class OpTable {
 
   // A translation holds from version `since` of its domain until the next for the same op.
   struct Key {
-    Key(const char* name, int64_t first = 1)
-        : op(name), since(first) {}  // NOLINT(google-explicit-constructor)
-    Key(std::string name, int64_t first = 1)
-        : op(std::move(name)), since(first) {}  // NOLINT(google-explicit-constructor)
+    // NOLINTBEGIN(google-explicit-constructor)
+    Key(const char* name, int64_t first = 1) : op(name), since(first) {}
+    Key(std::string name, int64_t first = 1) : op(std::move(name)), since(first) {}
+    // NOLINTEND(google-explicit-constructor)
 
     std::string op;
     int64_t since;

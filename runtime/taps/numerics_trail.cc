@@ -25,7 +25,7 @@ void NumericsTrail::Add(Mark mark) {
   }
   elements_ += mark.tensor.size();
   const void* const identity = IdentityOf(mark.tensor);
-  marks_.emplace(identity, std::move(mark));
+  marks_.insert({identity, std::move(mark)});
 }
 
 const NumericsTrail::Mark* NumericsTrail::Find(const Tensor& tensor) const {

@@ -116,7 +116,8 @@ class FleetTest(DashboardCase):
         self.assertLess(len(self.relay.requests), 12)
         self.relay.requests.clear()
         self.assertEqual(len(self.cat(self.url, "--run", "two/*", "--step", 1000)), 1)
-        self.assertEqual(len(self.fetched_segments()), 1)
+        # A step's print can end one segment, and its mirror begin the next.
+        self.assertIn(len(self.fetched_segments()), (1, 2), self.relay.requests)
 
     def test_every_reader_gives_what_it_gives_for_the_local_files(self):
         self.upload_steps(40)

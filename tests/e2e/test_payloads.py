@@ -68,7 +68,7 @@ class TakingAwayTest(IncidentCase):
                            'outputs = { out = "y:0" }', "black_box = true"))
         self.launch()
         self.ask(FAIL, "too-large")
-        self.assertIn("check", self.replay_elsewhere("too"))
+        self.assertIn("check", self.replay_elsewhere("too*"))
         self.assertNotIn(b"unused", (self.dir / "elsewhere/model.pb").read_bytes())
         self.assertTrue((self.dir / "elsewhere/feeds/0.npy").read_bytes().endswith(
             struct.pack("<f", FAIL)))

@@ -94,7 +94,7 @@ Sym NonMaxSuppression(const SourceNode& node) {
   const Sym count = scalar(2, b.Int(0)).To("Maximum", {b.Int(0)});
   return boxes
       .To("_SuppressByClass",
-          {node[1], count, scalar(3, boxes.Like(0)), scalar(4, boxes.Like(-INFINITY))})
+          {node[1], count, scalar(3, boxes.Like(0)), scalar(4, boxes.Like(-HUGE_VAL))})
       .WithRank(2);
 }
 

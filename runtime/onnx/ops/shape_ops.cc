@@ -28,7 +28,7 @@ Sym ConstantOfShape(const SourceNode& node) {
 }
 
 Sym ShapeOf(const SourceNode& node) {
-  const Sym sizes = node[0].Sizes();
+  Sym sizes = node[0].Sizes();
   if (node.attributes.empty()) return sizes;
   return sizes.To("StridedSlice", {node.b.Ints({node.Int("start", 0)}),
                                    node.b.Ints({node.Int("end", kMaxRank)}), node.b.Ints({1})});

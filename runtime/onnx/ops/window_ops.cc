@@ -182,7 +182,7 @@ Sym ConvTranspose(const SourceNode& node) {
 Sym AveragePadded(const SourceNode& node, const Sliding& sliding, const List& paddings,
                   const Attrs& attrs) {
   const Sym image = sliding.ToImage(node[0]);
-  const Sym mean = Padded(image, paddings).To("AvgPool", {}, attrs);
+  Sym mean = Padded(image, paddings).To("AvgPool", {}, attrs);
   const List counted =
       node.Int("count_include_pad", 0) != 0 ? sliding.Paddings() : List(paddings.size());
   if (counted == paddings) return mean;
