@@ -25,7 +25,7 @@ void DiskWatch::AddSample(absl::Duration now, uint64_t free_bytes, uint64_t size
 }
 
 std::string DiskWatch::FindTrouble(const Sample& now, uint64_t size_bytes) const {
-  const std::string free = "the logdir's disk has " + FormatBytes(now.free_bytes) + " free";
+  std::string free = "the logdir's disk has " + FormatBytes(now.free_bytes) + " free";
   // With a floor, the disk is meant to fill up to that, and retention then holds it there.
   const uint64_t little = std::min({size_bytes / 20, kGiB, floor_.value_or(UINT64_MAX) / 2});
   if (now.free_bytes < little) return free;

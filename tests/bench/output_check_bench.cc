@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iostream>
 
 #include <absl/strings/str_format.h>
 
@@ -59,7 +60,11 @@ void MeasureCheck(const std::string& path) {
 }  // namespace
 }  // namespace graphtap
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   absl::PrintF("| Model | Step | Check | Share |\n|---|---|---|---|\n");
   for (int i = 1; i < argc; ++i) graphtap::MeasureCheck(argv[i]);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
