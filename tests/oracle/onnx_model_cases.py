@@ -30,7 +30,7 @@ def attention():
     masks = [None, some(3, 7), some(2, 1, 3, 7) > -1, some(2, 4, 3, 7), np.zeros((3, 7), bool)]
     for mask, heads, attrs in product(masks, [4, 2], grid(
             is_causal=[0, 1], scale=[None, 0.3], softcap=[None, 2.0])):
-        if attrs["softcap"] and mask is not None and mask.dtype == bool:
+        if attrs.get("softcap") and mask is not None and mask.dtype == bool:
             continue  # Only the reference evaluator caps rightly, and it makes NaN of these.
         q, k, v = some(2, 4, 3, 8), some(2, heads, 3, 8), some(2, heads, 3, 6)
         past = [some(2, heads, 4, 8), some(2, heads, 4, 6)]
