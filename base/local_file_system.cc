@@ -36,7 +36,7 @@ absl::StatusOr<Descriptor> Open(const std::string& path, int flags) {
 // of this process. Unlike flock(), it can be queried without being taken.
 struct flock WholeFileLock() { return {.l_type = F_WRLCK, .l_whence = SEEK_SET}; }
 
-class LocalFile final : public OwnedFile {
+class LocalFile : public OwnedFile {
  public:
   LocalFile(Descriptor fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
@@ -73,9 +73,25 @@ class LocalFile final : public OwnedFile {
                                                                : Errno("shorten", path_);
   }
 
+  int descriptor() const { return fd_.get(); }
+
  private:
   Descriptor fd_;
   std::string path_;
+};
+
+// A forked child shares the descriptor, so closing it would not be enough to end the lock.
+class LockedFile final : public LocalFile {
+ public:
+  using LocalFile::LocalFile;
+  ~LockedFile() override {
+    struct flock lock = WholeFileLock();
+    lock.l_type = F_UNLCK;
+    if (getpid() == owner_) fcntl(descriptor(), F_OFD_SETLK, &lock);
+  }
+
+ private:
+  const pid_t owner_ = getpid();
 };
 
 class PosixFileSystem final : public FileSystem {
@@ -104,6 +120,7 @@ class PosixFileSystem final : public FileSystem {
         return held ? absl::UnavailableError(path + " is locked") : Errno("lock", path);
       }
       if (ftruncate(fd.get(), 0) != 0) return Errno("empty", path);
+      return std::make_unique<LockedFile>(std::move(fd), path);
     }
     return std::make_unique<LocalFile>(std::move(fd), path);
   }

@@ -93,6 +93,14 @@ std::string EscapeControls(absl::string_view text, absl::string_view kept) {
   return out;
 }
 
+absl::StatusOr<size_t> ParseChoice(absl::string_view text,
+                                   std::span<const absl::string_view> choices) {
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (absl::EqualsIgnoreCase(text, choices[i])) return i;
+  }
+  return InvalidArgument("'", text, "' is not one of ", absl::StrJoin(choices, ", "));
+}
+
 std::string DidYouMean(absl::string_view name, std::span<const absl::string_view> known) {
   constexpr size_t kMaxLength = 256;  // The distance costs the product of the lengths.
   constexpr size_t kMaxSuggestions = 3;

@@ -27,6 +27,10 @@ std::string ToValidUtf8(absl::string_view text);
 // direction overrides and invalid UTF-8 become escapes such as \x1b.
 std::string EscapeControls(absl::string_view text, absl::string_view kept = "");
 
+// Returns the index of `text` among the choices, in any letter case.
+absl::StatusOr<size_t> ParseChoice(absl::string_view text,
+                                   std::span<const absl::string_view> choices);
+
 // Returns "; did you mean 'a' or 'b'?" with the `known` names nearest to `name`, or "" if none is
 // near.
 std::string DidYouMean(absl::string_view name, std::span<const absl::string_view> known);

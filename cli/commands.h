@@ -12,6 +12,7 @@ std::unique_ptr<Command> DemoCommand();
 std::unique_ptr<Command> ArchiveCommand();
 std::unique_ptr<Command> CatCommand();
 std::unique_ptr<Command> DashboardCommand();
+std::unique_ptr<Command> DriftCommand();
 std::unique_ptr<Command> ExportCommand();
 std::unique_ptr<Command> IndexCommand();
 std::unique_ptr<Command> LsCommand();
@@ -39,6 +40,7 @@ std::unique_ptr<Command> GraphPlaceCommand();
 std::unique_ptr<Command> GraphQuantizeCommand();
 std::unique_ptr<Command> GraphReplicateCommand();
 std::unique_ptr<Command> OpsCommand();
+std::unique_ptr<Command> ProfileCommand();
 std::unique_ptr<Command> ReplayCommand();
 std::unique_ptr<Command> RunCommand();
 

@@ -20,11 +20,12 @@ std::vector<std::unique_ptr<Command>> AllCommands([[maybe_unused]] char** argv) 
     commands.push_back(make());
   }
   commands.push_back(HandOverCommand(kReplayHeading, argv));
+  commands.push_back(HandOverCommand(kProfileHeading, argv));
   commands.push_back(DashboardCommand());
 #endif
   for (const auto make :
-       {CatCommand, TailCommand, LsCommand, ExportCommand, IndexCommand, VerifyCommand,
-        RepairCommand, RewriteCommand, ArchiveCommand, UnarchiveCommand}) {
+       {CatCommand, TailCommand, LsCommand, ExportCommand, DriftCommand, IndexCommand,
+        VerifyCommand, RepairCommand, RewriteCommand, ArchiveCommand, UnarchiveCommand}) {
     commands.push_back(make());
   }
   return commands;

@@ -13,13 +13,15 @@ graphtap_library(daemon INTERNAL
   SOURCES daemon.cc
           config/config.cc config/config_draft.cc config/job_config.cc config/network_config.cc
           config/reloading.cc config/serve_flags.cc config/stream_config.cc
-          config/tensorflow_serving_files.cc config/tensorflow_serving_flags.cc config/triton.cc
+          config/tensorflow_serving_files.cc config/tensorflow_serving_flags.cc config/trial_config.cc
+          config/triton.cc
           data/array_file.cc data/batcher.cc data/csv_cells.cc data/csv_file.cc data/csv_lines.cc
           data/csv_number.cc
           data/example_file.cc data/feature_columns.cc data/input_files.cc data/row_file.cc
           data/row_reader.cc data/transforms.cc
           jobs/check_jobs.cc jobs/checkpoint_saver.cc jobs/crash_backoff.cc jobs/feed_thread.cc
-          jobs/infeed.cc jobs/job.cc jobs/job_run.cc jobs/job_status.cc jobs/job_taps.cc
+          jobs/infeed.cc jobs/job.cc jobs/job_profiles.cc jobs/job_run.cc
+          jobs/job_status.cc jobs/job_taps.cc
           jobs/outfeed.cc jobs/stepper.cc jobs/supervisor.cc jobs/unclean_exit.cc jobs/uploads.cc
           logdir/disk_watch.cc logdir/summary_keeper.cc
           protocols/admin_commands.cc protocols/catalog.cc protocols/kserve_info.cc
@@ -32,12 +34,12 @@ graphtap_library(daemon INTERNAL
           protocols/http_api/message_json.cc protocols/http_api/model_info.cc
           protocols/http_api/rest.cc protocols/http_api/routes.cc
           serving/batching.cc serving/reply_queue.cc serving/request.cc serving/request_queue.cc
-          serving/request_record.cc serving/request_runner.cc
+          serving/request_record.cc serving/request_runner.cc serving/shadow.cc
           system/admin_server.cc system/control_thread.cc
           system/descriptor_cache.cc system/log.cc system/process.cc system/service_reporter.cc
           system/shared_memory.cc system/socket_file.cc system/systemd.cc
           versions/bucket_mirror.cc versions/checkpoints.cc versions/cpu_comparison.cc
-          versions/model_stamp.cc
+          versions/canary.cc versions/model_stamp.cc
           versions/stream_plans.cc versions/version.cc versions/version_set.cc versions/warm_up.cc
           work/crash_handler.cc work/in_flight.cc work/in_flight_file.cc work/last_exit.cc
           work/recent_replies.cc work/scheduler.cc work/tally.cc

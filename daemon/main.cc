@@ -117,10 +117,13 @@ class DaemonProgram final : public Command {
     flags.Parsed("--tap-range", "LOW:HIGH", set_range,
                  "The taps record an assert if an element is outside it");
     flags.Switch("--tap-fail", serve_.tap_fails, "Also fail the step if an element is outside it");
+    flags.Option("--profile-every", "DURATION", serve_.job_texts["profile_every"],
+                 "With no config: how often to record the profiles that drift compares (10m)");
     flags.Need("--tap-fail", "--tap-range");
     for (const char* const name : {"--tap-as", "--tap-every", "--tap-range"})
       flags.Need(name, "--tap");
-    for (const char* const name : {"--check-outputs", "--check-numerics", "--black-box", "--tap"})
+    for (const char* const name :
+         {"--check-outputs", "--check-numerics", "--black-box", "--tap", "--profile-every"})
       flags.Exclude(name, "--config");
   }
 

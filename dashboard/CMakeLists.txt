@@ -19,7 +19,7 @@ endforeach()
 file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
 
 graphtap_library(dashboard INTERNAL
-  SOURCES api.cc assets.cc dashboard.cc event_streams.cc live_log.cc log_counters.cc metrics.cc
+  SOURCES api.cc assets.cc dashboard.cc drift_watch.cc event_streams.cc live_log.cc log_counters.cc metrics.cc
           parameters.cc query_pool.cc read_rights.cc standalone.cc
   PUBLIC graphtap::http graphtap::present
   PRIVATE Boost::headers PkgConfig::prometheus)

@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "dashboard/api.h"
 #include "dashboard/assets.h"
+#include "dashboard/drift_watch.h"
 #include "dashboard/event_streams.h"
 #include "dashboard/metrics.h"
 #include "dashboard/query_pool.h"
@@ -86,8 +87,8 @@ class Dashboard::Backend {
     if (IsMetrics(path)) {
       // Counts are for any local scraper. A scalar's tag and value are part of a record.
       log_.AwaitLoaded(load_deadline_ - SystemClock().Elapsed());
-      std::string text =
-          FormatMetrics(log_, query.daemon.get(), may_read() ? max_metric_scalars_ : 0);
+      std::string text = FormatMetrics(log_, query.daemon.get(), drift_.Latest().get(),
+                                       may_read() ? max_metric_scalars_ : 0);
       if (path == kServingMetricsPath && query.daemon) text += FormatServingMetrics(*query.daemon);
       query.responder->Respond({200, std::move(text), kMetricsContentType});
       return absl::OkStatus();
@@ -128,6 +129,7 @@ class Dashboard::Backend {
   const absl::Duration load_deadline_ = SystemClock().Elapsed() + kMaxWaitForLoad;
   LiveLog log_;
   ReadRights rights_{&log_};
+  DriftWatch drift_{&log_};
   EventStreams streams_{&log_};
   QueryPool pool_{{kQueryThreads, kMaxWaitingQueries, log_.options().has_low_priority}};
 };

@@ -161,6 +161,10 @@ void AddJobMetrics(const proto::JobStatus& job, Metrics& metrics) {
   metrics.Counter("job_bad_rows_total", "Rows that an infeed passed over.", labels, job.bad_rows());
   metrics.Counter("slow_replies_total", "Requests that took longer than the job's slow_after.",
                   labels, job.slow_replies());
+  if (job.has_is_canary_rolled_back()) {
+    metrics.Gauge("canary_rolled_back", "1 once the job's canary has failed too often.", labels,
+                  job.is_canary_rolled_back());
+  }
   if (const Latencies times = Latencies::FromProto(job.step_times()); times.sum > 0)
     metrics.Histogram("step_seconds", "The time of a job's own steps.", labels, times);
   AddCounters(job.name(), static_cast<double>(job.next_step()),
@@ -222,6 +226,34 @@ void AddLogMetrics(const LiveLog::State& state, bool counts_records, size_t max_
   AddScalars(std::move(scalars), max_scalars, metrics);
 }
 
+// Each tensor is shown by the column that is furthest past its threshold, or nearest to it.
+void AddDriftMetrics(const DriftReport& report, bool names_tensors, Metrics& metrics) {
+  std::map<std::string, int> drifted;
+  std::map<std::pair<std::string, std::string>, const ColumnDrift*> worst;
+  for (const ColumnDrift& column : report.columns) {
+    drifted[column.job] += column.has_drifted() ? 1 : 0;
+    const ColumnDrift*& kept = worst[{column.job, column.tensor}];
+    if (kept == nullptr || column.distance / column.threshold > kept->distance / kept->threshold)
+      kept = &column;
+  }
+  for (const JobDrift& job : report.jobs) {
+    if (!drifted.contains(job.job)) continue;
+    metrics.Gauge("drifted_columns", "Columns whose recent values differ from the week before.",
+                  {{"run", job.job}}, drifted[job.job]);
+    metrics.Gauge("drift_baseline_age_seconds",
+                  "How long before the recent windows that baseline starts.", {{"run", job.job}},
+                  job.recent.until - job.baseline.since);
+  }
+  if (!names_tensors) return;
+  for (const auto& [key, column] : worst) {
+    const Labels labels = {{"run", key.first}, {"tensor", key.second}};
+    metrics.Gauge("drift_distance", "How far the tensor's worst column has moved.", labels,
+                  column->distance);
+    metrics.Gauge("drift_threshold", "The distance past which that column has drifted.", labels,
+                  column->threshold);
+  }
+}
+
 // "multi_inference" gives "MultiInference".
 std::string ToCamelCase(absl::string_view name) {
   std::string camel;
@@ -268,8 +300,10 @@ std::string FormatServingMetrics(const proto::DaemonStatus& daemon) {
   return metrics.Take();
 }
 
-std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars) {
+std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, const DriftReport* drift,
+                          size_t max_scalars) {
   Metrics metrics("graphtap_");
+  if (drift != nullptr) AddDriftMetrics(*drift, /*names_tensors=*/max_scalars > 0, metrics);
   log.View([&](const LiveLog::State& state) {
     AddLogMetrics(state, /*counts_records=*/daemon == nullptr, max_scalars, metrics);
   });

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "dashboard/live_log.h"
+#include "graphtap/reader/drift.h"
 
 namespace graphtap {
 namespace proto {
@@ -17,7 +18,9 @@ inline constexpr absl::string_view kServingMetricsPath = "/monitoring/prometheus
 // Returns the counts and times of a daemon's requests, under TensorFlow Serving's names.
 std::string FormatServingMetrics(const proto::DaemonStatus& daemon);
 
-// Returns the body of /metrics, in Prometheus's text format. `daemon` is null outside a daemon.
-std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, size_t max_scalars);
+// Returns the body of /metrics, in Prometheus's text format. `daemon` is null outside a daemon,
+// and `drift` if the log has no profile.
+std::string FormatMetrics(LiveLog& log, const proto::DaemonStatus* daemon, const DriftReport* drift,
+                          size_t max_scalars);
 
 }  // namespace graphtap

@@ -4,9 +4,12 @@
 #include <absl/strings/str_join.h>
 
 #include "base/overloaded.h"
+#include "graphtap/proto/profile.pb.h"
 #include "graphtap/reader/contents.h"
 #include "present/describe.h"
+#include "present/drift_report.h"
 #include "present/flight_records.h"
+#include "proto/wire.h"
 
 namespace graphtap {
 namespace {
@@ -70,11 +73,7 @@ void AddPayload(const Payload& payload, TensorForm form, Json& json) {
     json.Key("omitted").Array(payload.omitted, [&](const std::string& key) { json.String(key); });
 }
 
-// A record that several requests share does not say which headers are whose.
-void AddContext(const Value& value, Json& json) {
-  const std::vector<RequestContext> contexts = DecodeContexts(value);
-  if (contexts.size() != 1 || !DecodeBatch(value).empty()) return;
-  const RequestContext& context = contexts[0];
+void AddContext(const RequestContext& context, Json& json) {
   if (!context.trace_id.empty()) {
     json.Key("trace_id").String(context.trace_id);
     json.Key("traceparent").String(context.traceparent);
@@ -151,6 +150,16 @@ void AddContents(const Value& value, TensorForm form, Json& json) {
     case Kind::kRequest:
       if (!value.text.empty()) AddText(value.text, json);
       return AddRequest(DecodeRequest(value).value_or(RequestInfo()), form, json);
+    case Kind::kProfile:
+      AddText(value.text, json);
+      if (form == TensorForm::kElements)
+        json.Key("value").Object([&] { AddProfile(DecodeReport(value), json); });
+      return;
+    case Kind::kComparison:
+      AddText(value.text, json);
+      if (proto::Comparison comparison; ParseMessage(DecodeReport(value), comparison))
+        json.Key("value").Object([&] { AddComparison(comparison, json); });
+      return;
     case Kind::kOther:
       return AddOther(value, form, json);
     default:
@@ -174,7 +183,7 @@ void AddValue(absl::string_view run, absl::string_view file, const Value& value,
   if (!value.request_id.empty()) json.Key("request_id").String(value.request_id);
   if (const std::vector<absl::string_view> others = DecodeBatch(value); !others.empty())
     json.Key("batched_with").Array(others, [&](absl::string_view id) { json.String(id); });
-  if (!value.request_id.empty()) AddContext(value, json);
+  if (const auto context = DecodeOwnContext(value)) AddContext(*context, json);
   if (value.sequence != 0) json.Key("sequence").Number(value.sequence);
   if (value.dropped != 0) json.Key("dropped").Number(value.dropped);
   if (const absl::string_view source = DecodeSource(value); !source.empty())

@@ -13,6 +13,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 
 #include "base/status.h"
 #include "base/text.h"
@@ -218,12 +219,16 @@ absl::Status WrongUsage(absl::string_view message) {
   return status;
 }
 
-absl::StatusOr<size_t> ParseChoice(absl::string_view text,
-                                   std::span<const absl::string_view> choices) {
-  for (size_t i = 0; i < choices.size(); ++i) {
-    if (absl::EqualsIgnoreCase(text, choices[i])) return i;
-  }
-  return InvalidArgument("'", text, "' is not one of ", absl::StrJoin(choices, ", "));
+absl::StatusOr<double> ParseAmount(absl::string_view text) {
+  if (double number = 0; absl::SimpleAtod(text, &number) && number >= 0) return number;
+  return InvalidArgument("'", text, "' is not a number from 0 up");
+}
+
+absl::StatusOr<double> ParseShare(absl::string_view text) {
+  const double whole = absl::EndsWith(text, "%") ? 100 : 1;
+  const double share = ParseAmount(absl::StripSuffix(text, "%")).value_or(HUGE_VAL) / whole;
+  if (share <= 1) return share;
+  return InvalidArgument("'", text, "' is not a share, such as 0.05 or 5%");
 }
 
 absl::StatusOr<absl::Duration> ParsePositiveDuration(absl::string_view text) {

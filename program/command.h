@@ -103,10 +103,11 @@ class Command {
 // Makes the error that Run() returns when flags do not go together. The exit status is then 2.
 absl::Status WrongUsage(absl::string_view message);
 
-// Returns the index of `text` among the choices, in any letter case.
-absl::StatusOr<size_t> ParseChoice(absl::string_view text,
-                                   std::span<const absl::string_view> choices);
 absl::StatusOr<absl::Duration> ParsePositiveDuration(absl::string_view text);
+
+// The first reads a number from 0 up. The second reads one from 0 to 1, or a percentage.
+absl::StatusOr<double> ParseAmount(absl::string_view text);
+absl::StatusOr<double> ParseShare(absl::string_view text);
 
 // Each of these is the whole of a main(). It parses the command line, runs the command, reports any
 // error on standard error, and returns the exit status.

@@ -32,6 +32,10 @@ std::string SegmentName::ToString() const {
   return absl::StrFormat("%s%0*d.%0*d.graphtap", kPrefix, kDigits, unix_seconds, kDigits, index);
 }
 
+std::string SegmentName::ToGuestString(absl::string_view guest) const {
+  return absl::StrFormat("%s%0*d.%s.%0*d", kPrefix, kDigits, unix_seconds, guest, kDigits, index);
+}
+
 std::optional<SegmentName> SegmentName::ParseArchive(absl::string_view name) {
   if (!absl::ConsumePrefix(&name, kArchivePrefix) || !absl::ConsumeSuffix(&name, kArchiveSuffix))
     return std::nullopt;

@@ -20,6 +20,9 @@ struct SegmentName {
   static std::optional<SegmentName> Parse(absl::string_view name);
   std::string ToString() const;
 
+  // The name that a writer uses in a run whose lock it does not hold. Parse() refuses it.
+  std::string ToGuestString(absl::string_view guest) const;
+
   // These two use the name of the segment's archive, which TensorBoard ignores.
   static std::optional<SegmentName> ParseArchive(absl::string_view name);
   std::string ToArchiveString() const;

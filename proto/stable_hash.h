@@ -16,4 +16,9 @@ inline uint64_t StableHash(absl::string_view bytes, uint64_t seed = 0) {
   return hash ^ hash >> 33;
 }
 
+// Whether `id` is among that share of all ids. A larger share has all the ids of a smaller one.
+inline bool IsInShare(absl::string_view id, double share, uint64_t seed = 0) {
+  return share > 0 && static_cast<double>(StableHash(id, seed) >> 11) < share * 0x1p53;
+}
+
 }  // namespace graphtap

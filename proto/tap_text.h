@@ -11,8 +11,8 @@
 namespace graphtap {
 
 // The names of what a tap can record, in the order of Tap::As and of TapOrder's `form`.
-inline constexpr std::array<absl::string_view, 4> kTapForms = {"statistics", "histogram", "print",
-                                                               "tensor"};
+inline constexpr std::array<absl::string_view, 5> kTapForms = {"statistics", "histogram", "print",
+                                                               "tensor", "profile"};
 
 inline constexpr uint64_t kMaxTapBytes = uint64_t{256} << 20;
 

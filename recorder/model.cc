@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "graphtap/runtime/npy.h"
+#include "recorder/profiles/tensor_profiler.h"
 #include "recorder/signatures.h"
 #include "runtime/load/model_file.h"
 
@@ -85,6 +86,8 @@ absl::StatusOr<Model> Model::Load(const ModelSpec& spec, const std::atomic<bool>
   model.check_numerics_ = spec.check_numerics;
   model.check_outputs_ = spec.check_outputs;
   model.payload_rules_ = WithTensorsOfKeys(spec.payload_rules, loaded.signatures);
+  model.profiling_ = spec.profiling;
+  model.profiler_ = std::make_shared<TensorProfiler>();
   model.runs_pruned_ = spec.runs_pruned;
   // ONNX Runtime checks shapes, and the importer relies on their ranks.
   model.checks_feed_shapes_ = !spec.takes_any_shape || file.kind == ModelFile::Kind::kOnnx;

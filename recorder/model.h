@@ -14,6 +14,13 @@
 
 namespace graphtap {
 
+class TensorProfiler;
+
+struct Profiling {
+  bool has_ports = false;    // Every step's feeds and fetches are profiled, and not only taps.
+  bool keeps_words = false;  // Frequent strings are kept as they are, and not as hashes.
+};
+
 // What to run, as a job's config or the flags of `graphtap run` give it.
 struct ModelSpec {
   struct Feed {
@@ -53,6 +60,7 @@ struct ModelSpec {
 
   OutputCheck check_outputs = OutputCheck::kOff;
   PayloadRules payload_rules;
+  Profiling profiling;
 };
 
 // A graph with its feeds read and checked and its plans made, so that only a step can still fail.
@@ -98,6 +106,9 @@ class Model {
   bool may_quote_values() const { return black_box_ != nullptr && payload_rules_.AllowQuoting(); }
   const PayloadRules& payload_rules() const { return payload_rules_; }
 
+  const Profiling& profiling() const { return profiling_; }
+  TensorProfiler& profiler() const { return *profiler_; }
+
   OutputCheck check_outputs() const { return check_outputs_; }
   NumericsRerun& rerun() const { return *rerun_; }
 
@@ -135,6 +146,8 @@ class Model {
   OutputCheck check_outputs_ = OutputCheck::kOff;
   std::unique_ptr<NumericsRerun> rerun_ = std::make_unique<NumericsRerun>();
   PayloadRules payload_rules_;
+  Profiling profiling_;
+  std::shared_ptr<TensorProfiler> profiler_;
   bool runs_pruned_ = false;
   bool checks_feed_shapes_ = true;
   std::unique_ptr<Plan> init_;

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "recorder/held_events.h"
+#include "recorder/profiles/tensor_profiler.h"
 #include "runtime/graph/names.h"
 
 namespace graphtap {
@@ -105,6 +106,9 @@ StepOutcome RunStep(const StepArguments& step, StepRecorder* recorder) {
   }
   if (recorder == nullptr) return outcome;
 
+  step.model.profiler().AddStep(
+      step.model, PlanOf(step).recipe(), step.feeds,
+      outcome.fetched.ok() ? *outcome.fetched : std::span<const Tensor>());
   const Tensor* const bad =
       outcome.fetched.ok() ? FindBadOutput(step.model.check_outputs(), *outcome.fetched) : nullptr;
   outcome.has_bad_output = bad != nullptr;

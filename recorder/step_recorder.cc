@@ -3,6 +3,7 @@
 #include "base/shortage.h"
 #include "base/units.h"
 #include "graphtap/proto/event.pb.h"
+#include "recorder/profiles/tensor_profiler.h"
 #include "runtime/tensor/summarize.h"
 #include "runtime/tensor/tensor_proto.h"
 
@@ -23,6 +24,7 @@ int64_t StepRecorder::Begin(std::span<const absl::string_view> request_ids, cons
   failure_is_recorded_ = false;
   has_failed_check_ = false;
   model_ = model;
+  profiled_taps_ = 0;
   hides_values_ = !request_ids.empty() && (model == nullptr || !model->may_quote_values());
   hides_assert_texts_ =
       hides_values_ && model != nullptr && !model->payload_rules().omitted.empty();
@@ -142,6 +144,8 @@ void StepRecorder::OnFailure(const FailureEvent& failure) {
 }
 
 void StepRecorder::OnTap(const TapEvent& tap) {
+  if (tap.as == Tap::As::kProfile && tap.is_due && model_ != nullptr)
+    model_->profiler().AddTap(*model_, tap, profiled_taps_++);
   if (!taps_.Add(tap) && !tap.fails_step) return;
   notes_.OnTap(tap);
   const auto [source, trace] = Explain(tap.node, "");

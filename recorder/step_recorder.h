@@ -75,6 +75,7 @@ class StepRecorder final : public Listener {
   const Model* model_ = nullptr;
   StepNotes notes_;
   TapValues taps_;
+  int profiled_taps_ = 0;
   int64_t step_ = 0;
   int64_t change_count_ = 0;
   bool failure_is_recorded_ = false;

@@ -79,6 +79,7 @@ void Describe(const Statistics& statistics, proto::Statistics& message) {
 }
 
 bool TapValues::Add(const TapEvent& tap) {
+  if (tap.as == Tap::As::kProfile && tap.breach.empty()) return false;
   Seen& seen = by_tag_[{std::string(tap.tag), tap.as}];
   seen.as = tap.as;
   seen.is_due |= tap.is_due;

@@ -11,8 +11,14 @@
 namespace graphtap {
 namespace {
 
-constexpr const char* kCurlFile = "libcurl.so.4";
-constexpr const char* kCryptoFile = "libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION);
+// The Python package has copies of its own, under names that no other package's libraries have.
+#ifndef GRAPHTAP_LIBRARY_PREFIX
+#define GRAPHTAP_LIBRARY_PREFIX ""
+#endif
+
+constexpr const char* kCurlFile = GRAPHTAP_LIBRARY_PREFIX "libcurl.so.4";
+constexpr const char* kCryptoFile =
+    GRAPHTAP_LIBRARY_PREFIX "libcrypto.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION);
 
 absl::Status LoadCurl(CurlFunctions& curl) {
   SharedLibrary library(kCurlFile, "a bucket");

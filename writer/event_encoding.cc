@@ -177,13 +177,15 @@ void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run
                       [&](int field, absl::string_view bytes) { event.Bytes(field, bytes); });
 }
 
-void EncodeChange(double wall_time, int64_t last_step, absl::string_view tag,
-                  absl::string_view text, std::string& out) {
+void EncodeBetweenSteps(TypedRecord::Kind kind, double wall_time, int64_t last_step,
+                        absl::string_view tag, absl::string_view text, absl::string_view report,
+                        std::string& out) {
   Event event;
   event.set_wall_time(wall_time);
   event.set_step(std::max<int64_t>(last_step, 0));
   TypedRecord& record = *event.mutable_typed_record();
-  record.set_kind(TypedRecord::CHANGE);
+  record.set_kind(kind);
+  record.set_report(std::string(report));
   record.set_stream(std::string(tag));
   record.set_text(std::string(text));
   record.set_run_step(last_step);  // Otherwise the next writer would take step 0 for used.

@@ -48,9 +48,11 @@ void EncodeGraphSummary(EventStamp stamp, absl::string_view summary, int64_t run
                         std::span<const absl::string_view> request_ids,
                         std::span<const absl::string_view> contexts, std::string& out);
 
-// `last_step` is -1 in a run that has had no step.
-void EncodeChange(double wall_time, int64_t last_step, absl::string_view tag,
-                  absl::string_view text, std::string& out);
+// Encodes a record that has neither a step nor a sequence number of its own. `last_step` is -1 in a
+// run that has had no step.
+void EncodeBetweenSteps(proto::TypedRecord::Kind kind, double wall_time, int64_t last_step,
+                        absl::string_view tag, absl::string_view text, absl::string_view report,
+                        std::string& out);
 
 // The event ends with its sequence number, which SetSequence() fills in once the order is known.
 void EncodeMessage(EventStamp stamp, const MessageFields& message, std::string& out);

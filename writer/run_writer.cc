@@ -92,8 +92,22 @@ absl::Status RunWriter::Note(absl::string_view tag, absl::string_view text,
 }
 
 absl::Status RunWriter::Change(absl::string_view tag, absl::string_view text) {
+  return PushBetweenSteps(proto::TypedRecord::CHANGE, tag, text, "");
+}
+
+absl::Status RunWriter::Profile(absl::string_view text, absl::string_view serialized) {
+  return PushBetweenSteps(proto::TypedRecord::PROFILE, "profile", text, serialized);
+}
+
+absl::Status RunWriter::Comparison(absl::string_view text, absl::string_view serialized) {
+  return PushBetweenSteps(proto::TypedRecord::COMPARISON, "shadow", text, serialized);
+}
+
+absl::Status RunWriter::PushBetweenSteps(int kind, absl::string_view tag, absl::string_view text,
+                                         absl::string_view report) {
   std::string event;
-  EncodeChange(ToWallTime(clock_.Now()), next_step() - 1, tag, text, event);
+  EncodeBetweenSteps(static_cast<proto::TypedRecord::Kind>(kind), ToWallTime(clock_.Now()),
+                     next_step() - 1, tag, text, report, event);
   return queue_->Push(event, /*values=*/1);
 }
 

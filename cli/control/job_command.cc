@@ -1,4 +1,5 @@
 #include "base/status.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/control/daemon_flags.h"
 

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/status.h"
+#include "base/text.h"
 
 namespace graphtap {
 

@@ -1,6 +1,5 @@
 #include "base/status.h"
 #include "cli/commands.h"
-#include "cli/logs/export/last_attempts.h"
 #include "cli/logs/export/long_csv.h"
 #include "cli/logs/export/value_files.h"
 #include "cli/logs/export/wide_csv.h"
@@ -9,6 +8,7 @@
 #include "cli/logs/new_directory.h"
 #include "cli/logs/pipeline.h"
 #include "cli/logs/request_ids.h"
+#include "graphtap/reader/last_attempts.h"
 #include "present/json_line.h"
 #include "program/streams.h"
 
@@ -117,17 +117,18 @@ class Export final : public Command {
 
   absl::Status WriteWide(const LogListing& listing) {
     reporter_.Report(listing.notices);
-    WideCsv csv;
+    WideColumns columns;
     for (const LogRun& run : listing.runs) {
-      RETURN_IF_ERROR(Preview(run, [&](const Value& value) { return csv.Learn(value); }));
+      RETURN_IF_ERROR(Preview(run, [&](const Value& value) { return columns.Learn(value); }));
     }
-    RETURN_IF_ERROR(csv.WriteHeader());
+    RETURN_IF_ERROR(WriteWideHeader(columns));
+    WideRows rows(&columns);
     for (const LogRun& run : listing.runs) {
       RETURN_IF_ERROR(ForEachKept(run, [&](const Batch&, const Value& value) {
-        csv.Add(value);
+        rows.Add(value);
         return absl::OkStatus();
       }));
-      RETURN_IF_ERROR(csv.WriteRun(run.name));
+      RETURN_IF_ERROR(WriteWideRows(run.name, columns, rows));
     }
     return absl::OkStatus();
   }

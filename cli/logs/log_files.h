@@ -16,9 +16,6 @@ FileSystem& LogFiles();
 // Returns a file system that lists a store again about every two seconds.
 FileSystem& FollowedLogFiles();
 
-// Returns where the environment says that summaries are: see docs/summaries.md.
-SummaryPlaces FindSummaryPlaces();
-
 // Returns the options with which a command reads LogFiles().
 ReadOptions LogReadOptions();
 

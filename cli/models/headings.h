@@ -12,8 +12,10 @@ inline constexpr Heading kDevicesHeading = {
 inline constexpr Heading kGraphHeading = {"graph",
                                           "Look into a model's graph, or make another of it."};
 inline constexpr Heading kOpsHeading = {"ops", "List the ops that graphtap can run."};
+inline constexpr Heading kProfileHeading = {
+    "profile", "Run a model over training data, and save its profile as a baseline for drift."};
 inline constexpr Heading kReplayHeading = {
-    "replay", "Run a recorded request or step again, and say whether it does the same."};
+    "replay", "Run recorded requests or a step again, on the same version or on a new one."};
 inline constexpr Heading kRunHeading = {
     "run", "Run a model's steps, show what it prints, and record it if asked."};
 

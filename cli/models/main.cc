@@ -11,7 +11,7 @@ std::vector<std::unique_ptr<Command>> ModelCommands() {
   for (const auto make :
        {RunCommand, BenchCommand, GraphInspectCommand, GraphExtractCommand, GraphFreezeCommand,
         GraphOptimizeCommand, GraphQuantizeCommand, GraphPlaceCommand, GraphReplicateCommand,
-        OpsCommand, DevicesCommand, ReplayCommand}) {
+        OpsCommand, DevicesCommand, ReplayCommand, ProfileCommand}) {
     commands.push_back(make());
   }
   return commands;

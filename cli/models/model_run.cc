@@ -5,6 +5,7 @@
 #include "graphtap/reader/summaries.h"
 #include "graphtap/runtime/npy.h"
 #include "program/streams.h"
+#include "recorder/profiles/tensor_profiler.h"
 #include "recorder/run_step.h"
 #include "runtime/tensor/summarize.h"
 
@@ -106,6 +107,8 @@ absl::Status ModelRun::Finish(const std::string& out) {
   }
   if (trace_ != nullptr) RETURN_IF_ERROR(Within("--trace", trace_->Close()));
   if (writer_ == nullptr) return absl::OkStatus();
+  if (const std::optional<proto::Profile> profile = model_.profiler().TakeWindow(model_))
+    RETURN_IF_ERROR(writer_->Profile(DescribeProfile(*profile), profile->SerializeAsString()));
   RETURN_IF_ERROR(writer_->Close());
   if (const absl::Status status = SummarizeLog(logdir_); !status.ok()) Warn(status.message());
   return absl::OkStatus();

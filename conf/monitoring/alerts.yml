@@ -59,6 +59,19 @@ groups:
         annotations:
           summary: "Over a tenth of the replies of {{ $labels.run }} take longer than its slow_after."
 
+      - alert: GraphtapDrift
+        # Until the baseline has yesterday's same hour, the time of day would look like drift.
+        expr: graphtap_drifted_columns > 0 and graphtap_drift_baseline_age_seconds > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The tensors of {{ $labels.run }} have drifted. `graphtap drift` says which."
+
+      - alert: GraphtapCanaryRolledBack
+        expr: graphtap_canary_rolled_back == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The canary of {{ $labels.run }} failed too often, and takes no more requests."
+
       - alert: GraphtapDiskFilling
         expr: graphtap_disk_healthy == 0
         for: 5m

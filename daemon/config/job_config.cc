@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/config/trial_config.h"
 #include "daemon/config/triton.h"
 #include "daemon/system/log.h"
 #include "graphtap/base/file_system.h"
@@ -277,6 +278,7 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
   ASSIGN_OR_RETURN(job.outfeed, ReadOutfeed(table));
   ReadSchedule(table, job);
   job.checkpoint = ReadCheckpointing(table, job, state_directory);
+  RETURN_IF_ERROR(ReadTrials(table, state_directory, job));
   RETURN_IF_ERROR(table.Finish());
   if (job.infeed) job.text += DigestVocabularies(*job.infeed);
   return job;

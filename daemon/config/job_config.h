@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/config/stream_config.h"
+#include "recorder/comparison/difference.h"
 #include "recorder/model.h"
 
 namespace graphtap {
@@ -55,6 +56,21 @@ struct ServingConfig {
   bool warms_up = true;
 };
 
+// A candidate that is run on some of a job's requests, and answers none.
+struct ShadowConfig {
+  std::string model;
+  double share = 0.1;
+  Tolerance tolerance;
+};
+
+// A version that answers some of the requests that ask for no version.
+struct CanaryConfig {
+  int64_t version = 0;
+  double share = 0.05;
+  double max_failure_rate = 0.01;  // Over that of the other version.
+  std::string rollback_file;       // It lasts across restarts.
+};
+
 struct CheckpointConfig {
   std::string directory;
   absl::Duration every = absl::Minutes(1);
@@ -93,6 +109,9 @@ struct JobConfig {
   std::optional<InfeedConfig> infeed;
   std::optional<OutfeedConfig> outfeed;
   std::optional<CheckpointConfig> checkpoint;
+  absl::Duration profile_every = absl::Minutes(10);
+  std::optional<ShadowConfig> shadow;
+  std::optional<CanaryConfig> canary;
 };
 
 // `session` has the settings that all jobs share.

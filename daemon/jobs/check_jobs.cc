@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/status.h"
+#include "daemon/serving/shadow.h"
 #include "daemon/versions/version_set.h"
 
 namespace graphtap {
@@ -38,15 +39,18 @@ absl::Status CheckJob(JobConfig job, const std::string& logdir, InFlight& in_fli
     job.SetBucketCache(directory);
   }
   VersionSet versions(std::make_shared<JobConfig>(job));
-  const VersionSet::Changes changes =
-      versions.Refresh({.clock = &SystemClock(), .in_flight = &in_flight});
+  const JobServices services{.clock = &SystemClock(), .in_flight = &in_flight};
+  const VersionSet::Changes changes = versions.Refresh(services);
   if (!changes.errors.empty()) return job.Locate(changes.errors[0]);
   for (const std::string& line : changes.warnings)
     Log(Severity::kWarning, "job " + job.name + ": " + line);
   if (versions.Latest() == nullptr)
     Log(Severity::kWarning,
         "job " + job.name + ": there is no version directory in " + job.model_location());
-  return absl::OkStatus();
+  if (!job.shadow) return absl::OkStatus();
+  const std::vector<absl::Status> errors =
+      VersionSet(Shadow::CandidateOf(job)).Refresh(services).errors;
+  return errors.empty() ? absl::OkStatus() : job.Locate(Within("shadow", errors[0]));
 }
 
 }  // namespace

@@ -1,12 +1,15 @@
 #include "daemon/jobs/infeed.h"
 
 #include "base/status.h"
+#include "recorder/profiles/tensor_profiler.h"
 
 namespace graphtap {
 
-Infeed::Infeed(const JobConfig* job, const StreamPlans* plans, const JobProgress& start,
-               JobContext* context, FirstError* error, std::function<void()> on_progress)
-    : plans_(*plans),
+Infeed::Infeed(const JobConfig* job, const Model* model, const StreamPlans* plans,
+               const JobProgress& start, JobContext* context, FirstError* error,
+               std::function<void()> on_progress)
+    : model_(*model),
+      plans_(*plans),
       context_(*context),
       on_progress_(std::move(on_progress)),
       ungranted_(job->steps.value_or(INT64_MAX) - start.steps),
@@ -46,6 +49,7 @@ absl::StatusOr<bool> Infeed::Iterate() {
 
   // The step may start first: a batch that is larger than the queue needs it to make room.
   on_progress_();
+  model_.profiler().AddPorts(model_, plans_.enqueued, feeds, {});
   HeldEvents held;
   Listener* const listener = &held;
   const absl::Status status =

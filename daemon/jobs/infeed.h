@@ -18,8 +18,9 @@ namespace graphtap {
 class Infeed {
  public:
   // The pointers must outlive this. `on_progress` is called whenever Take() may have more to say.
-  Infeed(const JobConfig* job, const StreamPlans* plans, const JobProgress& start,
-         JobContext* context, FirstError* error, std::function<void()> on_progress);
+  Infeed(const JobConfig* job, const Model* model, const StreamPlans* plans,
+         const JobProgress& start, JobContext* context, FirstError* error,
+         std::function<void()> on_progress);
 
   // Returns the next batch, or nothing if it is not ready. Only one thread at a time may call this.
   std::optional<FeedBatch> Take();
@@ -34,6 +35,7 @@ class Infeed {
   void OnBadRow(const std::string& text);
   void Grant(int64_t batches);
 
+  const Model& model_;
   const StreamPlans& plans_;
   JobContext& context_;
   const std::function<void()> on_progress_;

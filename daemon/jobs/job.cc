@@ -32,6 +32,9 @@ absl::StatusOr<std::unique_ptr<Job>> Job::Open(const std::string& name, const Co
 
 void Job::Deploy(const Deployment& deployment, absl::Duration grace_period) {
   EndSteps(grace_period);
+  SaveRollback();
+  // It may have been rolled back while the new deployment was loading.
+  if (Canary* const canary = deployment.versions->canary()) canary->LoadRollback();
   fatal_error_ = absl::OkStatus();
   context_.tally.ResetHealth();
   Report(deployment.changes);
@@ -43,6 +46,17 @@ void Job::Deploy(const Deployment& deployment, absl::Duration grace_period) {
   taps_.SetConfigured(versions.job()->model.taps);
   RefreshTaps(versions);
   Start(deployment.versions, /*steps_done=*/0);
+  profiles_.Update(versions.All());
+  if (!*context_.services.is_stopping) shadows_.Poll();
+  if (versions.canary() != nullptr && versions.canary()->is_rolled_back())
+    context_.Log(Severity::kWarning, "the canary was rolled back earlier, and takes no request");
+}
+
+void Job::SaveRollback() {
+  const std::shared_ptr<VersionSet> versions = deployed().versions;
+  if (versions == nullptr || versions->canary() == nullptr) return;
+  if (const absl::Status status = versions->canary()->SaveRollback(); !status.ok())
+    context_.LogError("cannot keep the rollback for the next start: " + status.ToString());
 }
 
 void Job::WarnIfIdle(const VersionSet& versions) const {
@@ -68,8 +82,11 @@ void Job::Poll(absl::Duration grace_period) {
   }
   const std::shared_ptr<VersionSet> versions = deployed().versions;
   RefreshTaps(*versions);
-  if (IsBackingOff() || !versions->IsRefreshDue(context_.Now()) || *context_.services.is_stopping)
-    return;
+  profiles_.Update(versions->All());
+  SaveRollback();
+  if (IsBackingOff() || *context_.services.is_stopping) return;
+  shadows_.Poll();
+  if (!versions->IsRefreshDue(context_.Now())) return;
   const VersionSet::Changes changes = versions->Refresh(context_.services);
   Report(changes);
   RefreshTaps(*versions);
@@ -77,7 +94,9 @@ void Job::Poll(absl::Duration grace_period) {
     const int64_t steps_done = EndSteps(grace_period);
     Start(versions, steps_done);
   }
-  if (!changes.versions.empty()) malloc_trim(0);
+  if (changes.versions.empty()) return;
+  profiles_.Update(versions->All());  // It lets go of the versions that were unloaded.
+  malloc_trim(0);
 }
 
 // Steps start once there is a version, and move to a newer one. Steps that have ended stay ended.
@@ -145,13 +164,15 @@ int64_t Job::EndSteps(absl::Duration grace_period) {
 }
 
 // Restores the checkpoint, sends requests to `versions`, and starts the job's own steps.
-void Job::Start(std::shared_ptr<VersionSet> versions, int64_t steps_done) {
+void Job::Start(const std::shared_ptr<VersionSet>& versions, int64_t steps_done) {
   const std::shared_ptr<Version> version = versions->Latest();
   const JobConfig& config = *versions->job();
   absl::StatusOr<JobProgress> progress = JobProgress{.steps = steps_done};
   if (version != nullptr && config.checkpoint)
     progress = RestoreCheckpoint(*config.checkpoint, version->origin(), version->model().session());
-  Deployed next{.versions = std::move(versions), .has_start_failed = !progress.ok()};
+  Deployed next{.versions = versions,
+                .shadow = shadows_.Use(versions->job(), &context_),
+                .has_start_failed = !progress.ok()};
   if (!progress.ok()) {
     fatal_error_ = progress.status();
     context_.tally.SetLastError(fatal_error_);
@@ -180,6 +201,9 @@ absl::Status Job::Close(absl::Duration grace_period) {
   EndSteps(grace_period);
   if (!requests_.AwaitIdle(deadline - context_.Now())) requests_.Cancel();
   requests_.AwaitIdle(absl::InfiniteDuration());
+  shadows_.StopAll();
+  profiles_.Update({});
+  SaveRollback();
   RecordChange("stop", fatal_error_.ok() ? "stopped" : "stopped, after " + fatal_error_.ToString());
   const absl::Status closed = CloseJobRun(context_);
   return Within("job " + context_.name, fatal_error_.ok() ? closed : fatal_error_);
@@ -216,6 +240,10 @@ void Job::Submit(std::unique_ptr<Request> request, const VersionChoice& choice) 
     version = absl::UnavailableError("The model is backing off after a crash.");
   if (!version.ok()) return requests_.Refuse(std::move(request), version.status());
   request->version = *std::move(version);
+  if (versions.canary() != nullptr && !choice.number && !choice.label)
+    request->with_canary = deployed_.versions;
+  if (deployed_.shadow != nullptr && deployed_.shadow->WantsNext())
+    request->shadow = deployed_.shadow;
   requests_.Submit(std::move(request));
 }
 

@@ -4,6 +4,8 @@
 
 #include "daemon/config/config.h"
 #include "daemon/jobs/crash_backoff.h"
+#include "daemon/jobs/job_profiles.h"
+#include "daemon/jobs/job_shadows.h"
 #include "daemon/jobs/job_taps.h"
 #include "daemon/serving/request_queue.h"
 #include "daemon/versions/version_set.h"
@@ -41,7 +43,7 @@ class Job {
   void Deploy(const Deployment& deployment, absl::Duration grace_period)
       ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Loads new versions and removes expired taps. Call it about once a second.
+  // Loads new versions, removes expired taps and records profiles. Call it about once a second.
   void Poll(absl::Duration grace_period) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Makes the next Poll() look for versions, whatever the job's poll_every.
@@ -87,7 +89,8 @@ class Job {
   struct Deployed {
     std::shared_ptr<VersionSet> versions;
     std::shared_ptr<Stepper> stepper;  // Null if the job has no steps, or they cannot start.
-    bool has_start_failed = false;     // The checkpoint could not be restored.
+    std::shared_ptr<Shadow> shadow;
+    bool has_start_failed = false;  // The checkpoint could not be restored.
   };
 
   Job(const std::string& name, const Config& config, JobServices services);
@@ -98,13 +101,17 @@ class Job {
   void WarnIfIdle(const VersionSet& versions) const ABSL_LOCKS_EXCLUDED(mutex_);
   void Report(const VersionSet::Changes& changes);
   void RefreshTaps(const VersionSet& versions);
+  void SaveRollback();
   int64_t EndSteps(absl::Duration grace_period);
-  void Start(std::shared_ptr<VersionSet> versions, int64_t steps_done) ABSL_LOCKS_EXCLUDED(mutex_);
+  void Start(const std::shared_ptr<VersionSet>& versions, int64_t steps_done)
+      ABSL_LOCKS_EXCLUDED(mutex_);
 
   JobContext context_;
   JobTaps taps_;
 
-  // Only the control thread uses these two.
+  // Only the control thread uses these four.
+  JobProfiles profiles_{&context_};
+  JobShadows shadows_;
   absl::Status fatal_error_;
   absl::Status last_load_error_;  // The last that was recorded.
 

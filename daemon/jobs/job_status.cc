@@ -85,6 +85,8 @@ void DescribeJob(const JobSnapshot& job, const JobContext& context, proto::JobSt
                          ? FindOtherTrouble(counts, recording, versions, context.Now())
                          : state.trouble);
   status.mutable_taps()->Add(job.taps.begin(), job.taps.end());
+  if (const Canary* const canary = job.versions->canary())
+    status.set_is_canary_rolled_back(canary->is_rolled_back());
   status.set_queued(job.queued_requests);
   status.set_next_step(context.run->next_step());
   DescribeCounts(counts, recording, status);

@@ -1,6 +1,7 @@
 #include "daemon/jobs/outfeed.h"
 
 #include "base/status.h"
+#include "recorder/profiles/tensor_profiler.h"
 
 namespace graphtap {
 
@@ -47,7 +48,10 @@ absl::StatusOr<bool> Outfeed::Iterate() {
     Listener* const listener = result.step.get();
     const absl::StatusOr<std::vector<Tensor>> dequeued = plans_.dequeue->RunWith(
         {}, {{&listener, 1}, job_.model.step_timeout, &thread_.is_stopping()});
-    if (dequeued.ok()) result.step->RecordResult(job_.outfeed->dequeue, dequeued);
+    if (dequeued.ok()) {
+      result.step->RecordResult(job_.outfeed->dequeue, dequeued);
+      model_.profiler().AddPorts(model_, plans_.dequeued, {}, *dequeued);
+    }
     status = dequeued.status();
   }
   unacknowledged_.Merge(result.step->writer().End());

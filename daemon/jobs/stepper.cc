@@ -59,7 +59,8 @@ void Stepper::RunTurn() {
     phase_ = Phase::kRunning;
     const auto wake = [this] { task_.Wake(); };
     if (job_.infeed)
-      infeed_.emplace(&job_, &version_->stream(), progress_, &context_, &error_, wake);
+      infeed_.emplace(&job_, &version_->model(), &version_->stream(), progress_, &context_, &error_,
+                      wake);
     if (job_.streams())
       outfeed_.emplace(&job_, &version_->model(), &version_->stream(), &context_, &error_, wake);
   }

@@ -13,6 +13,9 @@
 
 namespace graphtap {
 
+class Shadow;
+class VersionSet;
+
 // One request to a model, on its way from a protocol to its step and back.
 struct Request {
   // The caller gets `error`. The log gets `for_log`, which may leave out the caller's values.
@@ -55,8 +58,11 @@ struct Request {
   absl::Duration arrived_at;         // A time on Clock::Elapsed().
   std::string context;  // The headers that its records keep, as a serialized RequestContext.
   InFlight::Entry in_flight;
+  std::shared_ptr<const VersionSet> with_canary;  // Set if it is for the canary to take or leave.
+  std::shared_ptr<Shadow> shadow;                 // Set if it is to be run there too.
 
   // These are set when it is decoded.
+  bool is_canarys_trial = false;  // Both versions were there to take it.
   const Endpoint* endpoint = nullptr;
   std::vector<Tensor> inputs;
 

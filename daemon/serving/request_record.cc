@@ -19,8 +19,7 @@ bool WantsPayload(const Request& request) {
   if (config.recording != Recording::kFailures) return config.recording == Recording::kAll;
   if (request.outcome != Outcome::kOk) return true;
   // The id decides, so every host and every job that sees a request makes the same choice.
-  return config.sample > 0 &&
-         static_cast<double>(StableHash(request.id) >> 11) < config.sample * 0x1p53;
+  return IsInShare(request.id, config.sample);
 }
 
 void AddPayload(const Request& request, proto::Request& record) {

@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "daemon/serving/batching.h"
 #include "daemon/serving/request_record.h"
+#include "daemon/serving/shadow.h"
+#include "daemon/versions/version_set.h"
 #include "runtime/tensor/summarize.h"
 
 namespace graphtap {
@@ -66,6 +68,15 @@ absl::Status DecodeInputs(const Call& call, Request& request) {
   return shapes.empty() ? absl::OkStatus() : absl::InvalidArgumentError(shapes);
 }
 
+// Only the message has the id in some protocols, so this cannot be decided on arrival.
+void OfferToCanary(Request& request) {
+  const VersionSet& versions = *request.with_canary;
+  const std::shared_ptr<Version> canary =
+      versions.Find({.number = versions.job()->canary->version}).value_or(nullptr);
+  request.is_canarys_trial = canary != nullptr && canary != request.version;
+  if (request.is_canarys_trial && versions.canary()->Takes(request.id)) request.version = canary;
+}
+
 absl::Status WithRemark(const absl::Status& error, const std::string& remark) {
   if (remark.empty()) return error;
   return {error.code(), absl::StrCat(error.message(), "; ", remark)};
@@ -96,6 +107,7 @@ void RequestRunner::Start(Requests requests) {
         Blame(*request, status), status,
         keeps_values ? status : absl::Status(status.code(), WithoutQuotedValues(status.message())));
     context_.tally.CountStep(request->logged_status, /*is_callers_fault=*/true);
+    CountForCanary(*request);
     rejected_.receipt.Merge(RecordRejection(*request, recorder_));
     rejected_.requests.push_back(std::move(request));
   }
@@ -123,6 +135,7 @@ absl::Status RequestRunner::Decode(Request& request) const {
   }
   if (request.queue_time > call.max_queue_time)
     return absl::UnavailableError("The request's timeout passed while it was in the queue.");
+  if (request.with_canary != nullptr) OfferToCanary(request);
   return DecodeInputs(call, request);
 }
 
@@ -273,6 +286,20 @@ void RequestRunner::Complete(Request& request, absl::Status status, const StepOu
   }
   context_.tally.CountStep(request.logged_status, is_callers_fault);
   RecordRequest(request, recorder_);
+  CountForCanary(request);
+  if (request.shadow != nullptr) request.shadow->Offer(request);
+}
+
+void RequestRunner::CountForCanary(const Request& request) {
+  if (!request.is_canarys_trial || request.outcome == Outcome::kRefused ||
+      request.outcome == Outcome::kAbandoned) {
+    return;
+  }
+  const std::optional<std::string> reason = request.with_canary->canary()->Count(
+      request.version->number() == request.job->canary->version, request.outcome != Outcome::kOk);
+  if (!reason) return;
+  context_.Log(Severity::kError, *reason);
+  context_.run->Change("rollback", *reason).IgnoreError();  // The writer reports its drops.
 }
 
 FinishedRequests RequestRunner::EndStep(Requests requests) {

@@ -38,6 +38,7 @@ class RequestRunner {
   bool RunBatch(const Requests& batch);
   void RunAlone(Request& request);
   void Complete(Request& request, absl::Status status, const StepOutcome& step);
+  void CountForCanary(const Request& request);
   FinishedRequests EndStep(Requests requests);
 
   JobContext& context_;

@@ -16,6 +16,7 @@ absl::StatusOr<StreamPlans> StreamPlans::Prepare(const JobConfig& job, Model& mo
       ASSIGN_OR_RETURN(ports.emplace_back(),
                        Within("infeed.feeds", DescribePort(model.graph(), feed.tensor, tensor)));
       enqueue.feeds.push_back(tensor);
+      plans.enqueued.feed_keys.push_back(feed.tensor);
     }
     if (job.infeed->has_data()) {
       ASSIGN_OR_RETURN(plans.columns, FeatureColumns::Compile(*job.infeed, std::move(ports)));
@@ -25,13 +26,15 @@ absl::StatusOr<StreamPlans> StreamPlans::Prepare(const JobConfig& job, Model& mo
           "infeed", RowReader(&*job.infeed, plans.columns->fields(), {}).Next(first).status()));
     }
     if (!enqueue.targets.empty()) {
+      plans.enqueued.spec = enqueue;
       ASSIGN_OR_RETURN(plans.enqueue, Within("infeed.enqueue", model.session().Prepare(enqueue)));
     }
   }
   if (job.outfeed && !job.outfeed->dequeue.empty()) {
-    ASSIGN_OR_RETURN(
-        plans.dequeue,
-        Within("outfeed.dequeue", model.session().Prepare({.fetches = job.outfeed->dequeue})));
+    plans.dequeued = {.spec = {.fetches = job.outfeed->dequeue},
+                      .fetch_keys = job.outfeed->dequeue};
+    ASSIGN_OR_RETURN(plans.dequeue,
+                     Within("outfeed.dequeue", model.session().Prepare(plans.dequeued.spec)));
   }
   return plans;
 }

@@ -16,6 +16,10 @@ struct StreamPlans {
   std::optional<FeatureColumns> columns;
   std::unique_ptr<Plan> enqueue;
   std::unique_ptr<Plan> dequeue;
+
+  // The model's profile has what goes through the queues under these names.
+  StepRecipe enqueued;
+  StepRecipe dequeued;
 };
 
 }  // namespace graphtap

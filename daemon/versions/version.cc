@@ -173,6 +173,7 @@ absl::StatusOr<std::shared_ptr<Version>> Version::Prepare(std::shared_ptr<const 
   }
   std::shared_ptr<Version> version(
       new Version(std::move(job), std::move(origin), std::move(model)));
+  version->path_ = path;
   ASSIGN_OR_RETURN(version->file_, ModelFile::Find(path));
   const JobConfig& config = version->job();
   ASSIGN_OR_RETURN(version->stream_, StreamPlans::Prepare(config, version->model_));

@@ -55,6 +55,7 @@ class Version {
   const StreamPlans& stream() const { return stream_; }
   const std::map<std::string, Endpoint, std::less<>>& endpoints() const { return endpoints_; }
 
+  const std::string& path() const { return path_; }
   ModelFile::Kind kind() const { return file_.kind; }
 
   // The directory of the model's main file.
@@ -93,6 +94,7 @@ class Version {
   const std::shared_ptr<const JobConfig> job_;
   const ModelOrigin origin_;
   mutable Model model_;  // A request can add a plan to it.
+  std::string path_;
   ModelFile file_;
   StreamPlans stream_;
   std::map<std::string, Endpoint, std::less<>> endpoints_;

@@ -31,6 +31,10 @@ bool HasState(const Version& version) {
 
 }  // namespace
 
+VersionSet::VersionSet(std::shared_ptr<const JobConfig> job)
+    : job_(std::move(job)),
+      canary_(job_->canary ? std::make_unique<Canary>(&*job_->canary) : nullptr) {}
+
 VersionSet::Changes VersionSet::Refresh(const JobServices& services) {
   Changes changes;
   if (job_->bucket) RefreshMirror(services, changes);
@@ -88,12 +92,15 @@ void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) 
 
   Loaded next;
   for (const auto& [number, path] : std::views::reverse(present)) {
-    const bool is_chosen = policy.listed.empty() ? next.size() < policy.latest
+    // A version that is newer than the canary has been tried even less.
+    if (job_->canary && number > job_->canary->version) continue;
+    const size_t newer = next.size() - (job_->canary ? next.count(job_->canary->version) : 0);
+    const bool is_chosen = policy.listed.empty() ? newer < policy.latest
                                                  : std::ranges::count(policy.listed, number) > 0;
     const bool is_labelled = std::ranges::count(std::views::values(policy.labels), number) > 0;
-    if (!is_chosen && !is_labelled) continue;
+    if (!is_chosen && !is_labelled && !IsCanary(number)) continue;
     const Version::Source source{number, JoinPath(path, versions ? policy.model_file : ""),
-                                 /*takes_steps=*/next.empty(), is_only_choice};
+                                 /*takes_steps=*/newer == 0, is_only_choice};
     std::shared_ptr<Version> version = old.contains(number) ? old.at(number) : nullptr;
     if (Fetch(number, path, changes))
       version = LoadIfNeeded(source, std::move(version), services, changes);
@@ -144,6 +151,13 @@ void VersionSet::WarnOfMissing(const Paths& present, const Loaded& loaded, Chang
   for (const auto& [label, number] : job_->versions.labels)
     look_for(number, "the label '" + label + "'");
   for (const int64_t number : job_->versions.listed) look_for(number, "'versions'");
+  if (job_->canary) {
+    look_for(job_->canary->version, "'canary'");
+    if (present.upper_bound(job_->canary->version) != present.end())
+      missing.insert("versions newer than the canary are not loaded while the job has one");
+    if (present.size() == 1 && present.contains(job_->canary->version))
+      missing.insert("the canary is the only version, so it answers every request");
+  }
   std::ranges::set_difference(missing, missing_, std::back_inserter(changes.warnings));
   missing_ = std::move(missing);
 }
@@ -284,7 +298,9 @@ absl::StatusOr<std::optional<int64_t>> VersionSet::ResolveLabel(const VersionCho
 absl::StatusOr<std::shared_ptr<Version>> VersionSet::Find(const VersionChoice& choice) const {
   ASSIGN_OR_RETURN(const std::optional<int64_t> number, ResolveLabel(choice));
   const MutexLock lock(mutex_);
-  if (!number && !loaded_.empty()) return loaded_.rbegin()->second;
+  if (!number && !loaded_.empty())
+    return std::prev(loaded_.end(), loaded_.size() > 1 && IsCanary(loaded_.rbegin()->first) ? 2 : 1)
+        ->second;
   if (number && loaded_.contains(*number)) return loaded_.at(*number);
   return ServableNotFound(job_->name, number);
 }

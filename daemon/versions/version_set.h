@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/versions/bucket_mirror.h"
+#include "daemon/versions/canary.h"
 #include "daemon/versions/version.h"
 #include "daemon/work/job_context.h"
 #include "graphtap/base/mutex.h"
@@ -46,7 +47,7 @@ class VersionSet {
     HeldEvents init_events;
   };
 
-  explicit VersionSet(std::shared_ptr<const JobConfig> job) : job_(std::move(job)) {}
+  explicit VersionSet(std::shared_ptr<const JobConfig> job);
 
   // Looks at the model's path, loads what is new or changed, and only then lets go of what that
   // replaces. A version that fails is tried again when its files change, and otherwise ever less
@@ -69,7 +70,11 @@ class VersionSet {
   // Returns the number that `choice` stands for, or nothing for the latest version.
   absl::StatusOr<std::optional<int64_t>> ResolveLabel(const VersionChoice& choice) const;
 
-  std::shared_ptr<Version> Latest() const;  // Null if no version is loaded.
+  // Null if no version is loaded. A canary is the latest only if it is the only one.
+  std::shared_ptr<Version> Latest() const;
+
+  Canary* canary() const { return canary_.get(); }  // Null unless the job has one.
+
   std::vector<std::shared_ptr<Version>> All() const;
   std::map<int64_t, VersionState> states() const;
 
@@ -101,6 +106,7 @@ class VersionSet {
   void RefreshFromDisk(const JobServices& services, Changes& changes);
   void RefreshMirror(const JobServices& services, Changes& changes);
   bool Fetch(int64_t number, const std::string& path, Changes& changes);
+  bool IsCanary(int64_t number) const { return job_->canary && job_->canary->version == number; }
   bool DropVersionsPastPin(Paths& present);
   bool HasChangedOnDisk(const Version::Source& source, uint64_t stamp);
   std::shared_ptr<Version> LoadIfNeeded(const Version::Source& source, std::shared_ptr<Version> old,
@@ -115,6 +121,7 @@ class VersionSet {
   void SetState(int64_t number, VersionState state) ABSL_LOCKS_EXCLUDED(mutex_);
 
   const std::shared_ptr<const JobConfig> job_;
+  const std::unique_ptr<Canary> canary_;
 
   // Only the thread that refreshes uses these.
   bool needs_refreshing_ = true;

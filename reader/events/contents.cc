@@ -280,6 +280,11 @@ absl::string_view DecodeSource(const Value& value) {
   return FindBytes(value.encoded, proto::TypedRecord::kSourceFieldNumber);
 }
 
+absl::string_view DecodeReport(const Value& value) {
+  if (value.encoding != Value::Encoding::kTypedRecord) return "";
+  return FindBytes(value.encoded, proto::TypedRecord::kReportFieldNumber);
+}
+
 absl::string_view DecodeTrace(const Value& value) {
   if (value.encoding != Value::Encoding::kTypedRecord) return "";
   return FindBytes(value.encoded, proto::TypedRecord::kTraceFieldNumber);
@@ -310,6 +315,13 @@ std::vector<RequestContext> DecodeContexts(const Value& value) {
     }
   }
   return all;
+}
+
+std::optional<RequestContext> DecodeOwnContext(const Value& value) {
+  if (value.request_id.empty()) return std::nullopt;
+  std::vector<RequestContext> contexts = DecodeContexts(value);
+  if (contexts.size() != 1 || !DecodeBatch(value).empty()) return std::nullopt;
+  return std::move(contexts[0]);
 }
 
 std::vector<HParam> DecodeHParams(const Value& value) {

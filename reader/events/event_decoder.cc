@@ -145,6 +145,8 @@ class EventDecoder {
       case TypedRecord::BLACK_BOX: value.tag = "black_box"; return true;
       case TypedRecord::NOTE: value.tag = std::exchange(value.stream, {}); return true;
       case TypedRecord::CHANGE: value.kind = Kind::kChange; value.tag = std::exchange(value.stream, {}); return true;
+      case TypedRecord::PROFILE: value.kind = Kind::kProfile; value.tag = std::exchange(value.stream, {}); return true;
+      case TypedRecord::COMPARISON: value.kind = Kind::kComparison; value.tag = std::exchange(value.stream, {}); return true;
       case TypedRecord::REQUEST: value.kind = Kind::kRequest; value.tag = "request"; return true;
       default: return false;
         // clang-format on

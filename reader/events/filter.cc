@@ -1,4 +1,3 @@
-// The parts of filter.h that are about served requests.
 #include "graphtap/reader/filter.h"
 
 #include <algorithm>
@@ -8,18 +7,61 @@
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
 #include "base/status.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "graphtap/base/clock.h"
+#include "graphtap/reader/matcher.h"
 #include "proto/request_context.h"
 
 namespace graphtap {
 namespace {
 
-absl::Status AddRequestId(const std::string& text, Filter& filter) {
-  filter.requests.push_back(text);
+template <std::vector<std::string> Filter::* kList>
+absl::Status AddToList(const std::string& text, Filter& filter) {
+  (filter.*kList).push_back(text);
   return absl::OkStatus();
+}
+
+absl::Status AddKinds(const std::string& text, Filter& filter) {
+  for (const absl::string_view name : absl::StrSplit(text, ',')) {
+    ASSIGN_OR_RETURN(const size_t kind, ParseChoice(absl::StripAsciiWhitespace(name), KindNames()));
+    filter.kinds.push_back(static_cast<Kind>(kind));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetSteps(const std::string& text, Filter& filter) {
+  const std::vector<std::string> ends =
+      absl::StrSplit(absl::StrReplaceAll(text, {{"..", ":"}}), ':');
+  const auto parse = [](const std::string& end, int64_t& step) {
+    return end.empty() || absl::SimpleAtoi(end, &step);
+  };
+  if (text.empty() || ends.size() > 2 || !parse(ends.front(), filter.min_step) ||
+      !parse(ends.back(), filter.max_step) || filter.min_step > filter.max_step) {
+    return InvalidArgument("'", text,
+                           "' is not a step or a rising range, such as 100, 100:200, 100: or :200");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetSince(const std::string& text, Filter& filter) {
+  ASSIGN_OR_RETURN(filter.min_wall_time, ParseSince(text, SystemClock().Now()));
+  return absl::OkStatus();
+}
+
+absl::Status SetUntil(const std::string& text, Filter& filter) {
+  ASSIGN_OR_RETURN(filter.max_wall_time,
+                   ParseUntil(text, SystemClock().Now(), filter.min_wall_time));
+  return absl::OkStatus();
+}
+
+absl::Status AddGrep(const std::string& text, Filter& filter) {
+  filter.grep = filter.grep.empty() ? text : absl::StrCat("(?:", filter.grep, ")|(?:", text, ")");
+  return Matcher::Create(filter).status();
 }
 
 absl::Status AddTraceId(const std::string& text, Filter& filter) {
@@ -90,11 +132,28 @@ bool Filter::Admits(const ReplyClass& reply) const {
          (versions.empty() || (reply.version && std::ranges::count(versions, *reply.version) > 0));
 }
 
+std::span<const FilterKey> ValueFilterKeys() {
+  static constexpr auto kKeys = std::to_array<FilterKey>(
+      {{"run", "GLOB", "Only these runs; repeatable", AddToList<&Filter::runs>},
+       {"tag", "GLOB", "Only these tags; repeatable", AddToList<&Filter::tags>},
+       {"kind", "KIND,...",
+        "Only print, assert, numerics, request, scalar, histogram, text, image, audio, tensor, "
+        "graph, change, profile, comparison or other",
+        AddKinds},
+       {"node", "GLOB", "Only what these nodes said; repeatable", AddToList<&Filter::nodes>},
+       {"step", "FROM:TO", "Only this step or range; both ends count, and either may be left out",
+        SetSteps},
+       {"since", "TIME", "Only from then: 10m, 03:00 or \"2026-12-24 03:00\"", SetSince},
+       {"until", "TIME", "Only up to then; a date includes that day", SetUntil},
+       {"grep", "REGEX", "Only where the tag, or what the line shows, matches", AddGrep}});
+  return kKeys;
+}
+
 std::span<const FilterKey> RequestFilterKeys() {
   static constexpr auto kKeys = std::to_array<FilterKey>(
       {{"request", "ID",
         "Only the records of this request, or of those whose ids start so; repeatable",
-        AddRequestId, true},
+        AddToList<&Filter::requests>, true},
        {"trace-id", "ID", "Only the records of the requests in this W3C trace; repeatable",
         AddTraceId, true},
        {"header", "NAME=VALUE",

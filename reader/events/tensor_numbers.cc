@@ -9,13 +9,6 @@
 namespace graphtap {
 namespace {
 
-bool HasListedValues(const proto::TensorProto& tensor) {
-  return tensor.float_val_size() + tensor.double_val_size() + tensor.half_val_size() +
-             tensor.int_val_size() + tensor.int64_val_size() + tensor.uint32_val_size() +
-             tensor.uint64_val_size() + tensor.bool_val_size() >
-         0;
-}
-
 // A half becomes a double, because the shortest text of a float32 would not be its exact value.
 template <typename T>
 Number ToNumber(T element) {
@@ -58,6 +51,13 @@ void NarrowFloatBits(proto::TensorProto& tensor) {
 }
 
 }  // namespace
+
+bool HasListedValues(const proto::TensorProto& tensor) {
+  return tensor.float_val_size() + tensor.double_val_size() + tensor.half_val_size() +
+             tensor.int_val_size() + tensor.int64_val_size() + tensor.uint32_val_size() +
+             tensor.uint64_val_size() + tensor.bool_val_size() >
+         0;
+}
 
 void NormalizeValueLists(proto::TensorProto& tensor) {
   if (tensor.dtype() == proto::DT_HALF) NarrowFloatBits<Eigen::half>(tensor);

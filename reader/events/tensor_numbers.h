@@ -8,6 +8,9 @@
 
 namespace graphtap {
 
+// Whether any of the lists of real numbers or bools has a value, whatever the tensor's dtype.
+bool HasListedValues(const proto::TensorProto& tensor);
+
 // PyTorch lists a half or a bfloat16 by the bits of a float32, and a uint8 in `uint32_val`. This
 // puts them as TensorFlow has them.
 void NormalizeValueLists(proto::TensorProto& tensor);

@@ -10,9 +10,9 @@
 namespace graphtap {
 
 std::span<const absl::string_view> KindNames() {
-  static constexpr std::array<absl::string_view, 13> kNames = {
-      "print",  "assert", "scalar",  "histogram", "text",  "image", "audio",
-      "tensor", "graph",  "request", "numerics",  "other", "change"};
+  static constexpr std::array<absl::string_view, 15> kNames = {
+      "print", "assert",  "scalar",   "histogram", "text",   "image",   "audio",     "tensor",
+      "graph", "request", "numerics", "other",     "change", "profile", "comparison"};
   return kNames;
 }
 
@@ -34,7 +34,7 @@ bool IsFailure(const Value& value) {
       return !value.text.empty() ||
              DecodeRequestOutcome(value).value_or(RequestOutcome()).outcome != Outcome::kOk;
     case Kind::kChange:
-      return value.tag == "load_failed";
+      return value.tag == "load_failed" || value.tag == "rollback";
     case Kind::kOther:
       if (value.tag == "dropped") return value.node.empty();  // Only the rate limit names a node.
       return value.tag != "black_box";
@@ -46,7 +46,7 @@ bool IsFailure(const Value& value) {
 bool IsMessage(Kind kind) {
   return kind == Kind::kPrint || kind == Kind::kAssert || kind == Kind::kNumerics ||
          kind == Kind::kRequest || kind == Kind::kText || kind == Kind::kOther ||
-         kind == Kind::kChange;
+         kind == Kind::kChange || kind == Kind::kComparison;
 }
 
 }  // namespace graphtap

@@ -48,6 +48,14 @@ std::vector<TagSummary> LogIndex::ListTags(absl::string_view run) const {
   return all;
 }
 
+std::optional<TagSummary> LogIndex::FindTag(absl::string_view run, absl::string_view tag) const {
+  const auto found = data_->runs.find(std::string(run));
+  if (found == data_->runs.end()) return std::nullopt;
+  const std::optional<size_t> index = found->second.series.IndexOf(tag);
+  if (!index) return std::nullopt;
+  return SummarizeTag(found->first, found->second.series.entries()[*index]);
+}
+
 std::vector<TagSummary> LogIndex::ListTagsChangedSince(uint64_t version) const {
   std::vector<TagSummary> changed;
   for (const auto& [name, run] : data_->runs) {

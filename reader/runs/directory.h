@@ -25,8 +25,9 @@ struct RunLocation {
   std::string PathOf(absl::string_view file) const { return JoinPath(directory, file); }
 
   std::string directory;
-  std::string relative;   // Empty for the root.
-  std::string only_file;  // If not empty, the other files of the directory are ignored.
+  std::string relative;            // Empty for the root.
+  std::string only_file;           // If not empty, the other files of the directory are ignored.
+  bool has_other_readers = false;  // They read the other files, whose tags keep their kinds.
 };
 
 // The entries of a directory that matter to a reader. Each list is in name order.

@@ -14,7 +14,9 @@ class FirstValues {
  public:
   // `files` must outlive it.
   FirstValues(RunLocation location, FileSystem* files)
-      : location_(std::move(location)), files_(files) {}
+      : location_(std::move(location)), files_(files) {
+    if (location_.has_other_readers) location_.only_file.clear();
+  }
 
   // Returns nothing if the files cannot be read, or no longer have the tag.
   std::optional<Kind> operator()(absl::string_view tag);

@@ -1,5 +1,6 @@
 #include "graphtap/reader/log_reader.h"
 
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -214,6 +215,21 @@ class TreeReader final : public LogReader {
 };
 
 }  // namespace
+
+SummaryPlaces FindSummaryPlaces() {
+  const auto variable = [](const char* name) {
+    return absl::NullSafeStringView(std::getenv(name));
+  };
+  SummaryPlaces places{.is_enabled = variable("GRAPHTAP_SUMMARIES") != "off"};
+  if (!variable("GRAPHTAP_CACHE").empty()) {
+    places.cache = JoinPath(variable("GRAPHTAP_CACHE"), "summaries");
+  } else if (!variable("XDG_CACHE_HOME").empty()) {
+    places.cache = JoinPath(variable("XDG_CACHE_HOME"), "graphtap/summaries");
+  } else if (!variable("HOME").empty()) {
+    places.cache = JoinPath(variable("HOME"), ".cache/graphtap/summaries");
+  }
+  return places;
+}
 
 absl::StatusOr<std::unique_ptr<LogReader>> LogReader::Open(const std::string& path,
                                                            ReadOptions options) {

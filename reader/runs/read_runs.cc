@@ -4,7 +4,10 @@
 #include "base/status.h"
 #include "base/units.h"
 #include "graphtap/reader/queries.h"
+#include "proto/archive.h"
+#include "proto/segment_name.h"
 #include "reader/runs/run_tail.h"
+#include "reader/summaries/segment_summary.h"
 
 namespace graphtap {
 namespace {
@@ -30,12 +33,9 @@ absl::StatusOr<ReadContext> OnePassContext(const ReadOptions& options) {
   return context;
 }
 
-}  // namespace
-
-absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
-                     absl::FunctionRef<absl::Status(const Batch&)> visit) {
-  ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
-  RunTail tail(RunLocation::Of(run, *options.files), &context);
+absl::Status ReadOnce(RunLocation location, ReadContext& context,
+                      absl::FunctionRef<absl::Status(const Batch&)> visit) {
+  RunTail tail(std::move(location), &context);
   Batch batch;
   tail.BeginPass(batch);
   bool has_more = true;
@@ -45,6 +45,50 @@ absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
     batch.Clear();
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
+                     absl::FunctionRef<absl::Status(const Batch&)> visit) {
+  ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
+  return ReadOnce(RunLocation::Of(run, *options.files), context, visit);
+}
+
+absl::Status ReadListedFiles(const LogRun& run, const ReadOptions& options,
+                             absl::FunctionRef<absl::Status(const Batch&)> visit) {
+  ASSIGN_OR_RETURN(ReadContext context, OnePassContext(options));
+  for (const LogFile& file : run.files) {
+    const RunLocation location{file.path.substr(0, file.path.size() - file.name.size() - 1),
+                               run.name == "." ? "" : run.name, file.name,
+                               /*has_other_readers=*/true};
+    // In a store, this lists the run once for all of its files.
+    options.files->Stat(location.directory).IgnoreError();
+    if (const absl::Status found = StatSegment(*options.files, file.path).status(); !found.ok()) {
+      Batch batch;
+      batch.notices = {Unreadable(JoinPath(location.relative, file.name), found)};
+      // Retention may delete a segment at any time.
+      if (absl::IsNotFound(found) && SegmentName::Parse(file.name))
+        batch.notices[0].type = Notice::Type::kGap;
+      RETURN_IF_ERROR(visit(batch));
+    } else {
+      RETURN_IF_ERROR(ReadOnce(location, context, visit));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool MayHaveMatches(const LogRun& run, const LogFile& file, const ReadOptions& options) {
+  if (!file.is_wanted) return false;
+  // Another writer's tags may have their kinds from an earlier file, which a summary cannot know.
+  if (options.filter == Filter{.runs = options.filter.runs} || !SegmentName::Parse(file.name))
+    return true;
+  const auto summary = SegmentSummary::Open(file.path, *options.files, options.summaries);
+  absl::StatusOr<Matcher> matcher = Matcher::Create(options.filter);
+  if (summary == nullptr || !matcher.ok()) return true;
+  const std::optional<std::vector<ByteRange>> ranges = summary->FindRanges(*matcher, run.name);
+  // A summary says nothing of bytes after the last record, which a reader must report.
+  return !ranges || !ranges->empty() || ReadHistory(summary->head().file()).end() != file.bytes;
 }
 
 absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options,

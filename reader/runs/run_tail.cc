@@ -28,7 +28,8 @@ RunTail::RunTail(RunLocation location, ReadContext* context)
     : location_(std::move(location)),
       context_(*context),
       is_wanted_(context->matcher.WantsRun(location_.name())),
-      summaries_{.find_first_kind = FirstValues(location_, context->options.files)} {}
+      summaries_{.has_unread_past = location_.has_other_readers,
+                 .find_first_kind = FirstValues(location_, context->options.files)} {}
 
 void RunTail::Restore(const proto::Cursor::Run& saved) {
   for (const auto& file : saved.files())

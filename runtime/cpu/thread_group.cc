@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kMinWorkForEachThread = 16'000;
 
 std::atomic<int> busy_threads = 0;
+thread_local bool is_kept_alone = false;
 thread_local ThreadGroup::FloatExceptionWatch* exception_watch = nullptr;
 
 bool TakeFloatExceptions() {
@@ -78,8 +79,10 @@ int LimitToAvailableThreads(int size) {
 
 }  // namespace
 
+void ThreadGroup::KeepThisThreadAlone() { is_kept_alone = true; }
+
 ThreadGroup::ThreadGroup(int limit, int64_t work) {
-  if (work < 2 * kMinWorkForEachThread) return;
+  if (work < 2 * kMinWorkForEachThread || is_kept_alone) return;
   // OpenMP may have bound this thread to one core, which would mislead CountCores().
   static const int kCores =
       std::min(omp_get_num_procs(), OwnCgroupLimits().cores.value_or(INT32_MAX));

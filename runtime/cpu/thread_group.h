@@ -17,6 +17,10 @@ class ThreadGroup {
   ThreadGroup(const ThreadGroup&) = delete;
   ~ThreadGroup();
 
+  // From now on the calling thread's ops get no other thread, and take none from the budget. This
+  // is for work that must not slow any other.
+  static void KeepThisThreadAlone();
+
   int size() const { return size_; }
 
   // Splits [0, count) evenly, and calls `visit` with one part on each thread. `visit` must not

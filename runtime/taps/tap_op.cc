@@ -30,8 +30,7 @@ Tap ReadTap(const Node& node) {
           .max_bytes = static_cast<uint64_t>(node.Get<int64_t>("max_bytes")),
           .tag = node.Get<std::string>("tag")};
   tap.range = ReadRange(node, "range");
-  if (node.input_dtypes[0] == DType::kString && tap.as != Tap::As::kTensor)
-    tap.as = Tap::As::kPrint;
+  if (node.input_dtypes[0] == DType::kString && tap.as < Tap::As::kTensor) tap.as = Tap::As::kPrint;
   return tap;
 }
 
@@ -51,7 +50,9 @@ class TapKernel final : public Kernel {
     }
     if (event.is_due && event.as != Tap::As::kStatistics) event.value = input;
     if (input.on_device()) return Defer(std::move(event), context);
-    event.statistics = Statistics::Of(input, step.threads());
+    // A profile reads only a sample of the elements.
+    if (tap_.as != Tap::As::kProfile || tap_.range || failing_range_)
+      event.statistics = Statistics::Of(input, step.threads());
     if (step.device() == nullptr) return Report(std::move(event), step);
     const auto report = [this, event, &step] { return Report(event, step); };
     return gpu::DeviceContext::Of(step).Submit(
@@ -117,7 +118,7 @@ class TapKernel final : public Kernel {
 KernelOr CreateTap(const KernelSetup& setup) {
   Tap tap = ReadTap(setup.node);
   if (tap.every < 1) return InvalidArgument("`every` must be 1 or more, not ", tap.every);
-  if (tap.as > Tap::As::kTensor) return InvalidArgument("`as` must be from 0 to 3");
+  if (tap.as > Tap::As::kProfile) return InvalidArgument("`as` must be from 0 to 4");
   const DType dtype = setup.node.input_dtypes[0];
   if (StorageType(dtype) == DType::kResource) return NoKernelFor(dtype);
   return std::make_unique<TapKernel>(std::move(tap), ReadRange(setup.node, "failing_range"));

@@ -30,6 +30,23 @@ bool IsGlob(absl::string_view pattern) {
   return pattern.find_first_of("*?[") != absl::string_view::npos;
 }
 
+// Returns for each node whether no fed value or argument can reach it. A variable counts as
+// constant.
+std::vector<bool> FindConstants(const Graph& graph, const std::set<TensorId>& given) {
+  std::vector<bool> is_constant(graph.nodes().size());
+  for (const int id : graph.order()) {
+    const Node& node = graph.nodes()[id];
+    const auto is_constant_input = [&](TensorId input) {
+      return is_constant[input.node] ||
+             graph.nodes()[input.node].outputs[input.output].dtype == DType::kResource;
+    };
+    const auto fed = given.lower_bound({id, 0});
+    is_constant[id] = (fed == given.end() || fed->node != id) &&
+                      std::ranges::all_of(node.inputs, is_constant_input);
+  }
+  return is_constant;
+}
+
 // The tensors of a step, with those inside its functions.
 class StepTensors {
  public:
@@ -46,6 +63,7 @@ class StepTensors {
     bool is_computed;
     bool suits_globs;
     bool is_helper;
+    bool is_constant;
   };
 
   static absl::StatusOr<StepTensors> Of(const std::shared_ptr<const Graph>& graph,
@@ -148,6 +166,7 @@ class StepTensors {
     for (const int id : graph.order()) {
       if (needed[id]) read.insert(graph.nodes()[id].inputs.begin(), graph.nodes()[id].inputs.end());
     }
+    const std::vector<bool> is_constant = FindConstants(graph, given);
     for (const int id : graph.order()) {
       const Node& node = graph.nodes()[id];
       if (needed[id]) RETURN_IF_ERROR(AddCallees(node, graph, prefix));
@@ -159,7 +178,7 @@ class StepTensors {
         const bool suits_globs =
             is_computed && (k == 0 || read.contains({id, k})) && !node.outputs[k].is_ref;
         entries_.push_back({prefix + TensorName(node.name, k), prefix.size(), &node, k, is_computed,
-                            suits_globs, is_helper});
+                            suits_globs, is_helper, is_constant[id]});
         by_name_.emplace(entries_.back().name, entries_.size() - 1);
       }
     }
@@ -190,11 +209,12 @@ class StepTensors {
 };
 
 absl::StatusOr<TapMatches> Match(const StepTensors& list, const std::string& pattern,
-                                 bool sees_helpers = false) {
+                                 bool sees_helpers = false, bool skips_constants = false) {
   TapMatches matches;
   absl::flat_hash_set<absl::string_view> seen;
   size_t skipped = 0;
   for (const StepTensors::Entry* const entry : list.Find(pattern, sees_helpers)) {
+    if (skips_constants && entry->is_constant) continue;
     const std::string reason = entry->is_computed ? WhyUnsubscribable(*entry->node, entry->output)
                                                   : "the step does not compute it";
     if (reason.empty()) {
@@ -229,7 +249,10 @@ std::vector<PlacedTap> Expand(const StepTensors& list, std::span<const Tap> taps
   std::map<std::tuple<std::string, std::string, Tap::As>, size_t> places;
   for (const Tap& given : taps) {
     const std::vector<std::string> tensors =
-        Match(list, given.tensor, given.sees_helpers).value_or(TapMatches()).tensors;
+        Match(list, given.tensor, given.sees_helpers,
+              given.skips_constants || (given.as == Tap::As::kProfile && IsGlob(given.tensor)))
+            .value_or(TapMatches())
+            .tensors;
     const bool keeps_name = tensors.size() == 1 && !IsGlob(given.tensor);
     for (const std::string& tensor : tensors) {
       Tap tap = given;

@@ -116,8 +116,7 @@ def ratio(ours, theirs):
 
 
 def measure_tiny(scratch, args):
-    (scratch / "body.json").write_text('{"inputs": 0.75}')
-    model = args.models / "tiny/graph.pb"
+    model, fetch = write_body(scratch, args.models / "tiny")
     servers = {}
     for workers in (1, 2):
         port = free_port()
@@ -126,9 +125,8 @@ def measure_tiny(scratch, args):
             shutil.which("nginx") or "/usr/sbin/nginx", "-p", scratch, "-e", "stderr", "-c",
             f"nginx{workers}.conf"
         ], port)
-    servers["recording"] = daemon("on", model, scratch, 'fetch = "y"')
-    servers["not recording"] = daemon("off", model, scratch, 'fetch = "y"',
-                                      "record_requests = false")
+    servers["recording"] = daemon("on", model, scratch, fetch)
+    servers["not recording"] = daemon("off", model, scratch, fetch, "record_requests = false")
     _, runs, rates = compare(servers, scratch, args)
     nginx = max(list(rates.values())[:2], key=statistics.median)
     print(f"{ratio(rates['recording'], nginx):.2f} of nginx's rate; recording costs "
@@ -148,9 +146,7 @@ def read_floats(path):
 
 
 def measure_mlp(scratch, args):
-    (scratch / "body.json").write_text(
-        json.dumps({"instances": [read_floats(args.models / "mlp/x.npy")]}))
-    model = args.models / "mlp/model"
+    model, = write_body(scratch, args.models / "mlp")
     servers = {}
     script = Path(__file__).resolve().with_name("serve_peer.py")
     for style in ("usual", "tuned"):
@@ -170,10 +166,40 @@ def measure_mlp(scratch, args):
               f"and {ratio(rates['graphtapd, batching'], rates[peer]):.1f} with batching")
 
 
+def write_body(scratch, model):
+    """Returns the model's path and its job's lines."""
+    if model.name == "tiny":
+        (scratch / "body.json").write_text('{"inputs": 0.75}')
+        return model / "graph.pb", 'fetch = "y"'
+    values = read_floats(model / "x.npy")
+    if model.name != "mlp":  # An image of 224 by 224 pixels.
+        pixels = [[round(value, 3) for value in values[i:i + 3]] for i in range(0, len(values), 3)]
+        values = [pixels[i:i + 224] for i in range(0, len(pixels), 224)]
+    (scratch / "body.json").write_text(json.dumps({"instances": [values]}))
+    return (model / "model",)
+
+
+def measure_profiles(scratch, args):
+    for name in ("tiny", "mlp", "mobilenet_v2"):
+        model, *lines = write_body(scratch, args.models / name)
+        servers = {f"{name}, profile = {on}": daemon(on, model, scratch, *lines, f"profile = {on}")
+                   for on in ("true", "false")}
+        print(f"profiles cost {1 - ratio(*compare(servers, scratch, args)[2].values()):.1%}")
+
+
+def measure_shadow(scratch, args):
+    """The shadow is asked for every request, while the requests alone fill the machine."""
+    model, = write_body(scratch, args.models / "mlp")
+    shadow = f'shadow = {{ model = "{model}", share = 1.0 }}'
+    _, runs, _ = compare({"with a shadow": daemon("shadow", model, scratch, shadow),
+                          "without": daemon("plain", model, scratch)}, scratch, args)
+    print(f"p99 moves by {ratio(*([run[2] for run in each] for each in runs.values())) - 1:+.1%}")
+    subprocess.run([GRAPHTAP, "cat", scratch / "shadow", "--kind", "comparison"], check=True)
+
+
 def measure_swaps(scratch, args):
     """Each reload brings a new version of mlp, and every other one changes the job too."""
-    (scratch / "body.json").write_text(
-        json.dumps({"instances": [read_floats(args.models / "mlp/x.npy")]}))
+    write_body(scratch, args.models / "mlp")
     (scratch / "post.lua").write_text(SCRIPT)
     shutil.copytree(args.models / "mlp/model", scratch / "m/0")
     command, port = daemon("swaps", "m", scratch)
@@ -204,7 +230,8 @@ def ask_daemon(scratch, *words):
 
 
 def main():
-    measures = {"tiny": measure_tiny, "mlp": measure_mlp, "swaps": measure_swaps}
+    measures = {"tiny": measure_tiny, "mlp": measure_mlp, "swaps": measure_swaps,
+                "profiles": measure_profiles, "shadow": measure_shadow}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=measures)
     parser.add_argument("--models", required=True, type=lambda path: Path(path).resolve(),

@@ -24,6 +24,9 @@ tests:
       - {series: 'graphtap_nonfinite_scalars_total{run="train"}', values: 2x47 3x13}
       - {series: 'graphtap_slow_replies_total', values: 0+1x30 30+3x30}
       - {series: 'graphtap_disk_healthy', values: 1x30 0x30}
+      - {series: 'graphtap_drifted_columns', values: 2x60}
+      - {series: 'graphtap_drift_baseline_age_seconds', values: 3600x30 90000x30}
+      - {series: 'graphtap_canary_rolled_back', values: 0x30 1x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 29m, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -37,6 +40,8 @@ tests:
           - {labels: '{alertname="GraphtapModelFailing"}', value: 1}
           - {labels: '{alertname="GraphtapRepliesSlow"}', value: 1}
           - {labels: '{alertname="GraphtapDiskFilling"}', value: 1}
+          - {labels: '{alertname="GraphtapDrift"}', value: 1}
+          - {labels: '{alertname="GraphtapCanaryRolledBack"}', value: 1}
           - {labels: '{alertname="GraphtapRequestsFailing"}', value: 1}
           - {labels: '{alertname="GraphtapRequestsWaiting"}', value: 1}
           - {labels: '{alertname="GraphtapRecordsDropped"}', value: 1}

@@ -62,8 +62,8 @@ def free_port():
 
 
 def without_changes(rows):
-    """Every daemon records its starts and stops, which few tests are about."""
-    return [row for row in rows if row["kind"] != "change"]
+    """Every daemon records its starts, stops and profiles, which few tests are about."""
+    return [row for row in rows if row["kind"] not in ("change", "profile")]
 
 
 def json_lines(path):
@@ -102,7 +102,7 @@ class Case(unittest.TestCase):
     def cat(self, *args):
         output = self.call("cat", *(args or ["logs"]), "--format", "jsonl").stdout
         rows = [json.loads(line) for line in output.split("\n")[:-1]]
-        return rows if "change" in args else without_changes(rows)
+        return rows if {"change", "profile"} & set(args) else without_changes(rows)
 
     def start(self, *args, program=GRAPHTAP, **options):
         """Its output goes to the files `.out` and `.err`, unless the options say otherwise."""

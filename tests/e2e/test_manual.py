@@ -1,5 +1,6 @@
 """The README and docs/: their commands run, their configs load, their C++ compiles, and their links
-lead somewhere. test_recorder.py runs the tutorial, and scripts/check-install the installing."""
+lead somewhere. test_tutorials.py runs the tutorials, tests/python the Python, and
+scripts/check-install the installing."""
 
 import itertools
 import json
@@ -135,7 +136,7 @@ class ManualTest(ServiceCase):
 
     def test_its_commands_work(self):
         pages = [page for page in PAGES
-                 if commands(page) and page.stem not in ("tutorial", "fleet")]
+                 if commands(page) and page.stem not in ("tutorial", "drift", "fleet")]
         self.assertGreater(len(pages), 8)
         for page in pages:
             with self.subTest(page.name):

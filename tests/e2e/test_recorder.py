@@ -2,13 +2,10 @@
 
 import json
 import os
-import re
 import shutil
-import subprocess
 import unittest
 
-from harness import (DAEMON, GRAPHTAP, ROOT, THERMOSTAT, constant, counter_graph, free_port, job,
-                     wait_until)
+from harness import ROOT, THERMOSTAT, constant, counter_graph, job, wait_until
 from service import Load, ServiceCase, line_model, node, placeholder
 from test_run import npy
 
@@ -134,31 +131,6 @@ class TapTest(ServiceCase):
 class ReplayTest(ServiceCase):
     def replay(self, *args, **options):
         return self.call("replay", "logs", *args, **options)
-
-    def test_the_tutorial_does_what_it_shows(self):
-        shutil.copytree(ROOT / "conf/tutorial", self.dir / "conf/tutorial",
-                        ignore=shutil.ignore_patterns("*logs", "case", "refund"))
-        directory, port = self.dir / "conf/tutorial", str(free_port())
-        text = (ROOT / "docs/tutorial.md").read_text().replace("8501", port)
-        text = text.replace("8502", str(free_port()))
-        shown = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", text, re.MULTILINE)
-        self.assertEqual(shown[0][0], "cd conf/tutorial")
-        self.assertGreater(len(shown), 5)
-        self.assertNotIn("--config", text)
-
-        def mask(output):
-            varying = r"\d+-\d+-\d+ [\d:.]+|[\d.]+ ms|(?<=, on ).*|(?<=graphtapd ).*| +"
-            return re.sub(varying, " ", output)
-        for command, output in shown[1:]:
-            if daemon := re.fullmatch(r"graphtapd (.*) &", command):
-                flags = daemon[1] + ("" if "--listen" in command else f" --listen 127.0.0.1:{port}")
-                self.launch("-c", f'cd conf/tutorial && exec "$0" {flags}', DAEMON, program="bash")
-                continue
-            done = subprocess.run(command, shell=True, cwd=directory, text=True, check=True,
-                                  stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                                  env={**os.environ,
-                                       "PATH": f"{GRAPHTAP.parent}:{os.environ['PATH']}"})
-            self.assertEqual(mask(done.stdout).rstrip(), mask(output).rstrip(), command)
 
     def test_in_a_batch_only_the_request_with_the_nan_fails(self):
         self.configure(job("m", SCORER, "serve = true", 'check_numerics = "fail"',

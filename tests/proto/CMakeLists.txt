@@ -1,2 +1,2 @@
 target_sources(unit_tests PRIVATE
-  record_reader_test.cc wire_test.cc)
+  record_reader_test.cc sketches_test.cc wire_test.cc)

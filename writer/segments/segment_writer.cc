@@ -1,5 +1,10 @@
 #include "writer/segments/segment_writer.h"
 
+#include <unistd.h>
+
+#include <random>
+
+#include <absl/strings/str_format.h>
 #include <absl/time/clock.h>
 
 #include "base/status.h"
@@ -40,8 +45,8 @@ absl::StatusOr<std::unique_ptr<SegmentWriter>> SegmentWriter::Open(const std::st
   // On a full disk the run starts all the same, and the first write tries again.
   if (absl::Status status = writer->StartSegment(); !absl::IsResourceExhausted(status))
     RETURN_IF_ERROR(status);
-  if (writer->lock_ == nullptr) {
-    RETURN_IF_ERROR(CheckRunIsUnlocked(*options.files, directory));
+  if (writer->lock_ == nullptr && !writer->is_guest()) {
+    if (!options.may_share_run) RETURN_IF_ERROR(CheckRunIsUnlocked(*options.files, directory));
     const absl::StatusOr<RunPosition> position = ReadRunPosition(*options.files, directory);
     if (!absl::IsNotFound(position.status())) RETURN_IF_ERROR(position.status());
     writer->ContinueFrom(position.value_or(RunPosition()));
@@ -77,6 +82,11 @@ uint64_t SegmentWriter::MaxRecordBytes() const {
   return std::min(kMaxRecordBytes, *budget_->options().max_bytes / 4);
 }
 
+// The run's own writer would take a segment that it did not write for one that a crash left.
+std::string SegmentWriter::FileName(const SegmentName& name) const {
+  return is_guest() ? name.ToGuestString(guest_name_) : name.ToString();
+}
+
 // The lock's file may have been deleted or replaced, alone or with the run.
 bool SegmentWriter::HoldsLock() const {
   return lock_ != nullptr && IdentifyLock(*options_.files, directory_) == lock_identity_;
@@ -88,7 +98,7 @@ absl::Status SegmentWriter::ReplaceSegment(absl::string_view last_write) {
   file_->UndoAppend(last_write);
   const bool is_whole = file_->CompleteCopy();
   if (!is_whole && HasRecords()) {
-    removals_.push_back(absl::StrCat("another program deleted, moved or changed ", name_.ToString(),
+    removals_.push_back(absl::StrCat("another program deleted, moved or changed ", FileName(name_),
                                      ", which had steps ", tally_.min_step, " to ", tally_.max_step,
                                      " in ", tally_.records, " records and ", tally_.bytes,
                                      " bytes"));
@@ -108,10 +118,17 @@ absl::Status SegmentWriter::LockAndRecoverRun() {
   lock_.reset();
   parents_are_synced_ = false;
   RETURN_IF_ERROR(options_.files->CreateDirectories(directory_));
-  ASSIGN_OR_RETURN(std::unique_ptr<WritableFile> lock, LockRun(*options_.files, directory_));
+  if (is_guest()) return absl::OkStatus();
+  absl::StatusOr<std::unique_ptr<WritableFile>> lock = LockRun(*options_.files, directory_);
+  if (absl::IsUnavailable(lock.status()) && options_.may_share_run) {
+    // Processes in different containers can have the same id.
+    guest_name_ = absl::StrFormat("guest-%d-%08x", getpid(), std::random_device()());
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(lock.status());
   lock_identity_ = IdentifyLock(*options_.files, directory_).value_or(0);
   ASSIGN_OR_RETURN(const RunPosition position, RecoverRun(*options_.files, directory_));
-  lock_ = std::move(lock);
+  lock_ = *std::move(lock);
   ContinueFrom(position);
   return absl::OkStatus();
 }
@@ -131,7 +148,7 @@ absl::Status SegmentWriter::Write(absl::string_view& frames) {
   if (now >= next_lock_check_) {
     next_lock_check_ = now + kCheckPeriod;
     // Without the lock, retention would take the live segment for a finished one.
-    if (file_ != nullptr && !HoldsLock()) {
+    if (file_ != nullptr && !is_guest() && !HoldsLock()) {
       FinishSegment();
       RETURN_IF_ERROR(StartSegment());
     }
@@ -159,7 +176,7 @@ absl::Status SegmentWriter::StartSegment() {
     if (!HoldsLock()) RETURN_IF_ERROR(LockAndRecoverRun());
     // Names keep their order even if the clock is set back.
     const SegmentName next{std::max(absl::ToUnixSeconds(now), name_.unix_seconds), name_.index + 1};
-    auto file = LiveSegment::Create(options_.files, JoinPath(directory_, next.ToString()));
+    auto file = LiveSegment::Create(options_.files, JoinPath(directory_, FileName(next)));
     // A failed try uses up no number, because readers would read the gap as a deleted segment.
     if (file.ok() || absl::IsAlreadyExists(file.status())) name_ = next;
     ASSIGN_OR_RETURN(file_, std::move(file));
@@ -231,7 +248,7 @@ absl::Status SegmentWriter::Append(absl::string_view part, absl::string_view& fr
 
 Paths SegmentWriter::TakeUnsynced() {
   Paths paths;
-  for (const SegmentName& name : unsynced_) paths.insert(JoinPath(directory_, name.ToString()));
+  for (const SegmentName& name : unsynced_) paths.insert(JoinPath(directory_, FileName(name)));
   if (!name_is_synced_) paths.insert(directory_);
   // Open() may have made both the run and its logdir.
   if (!parents_are_synced_)
@@ -266,9 +283,10 @@ void SegmentWriter::FinishSegment() {
     return;
   }
   file_.reset();
+  if (is_guest()) return ResetTally();
   // The manifest is only an aid, and the next writer adds what is missing from it.
   WriteFile(*options_.files, JoinPath(directory_, kManifestName),
-            EncodeManifestEntry(tally_.Finish(name_.ToString())), WriteMode::kAppend)
+            EncodeManifestEntry(tally_.Finish(FileName(name_))), WriteMode::kAppend)
       .IgnoreError();
   ResetTally();
 

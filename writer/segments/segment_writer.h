@@ -73,6 +73,8 @@ class SegmentWriter {
   absl::Status LockAndRecoverRun();
   void ContinueFrom(const RunPosition& position);
   bool HoldsLock() const;
+  bool is_guest() const { return !guest_name_.empty(); }
+  std::string FileName(const SegmentName& name) const;
   absl::Status ReplaceSegment(absl::string_view last_write);
   absl::Duration TimeUntilRotation() const;
   uint64_t SegmentLimit() const;
@@ -85,6 +87,7 @@ class SegmentWriter {
   const WriterOptions options_;
   std::unique_ptr<WritableFile> lock_;  // Null while the disk has no room for it.
   uint64_t lock_identity_ = 0;
+  std::string guest_name_;  // Set for good once it has found that another writer has the run.
   RunPosition recovered_;
   DiskBudget* const budget_;  // Null without retention.
 

@@ -55,7 +55,9 @@ class RunRewriter {
       mirrors_.emplace(writer_.get());
     }
     if (value.encoding == Value::Encoding::kSummaryValue) return AddSummaryValue(value, tag.name);
-    if (is_typed && value.kind != Kind::kRequest && value.kind != Kind::kChange) {
+    constexpr std::array kUnmirrored = {Kind::kRequest, Kind::kChange, Kind::kProfile,
+                                        Kind::kComparison};
+    if (is_typed && std::ranges::count(kUnmirrored, value.kind) == 0) {
       // The old mirrors are not copied, since they also show the messages that are left out.
       RETURN_IF_ERROR(mirrors_->Add({value.wall_time, value.step}, value.tag, value.text));
     }

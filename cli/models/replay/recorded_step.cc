@@ -1,7 +1,6 @@
 #include "cli/models/replay/recorded_step.h"
 
 #include <absl/strings/str_join.h>
-#include <re2/re2.h>
 
 #include "base/status.h"
 #include "cli/logs/log_files.h"
@@ -10,12 +9,11 @@
 #include "present/describe.h"
 #include "present/flight_records.h"
 #include "program/streams.h"
+#include "recorder/comparison/parting.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {
 namespace {
-
-bool HasFeeds(const proto::BlackBox& box) { return box.feed_values_size() == box.feeds_size(); }
 
 // Finds the last step among the records that pass the filter. Of two records of one step, it
 // prefers one that has the feeds.
@@ -137,13 +135,6 @@ absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box) {
 
 bool FailedOnNumerics(const proto::BlackBox& box) {
   return box.check_numerics() == static_cast<int>(NumericsCheck::kFail) && !box.culprit().empty();
-}
-
-std::string WithoutCalls(absl::string_view name) {
-  static const LazyRE2 kCall = {R"((Stateful)?PartitionedCall(_\d+)?/)"};
-  std::string plain(name);
-  RE2::GlobalReplace(&plain, *kCall, "");
-  return plain;
 }
 
 RecordedDraws::RecordedDraws(const proto::BlackBox& box) {

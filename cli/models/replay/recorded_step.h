@@ -23,12 +23,12 @@ absl::StatusOr<RecordedStep> FindRecordedStep(const std::string& path, const std
 
 absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box);
 
+inline bool HasFeeds(const proto::BlackBox& box) {
+  return box.feed_values_size() == box.feeds_size();
+}
+
 // Returns whether check_numerics is what failed the step.
 bool FailedOnNumerics(const proto::BlackBox& box);
-
-// Returns a node's or a tensor's name without the names of the calls around it, because each export
-// of a model numbers those afresh.
-std::string WithoutCalls(absl::string_view name);
 
 // Gives random ops the same random bits that they drew in the recorded step.
 class RecordedDraws : public Listener {

@@ -2,9 +2,9 @@
 
 #include "base/status.h"
 #include "cli/models/model_run.h"
-#include "cli/models/replay/difference.h"
 #include "present/flight_records.h"
 #include "program/streams.h"
+#include "recorder/comparison/difference.h"
 #include "runtime/tensor/tensor_proto.h"
 
 namespace graphtap {

@@ -1,18 +1,37 @@
-// Runs a recorded step again. Both functions print what they find.
+// Runs recorded steps again.
 #pragma once
 
+#include "base/units.h"
 #include "cli/models/replay/recorded_step.h"
+#include "graphtap/proto/profile.pb.h"
+#include "graphtap/reader/log_reader.h"
+#include "recorder/comparison/difference.h"
 
 namespace graphtap {
 
-// Returns ABORTED if the step does not do what it did when it was recorded. `out` is as for
-// `graphtap run`.
+// The most of one version's tensors that are kept to compare another's with.
+inline constexpr uint64_t kMaxReplayKeptBytes = 8 * kGiB;
+
+// Prints what it finds, as does the next. Returns ABORTED if the step does not do what it did when
+// it was recorded. `out` is as for `graphtap run`.
 absl::Status ReplayStep(const RecordedStep& recorded, const ModelSpec& spec,
                         const std::string& out);
 
 // Runs the step on `spec`'s model and on `other`, and names the first tensor that differs. Returns
 // whether both gave the same outputs, or both failed with the same code.
 absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
-                                     const std::string& other);
+                                     const std::string& other, const Tolerance& tolerance);
+
+struct TrafficReplay {
+  std::string log;
+  ReadOptions options;
+  std::string model;  // Where the recorded model is, if it has moved.
+  std::string candidate;
+  SessionOptions session;
+  Tolerance tolerance;
+};
+
+// Runs every request of the log that passes the filter, and has its inputs, on the candidate.
+absl::StatusOr<proto::Comparison> ReplayTraffic(const TrafficReplay& replay);
 
 }  // namespace graphtap

@@ -1,5 +1,6 @@
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs/filter_flags.h"
 #include "cli/logs/log_files.h"
 #include "cli/models/headings.h"
 #include "cli/models/model_path.h"
@@ -7,7 +8,10 @@
 #include "cli/models/replay/bundle.h"
 #include "cli/models/replay/replay.h"
 #include "cli/models/watch_flags.h"
+#include "present/drift_report.h"
+#include "present/json.h"
 #include "program/streams.h"
+#include "recorder/comparison/comparison.h"
 
 namespace graphtap {
 namespace {
@@ -19,7 +23,8 @@ class Replay final : public Command {
             "graphtap replay logs --request 5f0c1e9a2b7d4c13-42\n"
             "graphtap replay logs --request order-17 --bundle case && graphtap replay case\n"
             "graphtap replay logs/watch --step 1234 --tap '*/Relu' --check-numerics record\n"
-            "graphtap replay logs --request order-17 --against models/scorer/8 --check"};
+            "graphtap replay logs --request order-17 --against models/scorer/8 --check\n"
+            "graphtap replay logs --since 1d --against models/scorer/8 --rtol 0.01 --check"};
   }
 
   void Declare(Flags& flags) override {
@@ -30,9 +35,12 @@ class Replay final : public Command {
     flags.Option("--model", "MODEL", model_, "Where the recorded model is, if it has moved");
     flags.Option("--bundle", "DIR", bundle_,
                  "Write the step, with its part of the model, as a case for another machine");
-    flags.Option("--against", "MODEL", against_,
-                 "Run another version too, and name the first tensor that differs");
+    flags.Option(
+        "--against", "MODEL", against_,
+        "Run another version too, and name the first tensor that differs. With no --request or "
+        "--step, this runs all the requests that pass the filters");
     flags.Switch("--check", check_, "Fail if that version's outputs differ, or it ends otherwise");
+    DeclareComparison(flags);
 
     flags.Choice("--device", device_, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
     flags.Option("--allow", "DIR", allowed_, "Let the graph use files there");
@@ -42,6 +50,12 @@ class Replay final : public Command {
 
   absl::Status Run() override {
     if (check_ && against_.empty()) return WrongUsage("--check needs a model for --against.");
+    const bool is_one_step = !request_.empty() || step_ >= 0 || IsBundle(path_);
+    if (!is_one_step && !against_.empty()) return RunTraffic();
+    if (options_.filter != Filter() || format_ != "text" || max_differing_ > 0 ||
+        max_latency_ratio_)
+      return WrongUsage(
+          "Filters, --format and the --max flags are for --against on many requests.");
     ASSIGN_OR_RETURN(RecordedStep recorded, FindStep());
     ASSIGN_OR_RETURN(ModelSpec spec, SpecOf(recorded.box));
     if (!model_.empty()) spec.path = ResolveModelPath(model_, recorded.box.fingerprint());
@@ -63,16 +77,68 @@ class Replay final : public Command {
     absl::Status result = ReplayStep(recorded, spec, out_);
     if (against_.empty() || !(result.ok() || absl::IsAborted(result))) return result;
     const std::string other = ResolveModelPath(against_);
-    ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other));
+    ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other, tolerance_));
     if (check_ && !is_same)
       result.Update(absl::FailedPreconditionError(other + " gives another result"));
     return result;
   }
 
  private:
+  void DeclareComparison(Flags& flags) {
+    flags.Parsed("--rtol", "X", tolerance_.relative, ParseAmount,
+                 "The relative error that an element may have (1e-4, or 0.02 for 16-bit floats)");
+    flags.Parsed("--atol", "X", tolerance_.absolute, ParseAmount,
+                 "The error that it may have besides (0)");
+    flags.Parsed("--max-differing", "SHARE", max_differing_, ParseShare,
+                 "For --check: the share of the requests that may differ (0)");
+    flags.Parsed("--max-latency-ratio", "X", max_latency_ratio_, ParseAmount,
+                 "For --check: how many times as long its median step may take");
+    flags.Choice("--format", format_, {"text", "json"}, "How to print a report of many (text)");
+    DeclareFilterFlags(flags, {"run", "since", "until", "status", "version", "header", "trace-id"},
+                       options_.filter);
+    // An unset variable must not turn one request into all of them.
+    for (const char* const name : {"--request", "--against"}) flags.RefuseEmpty(name);
+  }
+
+  absl::Status RunTraffic() const {
+    ModelSpec watched;
+    watch_.ApplyTo(watched);
+    if (!bundle_.empty() || !out_.empty() || !watched.taps.empty())
+      return WrongUsage("--bundle, --out and --tap need --request or --step.");
+    TrafficReplay replay{path_, options_, model_, ResolveModelPath(against_), {}, tolerance_};
+    replay.session.writable_directories = allowed_;
+    ASSIGN_OR_RETURN(replay.session.device, ChooseDeviceAloud(device_));
+    ASSIGN_OR_RETURN(const proto::Comparison found, ReplayTraffic(replay));
+    if (format_ == "json") {
+      std::string out;
+      Json json(&out);
+      json.Object([&] { AddComparison(found, json); });
+      RETURN_IF_ERROR(WriteOutput(out + "\n"));
+    } else {
+      RETURN_IF_ERROR(Say(DescribeComparison(found)));
+    }
+    return check_ ? Judge(found) : absl::OkStatus();
+  }
+
+  absl::Status Judge(const proto::Comparison& found) const {
+    const auto refuse = [&](const auto&... parts) {
+      return absl::FailedPreconditionError(absl::StrCat(found.candidate(), " ", parts...));
+    };
+    if (found.new_failures() > 0) return refuse("fails ", found.new_failures(), " more request(s)");
+    if (found.new_nans() > 0) return refuse("has new NaNs in ", found.new_nans(), " request(s)");
+    if (static_cast<double>(found.differing()) >
+        max_differing_ * static_cast<double>(found.requests()))
+      return refuse("gives another result for ", found.differing(), " request(s)");
+    if (!max_latency_ratio_) return absl::OkStatus();
+    if (!found.has_latency_ratio()) return refuse("could not be timed against the recorded model");
+    if (found.latency_ratio() <= *max_latency_ratio_) return absl::OkStatus();
+    return refuse("takes ", found.latency_ratio(), " times as long");
+  }
+
   absl::StatusOr<RecordedStep> FindStep() const {
     if (IsBundle(path_)) return ReadBundle(path_);
-    if (request_.empty() && step_ < 0) return WrongUsage("Say which, with --request or --step.");
+    if (request_.empty() && step_ < 0)
+      return WrongUsage("Say which, with --request or --step, or give --against.");
     return FindRecordedStep(path_, request_, step_);
   }
 
@@ -87,6 +153,11 @@ class Replay final : public Command {
   std::vector<std::string> allowed_;
   std::string out_;
   WatchFlags watch_;
+  ReadOptions options_ = LogReadOptions();
+  Tolerance tolerance_;
+  double max_differing_ = 0;
+  std::optional<double> max_latency_ratio_;
+  std::string format_ = "text";
 };
 
 }  // namespace

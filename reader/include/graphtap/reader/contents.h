@@ -100,12 +100,19 @@ struct RequestContext {
 // Returns one for each of the value's requests that has any.
 std::vector<RequestContext> DecodeContexts(const Value& value);
 
+// Returns that of the value's request. A record that several requests share does not say which
+// headers are whose, and gives nothing.
+std::optional<RequestContext> DecodeOwnContext(const Value& value);
+
 // Returns where the node that failed was defined: "FILE:LINE", and then its code on a line of its
 // own.
 absl::string_view DecodeSource(const Value& value);
 
 // Returns lines that say how the code got there, or with no debug info, what the op was given.
 absl::string_view DecodeTrace(const Value& value);
+
+// Returns the serialized message of a profile or a comparison.
+absl::string_view DecodeReport(const Value& value);
 
 std::optional<Histogram> DecodeHistogram(const Value& value);
 std::vector<Media> DecodeMedia(const Value& value);

@@ -98,6 +98,9 @@ struct FilterKey {
   bool names_requests = false;  // See Filter::NamesRequests().
 };
 
+// Returns the keys that any value has. Apply them in this order, as "until" depends on "since".
+std::span<const FilterKey> ValueFilterKeys();
+
 // Returns the keys that are about served requests.
 std::span<const FilterKey> RequestFilterKeys();
 

@@ -87,6 +87,7 @@ class LogIndex {
   // Runs come in name order, and the tags of a run in the order of their first values.
   std::vector<RunSummary> ListRuns() const;
   std::vector<TagSummary> ListTags(absl::string_view run) const;
+  std::optional<TagSummary> FindTag(absl::string_view run, absl::string_view tag) const;
   std::vector<TagSummary> ListTagsChangedSince(uint64_t version) const;
 
   // Returns up to `count` steps at which the tag has a value. They are spread over its steps, and

@@ -19,6 +19,9 @@ struct SummaryPlaces {
   std::string cache;  // A directory for those that are not beside their files, or "" for none.
 };
 
+// Returns where the environment says that summaries are: see docs/summaries.md.
+SummaryPlaces FindSummaryPlaces();
+
 // A file whose totals a reader could give in place of its values.
 struct TotalsOffer {
   const std::string& file;  // As Batch::file.

@@ -60,6 +60,14 @@ absl::StatusOr<LastValues> ReadLast(const std::string& path, size_t count,
 absl::Status ReadRun(const LogRun& run, const ReadOptions& options,
                      absl::FunctionRef<absl::Status(const Batch&)> visit);
 
+// The same for only the files that `run` lists, which may be a few of those that it has. It needs
+// the run's name, and each file's name and path.
+absl::Status ReadListedFiles(const LogRun& run, const ReadOptions& options,
+                             absl::FunctionRef<absl::Status(const Batch&)> visit);
+
+// Returns false if the manifest or the file's summary shows that nothing in it passes the filter.
+bool MayHaveMatches(const LogRun& run, const LogFile& file, const ReadOptions& options);
+
 // Reads runs side by side, always taking the value with the earliest wall time. Each run keeps
 // its own order. `visit` gets a batch for its run and file, and returns false to stop.
 absl::Status ReadByTime(std::span<const LogRun> runs, const ReadOptions& options,

@@ -23,7 +23,9 @@ enum class Kind : uint8_t {
   kRequest,
   kNumerics,
   kOther,
-  kChange,  // A job started, stopped, loaded a version or was told to do something.
+  kChange,      // A job started, stopped, loaded a version or was told to do something.
+  kProfile,     // Sketches of a model's tensors over a window of time; see drift.h.
+  kComparison,  // How a shadow's answers differed.
 };
 
 // Returns "print", "assert" and so on, in the order of the enum.
@@ -79,7 +81,7 @@ struct Value {
 // - a request that was answered with an error, whether the caller or the server was at fault, or
 //   with a NaN or an infinity;
 // - a scalar that is NaN or infinite, whoever wrote it;
-// - a model that did not load;
+// - a model that did not load, or a canary that was rolled back;
 // - a note of a bad row, a crash, a fault on a GPU, or a segment that was lost;
 // - a loss of records, unless `max_prints_per_second` asked for it.
 // A black box is not a failure: it goes with one, which has a record of its own.

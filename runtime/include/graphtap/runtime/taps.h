@@ -32,7 +32,7 @@ struct Statistics {
 };
 
 struct Tap {
-  enum class As : uint8_t { kStatistics, kHistogram, kPrint, kTensor };
+  enum class As : uint8_t { kStatistics, kHistogram, kPrint, kTensor, kProfile };
 
   // A tensor is in range if every element is finite and from `low` to `high`, inclusive.
   struct Range {
@@ -52,8 +52,9 @@ struct Tap {
   std::optional<Range> range;              // The range is checked in every step.
   uint64_t max_bytes = uint64_t{1} << 20;  // kTensor records no larger tensor than this.
   std::string tag;  // A plain name that finds one tensor can have a tag. The default is that name.
-  bool fails = false;         // A tensor that is out of range fails the step.
-  bool sees_helpers = false;  // A pattern also finds the inner values of translated ONNX ops.
+  bool fails = false;            // A tensor that is out of range fails the step.
+  bool sees_helpers = false;     // A pattern also finds the inner values of translated ONNX ops.
+  bool skips_constants = false;  // A pattern finds no weight, nor what is made of weights alone.
 };
 
 // Tells what a tap saw of its tensor. In a loop there is one event for each iteration. A tap that
@@ -65,7 +66,7 @@ struct TapEvent {
   bool is_due = true;
   bool is_too_large = false;  // Then `as` has become kStatistics.
   Statistics statistics;
-  Tensor value;              // This is set for a kHistogram or a kTensor that is due.
+  Tensor value;              // This is set for a kHistogram, kTensor or kProfile that is due.
   absl::string_view breach;  // If the tensor is out of range, this says how.
   Tap::Range range;
   bool fails_step = false;

@@ -42,6 +42,10 @@ struct WriterOptions {
   absl::Duration write_timeout = absl::Milliseconds(100);
   size_t queue_bytes = size_t{8} << 20;
 
+  // If another writer has the run, this one writes files of its own beside that one's, as
+  // TensorBoard's writers do. Those files rotate, but retention and uploads leave them alone.
+  bool may_share_run = false;
+
   // Limits the prints of each node. Further prints are dropped and counted. 0 means no limit.
   uint64_t max_prints_per_second = 0;
 

@@ -67,6 +67,11 @@ class RunWriter {
   // under `tag`, as a value of the kind `change`.
   absl::Status Change(absl::string_view tag, absl::string_view text);
 
+  // These queue a window's profile and a shadow's comparison, without waiting. `text` is what
+  // readers show of it.
+  absl::Status Profile(absl::string_view text, absl::string_view serialized);
+  absl::Status Comparison(absl::string_view text, absl::string_view serialized);
+
   // Returns once everything so far survives the process, whatever the durability. It also fails
   // if records were dropped since the last call.
   absl::Status Flush();
@@ -86,6 +91,8 @@ class RunWriter {
   RunWriter(std::unique_ptr<WriteQueue> queue, int64_t first_step, const WriterOptions& options);
 
   absl::Status AppendValues(absl::string_view serialized_event, uint64_t values);
+  absl::Status PushBetweenSteps(int kind, absl::string_view tag, absl::string_view text,
+                                absl::string_view report);
 
   const std::unique_ptr<WriteQueue> queue_;
   const std::unique_ptr<StepOrder> order_;

@@ -1,4 +1,4 @@
-#include "cli/logs/export/last_attempts.h"
+#include "graphtap/reader/last_attempts.h"
 
 namespace graphtap {
 

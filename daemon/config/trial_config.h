@@ -1,0 +1,10 @@
+#pragma once
+
+#include "daemon/config/job_config.h"
+
+namespace graphtap {
+
+// Reads a job's keys for profiles, a shadow and a canary. Call it once the others have been read.
+absl::Status ReadTrials(ConfigTable& table, const std::string& state_directory, JobConfig& job);
+
+}  // namespace graphtap
