@@ -16,6 +16,12 @@ if(GRAPHTAP_LIBRARIES)
   set(libraries ${GRAPHTAP_LIBRARIES})
 endif()
 
+if(SKBUILD)
+  find_program(PATCHELF patchelf REQUIRED)
+  # A conda environment on PATH may have its own protobuf or RE2, which fit no other library here.
+  set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
+endif()
+
 include(cmake/Settings.cmake)
 include(cmake/Embed.cmake)
 
@@ -26,7 +32,11 @@ endif()
 foreach(folder base proto ${libraries})
   add_subdirectory(${folder})
 endforeach()
-if(NOT GRAPHTAP_LIBRARIES)
+if(SKBUILD)
+  # pip is building the Python package, which needs neither program.
+  add_subdirectory(present)
+  add_subdirectory(python)
+elseif(NOT GRAPHTAP_LIBRARIES)
   add_subdirectory(program)
   add_subdirectory(present)
   if(NOT GRAPHTAP_LOGS_ONLY)
@@ -42,10 +52,11 @@ if(TARGET graphtapd)
 endif()
 if(GRAPHTAP_TESTS AND TARGET graphtapd)
   add_subdirectory(examples)
+  add_subdirectory(python EXCLUDE_FROM_ALL) # For the linter. The tests build it with pip.
   add_subdirectory(tests)
 endif()
 
-if(NOT GRAPHTAP_LIBRARIES)
+if(TARGET graphtap)
   include(cmake/StaticLinking.cmake)
 endif()
 include(cmake/Install.cmake)

@@ -1,0 +1,5 @@
+"""Spark finds its Python data sources in the installed packages whose names start with pyspark_."""
+
+from graphtap.spark import GraphtapDataSource as DefaultSource
+
+__all__ = ["DefaultSource"]
