@@ -13,7 +13,6 @@ graphtap_program(graphtap
           logs/tail_command.cc logs/unarchive_command.cc logs/verify.cc logs/verify_command.cc
           logs/copies/dropped_requests.cc logs/copies/plugin_name.cc logs/copies/repair.cc
           logs/copies/repair_command.cc logs/copies/rewrite.cc logs/copies/rewrite_command.cc
-          logs/export/csv.cc logs/export/long_csv.cc
           logs/export/value_files.cc logs/export/wide_csv.cc
   LIBRARIES graphtap::cli)
 

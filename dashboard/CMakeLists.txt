@@ -19,8 +19,8 @@ endforeach()
 file(CONFIGURE OUTPUT web_assets.inc CONTENT "@entries@" @ONLY)
 
 graphtap_library(dashboard INTERNAL
-  SOURCES api.cc assets.cc dashboard.cc drift_watch.cc event_streams.cc live_log.cc log_counters.cc metrics.cc
-          parameters.cc query_pool.cc read_rights.cc standalone.cc
+  SOURCES api.cc assets.cc chart_api.cc dashboard.cc drift_watch.cc event_streams.cc live_log.cc
+          log_counters.cc metrics.cc parameters.cc query_pool.cc read_rights.cc standalone.cc
   PUBLIC graphtap::http graphtap::present
   PRIVATE Boost::headers PkgConfig::prometheus)
 target_include_directories(graphtap_dashboard SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

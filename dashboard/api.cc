@@ -4,10 +4,10 @@
 
 #include "base/status.h"
 #include "base/units.h"
+#include "dashboard/json_reply.h"
 #include "graphtap/reader/contents.h"
 #include "graphtap/reader/matcher.h"
 #include "present/daemon_status.h"
-#include "present/json.h"
 #include "present/json_line.h"
 
 namespace graphtap {
@@ -16,13 +16,6 @@ namespace {
 constexpr int64_t kMaxNamesInAPage = 10'000;
 constexpr int64_t kMaxSamples = 100;
 constexpr size_t kMaxEventTextBytes = 64 * kKiB;
-
-HttpReply JsonReply(const auto& fill) {
-  HttpReply reply;
-  Json json(&reply.body);
-  json.Object([&] { fill(json); });
-  return reply;
-}
 
 void WriteNext(const std::string& cursor, Json& json) {
   if (cursor.empty()) return json.Key("next").Null();
@@ -81,55 +74,6 @@ void WriteRun(const RunSummary& run, Json& json) {
   });
 }
 
-void WriteSeries(const ChartSeries& series, const std::string& tag, Json& json) {
-  const auto write_position = [&](const ChartPoint& point) {
-    json.Key("step").Number(point.step);
-    json.Key("wall_time").Number(point.wall_time);
-  };
-  const auto write_point = [&](const ChartPoint& point) {
-    write_position(point);
-    if (!series.is_scalar) return;
-    json.Key("value").Number(point.mean);
-    if (point.count == 1) return;
-    json.Key("count").Number(point.count);
-    if (point.nonfinite > 0) json.Key("nonfinite").Number(point.nonfinite);
-    if (point.nonfinite == point.count) return;
-    json.Key("min").Number(point.min);
-    json.Key("max").Number(point.max);
-  };
-  json.Key("run").String(series.run);
-  json.Key("tag").String(tag);
-  json.Key("exact").Bool(series.is_exact);
-  json.Key("points").Array(
-      series.points, [&](const ChartPoint& point) { json.Object([&] { write_point(point); }); });
-  json.Key("failures").Array(series.failures, [&](const ChartPoint& point) {
-    json.Object([&] {
-      write_position(point);
-      json.Key("count").Number(point.count);
-    });
-  });
-}
-
-std::string Required(Parameters& parameters, const std::string& name) {
-  const std::optional<std::string> text = parameters.Text(name);
-  if (!text) parameters.Reject(name, "is missing");
-  return text.value_or("");
-}
-
-AxisRange ReadStepRange(Parameters& parameters) {
-  return {parameters.Integer("from").value_or(INT64_MIN),
-          parameters.Integer("to").value_or(INT64_MAX)};
-}
-
-AxisRange ReadTimeRange(Parameters& parameters) {
-  const auto [from, to] = parameters.Times("from", "to");
-  AxisRange range = AxisRange::All();
-  if (std::isfinite(from)) range.first = ToMicros(from);
-  // The last moment of a day must not be rounded up to the next day's first.
-  if (std::isfinite(to)) range.last = std::min(ToMicros(to), ToMicros(std::floor(to)) + 999'999);
-  return range;
-}
-
 // Finds the last value that was written under a tag at a step.
 absl::StatusOr<EventPage> FindAtStep(LiveLog& log, const std::string& run, const std::string& tag,
                                      int64_t step) {
@@ -157,6 +101,7 @@ void WriteEvent(const Batch& batch, const Value& value, TensorForm form, Json& j
   json.Object([&] {
     AddValue(batch.run, batch.file, shown, form, json);
     if (shown.text.size() < value.text.size()) json.Key("text_bytes").Number(value.text.size());
+    if (value.kind == Kind::kTensor) json.Key("plugin").String(DecodePluginName(value));
     if (IsFailure(value)) json.Key("failure").Bool(true);
     json.Key("cursor").String(EventPosition::Of(batch.file, value).ToCursor());
   });
@@ -172,6 +117,9 @@ void WriteTag(const TagSummary& tag, Json& json) {
     json.Key("last_step").Number(tag.last_step);
     json.Key("last_wall_time").Number(tag.last_wall_time);
     if (tag.kind == Kind::kScalar) json.Key("last_value").Number(tag.last_value);
+    if (!tag.extremes) return;
+    json.Key("min_value").Number(tag.extremes->first);
+    json.Key("max_value").Number(tag.extremes->second);
   });
 }
 
@@ -217,24 +165,6 @@ absl::StatusOr<HttpReply> AnswerTags(LiveLog& log, Parameters& parameters) {
   });
 }
 
-absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters) {
-  ChartQuery query{.tag = Required(parameters, "tag"), .runs = parameters.All("run")};
-  const bool is_time = parameters.Choice("axis", {"step", "time"}) == 1;
-  query.axis = is_time ? Axis::kTime : Axis::kStep;
-  query.range = is_time ? ReadTimeRange(parameters) : ReadStepRange(parameters);
-  if (query.range.is_empty()) parameters.Reject("to", "must not be less than from");
-  query.width = parameters.Integer("width", 1, kMaxChartWidth).value_or(query.width);
-  RETURN_IF_ERROR(parameters.Finish());
-
-  ASSIGN_OR_RETURN(const Chart chart, log.QueryChart(query));
-  return JsonReply([&](Json& json) {
-    json.Key("bucket").Number(static_cast<double>(chart.bucket_width) * (is_time ? 1e-6 : 1));
-    json.Key("series").Array(chart.series, [&](const ChartSeries& series) {
-      json.Object([&] { WriteSeries(series, query.tag, json); });
-    });
-  });
-}
-
 absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters) {
   EventQuery query{.filter = parameters.ReadFilter(),
                    .is_newest_first = parameters.Choice("order", {"oldest", "newest"}) == 1};
@@ -254,8 +184,8 @@ absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters) {
 }
 
 absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters) {
-  const std::string run = Required(parameters, "run");
-  const std::string tag = Required(parameters, "tag");
+  const std::string run = parameters.Required("run");
+  const std::string tag = parameters.Required("tag");
   const int64_t count = parameters.Integer("count", 2, kMaxSamples).value_or(30);
   const TensorForm form = parameters.ReadTensorForm();
   RETURN_IF_ERROR(parameters.Finish());
@@ -277,8 +207,8 @@ absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters) {
 }
 
 absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters) {
-  const std::string run = Required(parameters, "run");
-  const std::string tag = Required(parameters, "tag");
+  const std::string run = parameters.Required("run");
+  const std::string tag = parameters.Required("tag");
   const std::optional<int64_t> step = parameters.Integer("step");
   if (!step) parameters.Reject("step", "is missing");
   const size_t index = parameters.Integer("index", 0, INT32_MAX).value_or(0);

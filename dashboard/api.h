@@ -15,7 +15,6 @@ inline constexpr int64_t kMaxEventsInAPage = 10'000;
 
 absl::StatusOr<HttpReply> AnswerRuns(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerTags(LiveLog& log, Parameters& parameters);
-absl::StatusOr<HttpReply> AnswerSeries(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerEvents(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerSamples(LiveLog& log, Parameters& parameters);
 absl::StatusOr<HttpReply> AnswerMedia(LiveLog& log, Parameters& parameters);

@@ -6,12 +6,14 @@
 #include "base/status.h"
 #include "dashboard/api.h"
 #include "dashboard/assets.h"
+#include "dashboard/chart_api.h"
 #include "dashboard/drift_watch.h"
 #include "dashboard/event_streams.h"
 #include "dashboard/metrics.h"
 #include "dashboard/query_pool.h"
 #include "dashboard/read_rights.h"
 #include "graphtap/proto/admin.pb.h"
+#include "http/byte_range.h"
 
 namespace graphtap {
 namespace {
@@ -34,6 +36,7 @@ bool IsMetrics(absl::string_view path) { return path == "/metrics" || path == kS
 struct Query {
   std::string target;
   std::string last_event_id;
+  std::string header_lines;
   std::shared_ptr<Responder> responder;
   std::shared_ptr<proto::DaemonStatus> daemon;
 
@@ -119,9 +122,16 @@ class Dashboard::Backend {
     if (path == "/api/series") return AnswerSeries(log_, parameters);
     if (path == "/api/events") return AnswerEvents(log_, parameters);
     if (path == "/api/samples") return AnswerSamples(log_, parameters);
-    if (path == "/api/media") return AnswerMedia(log_, parameters);
+    if (path == "/api/scalars.csv") return AnswerScalarsCsv(log_, parameters);
+    if (path == "/api/traffic") return AnswerTraffic(log_, parameters);
+    if (path == "/api/drift") return AnswerDrift(log_, parameters);
+    if (path == "/api/media") {
+      ASSIGN_OR_RETURN(HttpReply whole, AnswerMedia(log_, parameters));
+      return KeepRequestedRange(std::move(whole), query.header_lines);
+    }
     return absl::NotFoundError(
-        "The API has status, runs, tags, series, events, samples, media and stream.");
+        "The API has status, runs, tags, series, scalars.csv, traffic, drift, events, samples, "
+        "media and stream.");
   }
 
   const size_t max_metric_scalars_;
@@ -160,8 +170,13 @@ std::optional<HttpReply> Dashboard::CheckHead(const AccessRules& access, const H
   AccessRules rules = access;
   std::erase(rules.origins, "*");
   if (std::optional<HttpReply> refusal =
-          rules.Check(checked, came_over_loopback, headers, /*accepts_basic=*/true))
-    return refusal;
+          rules.Check(checked, came_over_loopback, headers, /*accepts_basic=*/true)) {
+    if (path != "/" || refusal->status != 401) return refusal;
+    // A browser shows this if the user cancels its prompt.
+    HttpReply page = FindAsset("/static/login.html").value();
+    page.status = 401;
+    return page;
+  }
   absl::StrAppend(&headers, kPageHeaders);
   if (head.method != "GET" && (head.method != "HEAD" || path == "/api/stream")) {
     headers += "Allow: GET\r\n";
@@ -175,6 +190,7 @@ void Dashboard::Handle(const AccessRules& access, const HttpRequest& request,
                        const std::shared_ptr<Responder>& responder) {
   Query query{.target = request.target,
               .last_event_id = request.last_event_id,
+              .header_lines = request.header_lines,
               .responder = responder,
               .has_token = !access.token.empty(),
               .user = access.token.empty() ? responder->FindLocalUser() : std::nullopt,

@@ -25,11 +25,6 @@ int64_t FindNewestProfile(const LiveLog::State& state) {
 
 }  // namespace
 
-ProfileSource ProfilesOf(const LiveLog& log) {
-  return ProfilesOfLog(log.options().path,
-                       {.files = log.options().files, .summaries = log.options().summaries});
-}
-
 std::shared_ptr<const DriftReport> DriftWatch::Latest() {
   const int64_t newest = log_.View(FindNewestProfile);
   if (newest == INT64_MIN) return nullptr;
@@ -50,8 +45,10 @@ void DriftWatch::Refresh() {
   BlockSignalsOnThisThread();
   if (log_.options().has_low_priority) LowerThisThreadsPriority();
   const absl::Duration start = SystemClock().Elapsed();
-  absl::StatusOr<DriftReport> report = CatchShortage(
-      [&] { return FindDrift(ProfilesOf(log_), {.now = ToWallTime(SystemClock().Now())}); });
+  absl::StatusOr<DriftReport> report = CatchShortage([&] {
+    return FindDrift(ProfilesOfLog(log_.options().path, log_.MakeReadOptions()),
+                     {.now = ToWallTime(SystemClock().Now())});
+  });
   const MutexLock lock(mutex_);
   report_ = report.ok() ? std::make_shared<DriftReport>(*std::move(report)) : nullptr;
   refreshed_at_ = SystemClock().Elapsed();

@@ -8,8 +8,6 @@
 
 namespace graphtap {
 
-ProfileSource ProfilesOf(const LiveLog& log);
-
 // Keeps the drift of a log's recent profiles, for /metrics. Finding it reads a week of profiles, so
 // that is done on a thread of its own, and only when there is reason to. Thread-safe.
 class DriftWatch {

@@ -15,10 +15,10 @@ namespace graphtap {
 namespace {
 
 constexpr size_t kMaxStreams = 64;
-constexpr size_t kMaxTagsInAnUpdate = 500;
+constexpr size_t kMaxTagsInAnUpdate = 5000;
 constexpr absl::Duration kBetweenUpdates = absl::Milliseconds(20);
 constexpr absl::Duration kLongestWait = absl::Milliseconds(200);
-constexpr absl::Duration kHeartbeat = absl::Seconds(10);
+constexpr absl::Duration kHeartbeat = absl::Seconds(2);
 
 struct ChangedTags {
   std::string json = "[]";
@@ -184,7 +184,7 @@ bool EventStreams::SendUpdate(Client& client) {
   if (!update && now < client.last_sent + kHeartbeat) return false;
   if (!client.is_allowed()) return false;  // Checked last, to cover every file in the update.
   client.last_sent = now;
-  // The heartbeat is a comment, which keeps a proxy from taking the stream for dead.
+  // The heartbeat is a comment, by which a client or a proxy knows that the stream is alive.
   client.responder->Push(update ? client.Format(*std::move(update)) : ":\n\n");
   return true;
 }

@@ -76,6 +76,11 @@ absl::StatusOr<EventPage> LiveLog::QueryEvents(EventQuery query) {
   return prepared->Run(options_.path, *options_.files);
 }
 
+absl::StatusOr<Traffic> LiveLog::QueryTraffic(const TrafficQuery& query) {
+  const auto prepared = View([&](const State& state) { return state.index.PrepareTraffic(query); });
+  return prepared->Run(options_.path, *options_.files);
+}
+
 absl::Status LiveLog::ResolveIds(Filter& filter) {
   if (filter.requests.empty()) return absl::OkStatus();
   const absl::Duration deadline = SystemClock().Elapsed() + kLongestSearchForIds;

@@ -48,6 +48,11 @@ class LiveLog {
 
   const LiveLogOptions& options() const { return options_; }
 
+  // For reading the log without its index.
+  ReadOptions MakeReadOptions() const {
+    return {.files = options_.files, .summaries = options_.summaries};
+  }
+
   // Calls `look` with the state, and returns its result. The follower is held up meanwhile, so
   // `look` must be quick, and read no file.
   auto View(const auto& look) ABSL_LOCKS_EXCLUDED(mutex_) {
@@ -59,6 +64,7 @@ class LiveLog {
   // These read the files without holding up the follower.
   absl::StatusOr<Chart> QueryChart(const ChartQuery& query) ABSL_LOCKS_EXCLUDED(mutex_);
   absl::StatusOr<EventPage> QueryEvents(EventQuery query) ABSL_LOCKS_EXCLUDED(mutex_);
+  absl::StatusOr<Traffic> QueryTraffic(const TrafficQuery& query) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // Applies the rule by which the filter's ids may be prefixes, as far as the log has been read.
   absl::Status ResolveIds(Filter& filter) ABSL_LOCKS_EXCLUDED(mutex_);

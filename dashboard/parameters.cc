@@ -42,6 +42,20 @@ std::optional<std::string> Parameters::Text(const std::string& name) {
   return all.empty() ? std::nullopt : std::optional(std::move(all[0]));
 }
 
+std::string Parameters::Required(const std::string& name) {
+  const std::optional<std::string> text = Text(name);
+  if (!text) Reject(name, "is missing");
+  return text.value_or("");
+}
+
+std::optional<double> Parameters::Real(const std::string& name) {
+  const std::optional<std::string> text = Text(name);
+  if (!text) return std::nullopt;
+  if (double number = 0; absl::SimpleAtod(*text, &number)) return number;
+  Reject(name, "must be a number");
+  return std::nullopt;
+}
+
 std::optional<int64_t> Parameters::Integer(const std::string& name, int64_t min, int64_t max) {
   const std::optional<std::string> text = Text(name);
   if (!text) return std::nullopt;

@@ -20,6 +20,8 @@ class Parameters {
 
   std::vector<std::string> All(const std::string& name);
   std::optional<std::string> Text(const std::string& name);
+  std::string Required(const std::string& name);
+  std::optional<double> Real(const std::string& name);
   std::optional<int64_t> Integer(const std::string& name, int64_t min = INT64_MIN,
                                  int64_t max = INT64_MAX);
   std::optional<size_t> Choice(const std::string& name,

@@ -59,6 +59,9 @@ void AddJobDrift(const DriftReport& report, const JobDrift& job, Json& json) {
   json.Key("job").String(job.job);
   add_side("recent", job.recent_windows, job.recent);
   add_side("baseline", job.baseline_windows, job.baseline);
+  json.Key("without_baseline").Array(job.tensors_without_baseline, [&](const std::string& name) {
+    json.String(name);
+  });
   json.Key("same_hours").Bool(job.has_same_hours);
   if (const ColumnDrift* const earliest = report.FindEarliest(job.job)) {
     json.Key("earliest").Object([&] {
@@ -137,7 +140,8 @@ void AddComparison(const proto::Comparison& comparison, Json& json) {
       json.Key("name").String(output.name());
       json.Key("differing").Number(output.differing());
       if (output.has_error()) WriteSpread(output.error(), json.Key("error"));
-      if (output.has_error()) WriteSpread(output.relative_error(), json.Key("relative_error"));
+      if (output.has_relative_error())
+        WriteSpread(output.relative_error(), json.Key("relative_error"));
       json.Key("rows").Number(output.rows());
       json.Key("changed_top_classes").Number(output.changed_top_classes());
     });

@@ -90,6 +90,8 @@ void AppendJob(const DriftReport& report, const JobDrift& job, size_t max_column
   absl::StrAppend(&out, DescribeWindows(job.recent_windows, job.recent), "\n  against ",
                   DescribeWindows(job.baseline_windows, job.baseline),
                   job.has_same_hours ? ", at the same times of day\n" : "\n");
+  for (const std::string& tensor : job.tensors_without_baseline)
+    absl::StrAppend(&out, "  The baseline has no column of ", EscapeControls(tensor), "\n");
   std::vector<const ColumnDrift*> columns;
   for (const ColumnDrift& column : report.columns) {
     if (column.job == job.job) columns.push_back(&column);

@@ -20,13 +20,15 @@ foreach(library IN LISTS libraries opened_later)
   file(COPY_FILE ${library} ${package}/lib/${prefix}${output})
 endforeach()
 
+# With a RUNPATH in place of an RPATH, the loader would ignore the interpreter's own RPATH, and give
+# a conda environment the system's older libstdc++.
 file(GLOB copies RELATIVE ${package}/lib ${package}/lib/*)
 foreach(copy IN LISTS copies)
   patch(${package}/lib/${copy} --set-soname ${copy})
-  patch(${package}/lib/${copy} --set-rpath $ORIGIN)
+  patch(${package}/lib/${copy} --force-rpath --set-rpath $ORIGIN)
   patch(${package}/lib/${copy} ${renames})
 endforeach()
 
 cmake_path(GET built FILENAME module)
-patch(${package}/${module} --set-rpath $ORIGIN/lib)
+patch(${package}/${module} --force-rpath --set-rpath $ORIGIN/lib)
 patch(${package}/${module} ${renames})

@@ -9,8 +9,9 @@ graphtap_library(reader
           events/last_attempts.cc events/matcher.cc events/request_counts.cc
           events/summary_decoder.cc events/tensor_numbers.cc events/time_bounds.cc
           events/value.cc
-          index/block_reader.cc index/chart_query.cc index/event_query.cc index/index_data.cc
-          index/log_index.cc index/outline.cc index/tag_stats.cc
+          index/block_reader.cc index/chart_lines.cc index/chart_query.cc index/event_query.cc
+          index/index_data.cc index/log_index.cc index/outline.cc index/tag_stats.cc
+          index/traffic_query.cc
           runs/cursor.cc runs/cursor_file.cc runs/damage_tracker.cc runs/directory.cc
           runs/file_tail.cc runs/final_size.cc runs/first_values.cc runs/list_log.cc
           runs/log_reader.cc runs/read_runs.cc runs/read_history.cc runs/read_last.cc

@@ -91,7 +91,9 @@ class Drift final : public Command {
           absl::StrCat(path_, " has no profile of that time", kWhyNoProfile));
     if (std::ranges::none_of(report.jobs, &JobDrift::baseline_windows)) {
       return absl::NotFoundError(
-          "the baseline has no profile of the same job; give a later --since, or another baseline");
+          baseline_path_.empty()
+              ? "the baseline has no profile of the same job; give a later --since, or --baseline"
+              : baseline_path_ + " has no profile of the same job, or is cut off");
     }
     return absl::NotFoundError("the two have no tensor in common, of those that were asked for");
   }

@@ -1,6 +1,5 @@
 #include "base/status.h"
 #include "cli/commands.h"
-#include "cli/logs/export/long_csv.h"
 #include "cli/logs/export/value_files.h"
 #include "cli/logs/export/wide_csv.h"
 #include "cli/logs/filter_flags.h"
@@ -10,6 +9,7 @@
 #include "cli/logs/request_ids.h"
 #include "graphtap/reader/last_attempts.h"
 #include "present/json_line.h"
+#include "present/long_csv.h"
 #include "program/streams.h"
 
 namespace graphtap {

@@ -68,7 +68,6 @@ struct CanaryConfig {
   int64_t version = 0;
   double share = 0.05;
   double max_failure_rate = 0.01;  // Over that of the other version.
-  std::string rollback_file;       // It lasts across restarts.
 };
 
 struct CheckpointConfig {
@@ -112,6 +111,7 @@ struct JobConfig {
   absl::Duration profile_every = absl::Minutes(10);
   std::optional<ShadowConfig> shadow;
   std::optional<CanaryConfig> canary;
+  std::string rollback_file;  // It lists the canaries that were rolled back.
 };
 
 // `session` has the settings that all jobs share.

@@ -54,12 +54,12 @@ absl::Status ReadTrials(ConfigTable& table, const std::string& state_directory, 
   for (const absl::string_view key : {"shadow", "canary"}) {
     if (table.Has(key) && !job.serving) table.Reject(key, "needs serve = true");
   }
+  if (job.serving) job.rollback_file = JoinPath(state_directory, "rollbacks/" + job.name);
   if (table.Has("shadow")) {
     ASSIGN_OR_RETURN(job.shadow, ReadShadow(table));
   }
   if (table.Has("canary")) {
     ASSIGN_OR_RETURN(job.canary, ReadCanary(table.Table("canary")));
-    job.canary->rollback_file = JoinPath(state_directory, "rollbacks/" + job.name);
     if (job.checkpoint) table.Reject("canary", "cannot go with checkpoints, which pin the version");
     if (job.model.check_outputs == OutputCheck::kOff)
       table.Reject("canary", "needs check_outputs, or its NaNs would not be seen");

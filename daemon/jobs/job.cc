@@ -34,7 +34,8 @@ void Job::Deploy(const Deployment& deployment, absl::Duration grace_period) {
   EndSteps(grace_period);
   SaveRollback();
   // It may have been rolled back while the new deployment was loading.
-  if (Canary* const canary = deployment.versions->canary()) canary->LoadRollback();
+  if (Canary* const canary = deployment.versions->canary())
+    canary->LoadRollback(deployment.versions->job()->rollback_file);
   fatal_error_ = absl::OkStatus();
   context_.tally.ResetHealth();
   Report(deployment.changes);
@@ -47,15 +48,17 @@ void Job::Deploy(const Deployment& deployment, absl::Duration grace_period) {
   RefreshTaps(versions);
   Start(deployment.versions, /*steps_done=*/0);
   profiles_.Update(versions.All());
-  if (!*context_.services.is_stopping) shadows_.Poll();
+  if (!IsBackingOff() && !*context_.services.is_stopping) shadows_.Poll();
   if (versions.canary() != nullptr && versions.canary()->is_rolled_back())
-    context_.Log(Severity::kWarning, "the canary was rolled back earlier, and takes no request");
+    context_.Log(Severity::kWarning,
+                 "the canary was rolled back earlier, and answers only if no other version loads");
 }
 
 void Job::SaveRollback() {
   const std::shared_ptr<VersionSet> versions = deployed().versions;
   if (versions == nullptr || versions->canary() == nullptr) return;
-  if (const absl::Status status = versions->canary()->SaveRollback(); !status.ok())
+  if (const absl::Status status = versions->canary()->SaveRollback(versions->job()->rollback_file);
+      !status.ok())
     context_.LogError("cannot keep the rollback for the next start: " + status.ToString());
 }
 

@@ -9,6 +9,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "base/units.h"
+#include "proto/sketches/column_sketch.h"
 #include "recorder/comparison/parting.h"
 #include "runtime/cpu/thread_group.h"
 #include "runtime/tensor/summarize.h"
@@ -80,6 +81,7 @@ Shadow::Shadow(std::shared_ptr<const JobConfig> job, JobContext* context)
 Shadow::~Shadow() { Stop(); }
 
 void Shadow::Poll() {
+  RecordSummaries();
   if (!candidates_.IsRefreshDue(context_.Now())) return;
   VersionSet::Changes changes = candidates_.Refresh(context_.services);
   if (candidates_.Latest() != nullptr && !thread_.joinable()) {
@@ -107,6 +109,10 @@ void Shadow::Stop() {
   while (!has_stopped_ && ShadowTime() < deadline) absl::SleepFor(absl::Milliseconds(1));
   is_cancelled_ = true;
   thread_.join();
+  {
+    const MutexLock no_offer_is_under_way(mutex_);
+  }
+  RecordSummaries();
 }
 
 bool Shadow::WantsNext() {
@@ -120,7 +126,7 @@ void Shadow::Offer(const Request& request) {
     for (const Tensor& tensor : *tensors) bytes += SizeInBytes(tensor);
   }
   // The thread may lose its core while it holds the mutex, and keep that for a long time.
-  if (!mutex_.try_lock()) {
+  if (is_stopping_ || !mutex_.try_lock()) {
     ++shed_;
     return;
   }
@@ -161,7 +167,7 @@ void Shadow::Work() {
   while (true) {
     const absl::Duration now = ShadowTime();
     if (const auto latest = candidates_.Latest(); latest != candidate_ || now >= next_report) {
-      Record();
+      Summarize();
       candidate_ = latest;
       next_report = now + period;
     }
@@ -181,7 +187,7 @@ void Shadow::Work() {
       rest_until_ = std::max(rest_until_, now) + (ShadowTime() - now) / share;
     }
   }
-  Record();
+  Summarize();
   candidate_.reset();
   has_stopped_ = true;
 }
@@ -203,6 +209,7 @@ void Shadow::Compare(const Answered& live) {
   for (size_t i = 0; i < live.outputs.size(); ++i)
     before.outputs[live.endpoint->outputs[i].key] = live.outputs[i];
   VersionAnswer now{endpoint.status()};
+  const uint64_t large_ops = ThreadGroup::CountOpsKeptAlone();
   if (endpoint.ok()) {
     const LivePlan& plan = **(*endpoint)->plan;
     now =
@@ -210,6 +217,9 @@ void Shadow::Compare(const Answered& live) {
                        {.timeout = job_->model.step_timeout, .cancelled = &is_cancelled_}, nullptr);
   }
   if (is_cancelled_) return tally_.Skip();
+  // The two times compare only if the live step also had one thread of the CPU.
+  if (ThreadGroup::CountOpsKeptAlone() != large_ops || job_->model.session.device != Device::kCpu)
+    now.time.reset();
   if (tally_.Add(live.id, RequestDifference::Of(before, now, job_->shadow->tolerance)) &&
       endpoint.ok())
     Locate(live, **endpoint, feeds);
@@ -230,14 +240,28 @@ void Shadow::Locate(const Answered& live, const Endpoint& endpoint, std::span<co
   next_search_ = ShadowTime() + kLeastTimeBetweenSearches;
 }
 
-void Shadow::Record() {
+void Shadow::Summarize() {
   if (candidate_ == nullptr) return;
   tally_.Skip(shed_.exchange(0));
   if (tally_.is_empty()) return;
-  const proto::Comparison comparison = std::exchange(tally_, {}).Summarize(candidate_->path());
-  // The writer counts and reports its drops.
-  context_.run->Comparison(DescribeComparison(comparison), comparison.SerializeAsString())
-      .IgnoreError();
+  proto::Comparison comparison = std::exchange(tally_, {}).Summarize(candidate_->path());
+  // The size of one request's error can be that of its output.
+  if (comparison.requests() < kMinProfiledRows) {
+    for (proto::Comparison::Output& output : *comparison.mutable_outputs()) output.clear_error();
+  }
+  const MutexLock lock(mutex_);
+  summaries_.push_back(std::move(comparison));
+}
+
+void Shadow::RecordSummaries() {
+  if (!mutex_.try_lock()) return;
+  const std::vector<proto::Comparison> summaries = std::exchange(summaries_, {});
+  mutex_.unlock();
+  for (const proto::Comparison& comparison : summaries) {
+    // The writer counts and reports its drops.
+    context_.run->Comparison(DescribeComparison(comparison), comparison.SerializeAsString())
+        .IgnoreError();
+  }
 }
 
 }  // namespace graphtap

@@ -53,7 +53,11 @@ class Shadow {
   std::optional<Answered> TakeNext() ABSL_LOCKS_EXCLUDED(mutex_);
   void Compare(const Answered& live);
   void Locate(const Answered& live, const Endpoint& endpoint, std::span<const Tensor> feeds);
-  void Record();
+  void Summarize() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  // The thread leaves this to the control thread. If it lost its core with the writer's lock held,
+  // requests would wait for it.
+  void RecordSummaries() ABSL_LOCKS_EXCLUDED(mutex_);
 
   const std::shared_ptr<const JobConfig> job_;
   JobContext& context_;
@@ -71,6 +75,7 @@ class Shadow {
   Mutex mutex_;
   std::deque<Answered> waiting_ ABSL_GUARDED_BY(mutex_);
   size_t waiting_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<proto::Comparison> summaries_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> shed_ = 0;
   std::atomic<bool> has_candidate_ = false;
   std::atomic<bool> is_stopping_ = false;

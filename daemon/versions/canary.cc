@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <filesystem>
+#include <sstream>
 
 #include <absl/strings/str_format.h>
 
 #include "base/status.h"
+#include "base/units.h"
 #include "graphtap/base/file_system.h"
 #include "proto/stable_hash.h"
 
@@ -22,17 +24,19 @@ constexpr double kRememberedRequests = 2000;
 
 }  // namespace
 
-void Canary::LoadRollback() {
-  constexpr size_t kMaxFileBytes = 1000;
-  is_saved_ =
-      ReadFile(LocalFileSystem(), config_.rollback_file, kMaxFileBytes).value_or("") == Identity();
-  if (is_saved_) is_rolled_back_ = true;
+std::map<int64_t, double> ReadRollbacks(const std::string& file) {
+  std::istringstream lines(ReadFile(LocalFileSystem(), file, kMiB).value_or(""));
+  std::map<int64_t, double> all;
+  for (int64_t version = 0; lines >> version;) lines >> all[version];
+  return all;
 }
 
-// A change to the share alone is not a decision to trust the version again.
-std::string Canary::Identity() const {
-  return absl::StrCat("version ", config_.version, ", max_failure_rate ", config_.max_failure_rate,
-                      "\n");
+// Another limit is a decision to try the version again. Another share is not.
+void Canary::LoadRollback(const std::string& file) {
+  const std::map<int64_t, double> all = ReadRollbacks(file);
+  const auto found = all.find(config_.version);
+  if (found == all.end() || found->second == config_.max_failure_rate) saved_ = found != all.end();
+  if (saved_.value_or(false)) is_rolled_back_ = true;
 }
 
 bool Canary::Takes(absl::string_view request_id) const {
@@ -68,13 +72,18 @@ std::optional<std::string> Canary::Count(bool was_canarys, bool has_failed) {
       config_.version, own_.failures, own_.requests, others_.failures, others_.requests);
 }
 
-absl::Status Canary::SaveRollback() {
-  if (!is_rolled_back_ || is_saved_) return absl::OkStatus();
+absl::Status Canary::SaveRollback(const std::string& file) {
+  const bool is_rolled_back = is_rolled_back_;
+  if (saved_ == is_rolled_back) return absl::OkStatus();
+  std::map<int64_t, double> all = ReadRollbacks(file);
+  all[config_.version] = config_.max_failure_rate;
+  if (!is_rolled_back) all.erase(config_.version);
+  std::string text;
+  for (const auto& [version, rate] : all) absl::StrAppendFormat(&text, "%d %.17g\n", version, rate);
   FileSystem& files = LocalFileSystem();
-  RETURN_IF_ERROR(
-      files.CreateDirectories(std::filesystem::path(config_.rollback_file).parent_path()));
-  RETURN_IF_ERROR(ReplaceFile(files, config_.rollback_file, Identity()));
-  is_saved_ = true;
+  RETURN_IF_ERROR(files.CreateDirectories(std::filesystem::path(file).parent_path()));
+  RETURN_IF_ERROR(ReplaceFile(files, file, text));
+  saved_ = is_rolled_back;
   return absl::OkStatus();
 }
 

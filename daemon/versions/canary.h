@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -8,6 +9,9 @@
 #include "graphtap/base/mutex.h"
 
 namespace graphtap {
+
+// Returns the versions that were rolled back, each with the max_failure_rate that it passed.
+std::map<int64_t, double> ReadRollbacks(const std::string& file);
 
 // Decides which requests a new version answers, and when it has failed too often. Thread-safe.
 class Canary {
@@ -22,8 +26,8 @@ class Canary {
   std::optional<std::string> Count(bool was_canarys, bool has_failed) ABSL_LOCKS_EXCLUDED(mutex_);
 
   // These make a rollback last across restarts. Only one thread may call them.
-  void LoadRollback();
-  absl::Status SaveRollback();
+  void LoadRollback(const std::string& file);
+  absl::Status SaveRollback(const std::string& file);
 
   bool is_rolled_back() const { return is_rolled_back_; }
 
@@ -33,11 +37,9 @@ class Canary {
     double failures = 0;
   };
 
-  std::string Identity() const;
-
   const CanaryConfig& config_;
   std::atomic<bool> is_rolled_back_ = false;
-  bool is_saved_ = false;
+  std::optional<bool> saved_;  // What the file says of this version, unless that is out of date.
 
   Mutex mutex_;
   Counts own_ ABSL_GUARDED_BY(mutex_);

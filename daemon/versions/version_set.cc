@@ -91,12 +91,15 @@ void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) 
   if (job_->checkpoint && !DropVersionsPastPin(present)) return;
 
   Loaded next;
+  const std::map<int64_t, double> rolled_back = ReadRollbacks(job_->rollback_file);
   for (const auto& [number, path] : std::views::reverse(present)) {
     // A version that is newer than the canary has been tried even less.
     if (job_->canary && number > job_->canary->version) continue;
     const size_t newer = next.size() - (job_->canary ? next.count(job_->canary->version) : 0);
-    const bool is_chosen = policy.listed.empty() ? newer < policy.latest
-                                                 : std::ranges::count(policy.listed, number) > 0;
+    const bool is_chosen =
+        policy.listed.empty()
+            ? newer < policy.latest && (!rolled_back.contains(number) || present.size() == 1)
+            : std::ranges::count(policy.listed, number) > 0;
     const bool is_labelled = std::ranges::count(std::views::values(policy.labels), number) > 0;
     if (!is_chosen && !is_labelled && !IsCanary(number)) continue;
     const Version::Source source{number, JoinPath(path, versions ? policy.model_file : ""),

@@ -2,17 +2,19 @@
 
 /**
  * @typedef {Record<string, string | number | string[] | undefined>} Query
- * @typedef {{dtype: string, shape: number[], preview: string}} Tensor
- * @typedef {{run: string, tag: string, kind: string, count: number, min_step: number,
- *   max_step: number, last_value?: number | string}} Tag
- * @typedef {{run: string, tag: string, kind: string, step: number, wall_time: number, cursor: string,
- *   node?: string, text?: string, text_bytes?: number, request_id?: string, source?: string,
- *   batched_with?: string[], trace_id?: string, headers?: Record<string, unknown>,
- *   trace?: string, digits?: string,
- *   failure?: boolean, tensors?: Tensor[], value?: any}} LogEvent
- * @typedef {{step: number, wall_time: number, value: number | string, count?: number,
- *   nonfinite?: number, min?: number, max?: number, digits?: string}} Point
- * @typedef {{run: string, exact: boolean, points: Point[], failures: Point[]}} Trace
+ * @typedef {{dtype: string, shape: number[], preview: string, elements?: any, error?: string}} Tensor
+ * @typedef {{run: string, tag: string, kind: string, count: number, min_step: number, max_step: number,
+ *   min_wall_time: number, max_wall_time: number, last_value?: number | string, min_value?: number,
+ *   max_value?: number}} Tag
+ * @typedef {{run: string, file: string, tag: string, kind: string, step: number, wall_time: number,
+ *   cursor: string, node?: string, text?: string, texts?: string[], text_bytes?: number, request_id?: string,
+ *   source?: string, batched_with?: string[], trace_id?: string, headers?: Record<string, unknown>,
+ *   trace?: string, digits?: string, plugin?: string, failure?: boolean, tensors?: Tensor[],
+ *   value?: any}} LogEvent
+ * @typedef {{step: number, wall_time: number, value: number | string, smoothed?: number | string,
+ *   count?: number, nonfinite?: number, min?: number, max?: number, digits?: string}} Point
+ * @typedef {{run: string, exact: boolean, points: Point[], earlier_attempts: Point[][],
+ *   failures: Point[]}} Trace
  * @typedef {{events: LogEvent[], events_are_missing: boolean, tags: Tag[],
  *   tags_are_missing: boolean}} Update
  */
@@ -39,33 +41,66 @@ export function urlOf(route, query = {}) {
  */
 const parse = text => JSON.parse(text.replace(/"value":(-?\d{16,})(?=[,}])/g, '$&,"digits":"$1"'));
 
+/** The server will not answer this question, however often it is asked. */
+export class Refusal extends Error {}
+
 /**
+ * Returns a reply that is not an error.
  * @param {string} route
  * @param {Query} query
- * @returns {Promise<any>}
+ * @param {AbortSignal} [signal]
  */
-export async function get(route, query = {}) {
-  const reply = await fetch(urlOf(route, query)).catch(() => {
+export async function open(route, query, signal) {
+  const reply = await fetch(urlOf(route, query), {signal}).catch(() => {
     throw new Error('The server cannot be reached.');
   });
-  const body = await reply.text().then(parse).catch(() => ({error: `The server answered ${reply.status}.`}));
-  if (!reply.ok) throw new Error(body.error);
-  return body;
+  if (reply.ok) return reply;
+  const {error} = await reply.json().catch(() => ({error: `The server answered ${reply.status}.`}));
+  throw reply.status === 400 ? new Refusal(error) : new Error(error);
 }
 
 /**
- * Every page of runs or tags.
  * @param {string} route
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export const get = async (route, query = {}, signal) => parse(await (await open(route, query, signal)).text());
+
+/**
+ * Every page of runs, tags or events.
+ * @param {string} route
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
  * @returns {Promise<any[]>}
  */
-export async function getAll(route) {
+export async function getAll(route, query = {}, signal) {
   const all = [];
-  for (let cursor = ''; cursor !== null;) {
-    const page = await get(route, {limit: 10000, cursor});
+  for (let cursor = ''; cursor !== null; ) {
+    const page = await get(route, {...query, limit: 10000, cursor}, signal);
     all.push(...page[route]);
     cursor = page.next;
   }
   return all;
+}
+
+/**
+ * Up to `limit` events. A page may be short, so this goes on until it has them or there are no more.
+ * @param {Query} query
+ * @param {number} limit
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<{events: LogEvent[], next: string | null}>}
+ */
+export async function getEvents(query, limit, signal) {
+  const events = [];
+  let next = String(query.cursor || '');
+  do {
+    /** @type {{events: LogEvent[], next: string}} */
+    const page = await get('events', {...query, cursor: next, limit: Math.min(limit - events.length, 10000)}, signal);
+    events.push(...page.events);
+    next = page.next;
+  } while (next !== null && events.length < limit);
+  return {events, next};
 }
 
 /**
@@ -77,40 +112,5 @@ export const exactly = name => name.replace(/[\\*?[]/g, '\\$&');
 /** @param {unknown} error */
 export const messageOf = error => (error instanceof Error ? error.message : String(error));
 
-/** The server's events. After a break it goes on from the last one that it had. */
-export class Stream {
-  /**
-   * @param {{onReset: (isLoading: boolean) => void, onUpdate: (update: Update) => void,
-   *   onLink: (isUp: boolean) => void}} listener
-   */
-  constructor(listener) {
-    this.listener = listener;
-    this.cursor = '';
-    /** @type {EventSource | undefined} */
-    this.source = undefined;
-    this.retry = 0;
-  }
-
-  /** @param {Query} query */
-  open(query) {
-    this.close();
-    const source = this.source = new EventSource(urlOf('stream', {...query, cursor: this.cursor}));
-    const read = (/** @type {MessageEvent} */ event) => {
-      this.cursor = event.lastEventId;
-      return JSON.parse(event.data);
-    };
-    source.addEventListener('reset', event => this.listener.onReset(read(event).loading));
-    source.addEventListener('update', event => this.listener.onUpdate(read(event)));
-    source.onopen = () => this.listener.onLink(true);
-    source.onerror = () => {
-      this.listener.onLink(false);
-      // A browser tries again by itself, but not after an HTTP error.
-      if (source.readyState === EventSource.CLOSED) this.retry = setTimeout(() => this.open(query), 2000);
-    };
-  }
-
-  close() {
-    clearTimeout(this.retry);
-    if (this.source) this.source.close();
-  }
-}
+/** @param {number} milliseconds */
+export const rest = milliseconds => new Promise(resolve => setTimeout(resolve, milliseconds));

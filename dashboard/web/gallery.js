@@ -1,112 +1,157 @@
-// The cards of the Scalars, Histograms and Media views. Only those in sight ask for data.
+// The cards of the views that show tags, grouped by prefix. Only those in sight ask for data.
 
-import {byName, chosenRuns, countRuns, tags} from './catalog.js';
-import {Chart} from './chart.js';
-import {byId, nameMatcher} from './dom.js';
-import {Steps} from './steps.js';
-import {view} from './view.js';
+import {allRuns, chosenRuns, entriesOf, nameMatcher, tagsOfKind} from './catalog.js';
+import {checkbox, choice, searchField} from './controls.js';
+import {histogramStage} from './histogram.js';
+import {mediaOf} from './media.js';
+import {h} from './render.js';
+import {resetZoom, scalarCard} from './scalars.js';
+import {stepCard} from './steps.js';
+import {tensorStage} from './tensor.js';
+import {textCard} from './text.js';
+import {setView, toggled, view} from './view.js';
 
-/** @typedef {import('./api.js').Tag} Tag */
+/** @typedef {import('./render.js').Markup} Markup */
 
 const MAX_CARDS = 300;
 
 /** @type {Record<string, string[]>} */
-export const KINDS_OF_TAB = {scalars: ['scalar'], histograms: ['histogram'], media: ['image', 'audio']};
+export const KINDS_OF_TAB = {
+  scalars: ['scalar'],
+  runs: ['scalar'],
+  histograms: ['histogram'],
+  media: ['image', 'audio'],
+  text: ['text'],
+  tensors: ['tensor'],
+};
 
-/** @typedef {{card: Chart | Steps, tag: string, runs: string[], isInSight: boolean, isStale: boolean}} Slot */
-
-/** @type {Map<string, Slot>} */
-let slots = new Map();
-
-function refreshStale() {
-  for (const slot of slots.values()) {
-    if (!slot.isInSight || !slot.isStale) continue;
-    slot.isStale = false;
-    const entries = slot.runs.map(run =>
-      /** @type {Tag} */ (/** @type {Map<string, Tag>} */ (tags.get(slot.tag)).get(run)));
-    slot.card.describe(entries);
-    slot.card.refresh();
-  }
+/** @type {(tag: string, entries: import('./api.js').Tag[]) => (() => Markup)[]} */
+function cardsOf(tag, entries) {
+  const isPinned = view.pin.includes(tag);
+  const pin = h(
+    'button',
+    {className: 'pin', onclick: () => setView({pin: toggled(view.pin, tag)})},
+    isPinned ? 'Unpin' : 'Pin',
+  );
+  if (entries.length > 0 && entries[0].kind === 'scalar') return [() => scalarCard(tag, entries, pin)];
+  const stage =
+    {histograms: histogramStage, tensors: tensorStage}[view.tab] ||
+    ((/** @type {import('./steps.js').Stage} */ {event}) => mediaOf(event));
+  return entries.map(entry => () => (entry.kind === 'text' ? textCard(entry, pin) : stepCard(entry, stage, pin)));
 }
 
-const sight = new IntersectionObserver(changes => {
-  for (const {target, isIntersecting} of changes) {
-    for (const slot of slots.values()) {
-      if (slot.card.element === target) slot.isInSight = isIntersecting;
-    }
+/** The pinned tags come first, and then those with no prefix. */
+function listGroups() {
+  const [kinds, runs, matches] = [KINDS_OF_TAB[view.tab], chosenRuns(), nameMatcher(view.tags)];
+  /** @type {Map<string, (() => Markup)[]>} */
+  const groups = new Map([
+    ['Pinned', []],
+    ['', []],
+  ]);
+  for (const tag of tagsOfKind(...kinds).filter(each => view.pin.includes(each) || matches(each))) {
+    const name = view.pin.includes(tag) ? 'Pinned' : tag.slice(0, tag.indexOf('/', 1) + 1);
+    if (!groups.has(name)) groups.set(name, []);
+    /** @type {(() => Markup)[]} */ (groups.get(name)).push(...cardsOf(tag, entriesOf(tag, runs, kinds)));
   }
-  refreshStale();
-}, {root: byId('scroller')});
-
-export function refreshCards() {
-  for (const slot of slots.values()) slot.isStale = true;
-  refreshStale();
-}
-
-/** @param {Tag[]} changed */
-export function noteChanges(changed) {
-  const names = new Set(changed.map(entry => entry.tag));
-  const failedRuns =
-    new Set(changed.filter(({kind, tag}) => kind === 'assert' || kind === 'numerics' || tag === 'error')
-    .map(entry => entry.run));
-  for (const slot of slots.values()) {
-    if (names.has(slot.tag) || slot.runs.some(run => failedRuns.has(run))) slot.isStale = true;
-  }
-  refreshStale();
-}
-
-/** The entries of each card that the view calls for. */
-function listWanted() {
-  const kinds = KINDS_OF_TAB[view.tab] || [];
-  const runs = chosenRuns();
-  return [...tags.keys()].filter(nameMatcher(view.tags)).sort(byName).flatMap(tag => {
-    const byRun = /** @type {Map<string, Tag>} */ (tags.get(tag));
-    const entries = runs.flatMap(run => byRun.get(run) || []).filter(entry => kinds.includes(entry.kind));
-    return view.tab === 'scalars' ? [entries] : entries.map(entry => [entry]);
-  }).filter(entries => entries.length > 0);
+  return [...groups].filter(([, cards]) => cards.length > 0);
 }
 
 function explainEmptiness() {
-  const kinds = KINDS_OF_TAB[view.tab] || [];
-  if (countRuns() === 0) {
+  if (allRuns.length === 0) {
     return 'Nothing has been recorded here yet.\nCharts appear as soon as a file with "tfevents" in its name does.';
   }
-  const exists = [...tags.values()].some(runs => [...runs.values()].some(entry => kinds.includes(entry.kind)));
-  return exists ? 'Nothing matches. Clear the filter on tags, or choose more runs.' :
-    `No run has any ${view.tab === 'media' ? 'images or sounds' : view.tab} yet.\n` +
-    'A job records the tensors in its "fetch" list, and the summaries of its graph.';
+  return tagsOfKind(...KINDS_OF_TAB[view.tab]).length > 0
+    ? 'Nothing matches. Clear the filter on tags, or choose more runs.'
+    : `No run has any ${{media: 'images or sounds', runs: 'scalars'}[view.tab] || view.tab} yet.\n` +
+        'A job records the tensors in its "fetch" list, and the summaries of its graph.';
 }
 
-export function showCards() {
-  const wanted = listWanted();
-  const old = slots;
-  slots = new Map();
-  for (const entries of wanted.slice(0, MAX_CARDS)) {
-    const [{tag, run, kind}] = entries;
-    const key = JSON.stringify([kind, tag, kind === 'scalar' ? '' : run]);
-    const slot = old.get(key) || {card: kind === 'scalar' ? new Chart(tag) : new Steps(entries[0]), isInSight: false};
-    if (!old.delete(key)) sight.observe(slot.card.element);
-    slot.card.describe(entries);
-    slots.set(key, {...slot, tag, runs: entries.map(entry => entry.run), isStale: true});
-  }
-  for (const {card} of old.values()) {
-    sight.unobserve(card.element);
-    card.element.remove();
-    card.remove();
-  }
-  // One that is already in its place stays there, and so keeps the focus.
-  const cards = byId('cards');
-  [...slots.values()].forEach(({card}, i) => {
-    if (cards.children[i] !== card.element) cards.insertBefore(card.element, cards.children[i] || null);
+const chartControls = () => [
+  h(
+    'label',
+    {},
+    'Smoothing',
+    h('input', {
+      id: 'smoothing',
+      type: 'range',
+      min: 0,
+      max: 0.99,
+      step: 0.01,
+      value: view.smoothing,
+      oninput: (/** @type {any} */ event) => setView({smoothing: event.target.value}, 'smoothing'),
+    }),
+    h('output', {}, view.smoothing),
+  ),
+  choice(
+    'axis',
+    'Axis',
+    [
+      ['step', 'Step'],
+      ['time', 'Time'],
+    ],
+    {from: '', to: ''},
+  ),
+  checkbox('log-scale', 'Log scale', view.scale === 'log', () =>
+    setView({scale: view.scale === 'log' ? 'linear' : 'log', y: []}),
+  ),
+];
+
+export function galleryView() {
+  const groups = listGroups();
+  let [room, hidden] = [MAX_CARDS, 0];
+  const sections = groups.map(([name, cards]) => {
+    const isOpen = !view.closed.includes(name);
+    const shown = isOpen ? cards.slice(0, room) : [];
+    [room, hidden] = [room - shown.length, hidden + (isOpen ? cards.length - shown.length : 0)];
+    return (
+      (!isOpen || shown.length > 0) &&
+      h(
+        'section',
+        {key: `group ${name}`},
+        name &&
+          h(
+            'h2',
+            {},
+            h(
+              'button',
+              {
+                'className': 'group',
+                'aria-expanded': String(isOpen),
+                'onclick': () => setView({closed: toggled(view.closed, name)}),
+              },
+              name,
+              h('span', {className: 'note'}, String(cards.length)),
+            ),
+          ),
+        h(
+          'div',
+          {className: 'cards'},
+          shown.map(card => card()),
+        ),
+      )
+    );
   });
-  byId('cards-note').textContent = wanted.length > MAX_CARDS ?
-    `And ${wanted.length - MAX_CARDS} more. Filter the tags to see them.` :
-      (wanted.length === 0 ? explainEmptiness() : '');
-  refreshStale();
+  const count = MAX_CARDS - room;
+  return h(
+    'section',
+    {'id': 'gallery', 'aria-label': 'Charts'},
+    h(
+      'div',
+      {className: 'bar'},
+      searchField('tag-filter', 'tags', 'Filter tags'),
+      KINDS_OF_TAB[view.tab].includes('scalar') && chartControls(),
+      (view.from || view.x.length + view.y.length > 0) && h('button', {id: 'unzoom', onclick: resetZoom}, 'Reset zoom'),
+    ),
+    h(
+      'div',
+      {id: 'scroller', className: count < 3 && view.tab === 'scalars' ? 'few' : ''},
+      sections,
+      h(
+        'p',
+        {id: 'cards-note', className: 'empty'},
+        groups.length === 0 && explainEmptiness(),
+        hidden > 0 && `And ${hidden} more. Filter the tags, or close a group, to see them.`,
+      ),
+    ),
+  );
 }
-
-let lastWidth = 0;
-new ResizeObserver(([{contentRect}]) => {
-  if (lastWidth !== 0 && lastWidth !== contentRect.width) refreshCards();
-  lastWidth = contentRect.width;
-}).observe(byId('cards'));

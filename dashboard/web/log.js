@@ -1,169 +1,224 @@
 // The live log of prints, asserts and requests.
 
-import {exactly, get, messageOf} from './api.js';
-import {chosenRuns, countRuns, runSwatch} from './catalog.js';
-import {byId, make} from './dom.js';
+import {exactly} from './api.js';
+import {allRuns, chosenRuns, colorOf, queriedRuns, swatch} from './catalog.js';
+import {bad, checkbox, searchField, sight} from './controls.js';
+import {PAGE} from './feed.js';
 import {describe, formatCount, formatTime} from './format.js';
-import {openStory, setView, view} from './view.js';
+import {h, local} from './render.js';
+import {openStory, setView, toggled, view} from './view.js';
 
-/** @typedef {import('./api.js').LogEvent} LogEvent */
+/**
+ * @typedef {import('./api.js').LogEvent} LogEvent
+ * @typedef {import('./feed.js').Feed} Feed
+ * @typedef {import('./render.js').Markup} Markup
+ */
 
-const PAGE = 100;
-const MAX_LIVE_ROWS = 400;
-const MAX_ROWS = 5000;
 const MAX_ROW_CHARACTERS = 400;
-const MAX_RUNS_IN_A_QUERY = 64;
 
 /** @type {Record<string, string[]>} */
-const GROUPS = {prints: ['print'], asserts: ['assert', 'numerics'], requests: ['request'],
-  changes: ['change'], notes: ['text', 'other']};
-
-/** Each is the name of a field, of a part of the view and of a parameter of the API. */
-export const REQUEST_FILTERS =
-  /** @type {const} */ (['request', 'trace_id', 'header', 'status', 'version', 'slower_than']);
-
-const scroller = byId('log-scroller');
-const rows = byId('rows');
-const older = byId('older');
-
-/** @type {Map<string, HTMLElement>} By cursor. */
-const shown = new Map();
-let olderCursor = '';
-let missed = 0;
-let generation = 0;
-
-/** The filter, for /api/events and /api/stream. */
-export function logQuery() {
-  const runs = chosenRuns();
-  const kinds = Object.keys(GROUPS).filter(group => !view.mute.includes(group)).flatMap(group => GROUPS[group]);
-  const isNarrowed = (view.runs || view.only || view.hide.length > 0) && runs.length <= MAX_RUNS_IN_A_QUERY;
-  return {kind: kinds.join(), run: isNarrowed ? runs.map(exactly) : [], grep: view.grep,
-    ...Object.fromEntries(REQUEST_FILTERS.map(name => [name, view[name].trim()])),
-    failures: view.failures, limit: PAGE, tensors: 'preview'};
-}
-
-/** @param {LogEvent} event */
-function makeRow(event) {
-  const time = formatTime(event.wall_time);
-  const row = make('button', {
-    className: event.failure ? 'row failure' : 'row',
-    value: event.cursor,
-    tabIndex: -1,
-    onclick: () => openStory(event.run, event.step, event.request_id),
-  }, make('span', {title: time}, time.slice(11)), make('span', {}, runSwatch(event.run), event.run),
-  ...[String(event.step), event.kind, event.node || event.tag, describe(event).slice(0, MAX_ROW_CHARACTERS)]
-    .map(text => make('span', {}, text)));
-  shown.set(event.cursor, row);
-  return row;
-}
-
-/** @param {LogEvent[]} events */
-function makeRows(events) {
-  const runs = new Set(chosenRuns());
-  const isMuted = Object.keys(GROUPS).every(group => view.mute.includes(group));
-  return events.filter(event => !isMuted && runs.has(event.run) && !shown.has(event.cursor)).map(makeRow);
-}
-
-const cursorOf = (/** @type {Element | null} */ row) => /** @type {HTMLButtonElement} */ (row).value;
-
-/** @param {Element | null} row */
-function drop(row) {
-  shown.delete(cursorOf(row));
-  /** @type {Element} */ (row).remove();
-}
-
-function clear() {
-  shown.clear();
-  rows.replaceChildren();
-}
-
-function showState(problem = '') {
-  const isFiltered = view.grep || REQUEST_FILTERS.some(name => view[name]) || view.failures ||
-    view.mute.length > 0 || chosenRuns().length < countRuns();
-  const empty = isFiltered ? 'Nothing matches.' : 'No prints, asserts or requests yet.';
-  byId('log-note').replaceChildren(...problem ? [make('span', {className: 'bad'}, problem)] :
-    (shown.size > 0 ? [] : [olderCursor ? 'Nothing matches among the newest records.' : empty]));
-  older.hidden = !olderCursor;
-  byId('pause').textContent = view.paused ? `Resume${missed > 0 ? ` (${formatCount(missed)} new)` : ''}` : 'Pause';
-  byId('pause').ariaPressed = String(Boolean(view.paused));
-}
-
-/** @param {string} cursor Empty for the newest. */
-async function loadPage(cursor) {
-  const own = ++generation;
-  try {
-    const page = await get('events', {...logQuery(), order: 'newest', cursor});
-    if (own !== generation) return;
-    const fromBottom = scroller.scrollHeight - scroller.scrollTop;
-    rows.prepend(...makeRows(page.events.reverse()));
-    while (shown.size > MAX_ROWS) drop(rows.lastElementChild);
-    olderCursor = page.next || '';
-    showState();
-    scroller.scrollTop = scroller.scrollHeight - (cursor ? fromBottom : 0);
-  } catch (error) {
-    if (own === generation) showState(messageOf(error));
-  }
-}
-
-export function reloadLog() {
-  clear();
-  missed = 0;
-  olderCursor = '';
-  return loadPage('');
-}
-
-/** @param {import('./api.js').Update} update */
-export function extendLog({events, events_are_missing: hasGap}) {
-  if (view.paused) {
-    missed += events.length;
-    if (events.length > 0) showState();
-    return;
-  }
-  if (hasGap && events.length < PAGE) {
-    reloadLog();
-    return;
-  }
-  if (events.length === 0) return;
-  const isAtEnd = scroller.scrollTop + scroller.clientHeight >= scroller.scrollHeight - 30;
-  // What is shown has no holes. The records in between are behind "Load older".
-  if (hasGap) {
-    ++generation;
-    clear();
-    olderCursor = events[0].cursor;
-  }
-  rows.append(...makeRows(events));
-  while (shown.size > (isAtEnd ? MAX_LIVE_ROWS : MAX_ROWS)) {
-    drop(rows.firstElementChild);
-    olderCursor = cursorOf(rows.firstElementChild);
-  }
-  showState();
-  if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
-}
-
-export const togglePause = () => setView({paused: view.paused ? '' : '1'}, true);
-
-export function showLogControls() {
-  for (const button of byId('kinds').querySelectorAll('button')) {
-    button.ariaPressed = String(!view.mute.includes(button.value));
-  }
-  showState();
-}
-
-byId('kinds').append(...Object.keys(GROUPS).map(group => make('button', {value: group, onclick: () =>
-  setView({mute: view.mute.includes(group) ? view.mute.filter(other => other !== group) :
-    [...view.mute, group]}, true)}, group)));
-byId('pause').onclick = togglePause;
-older.onclick = () => {
-  setView({paused: '1'}, true);
-  loadPage(olderCursor);
+const GROUPS = {
+  prints: ['print'],
+  asserts: ['assert', 'numerics'],
+  requests: ['request'],
+  changes: ['change', 'comparison'],
+  notes: ['text', 'other'],
 };
 
-// The log is one stop for Tab, and the arrows go through its rows.
-scroller.addEventListener('keydown', event => {
-  if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
-  const from = /** @type {Element} */ (event.target);
-  const beside = event.key === 'ArrowUp' ? from.previousElementSibling : from.nextElementSibling;
-  const next = from.parentElement === rows ? beside : rows.lastElementChild;
-  if (next instanceof HTMLElement) next.focus();
-  event.preventDefault();
+export const MESSAGE_KINDS = Object.values(GROUPS).flat();
+
+/** Each starts with the name of a field, of a part of the view and of a parameter of the API. */
+const FILTERS = /** @type {const} */ ([
+  ['grep', 'Search (regular expression)', 'Search the log'],
+  ['request', 'Request id', 'Request id'],
+  ['trace_id', 'Trace id', 'Trace id'],
+  ['header', 'Header=value', 'Header, as name=value'],
+  ['status', 'Status', 'Status, such as 5xx or model_error'],
+  ['version', 'Version', 'Version of the model'],
+  ['slower_than', 'Slower than', 'Slower than, such as 100ms'],
+]);
+
+export const NO_FILTERS = {
+  ...Object.fromEntries(FILTERS.map(([name]) => [name, ''])),
+  since: '',
+  until: '',
+  failures: '',
+  mute: [],
+};
+
+const shownKinds = () =>
+  Object.keys(GROUPS)
+    .filter(group => !view.mute.includes(group))
+    .flatMap(group => GROUPS[group]);
+
+/** The filter, for /api/events and /api/stream. */
+export const logQuery = () => ({
+  ...Object.fromEntries(FILTERS.map(([name]) => [name, view[name].trim()])),
+  grep: view.grep,
+  kind: shownKinds().join(),
+  run: queriedRuns().map(exactly),
+  since: view.since && `@${view.since}`,
+  until: view.until && `@${view.until}`,
+  failures: view.failures,
+  limit: PAGE,
+  tensors: 'preview',
 });
+
+export const togglePause = () => setView({paused: view.paused ? '' : '1'}, 'pause');
+
+/** @type {WeakMap<LogEvent, {row: Markup, day: string}>} The same markup is not rendered twice. */
+const rows = new WeakMap();
+
+/** @param {LogEvent} event */
+function rowOf(event) {
+  const known = rows.get(event);
+  if (known) return known;
+  const time = formatTime(event.wall_time);
+  const made = {
+    day: time.slice(0, 10),
+    row: h(
+      'button',
+      {
+        key: event.cursor,
+        className: event.failure ? 'row failure' : 'row',
+        tabIndex: -1,
+        onclick: () => openStory(event.run, event.step, event.request_id),
+      },
+      h('span', {title: time}, time.slice(11)),
+      h('span', {title: event.run}, swatch(colorOf(event.run)), event.run),
+      [String(event.step), event.kind, event.node || event.tag, describe(event).slice(0, MAX_ROW_CHARACTERS)].map(
+        text => h('span', {}, text),
+      ),
+    ),
+  };
+  rows.set(event, made);
+  return made;
+}
+
+/** @type {(feed: Feed, isEmpty: boolean) => any} */
+function noteOf(feed, isEmpty) {
+  if (feed.error) return bad(feed.error);
+  if (!isEmpty) return '';
+  if (!feed.hasLoaded) return 'Searching…';
+  if (feed.older) return 'Nothing matches among the newest records.';
+  const isFiltered = Object.keys(NO_FILTERS).some(name => /** @type {any} */ (view)[name].length > 0);
+  return isFiltered || chosenRuns().length < allRuns.length
+    ? 'Nothing matches.'
+    : 'No prints, asserts or requests yet.';
+}
+
+/**
+ * The log is one stop for Tab, and the arrows go through its rows.
+ * @param {any} event
+ */
+function onKey(event) {
+  if (event.key !== 'ArrowUp' && event.key !== 'ArrowDown') return;
+  const all = [...event.currentTarget.querySelectorAll('.row')];
+  const index = all.indexOf(event.target);
+  const next = all[index < 0 ? all.length - 1 : index + (event.key === 'ArrowUp' ? -1 : 1)];
+  if (next) next.focus();
+  event.preventDefault();
+}
+
+/** @param {Feed} feed */
+function toolbar(feed) {
+  const times = [view.since, view.until].map(time => (time ? formatTime(Number(time)).slice(0, -4) : '…'));
+  return h(
+    'div',
+    {className: 'bar'},
+    FILTERS.map(([name, placeholder, label]) => searchField(name, name, placeholder, label)),
+    h(
+      'span',
+      {'id': 'kinds', 'role': 'group', 'aria-label': 'Kinds'},
+      Object.keys(GROUPS).map(group =>
+        h(
+          'button',
+          {
+            'value': group,
+            'aria-pressed': String(!view.mute.includes(group)),
+            'onclick': () => setView({mute: toggled(view.mute, group)}),
+          },
+          group,
+        ),
+      ),
+    ),
+    checkbox('failures', 'Failures only', Boolean(view.failures), () =>
+      setView({failures: view.failures ? '' : 'only'}),
+    ),
+    (view.since || view.until) &&
+      h(
+        'button',
+        {id: 'times', title: 'Show all times', onclick: () => setView({since: '', until: ''})},
+        `${times.join(' to ')} ✕`,
+      ),
+    h(
+      'button',
+      {'id': 'pause', 'aria-pressed': String(Boolean(view.paused)), 'onclick': togglePause},
+      view.paused ? `Resume${feed.missed > 0 ? ` (${formatCount(feed.missed)} new)` : ''}` : 'Pause',
+    ),
+  );
+}
+
+/** @param {Feed} feed */
+export function logView(feed) {
+  const [runs, kinds] = [new Set(chosenRuns()), shownKinds()];
+  const shown = feed.events.filter(event => runs.has(event.run) && kinds.includes(event.kind)).map(rowOf);
+  const today = formatTime(Date.now() / 1000).slice(0, 10);
+  const hasDates = shown.some(({day}) => day !== today);
+  const box = sight('log');
+  const scroll = local('log', () => ({top: 0, keptFromBottom: 0, older: ''}));
+  const after = (/** @type {HTMLElement} */ element) => {
+    box.after(element);
+    if (scroll.keptFromBottom > 0 && feed.older !== scroll.older) {
+      element.scrollTop = element.scrollHeight - scroll.keptFromBottom;
+      scroll.keptFromBottom = 0;
+    } else if (feed.isAtEnd) {
+      element.scrollTop = element.scrollHeight;
+    }
+    scroll.top = element.scrollTop;
+  };
+  // Only scrolling up ends the following. A change of size, as when a story opens, does not.
+  const onscroll = (/** @type {any} */ {target: {scrollTop, clientHeight, scrollHeight}}) => {
+    feed.isAtEnd = scrollTop + clientHeight >= scrollHeight - 10 || (feed.isAtEnd && scrollTop >= scroll.top);
+  };
+  const loadOlder = (
+    /** @type {any} */ {
+      target: {
+        parentElement: {scrollTop, scrollHeight},
+      },
+    },
+  ) => {
+    Object.assign(scroll, {keptFromBottom: scrollHeight - scrollTop, older: feed.older});
+    feed.isAtEnd = false;
+    setView({paused: '1'}, 'pause');
+    feed.loadOlder();
+  };
+  return h(
+    'section',
+    {'id': 'log', 'className': view.tab === 'log' ? '' : 'docked', 'aria-label': 'Log'},
+    toolbar(feed),
+    h(
+      'div',
+      {
+        'id': 'log-scroller',
+        'tabIndex': 0,
+        'role': 'log',
+        'aria-live': 'off',
+        'aria-label': 'Records',
+        after,
+        onscroll,
+        'onkeydown': onKey,
+      },
+      feed.older && h('button', {id: 'older', onclick: loadOlder}, 'Load older'),
+      h('p', {id: 'log-note', className: 'empty'}, noteOf(feed, shown.length === 0)),
+      h(
+        'div',
+        {id: 'rows'},
+        shown.map(({row, day}, i) => [
+          hasDates && (i === 0 || shown[i - 1].day !== day) && h('h3', {key: day, className: 'day'}, day),
+          row,
+        ]),
+      ),
+    ),
+  );
+}

@@ -1,178 +1,161 @@
-// Joins the view, the server's events and the parts of the page.
+// The whole page, as a function of the address and of what the server has said.
 
-import {Stream, get, messageOf} from './api.js';
-import {learn, loadCatalog, showRuns, tags} from './catalog.js';
-import {resetZoom} from './chart.js';
-import {byId, inputById, paced} from './dom.js';
+import {get} from './api.js';
+import {followCatalog, resetCatalog, tagsOfKind, updateCatalog} from './catalog.js';
+import {driftView} from './drift.js';
+import {Feed} from './feed.js';
 import {formatBytes} from './format.js';
-import {KINDS_OF_TAB, noteChanges, refreshCards, showCards} from './gallery.js';
-import {REQUEST_FILTERS, extendLog, logQuery, reloadLog, showLogControls, togglePause} from './log.js';
-import {refreshOverview} from './overview.js';
-import {closeStory, showStory} from './story.js';
-import {bind, linkTo, setView, view, watch} from './view.js';
+import {KINDS_OF_TAB, galleryView} from './gallery.js';
+import {MESSAGE_KINDS, logQuery, logView, togglePause} from './log.js';
+import {pictureDialog} from './media.js';
+import {overviewView} from './overview.js';
+import {h, local, mount, redraw} from './render.js';
+import {every, resource} from './resource.js';
+import {runList, runTable} from './runs.js';
+import {serviceView} from './service.js';
+import {closeStory, storyView, tensorDialog} from './story.js';
+import {follow, link} from './stream.js';
+import {linkTo, setView, view} from './view.js';
 
-const MESSAGE_KINDS = ['print', 'assert', 'numerics', 'request', 'text', 'other', 'change'];
-const TABS = [...document.querySelectorAll('nav a')].map(link => /** @type {HTMLAnchorElement} */ (link));
-
-let isLinked = false;
-let isLoading = true;
-let hasLog = false;
-let streamQuery = '';
-
-function showProblem(text = '') {
-  byId('banner').textContent = text;
-  byId('banner').hidden = !text;
-}
-
-function showLink(progress = '') {
-  byId('link').textContent = !isLinked ? 'reconnecting' : (isLoading ? `reading ${progress}` : 'live');
-  byId('link').className = isLinked && !isLoading ? 'live' : '';
-}
-
-function showLayout() {
-  for (const link of TABS) {
-    link.href = linkTo({tab: link.dataset.tab});
-    link.ariaCurrent = link.dataset.tab === view.tab ? 'page' : null;
-  }
-  const hasMessages = [...tags.values()].some(runs =>
-    [...runs.values()].some(({kind}) => MESSAGE_KINDS.includes(kind)));
-  const wasLogHidden = byId('log').hidden;
-  byId('gallery').hidden = !(view.tab in KINDS_OF_TAB);
-  byId('chart-controls').hidden = view.tab !== 'scalars';
-  byId('overview').hidden = view.tab !== 'overview';
-  byId('log').hidden = view.tab !== 'log' && !(view.tab === 'scalars' && hasMessages);
-  byId('log').classList.toggle('docked', view.tab !== 'log');
-  if (wasLogHidden) byId('log-scroller').scrollTop = byId('log-scroller').scrollHeight;
-  byId('unzoom').hidden = !view.from;
-  byId('smoothing-value').textContent = view.smoothing;
-}
-
-function showCatalog() {
-  showLayout();
-  showRuns();
-  showCards();
-  if (view.tab === 'overview') refreshOverview();
-  if (JSON.stringify(logQuery()) !== streamQuery) followLog();
-}
-
-const checkStatus = paced(async () => {
-  try {
-    const {path, error, read_bytes: read, listed_bytes: listed} = await get('status');
-    byId('path').textContent = path;
-    document.title = `${path} · graphtap`;
-    showProblem(error && `The log cannot be read: ${error}`);
-    showLink(`${formatBytes(read)} of ${formatBytes(Math.max(read, listed))}`);
-  } catch (error) {
-    showProblem(`${messageOf(error)} The page will go on by itself once it answers.`);
-  }
-});
-
-const reloadCatalog = paced(async () => {
-  try {
-    await loadCatalog();
-    showCatalog();
-    if (!hasLog) reloadLog();
-    hasLog = !isLoading;
-  } catch (error) {
-    showProblem(messageOf(error));
-  }
-});
-
-const stream = new Stream({
-  onReset(isStillLoading) {
-    isLoading = isStillLoading;
-    hasLog = hasLog && Boolean(view.paused);
-    showLink();
-    if (!isLoading) reloadCatalog();
-  },
-  onUpdate(update) {
-    const isAnyNew = learn(update.tags);
-    if (update.tags_are_missing) reloadCatalog();
-    if (isAnyNew) showCatalog();
-    extendLog(update);
-    noteChanges(update.tags);
-  },
-  onLink(isUp) {
-    isLinked = isUp;
-    showLink();
-    checkStatus();
-  },
-});
-
-let typing = 0;
-
-/** Follows the log's filter, once the user has stopped typing. */
-function followLog() {
-  streamQuery = JSON.stringify(logQuery());
-  clearTimeout(typing);
-  typing = setTimeout(async () => {
-    await reloadLog();
-    // A filter that the server refuses, as the log now says, must not stop the charts.
-    const isRefused = byId('log-note').querySelector('.bad') !== null;
-    stream.open(isRefused ? {limit: 0, kind: 'graph'} : logQuery());
-  }, 150);
-}
-
-/** @param {string | null} theme */
-function setTheme(theme) {
-  document.documentElement.dataset.theme = theme ||
-    (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
-  refreshCards();
-}
-
-setTheme(localStorage.getItem('theme'));
-matchMedia('(prefers-color-scheme: dark)').onchange = () => setTheme(localStorage.getItem('theme'));
-byId('theme').onclick = () => {
-  localStorage.setItem('theme', document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark');
-  setTheme(localStorage.getItem('theme'));
+/** A tab with kinds is offered only if the log has one of them. */
+const TABS = {
+  scalars: [],
+  runs: [],
+  histograms: ['histogram'],
+  media: ['image', 'audio'],
+  text: ['text'],
+  tensors: ['tensor'],
+  service: ['request'],
+  drift: ['profile'],
+  log: [],
+  overview: [],
 };
 
-bind(inputById('run-filter'), 'runs');
-bind(inputById('tag-filter'), 'tags');
-bind(inputById('smoothing'), 'smoothing');
-bind(inputById('log-scale'), 'scale', 'log');
-bind(inputById('grep'), 'grep');
-for (const name of REQUEST_FILTERS) bind(inputById(name), name);
-bind(inputById('failures'), 'failures', 'only');
-const axis = inputById('axis');
-const showAxis = () => (axis.value = view.axis);
-axis.onchange = () => setView({axis: axis.value, from: '', to: ''});
-byId('unzoom').onclick = resetZoom;
+const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
+systemIsDark.onchange = redraw;
+const themeOf = () => localStorage.getItem('theme') || (systemIsDark.matches ? 'dark' : 'light');
 
-watch(/** @type {any} */ (Object.keys(view)), showLayout);
-watch(['axis'], showAxis);
-watch(['tab', 'tags', 'wide', 'runs', 'only', 'hide'], showCatalog);
-watch(['axis', 'from', 'to', 'scale', 'smoothing', 'shown'], refreshCards);
-watch(['grep', ...REQUEST_FILTERS, 'failures', 'mute'], followLog);
-watch(['mute', 'paused'], showLogControls);
-watch(['paused'], () => view.paused || reloadLog());
-watch(['story_run', 'story_step', 'story_request'], showStory);
+/** Each filter has a feed and a stream of its own, so a record can never reach the wrong one. */
+function followLog() {
+  const query = logQuery();
+  const feed = local(`feed ${JSON.stringify(query)}`, () => new Feed(query));
+  feed.setPaused(Boolean(view.paused));
+  // A browser has six connections to a server, so a page that is out of sight gives up its own.
+  if (document.hidden) return feed;
+  local(`stream ${JSON.stringify(query)}`, () => {
+    const aborter = new AbortController();
+    follow(
+      query,
+      {
+        onReset() {
+          resetCatalog();
+          feed.add([], true);
+        },
+        onUpdate(update, isFiltered) {
+          updateCatalog(update);
+          feed.add(isFiltered ? update.events : [], isFiltered && update.events_are_missing);
+        },
+      },
+      aborter.signal,
+    );
+    return {close: () => aborter.abort()};
+  });
+  return feed;
+}
+
+/** @param {Record<string, any> | undefined} status */
+function headerView(status) {
+  const progress = status
+    ? `${formatBytes(status.read_bytes)} of ${formatBytes(Math.max(status.read_bytes, status.listed_bytes))}`
+    : '';
+  const switchTheme = () => {
+    localStorage.setItem('theme', themeOf() === 'dark' ? 'light' : 'dark');
+    redraw();
+  };
+  return h(
+    'header',
+    {},
+    h('img', {src: 'static/icon.svg', alt: '', width: 22, height: 22}),
+    h('h1', {}, 'graphtap'),
+    h(
+      'nav',
+      {'aria-label': 'Views'},
+      Object.entries(TABS).map(
+        ([tab, kinds]) =>
+          (kinds.length === 0 || tagsOfKind(...kinds).length > 0 || tab === view.tab) &&
+          h(
+            'a',
+            {'key': tab, 'href': linkTo({tab}), 'data-tab': tab, 'aria-current': tab === view.tab ? 'page' : undefined},
+            tab[0].toUpperCase() + tab.slice(1),
+          ),
+      ),
+    ),
+    h('span', {id: 'path'}, status && status.path),
+    h(
+      'span',
+      {id: 'link', role: 'status', className: link.isUp && !link.isLoading ? 'live' : ''},
+      link.isUp ? (link.isLoading ? `reading ${progress}` : 'live') : `${status ? 're' : ''}connecting`,
+    ),
+    h('button', {id: 'theme', title: 'Switch between light and dark', onclick: switchTheme}, 'Theme'),
+  );
+}
+
+/** @type {(feed: Feed, status?: Record<string, any>) => any} */
+function tabView(feed, status) {
+  if (view.tab === 'log') return logView(feed);
+  if (view.tab === 'service') return serviceView();
+  if (view.tab === 'drift') return driftView();
+  if (!Object.keys(KINDS_OF_TAB).includes(view.tab)) return overviewView(status);
+  return [
+    view.tab === 'runs' && runTable(),
+    galleryView(),
+    view.tab === 'scalars' && tagsOfKind(...MESSAGE_KINDS).some(tag => !tag.startsWith('_hparams_/')) && logView(feed),
+  ];
+}
+
+function page() {
+  document.documentElement.dataset.theme = themeOf();
+  const feed = followLog();
+  const catalog = followCatalog();
+  const version = `${link.isUp} ${every(view.tab === 'overview' || link.isLoading ? 1 : 5)}`;
+  const {data: status} = resource('status', {question: '', version}, signal => get('status', {}, signal));
+  if (status) document.title = `${status.path} · graphtap`;
+  const problem = link.problem
+    ? `${link.problem} The page will go on by itself.`
+    : catalog.error || (status && status.error && `The log cannot be read: ${status.error}`);
+  return h(
+    'div',
+    {},
+    headerView(status),
+    runList(),
+    h('main', {}, problem && h('p', {id: 'banner', role: 'alert'}, problem), catalog.data && tabView(feed, status)),
+    view.story_run && view.story_step && storyView(status ? status.path : ''),
+    view.tensor && tensorDialog(),
+    view.picture && pictureDialog(),
+  );
+}
 
 addEventListener('keydown', event => {
-  if (event.key === 'Escape' && view.story_run) closeStory();
-  const isTyping = event.target instanceof HTMLInputElement && ['search', 'number'].includes(event.target.type);
+  if (event.key === 'Escape' && (view.tensor || view.picture)) setView({tensor: '', picture: ''});
+  else if (event.key === 'Escape' && view.story_run) closeStory();
+  const {target} = event;
+  const isTyping =
+    target instanceof HTMLSelectElement ||
+    (target instanceof HTMLInputElement && ['search', 'text'].includes(target.type));
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === 'p') togglePause();
   if (event.key !== '/') return;
   event.preventDefault();
-  byId(view.tab === 'log' ? 'grep' : (view.tab === 'overview' ? 'run-filter' : 'tag-filter')).focus();
+  ['tag-filter', 'grep', 'run-filter'].flatMap(id => document.getElementById(id) || [])[0].focus();
 });
 
-// A browser has six connections to a server, so a page that is out of sight gives up its own.
-document.addEventListener('visibilitychange', () => (document.hidden ? stream.close() : stream.open(logQuery())));
+document.addEventListener('visibilitychange', redraw);
 
 let ticks = 0;
 setInterval(() => {
-  if (document.hidden) return;
-  if (view.tab === 'overview') refreshOverview();
-  if (isLoading || ++ticks % 5 === 0 || !byId('banner').hidden) checkStatus();
-  if (isLoading && isLinked) reloadCatalog();
+  // While a large log is read, the stream says nothing, and the page shows what there is so far.
+  if (link.isUp && link.isLoading && ++ticks % 2 === 0) resetCatalog();
+  if (!document.hidden) redraw();
 }, 1000);
 
-showAxis();
-showLayout();
-showLogControls();
-showStory();
-streamQuery = JSON.stringify(logQuery());
-if (view.grep || REQUEST_FILTERS.some(name => view[name])) followLog();
-else stream.open(logQuery());
+mount(page);

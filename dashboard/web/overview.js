@@ -1,9 +1,11 @@
 // Jobs, rates, disk use, damage and drops.
 
-import {get, getAll, messageOf} from './api.js';
-import {chosenRuns, runSwatch} from './catalog.js';
-import {byId, make, paced} from './dom.js';
+import {getAll} from './api.js';
+import {chosenRuns, colorOf, swatch} from './catalog.js';
+import {emptyNote} from './controls.js';
 import {formatAge, formatBytes, formatCount, formatNumber} from './format.js';
+import {h} from './render.js';
+import {every, resource} from './resource.js';
 
 /** @typedef {Record<string, any>} Entry A run or a job, as the API gives it. */
 
@@ -25,31 +27,35 @@ function rateOf(run, key) {
 
 /** @param {number} rate */
 const formatRate = rate =>
-  (isNaN(rate) ? '–' : `${rate < 100 ? formatNumber(rate, 2) : formatCount(Math.round(rate))}/s`);
+  isNaN(rate) ? '–' : `${rate < 100 ? formatNumber(rate, 2) : formatCount(Math.round(rate))}/s`;
 
 /**
  * In red, unless it is zero.
  * @param {number} count
  */
-const alarm = (count, format = formatCount) => make('span', {className: count > 0 ? 'bad' : ''}, format(count));
+const alarm = (count, format = formatCount) => h('span', {className: count > 0 ? 'bad' : ''}, format(count));
 
 /**
  * @param {string} title
  * @param {Entry[]} entries
- * @param {Record<string, (entry: Entry) => Node | string>} columns
+ * @param {Record<string, (entry: Entry) => any>} columns
  */
-function makeTable(title, entries, columns) {
+function tableOf(title, entries, columns) {
   if (entries.length === 0) return [];
-  const head = make('tr', {}, ...Object.keys(columns).map(name => make('th', {scope: 'col'}, name)));
-  const rows = entries.slice(0, MAX_TABLE_ROWS).map(entry =>
-    make('tr', {}, ...Object.values(columns).map(cell => make('td', {}, cell(entry)))));
-  const heading = entries.length > MAX_TABLE_ROWS ?
-    `${title}: the first ${MAX_TABLE_ROWS} of ${entries.length}` : title;
-  return [make('h2', {}, heading), make('div', {className: 'card'}, make('table', {}, head, ...rows))];
+  const head = h('tr', {}, ...Object.keys(columns).map(name => h('th', {scope: 'col'}, name)));
+  const rows = entries
+    .slice(0, MAX_TABLE_ROWS)
+    .map(entry => h('tr', {}, ...Object.values(columns).map(cell => h('td', {}, cell(entry)))));
+  const heading =
+    entries.length > MAX_TABLE_ROWS ? `${title}: the first ${MAX_TABLE_ROWS} of ${entries.length}` : title;
+  return [
+    h('h2', {}, heading),
+    h('div', {key: title, className: 'card'}, h('table', {className: 'figures'}, head, ...rows)),
+  ];
 }
 
 /** @param {Entry[]} runs */
-function makeTiles(runs) {
+function tilesOf(runs) {
   const sum = (/** @type {string} */ key) => runs.reduce((total, run) => total + run[key], 0);
   const rate = (/** @type {string} */ key) =>
     formatRate(samples.length < 2 ? NaN : runs.reduce((total, run) => total + (rateOf(run, key) || 0), 0));
@@ -62,30 +68,36 @@ function makeTiles(runs) {
     'Dropped records': alarm(sum('dropped')),
     'Damage': alarm(sum('damaged_bytes'), formatBytes),
   };
-  return make('div', {className: 'tiles'}, ...Object.entries(tiles).map(([name, value]) =>
-    make('div', {className: 'card'}, make('span', {className: 'note'}, name), make('b', {}, value))));
+  return h(
+    'div',
+    {className: 'tiles'},
+    ...Object.entries(tiles).map(([name, value]) =>
+      h('div', {className: 'card'}, h('span', {className: 'note'}, name), h('b', {}, value)),
+    ),
+  );
 }
 
 /** @param {Entry[]} runs */
-const makeRunTable = runs => makeTable('Runs', runs, {
-  'Run': ({run}) => make('span', {}, runSwatch(run), run),
-  'Step': run => (run.max_step === undefined ? '–' : formatCount(run.max_step)),
-  'Steps': run => formatRate(rateOf(run, 'max_step')),
-  'Values': run => formatCount(run.values),
-  'Requests': run => formatCount(run.requests),
-  'Failures': run => alarm(run.failures),
-  'Dropped': run => alarm(run.dropped),
-  'Damage': run => alarm(run.damaged_bytes, formatBytes),
-  'Files': run => formatCount(run.files),
-  'On disk': run => formatBytes(run.disk_bytes),
-  'Last record': run => (run.max_wall_time ? `${formatAge(Date.now() / 1000 - run.max_wall_time)} ago` : '–'),
-});
+const runTableOf = runs =>
+  tableOf('Runs', runs, {
+    'Run': ({run}) => h('span', {}, swatch(colorOf(run)), run),
+    'Step': run => (run.max_step === undefined ? '–' : formatCount(run.max_step)),
+    'Steps': run => formatRate(rateOf(run, 'max_step')),
+    'Values': run => formatCount(run.values),
+    'Requests': run => formatCount(run.requests),
+    'Failures': run => alarm(run.failures),
+    'Dropped': run => alarm(run.dropped),
+    'Damage': run => alarm(run.damaged_bytes, formatBytes),
+    'Files': run => formatCount(run.files),
+    'On disk': run => formatBytes(run.disk_bytes),
+    'Last record': run => (run.max_wall_time ? `${formatAge(Date.now() / 1000 - run.max_wall_time)} ago` : '–'),
+  });
 
 /** @param {Entry} daemon */
-const makeDaemonTables = ({jobs, upload}) => [
-  ...makeTable('Jobs, since the daemon started', jobs, {
-    'Job': ({name}) => make('span', {}, runSwatch(name), name),
-    'State': job => make('span', {className: job.trouble ? 'bad' : ''}, job.state),
+const daemonTablesOf = ({jobs, upload}) => [
+  ...tableOf('Jobs, since the daemon started', jobs, {
+    'Job': ({name}) => h('span', {}, swatch(colorOf(name)), name),
+    'State': job => h('span', {className: job.trouble ? 'bad' : ''}, job.state),
     'Versions': job => job.versions.join(', ') || '–',
     'Steps': job => formatCount(job.steps),
     'Failures': job => alarm(job.failures),
@@ -94,7 +106,7 @@ const makeDaemonTables = ({jobs, upload}) => [
     'Queued': job => formatCount(job.queued),
     'Last success': job => (job.last_success_seconds === null ? '–' : `${formatAge(job.last_success_seconds)} ago`),
   }),
-  ...makeTable('Upload', upload ? [upload] : [], {
+  ...tableOf('Upload', upload ? [upload] : [], {
     'To': entry => entry.destination,
     'Segments': entry => formatCount(entry.segments),
     'Size': entry => formatBytes(entry.bytes),
@@ -111,26 +123,42 @@ function listProblems({daemon, notices, values_left_out: leftOut}) {
     trouble && `The daemon: ${trouble}`,
     upload && upload.error && `Upload: ${upload.error}`,
     ...jobs.flatMap((/** @type {Entry} */ job) => [
-      job.trouble && `${job.name}: ${job.trouble}`, job.last_error && `Last error of ${job.name}: ${job.last_error}`]),
+      job.trouble && `${job.name}: ${job.trouble}`,
+      job.last_error && `Last error of ${job.name}: ${job.last_error}`,
+    ]),
     leftOut > 0 &&
       `${formatCount(leftOut)} values are in no chart, because there are too many tags or they are too long.`,
     ...notices,
   ].filter(Boolean);
 }
 
-export const refreshOverview = paced(async () => {
-  try {
-    const [status, all] = await Promise.all([get('status'), getAll('runs')]);
-    const time = performance.now() / 1000;
-    samples = [...samples.filter(sample => sample.time > time - RATE_SECONDS),
-      {time, runs: new Map(all.map(run => [run.run, run]))}];
-    const chosen = new Set(chosenRuns());
-    const runs = all.filter(run => chosen.has(run.run));
-    const problems = listProblems(status).map(text => make('p', {}, text));
-    byId('overview').replaceChildren(makeTiles(runs), ...status.daemon ?
-      makeDaemonTables(status.daemon) : [], ...makeRunTable(runs),
-      ...problems.length > 0 ? [make('h2', {}, 'Problems'), make('div', {className: 'card'}, ...problems)] : []);
-  } catch (error) {
-    byId('overview').replaceChildren(make('p', {className: 'empty bad'}, messageOf(error)));
-  }
-});
+/** @param {AbortSignal} signal */
+async function loadRuns(signal) {
+  const all = await getAll('runs', {}, signal);
+  const time = performance.now() / 1000;
+  samples = [
+    ...samples.filter(sample => sample.time > time - RATE_SECONDS),
+    {time, runs: new Map(all.map(run => [run.run, run]))},
+  ];
+  return all;
+}
+
+/** @param {Entry | undefined} status */
+export function overviewView(status) {
+  const {data, error} = resource('overview', {question: '', version: every(1)}, loadRuns);
+  const chosen = new Set(chosenRuns());
+  const runs = (data || []).filter(run => chosen.has(run.run));
+  const problems = status ? listProblems(status).map(text => h('p', {}, text)) : [];
+  return h(
+    'section',
+    {'id': 'overview', 'className': 'sheet', 'aria-label': 'Overview', 'tabIndex': 0},
+    error && emptyNote(error, true),
+    data &&
+      status && [
+        tilesOf(runs),
+        status.daemon && daemonTablesOf(status.daemon),
+        runTableOf(runs),
+        problems.length > 0 && [h('h2', {}, 'Problems'), h('div', {className: 'card'}, problems)],
+      ],
+  );
+}

@@ -1,6 +1,7 @@
 #include "proto/sketches/column_sketch.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "graphtap/proto/profile.pb.h"
@@ -22,19 +23,35 @@ ColumnName ColumnSketch::NameOf(const proto::ColumnSketch& stored) {
   return stored.has_index() ? ColumnName(stored.index()) : ColumnName();
 }
 
+void RepeatFinder::SetStep(uint64_t step) {
+  if (std::exchange(step_, step) == step) return;
+  first_.reset();
+  if (!others_.empty()) others_.clear();
+}
+
+bool RepeatFinder::IsNew(uint64_t key) {
+  if (!step_) return true;
+  if (first_) return key != *first_ && others_.insert(key).second;
+  first_ = key;
+  return true;
+}
+
 void ColumnSketch::AddNumber(double number, double sample_weight) {
   ++samples;
   weight += sample_weight;
   if (std::isfinite(number)) {
-    numbers.Add({number, sample_weight, 1});
+    numbers.Add({number, sample_weight, repeats.IsNew(std::bit_cast<uint64_t>(number)) ? 1.0 : 0});
   } else {
     nonfinite += sample_weight;
   }
 }
 
 void ColumnSketch::AddInteger(double number, uint64_t bits, double sample_weight) {
-  AddNumber(number, sample_weight);
-  counts.Add(bits, sample_weight);
+  ++samples;
+  weight += sample_weight;
+  const double count = repeats.IsNew(bits) ? 1 : 0;
+  numbers.Add({number, sample_weight, count});
+  counts.Add(bits, sample_weight, count);
 }
 
 void ColumnSketch::AddWord(absl::string_view word, double sample_weight, bool keeps_text) {
@@ -44,7 +61,8 @@ void ColumnSketch::AddWord(absl::string_view word, double sample_weight, bool ke
   if (word.empty()) {
     empty += sample_weight;
   } else {
-    counts.Add(static_cast<uint32_t>(StableHash(word)), sample_weight,
+    const auto key = static_cast<uint32_t>(StableHash(word));
+    counts.Add(key, sample_weight, repeats.IsNew(key) ? 1 : 0,
                keeps_text ? std::optional(word) : std::nullopt);
   }
 }

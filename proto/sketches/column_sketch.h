@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
+
+#include <absl/container/flat_hash_set.h>
 
 #include "proto/sketches/quantile_sketch.h"
 #include "proto/sketches/value_counts.h"
@@ -18,9 +21,25 @@ inline constexpr uint64_t kMinProfiledRows = 20;
 // Each number or word that is stored stands for at least this many.
 inline constexpr uint64_t kMinProfiledGroup = 5;
 
+// Tells which values a step has had before. Until it is given a step, none has.
+class RepeatFinder {
+ public:
+  void SetStep(uint64_t step);
+  bool IsNew(uint64_t key);
+
+ private:
+  std::optional<uint64_t> step_;
+  std::optional<uint64_t> first_;  // Most steps have one value for a column, and need no set.
+  absl::flat_hash_set<uint64_t> others_;
+};
+
 // What is known of one column's values; profile.proto describes the fields. Not thread-safe.
 struct ColumnSketch {
   static ColumnName NameOf(const proto::ColumnSketch& stored);
+
+  // Says which step the next samples are of. A value that a step repeats, such as one caller's id
+  // in each row, then counts only once towards kMinProfiledGroup.
+  void SetStep(uint64_t step) { repeats.SetStep(step); }
 
   // Each takes a sample that stands for `sample_weight` values.
   void AddNumber(double number, double sample_weight);
@@ -38,6 +57,7 @@ struct ColumnSketch {
   bool has_words = false;
   QuantileSketch numbers;
   ValueCounts counts;
+  RepeatFinder repeats;
 };
 
 }  // namespace graphtap

@@ -30,10 +30,11 @@ ValueCounts::Entry& ValueCounts::Find(uint64_t key) {
   return entries_.try_emplace(key, Entry{key}).first->second;
 }
 
-void ValueCounts::Add(uint64_t key, double weight, std::optional<absl::string_view> word) {
+void ValueCounts::Add(uint64_t key, double weight, double count,
+                      std::optional<absl::string_view> word) {
   Entry& entry = Find(key);
   entry.weight += weight;
-  ++entry.count;
+  entry.count += count;
   if (word && !entry.word) entry.word = std::string(word->substr(0, kMaxWordBytes));
 
   const uint64_t hash = StableHash({reinterpret_cast<const char*>(&key), sizeof(key)});

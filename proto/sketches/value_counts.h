@@ -26,7 +26,8 @@ class ValueCounts {
   };
 
   // The word is kept only if it is given.
-  void Add(uint64_t key, double weight, std::optional<absl::string_view> word = std::nullopt);
+  void Add(uint64_t key, double weight, double count,
+           std::optional<absl::string_view> word = std::nullopt);
 
   void Merge(const proto::ColumnSketch& stored);
 

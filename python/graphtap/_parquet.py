@@ -19,7 +19,7 @@ from pathlib import Path as LocalPath
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._filters import Filters, Path, Texts, column_names, filter_texts, open_log
+from ._filters import Filters, Path, Texts, absolute_path, column_names, filter_texts, open_log
 from ._reading import Table
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ MAX_NAME_BYTES = 255
 
 @dataclass
 class _State:
-    request: str  # The filters and the columns, which must stay the same.
+    request: str  # The log, the filters and the columns, which must stay the same.
     version: int = STATE_VERSION
     rounds: int = 0
     cursor: str = ""
@@ -56,7 +56,9 @@ def to_parquet(path: Path, out: str | os.PathLike[str], *, columns: Texts | None
     texts = filter_texts(filters)
     log = open_log(path, texts)
     log.values(names, False)  # This checks the path and the columns.
-    with _DataSet(LocalPath(out), json.dumps([texts, names], sort_keys=True)) as data_set:
+    request = json.dumps([os.fsdecode(absolute_path(path)).rstrip("/"), texts, names],
+                         sort_keys=True)
+    with _DataSet(LocalPath(out), request) as data_set:
         tail = _native.Tail(log, names, base64.b64decode(data_set.state.cursor), None)
         added = 0
         while (table := tail.read(ROUND_BYTES)) is not None:
@@ -124,7 +126,7 @@ class _DataSet:
         if saved.version > STATE_VERSION:
             raise ValueError(f"{file} is from a newer graphtap")
         if saved.request != self.state.request:
-            raise ValueError(f"{self.root} was made with other filters or columns, "
+            raise ValueError(f"{self.root} was made with another log or other filters, "
                              f"{saved.request}; give those, or a new directory")
         self.state = saved
 

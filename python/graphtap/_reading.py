@@ -80,11 +80,20 @@ def follow(path: Path, *, cursor: Path | None = None, timeout: float | None = No
     the loop comes back for the next one, so a table that was not handled in full comes again.
     The loop ends once nothing new has come for `timeout` seconds. By default it never ends.
     """
-    log = open_log(path, filter_texts(filters), follow=True)
-    tail = _native.Tail(log, column_names(columns), b"",
-                        None if cursor is None else os.fsencode(os.path.abspath(cursor)))
+    texts, names = filter_texts(filters), column_names(columns)
+    file = None if cursor is None else os.fsencode(os.path.abspath(cursor))
+    live, whole = (open_log(path, texts, follow) for follow in (True, False))
+    tail = _native.Tail(live, names, b"", file)
     tail.save_cursor()  # If the file cannot be written, that is best known now.
-    return _yield_tables(tail, math.inf if timeout is None else timeout)
+
+    def tables() -> Iterator[Table]:
+        nonlocal tail
+        yield from _yield_tables(tail, math.inf if timeout is None else timeout)
+        # A follower waits at bad bytes, in case they are still being written. This pass does not.
+        position = tail.cursor()
+        del tail  # It holds the cursor's file.
+        yield from _yield_tables(_native.Tail(whole, names, position, file), 0)
+    return tables()
 
 
 def _yield_tables(tail: _native.Tail, timeout: float) -> Iterator[Table]:

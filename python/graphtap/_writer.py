@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import multiprocessing
 import numbers
 import os
 import socket
@@ -76,6 +77,8 @@ class SummaryWriter:
                  max_segment_bytes: int = 64 << 20, max_segment_seconds: float = 3600) -> None:
         if durability not in _DURABILITIES:
             raise ValueError(f"durability is {durability!r}, and not one of {_DURABILITIES}")
+        if durability == "buffered" and multiprocessing.parent_process() is not None:
+            durability = "written"  # Such a process ends without running its exit handlers.
         started = time.strftime("%b%d_%H-%M-%S")
         self.log_dir = os.fspath(log_dir or f"runs/{started}_{socket.gethostname()}{comment}")
         if "://" in self.log_dir:
@@ -90,6 +93,8 @@ class SummaryWriter:
 
     def _open(self, inner: str) -> _native.Writer:
         directory = os.path.normpath(os.path.join(self._directory, inner))
+        if os.path.commonpath([directory, self._directory]) != self._directory:
+            raise ValueError(f"the run {inner!r} would be outside {self.log_dir}")
         run = _native.Writer(os.fsencode(directory), *self._options)
         _all_runs.add(run)
         return run

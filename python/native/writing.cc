@@ -117,8 +117,11 @@ class Writer {
   std::shared_ptr<RunWriter> Open() {
     ForgetParentsRun();
     if (run_ != nullptr) return run_;
+    // A child, such as a DataLoader's worker, usually ends with no handler to flush a buffer.
+    WriterOptions options = options_;
+    if (forks > 0) options.durability = std::max(options.durability, Durability::kWritten);
     std::shared_ptr<RunWriter> opened =
-        CallUnlocked([&] { return RunWriter::Open(directory_, options_); });
+        CallUnlocked([&] { return RunWriter::Open(directory_, options); });
     if (run_ == nullptr) run_ = opened;  // Unless another thread was quicker.
     return opened;
   }

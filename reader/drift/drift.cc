@@ -115,6 +115,15 @@ absl::StatusOr<DriftReport> FindDrift(const ProfileSource& source, const DriftQu
   for (WindowPair& pair : pairs) {
     report.jobs.push_back({pair.job, pair.recent.windows, pair.baseline.windows, pair.recent.span,
                            pair.baseline.span, pair.hours.has_value()});
+    for (const auto& [key, tensor] : pair.recent.tensors) {
+      const auto before = pair.baseline.tensors.find(key);
+      const auto is_shared = [&](const auto& entry) {
+        return before != pair.baseline.tensors.end() &&
+               before->second.columns.contains(entry.first);
+      };
+      if (!tensor.columns.empty() && std::ranges::none_of(tensor.columns, is_shared))
+        report.jobs.back().tensors_without_baseline.push_back(key.second);
+    }
     const size_t count = CountSharedColumns(pair);
     ForEachSharedColumn(pair, [&](ColumnDrift::Role role, const std::string& tensor,
                                   const ColumnName& name, ColumnSide before, ColumnSide now) {

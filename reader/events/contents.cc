@@ -324,6 +324,10 @@ std::optional<RequestContext> DecodeOwnContext(const Value& value) {
   return std::move(contexts[0]);
 }
 
+std::string DecodePluginName(const Value& value) {
+  return ParseSummaryValue(value).metadata().plugin_data().plugin_name();
+}
+
 std::vector<HParam> DecodeHParams(const Value& value) {
   if (value.kind != Kind::kOther) return {};
   const proto::Summary::Value message = ParseSummaryValue(value);

@@ -83,6 +83,7 @@ class EventDecoder {
       WireReader summary(contents);
       while (summary.Next(BytesField(proto::Summary::kValueFieldNumber))) {
         Value& value = Add(record, Value::Encoding::kSummaryValue, summary.GetBytes());
+        value.is_out_of_turn = kind == TypedRecord::VALUES;
         if (kind == TypedRecord::GRAPH_SUMMARY) {
           value.has_graph_step = true;
           value.request_id = FindBytes(*typed, TypedRecord::kRequestIdFieldNumber);

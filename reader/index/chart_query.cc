@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "reader/index/block_reader.h"
+#include "reader/index/chart_lines.h"
 
 namespace graphtap {
 namespace {
@@ -22,16 +23,18 @@ struct RunPart {
   std::string name;
   Kind kind = Kind::kOther;
   bool is_float32 = false;
+  bool has_attempts = false;
+  AxisRange needed;  // What must be read, to give the points in the query's range.
   SeriesPart values;
   SeriesPart failures;
 };
 
 // `bit` is the series' bit in Block::contents.
 SeriesPart CopyPart(const RunIndex& run, const Series& series, uint64_t bit,
-                    const ChartQuery& query) {
+                    const ChartQuery& query, const AxisRange& needed) {
   SeriesPart part{series.outline(query.axis).Part(query.range), series.summary.extent[query.axis]};
   std::ranges::copy_if(run.blocks, std::back_inserter(part.blocks), [&](const Block& block) {
-    return (block.contents & bit) != 0 && block.extent[query.axis].Overlaps(query.range);
+    return (block.contents & bit) != 0 && block.extent[query.axis].Overlaps(needed);
   });
   return part;
 }
@@ -93,6 +96,8 @@ class PreparedChart final : public PreparedQuery<Chart> {
   absl::Status CopyRuns(const IndexData& index) {
     if (query_.width < 1 || query_.width > kMaxChartWidth)
       return InvalidArgument("the width of a chart must be from 1 to ", kMaxChartWidth);
+    if (query_.smoothing && !(*query_.smoothing >= 0 && *query_.smoothing < 1))
+      return InvalidArgument("smoothing: must be at least 0, and less than 1");
     for (const auto& [name, run] : index.runs) {
       if (!query_.runs.empty() && std::ranges::count(query_.runs, name) == 0) continue;
       const std::optional<size_t> found = run.series.IndexOf(query_.tag);
@@ -104,27 +109,38 @@ class PreparedChart final : public PreparedQuery<Chart> {
       const Series& series = run.series.entries()[*found].value;
       if (IsMessage(series.summary.kind)) continue;
       extent_.Include(series.summary.extent[query_.axis]);
-      runs_.push_back({name, series.summary.kind, series.is_float32,
-                       CopyPart(run, series, BitOfTag(*found), query_),
-                       CopyPart(run, run.failures, kFailureBit, query_)});
+      const bool has_attempts =
+          !series.is_rising && query_.axis == Axis::kStep && series.summary.kind == Kind::kScalar;
+      AxisRange needed = has_attempts ? AxisRange::All() : query_.range;
+      if (query_.smoothing) needed.first = INT64_MIN;
+      runs_.push_back({name, series.summary.kind, series.is_float32, has_attempts, needed,
+                       CopyPart(run, series, BitOfTag(*found), query_, needed),
+                       CopyPart(run, run.failures, kFailureBit, query_, query_.range)});
     }
     return absl::OkStatus();
   }
 
-  // Reads the blocks, and calls `take` with a cell for each wanted value in `range`.
-  absl::Status Scan(BlockReader& reader, std::span<const Block> blocks, const AxisRange& range,
-                    const auto& is_wanted, const auto& take) const {
+  // Reads the blocks that touch `range`, and calls `take` with each wanted value in them.
+  absl::Status ReadValues(BlockReader& reader, std::span<const Block> blocks,
+                          const AxisRange& range, const auto& is_wanted, const auto& take) const {
     for (const Block& block : JoinBlocksIn(blocks, query_.axis, range)) {
       RETURN_IF_ERROR(reader.Read(block, [&](const std::vector<Value>& values) {
         for (const Value& value : values) {
-          if (!is_wanted(value)) continue;
-          const int64_t position = PositionOn(query_.axis, value.step, value.wall_time);
-          if (range.Contains(position))
-            take(Cell::Of(position, value.step, value.wall_time, value.number()));
+          if (is_wanted(value)) take(value);
         }
       }));
     }
     return absl::OkStatus();
+  }
+
+  // Calls `take` with a cell for each wanted value in `range`.
+  absl::Status Scan(BlockReader& reader, std::span<const Block> blocks, const AxisRange& range,
+                    const auto& is_wanted, const auto& take) const {
+    return ReadValues(reader, blocks, range, is_wanted, [&](const Value& value) {
+      const int64_t position = PositionOn(query_.axis, value.step, value.wall_time);
+      if (range.Contains(position))
+        take(Cell::Of(position, value.step, value.wall_time, value.number()));
+    });
   }
 
   // The cells at the ends of the range may also hold values from outside it, so they are made again
@@ -146,34 +162,39 @@ class PreparedChart final : public PreparedQuery<Chart> {
       return value.tag == query_.tag && value.kind == run.kind;
     };
     Outline& outline = run.values.outline;
-    if (outline.shift() <= shift) RETURN_IF_ERROR(TrimEnds(reader, run.values, is_wanted));
-    const uint64_t count = outline.CountPoints();
-    const bool may_be_exact = count <= query_.width;
-    std::vector<Cell> exact;
-    if (may_be_exact && count == outline.cells().size()) {
-      // Each cell holds one value, so the files have nothing to add.
-      std::ranges::copy_if(outline.cells(), std::back_inserter(exact), [&](const Cell& cell) {
-        return query_.range.Contains(PositionOn(query_.axis, cell.step, cell.wall_time));
-      });
-      series.is_exact = true;
-    } else if (may_be_exact || outline.shift() > shift) {
-      // The outline is too coarse, so a finer one is made from the files.
-      outline = Outline(shift);
-      RETURN_IF_ERROR(
-          Scan(reader, run.values.blocks, query_.range, is_wanted, [&](const Cell& point) {
-            if (exact.size() <= query_.width) exact.push_back(point);
-            outline.Add(point);
-          }));
-      std::ranges::stable_sort(exact, {}, &Cell::index);
-      series.is_exact = exact.size() <= query_.width;
+    if (!run.has_attempts && !query_.smoothing) {
+      if (outline.shift() <= shift) RETURN_IF_ERROR(TrimEnds(reader, run.values, is_wanted));
+      if (FillFromOutline(run, shift, series)) return absl::OkStatus();
     }
-    if (series.is_exact) {
-      series.points = ToPoints(exact, run.is_float32);
-    } else {
+    ChartLines lines(&query_, shift);
+    if (run.has_attempts) {
+      RETURN_IF_ERROR(ReadValues(reader, run.values.blocks, run.needed, is_wanted,
+                                 [&](const Value& value) { lines.Learn(value); }));
+    }
+    RETURN_IF_ERROR(ReadValues(reader, run.values.blocks, run.needed, is_wanted,
+                               [&](const Value& value) { lines.Add(value); }));
+    lines.Finish(run.is_float32, series);
+    return absl::OkStatus();
+  }
+
+  // Returns false if the outline is too coarse.
+  bool FillFromOutline(RunPart& run, int shift, ChartSeries& series) const {
+    Outline& outline = run.values.outline;
+    const uint64_t count = outline.CountPoints();
+    if (count > query_.width) {
+      if (outline.shift() > shift) return false;
       outline.Widen(shift);
       series.points = ToPoints(outline.cells(), run.is_float32);
+      return true;
     }
-    return absl::OkStatus();
+    if (count != outline.cells().size()) return false;
+    // Each cell holds one value, so the files have nothing to add.
+    for (const Cell& cell : outline.cells()) {
+      if (query_.range.Contains(PositionOn(query_.axis, cell.step, cell.wall_time)))
+        series.points.push_back(cell.ToPoint(run.is_float32));
+    }
+    series.is_exact = true;
+    return true;
   }
 
   absl::Status FillFailures(BlockReader& reader, SeriesPart& failures, int shift,

@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kMaxCells = 384'000;
 constexpr size_t kMaxBlocks = 100'000;
 constexpr size_t kMaxSeries = 100'000;
+constexpr size_t kMaxNotedCounts = 1'000'000;
 constexpr size_t kFewestCells = 2;
 constexpr size_t kMaxNotices = 100;
 
@@ -47,6 +48,31 @@ void ForEachSeries(RunIndex& run, const auto& visit) {
   for (auto& entry : run.series.entries()) visit(entry.value);
 }
 
+void Subtract(const RunSummary& gone, RunSummary& run) {
+  for (const auto count : {&RunSummary::values, &RunSummary::prints, &RunSummary::requests,
+                           &RunSummary::failures, &RunSummary::dropped, &RunSummary::damaged_bytes})
+    run.*count -= std::min(run.*count, gone.*count);
+}
+
+// Leaves only the counts from `first_file` on. Returns false if they were too many to note.
+bool ForgetCounts(RunIndex& run, const std::string& first_file,
+                  const std::set<absl::string_view>& present) {
+  const auto found = run.counts_before.find(first_file);
+  if (found == run.counts_before.end()) return false;
+  const CountsBefore gone = found->second;
+  std::erase_if(run.counts_before, [&](const auto& file) { return !present.contains(file.first); });
+  Subtract(gone.run, run.summary);
+  run.failures.summary.count -= gone.run.failures;
+  for (size_t i = 0; i < gone.by_series.size(); ++i)
+    run.series.entries()[i].value.summary.count -= gone.by_series[i];
+  for (auto& [file, before] : run.counts_before) {
+    Subtract(gone.run, before.run);
+    for (size_t i = 0; i < std::min(gone.by_series.size(), before.by_series.size()); ++i)
+      before.by_series[i] -= std::min(before.by_series[i], gone.by_series[i]);
+  }
+  return true;
+}
+
 // Removes what came from files that are not `present`. That is possible only for the first segments
 // of a run that graphtap wrote. For any other file it returns false, because an outline cannot tell
 // that file's points from the rest.
@@ -66,6 +92,7 @@ bool ForgetFiles(RunIndex& run, const std::set<absl::string_view>& present) {
   }
   // Steps that start over are another run's, in the same directory.
   if (extent.steps.first < std::prev(kept)->extent.steps.first) return false;
+  if (!ForgetCounts(run, *kept->file, present)) return false;
   run.blocks.erase(run.blocks.begin(), kept);
   run.summary.extent = extent;
   ForEachSeries(run, [&](Series& series) {
@@ -79,7 +106,19 @@ bool ForgetFiles(RunIndex& run, const std::set<absl::string_view>& present) {
 
 }  // namespace
 
+void IndexData::NoteCountsBefore(const std::string& file, RunIndex& run) {
+  if (noted_counts_ > kMaxNotedCounts || run.counts_before.contains(file)) return;
+  CountsBefore& before = run.counts_before[file];
+  before.run = run.summary;
+  before.run.failures = run.failures.summary.count;
+  for (const auto& entry : run.series.entries())
+    before.by_series.push_back(entry.value.summary.count);
+  noted_counts_ += before.by_series.size();
+}
+
 void IndexData::Add(const Batch& batch) {
+  if (batch.totals != nullptr || !batch.records.records.empty())
+    NoteCountsBefore(batch.file, runs[batch.run]);
   for (const Notice& notice : batch.notices) AddNotice(notice, batch.run);
   if (batch.totals != nullptr) return AddTotals(*batch.totals, batch.file, runs[batch.run]);
   const std::vector<Record>& records = batch.records.records;
@@ -135,7 +174,8 @@ inline std::optional<size_t> IndexData::FindSeries(absl::string_view tag, Kind k
     return std::nullopt;
   const size_t index = run.series.Find(tag);
   // As in TensorBoard, a tag's first value says what it is.
-  if (Series& series = run.series.entries()[index].value; series.summary.count == 0) {
+  if (Series& series = run.series.entries()[index].value; series.version == 0) {
+    series.version = status.version;
     series.summary.kind = kind;
     ++series_count_;
   }
@@ -147,6 +187,8 @@ void IndexData::MergeSeries(const Series& later, Series& series) {
   if (added.count == 0) return;
   series.summary.count += added.count;
   series.is_float32 &= later.is_float32;
+  series.is_rising &= later.is_rising && later.steps_in_turn.first > series.steps_in_turn.last;
+  series.steps_in_turn.Include(later.steps_in_turn);
   SetLastIfNewer(added.last_step, added.last_wall_time, added.last_value, series.summary);
   series.version = status.version;
   series.summary.extent.Include(added.extent);
@@ -195,6 +237,10 @@ void IndexData::AddValue(const Value& value, RunIndex& run, Block& block) {
 void IndexData::AddPoint(const Value& value, int64_t micros, bool is_charted, Series& series) {
   ++series.summary.count;
   series.is_float32 &= value.is_float32;
+  if (!value.is_out_of_turn) {
+    series.is_rising &= value.step > series.steps_in_turn.last;
+    series.steps_in_turn.Include({value.step, value.step});
+  }
   SetLastIfNewer(value.step, value.wall_time, value.number(), series.summary);
   series.version = status.version;
   for (const Axis axis : kAxes) {
@@ -268,8 +314,10 @@ bool IndexData::Reconcile(const LogListing& listing) {
   if (!listing.notices.empty()) return true;  // What could not be listed may still be there.
 
   cell_count_ = 0;
+  noted_counts_ = 0;
   for (auto& [name, run] : runs) {
     if (!present_runs.contains(name) || !ForgetFiles(run, present)) return false;
+    for (const auto& [file, before] : run.counts_before) noted_counts_ += before.by_series.size();
     ForEachSeries(run, [&](const Series& series) {
       cell_count_ += series.outlines[0].cells().size() + series.outlines[1].cells().size();
     });

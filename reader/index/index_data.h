@@ -42,6 +42,8 @@ struct Series {
 
   TagSummary summary;  // Without its names.
   bool is_float32 = true;
+  bool is_rising = true;            // No value repeats a step, or goes back to an earlier one.
+  AxisRange steps_in_turn;          // Of the values that can tell, which are those not out of turn.
   std::array<Outline, 2> outlines;  // Empty for messages, which are not charted.
   uint64_t version = 0;             // The index's version when the series last changed.
 };
@@ -59,12 +61,20 @@ struct FileDetail {
   std::vector<Block> blocks;  // They name no file, and their tags' bits go by `tags`.
 };
 
+// What a run had counted when one of its files began. Once retention has deleted the files before
+// that one, this is what to take off.
+struct CountsBefore {
+  RunSummary run;
+  std::vector<uint64_t> by_series;
+};
+
 struct RunIndex {
   RunSummary summary;  // Without its name, and the counts of tags and failures.
   NameTable<Series> series;
   Series failures;
-  std::vector<Block> blocks;  // In the order in which they were read.
-  uint64_t version = 0;       // The index's version when the run last changed.
+  std::map<std::string, CountsBefore> counts_before;  // By Batch::file.
+  std::vector<Block> blocks;                          // In the order in which they were read.
+  uint64_t version = 0;  // The index's version when the run last changed.
 };
 
 struct IndexData {
@@ -76,6 +86,7 @@ struct IndexData {
   IndexStatus status;
 
  private:
+  void NoteCountsBefore(const std::string& file, RunIndex& run);
   void AddTotals(const FileTotals& totals, const std::string& file, RunIndex& run);
   std::optional<size_t> FindSeries(absl::string_view tag, Kind kind, RunIndex& run);
   void MergeSeries(const Series& later, Series& series);
@@ -87,6 +98,7 @@ struct IndexData {
   void KeepWithinBudget();
 
   size_t series_count_ = 0;
+  size_t noted_counts_ = 0;
   size_t cell_count_ = 0;
   size_t max_cells_in_an_outline_ = kMaxOutlineCells + 1;
   size_t new_blocks_ = 0;  // Since KeepWithinBudget() last counted them all.

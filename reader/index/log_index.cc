@@ -3,6 +3,7 @@
 #include "reader/index/chart_query.h"
 #include "reader/index/event_query.h"
 #include "reader/index/index_data.h"
+#include "reader/index/traffic_query.h"
 
 namespace graphtap {
 namespace {
@@ -11,6 +12,11 @@ TagSummary SummarizeTag(const std::string& run, const NameTable<Series>::Entry& 
   TagSummary summary = entry.value.summary;
   summary.run = run;
   summary.tag = entry.name;
+  if (summary.kind != Kind::kScalar) return summary;
+  Cell all;
+  for (const Cell& cell : entry.value.outline(Axis::kStep).cells()) all.Merge(cell);
+  const ChartPoint point = all.ToPoint(entry.value.is_float32);
+  if (point.count > point.nonfinite) summary.extremes = {point.min, point.max};
   return summary;
 }
 
@@ -32,7 +38,8 @@ std::vector<RunSummary> LogIndex::ListRuns() const {
   for (const auto& [name, run] : data_->runs) {
     RunSummary& summary = all.emplace_back(run.summary);
     summary.name = name;
-    summary.tags = run.series.entries().size();
+    summary.tags = std::ranges::count_if(
+        run.series.entries(), [](const auto& entry) { return entry.value.summary.count > 0; });
     summary.failures = run.failures.summary.count;
   }
   return all;
@@ -43,8 +50,9 @@ std::vector<TagSummary> LogIndex::ListTags(absl::string_view run) const {
   if (found == data_->runs.end()) return {};
   std::vector<TagSummary> all;
   all.reserve(found->second.series.entries().size());
-  for (const auto& entry : found->second.series.entries())
-    all.push_back(SummarizeTag(found->first, entry));
+  for (const auto& entry : found->second.series.entries()) {
+    if (entry.value.summary.count > 0) all.push_back(SummarizeTag(found->first, entry));
+  }
   return all;
 }
 
@@ -89,6 +97,10 @@ std::unique_ptr<PreparedQuery<Chart>> LogIndex::PrepareChart(ChartQuery query) c
 
 std::unique_ptr<PreparedQuery<EventPage>> LogIndex::PrepareEvents(EventQuery query) const {
   return PrepareEventQuery(*data_, std::move(query));
+}
+
+std::unique_ptr<PreparedQuery<Traffic>> LogIndex::PrepareTraffic(TrafficQuery query) const {
+  return PrepareTrafficQuery(*data_, std::move(query));
 }
 
 }  // namespace graphtap

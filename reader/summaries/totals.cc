@@ -94,6 +94,9 @@ void StoreSeries(const Series& series, Stored::Series& stored) {
   StorePoint(summary.last_step, summary.last_wall_time, summary.last_value,
              *stored.mutable_newest());
   stored.set_is_float32(series.is_float32);
+  stored.set_is_rising(series.is_rising);
+  stored.set_first_step_in_turn(series.steps_in_turn.first);
+  stored.set_last_step_in_turn(series.steps_in_turn.last);
   StoreOutline(series.outline(Axis::kStep), *stored.mutable_by_step());
   StoreOutline(series.outline(Axis::kTime), *stored.mutable_by_time());
 }
@@ -108,6 +111,8 @@ bool LoadSeries(const Stored::Series& stored, Series& series) {
                     .last_wall_time = newest.wall_time,
                     .last_value = newest.number()};
   series.is_float32 = stored.is_float32();
+  series.is_rising = stored.is_rising();
+  series.steps_in_turn = {stored.first_step_in_turn(), stored.last_step_in_turn()};
   return LoadOutline(stored.by_step(), series.outline(Axis::kStep)) &&
          LoadOutline(stored.by_time(), series.outline(Axis::kTime));
 }

@@ -36,12 +36,12 @@ void AppendOutput(const proto::Comparison::Output& output, std::string& text) {
     absl::StrAppend(&text, "; the top class changed in ", output.changed_top_classes(), " of ",
                     output.rows(), " row(s)");
   }
-  if (!output.has_error()) return;
-  for (const auto& [name, spread] : {std::pair("error         ", &output.error()),
-                                     {"relative error", &output.relative_error()}}) {
+  const auto append = [&](const char* name, const proto::Comparison::Spread& spread) {
     absl::StrAppendFormat(&text, "\n    %s  median %.3g, 90%% %.3g, 99%% %.3g, most %.3g", name,
-                          spread->median(), spread->p90(), spread->p99(), spread->max());
-  }
+                          spread.median(), spread.p90(), spread.p99(), spread.max());
+  };
+  if (output.has_error()) append("error         ", output.error());
+  if (output.has_relative_error()) append("relative error", output.relative_error());
 }
 
 }  // namespace

@@ -16,9 +16,10 @@ using proto::TensorProfile;
 
 constexpr size_t kMaxProfiledTensors = 1024;
 
-bool IsDeclaredVector(const Model& model, const std::string& tensor) {
-  const PartialShape shape = DescribePort(model.graph(), "", tensor).value_or(Port()).shape;
-  return shape.dims && shape.dims->size() == 1 && (*shape.dims)[0] > 1;
+// A caller's mistake in the last size would otherwise pass for a last axis that varies.
+bool HasWrongWidth(const Tensor& tensor, const Shape& declared) {
+  return tensor.rank() > 1 && tensor.rank() == std::ssize(declared) && declared.back() > 0 &&
+         declared.back() != tensor.dim(-1);
 }
 
 // A profile is not worth a step's failure.
@@ -47,7 +48,8 @@ std::vector<TensorProfiler::Slot*> TensorProfiler::MakeSlots(const Model& model,
       slot = &slots_[{role, is_default ? keys[i] : recipe.signature + "/" + keys[i]}];
       if (!slot->node.empty()) continue;
       slot->node = std::string(SplitTensorName(tensors[i]).first);
-      slot->is_one_row = IsDeclaredVector(model, tensors[i]);
+      slot->declared =
+          DescribePort(model.graph(), "", tensors[i]).value_or(Port()).shape.dims.value_or(Shape());
     }
   };
   add(TensorProfile::INPUT, recipe.feed_keys, recipe.spec.feeds);
@@ -64,8 +66,10 @@ void TensorProfiler::OfferPorts(const Model& model, const StepRecipe& recipe,
     for (const auto& [tensors, first] :
          {std::pair(feeds, size_t{0}), {fetched, recipe.feed_keys.size()}}) {
       for (size_t i = 0; i < tensors.size(); ++i) {
-        if (Slot* const slot = slots[first + i])
-          slot->sampler.Offer(tensors[i], slot->is_one_row, slots_.size(), random_);
+        Slot* const slot = slots[first + i];
+        if (slot == nullptr || HasWrongWidth(tensors[i], slot->declared)) continue;
+        const bool is_one_row = slot->declared.size() == 1 && slot->declared[0] > 1;
+        slot->sampler.Offer(tensors[i], is_one_row, slots_.size(), random_);
       }
     }
   });

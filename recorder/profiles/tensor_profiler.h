@@ -42,7 +42,7 @@ class TensorProfiler {
   // `mutex_` guards `order` and `sampler`. Only the folding thread uses `sketch`.
   struct Slot {
     std::string node;
-    bool is_one_row = false;
+    Shape declared;
     int order = 0;
     TensorSampler sampler;
     TensorSketch sketch;

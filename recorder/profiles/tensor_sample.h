@@ -63,8 +63,9 @@ class TensorSketch {
 
   std::map<ColumnName, ColumnSketch> columns_;
   uint64_t rows_ = 0;
+  uint64_t steps_ = 0;
   double examples_ = 0;
-  std::optional<int64_t> width_;  // 0 for good, once two samples have had different widths.
+  std::optional<int64_t> width_;  // 0 once two samples of the window have had different widths.
 };
 
 }  // namespace graphtap

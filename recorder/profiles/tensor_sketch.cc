@@ -43,6 +43,7 @@ bool TensorSketch::AddExample(const std::string& serialized, double weight, bool
                                      ? FindColumn(entry.key(), columns_left)
                                      : nullptr;
     if (column == nullptr) continue;
+    column->SetStep(steps_);
     column->examples += weight;
     ForSomeOf(feature.float_list().value(), weight,
               [&](float number, double part) { column->AddNumber(number, part); });
@@ -57,6 +58,7 @@ bool TensorSketch::AddExample(const std::string& serialized, double weight, bool
 }
 
 void TensorSketch::AddSample(const TensorSample& sample, bool keeps_words, int64_t& columns_left) {
+  ++steps_;
   if (!width_) width_ = sample.width <= columns_left ? sample.width : 0;
   if (*width_ != sample.width && *width_ != 0) {
     // The last axis is a length, such as a sentence's, and its places mean nothing.
@@ -77,6 +79,7 @@ void TensorSketch::AddSample(const TensorSample& sample, bool keeps_words, int64
             }
             if (column == nullptr) column = FindColumn(name, columns_left);
             if (column == nullptr) break;
+            column->SetStep(steps_);
             if constexpr (std::is_same_v<T, std::string>) {
               column->AddWord(values[i], sample.weight, keeps_words);
             } else if constexpr (std::is_integral_v<T>) {
@@ -105,6 +108,7 @@ void TensorSketch::Store(proto::TensorProfile& stored, int64_t& columns_left) {
   }
   columns_left += std::ssize(columns_);
   columns_.clear();
+  width_.reset();
   rows_ = 0;
   examples_ = 0;
 }

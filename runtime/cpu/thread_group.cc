@@ -19,6 +19,7 @@ constexpr int64_t kMinWorkForEachThread = 16'000;
 
 std::atomic<int> busy_threads = 0;
 thread_local bool is_kept_alone = false;
+thread_local uint64_t ops_kept_alone = 0;
 thread_local ThreadGroup::FloatExceptionWatch* exception_watch = nullptr;
 
 bool TakeFloatExceptions() {
@@ -81,8 +82,14 @@ int LimitToAvailableThreads(int size) {
 
 void ThreadGroup::KeepThisThreadAlone() { is_kept_alone = true; }
 
+uint64_t ThreadGroup::CountOpsKeptAlone() { return ops_kept_alone; }
+
 ThreadGroup::ThreadGroup(int limit, int64_t work) {
-  if (work < 2 * kMinWorkForEachThread || is_kept_alone) return;
+  if (work < 2 * kMinWorkForEachThread) return;
+  if (is_kept_alone) {
+    if (limit != 1) ++ops_kept_alone;
+    return;
+  }
   // OpenMP may have bound this thread to one core, which would mislead CountCores().
   static const int kCores =
       std::min(omp_get_num_procs(), OwnCgroupLimits().cores.value_or(INT32_MAX));

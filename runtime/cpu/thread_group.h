@@ -21,6 +21,9 @@ class ThreadGroup {
   // is for work that must not slow any other.
   static void KeepThisThreadAlone();
 
+  // Returns how many of this thread's ops would otherwise have asked for more threads.
+  static uint64_t CountOpsKeptAlone();
+
   int size() const { return size_; }
 
   // Splits [0, count) evenly, and calls `visit` with one part on each thread. `visit` must not

@@ -29,7 +29,7 @@ WATCH = """
         observer.disconnect();
         requestAnimationFrame(() => setTimeout(() => resolve(Date.now() / 1000)));
       }
-      observer.observe(document.body, {subtree: true, childList: true});
+      observer.observe(document.body, {subtree: true, childList: true, characterData: true});
       look();
     });
 """
@@ -68,17 +68,17 @@ def await_last_step(port, run, tag, step):
     wait_until(has_it)
 
 
-def time_first_chart(page, logs, copies=1):
+def time_first_chart(page, logs):
     """Returns seconds, and the server's peak in MiB once every chart has been zoomed into too."""
     page.open("about:blank")
     start = time.time()
     with dashboard(logs) as server:
         url = server.stdout.readline().decode().strip()
         page.open(url)
-        page.run(WATCH, ".card .note", f"{RUNS * STEPS * copies:,} points")
+        page.run(WATCH, ".card .note", f"{RUNS * STEPS:,} points")
         seconds = page.run("return window.shown") - start
         page.open(url + "#from=5000&to=9000")
-        wait_until(lambda: sum(f"{RUNS * 4001 * copies:,} points" in text
+        wait_until(lambda: sum(f"{RUNS * 4001:,} points" in text
                                for text in page.texts(".card .note")) >= 4)
         status = Path(f"/proc/{server.pid}/status").read_text()
         page.open("about:blank")
@@ -107,7 +107,40 @@ def measure_large(page, scratch, args):
         copy = scratch / file.relative_to(args.logs)
         copy.parent.mkdir(parents=True)
         copy.write_bytes(file.read_bytes() * 10)
-    print("ten times the size: %.2f s, %.0f MiB" % time_first_chart(page, scratch, 10))
+    print("ten attempts at each run: %.2f s, %.0f MiB" % time_first_chart(page, scratch))
+
+
+def measure_sweep(page, scratch, args):
+    """Times each change until the charts in sight show all of its points."""
+    events = b"".join(records.scalar(step, f"group{tag // 20}/tag{tag}")
+                      for step in range(100) for tag in range(200))
+    for run in range(500):
+        (scratch / f"run{run}").mkdir()
+        (scratch / f"run{run}/events.out.tfevents.1").write_bytes(events)
+
+    def time_change(script, text):
+        return 1000 * page.run("const start = Date.now() / 1000;" + script + WATCH
+                               + "return window.shown.then(end => end - start)",
+                               ".card:nth-child(4) .note", text)
+    with dashboard(scratch) as server:
+        start = time.time()
+        page.open(server.stdout.readline().decode().strip())
+        page.await_text("#link", "live")
+        page.await_text(".card .note", "3,200 points, in the first 32 of 500")
+        print(f"500 runs of 200 tags: all is shown after {time.time() - start:.1f} s")
+        delays = {"ticking a run": [], "zooming 32 runs": []}
+        for turn in range(10):
+            time.sleep(0.5)
+            delays["ticking a run"].append(
+                time_change(f"document.querySelector('#runs [value=run{turn}]').click();",
+                            f"of {499 - turn} runs"))
+        for turn in range(10):
+            time.sleep(0.5)
+            delays["zooming 32 runs"].append(time_change(
+                f"location.hash = 'from=0&to={turn + 50}';", f"{32 * (turn + 51):,} points"))
+        page.open("about:blank")
+    for name, each in delays.items():
+        print(f"{name}: median {statistics.median(each):.0f} ms, worst {max(each):.0f} ms")
 
 
 def measure_news(page, scratch, args):
@@ -147,7 +180,8 @@ def measure_news(page, scratch, args):
 
 
 def main():
-    measures = {"launch": measure_launch, "large": measure_large, "news": measure_news}
+    measures = {"launch": measure_launch, "large": measure_large, "news": measure_news,
+                "sweep": measure_sweep}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=measures)
     parser.add_argument("--logs", type=Path, help="the directory of 2 million scalars")

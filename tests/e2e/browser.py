@@ -1,4 +1,4 @@
-"""Headless Chromium, through ChromeDriver's own HTTP protocol."""
+"""Headless Chromium, or Firefox with BROWSER=firefox, through WebDriver's HTTP protocol."""
 
 import base64
 import http.client
@@ -10,14 +10,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE_SECONDS, wait_until
+from harness import PATIENCE_SECONDS, free_port, wait_until
 
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
-ENTER, ESCAPE, UP, TAB = "\ue007", "\ue00c", "\ue013", "\ue004"
+ENTER, ESCAPE, TAB, BACKSPACE, HOME = "\ue007", "\ue00c", "\ue004", "\ue003", "\ue011"
+LEFT, UP, RIGHT = "\ue012", "\ue013", "\ue014"
+IS_FIREFOX = os.environ.get("BROWSER") == "firefox"
 FLAGS = [
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
     "--disable-background-networking", "--disable-component-update", "--disable-sync",
-    "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-dev-shm-usage", "--autoplay-policy=no-user-gesture-required",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -25,18 +28,30 @@ class Browser:
     def __init__(self, width=1400, height=900):
         self.scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         log = Path(self.scratch.name, "driver.log")
+        self.port = free_port()
         with log.open("w") as output:
-            self.driver = subprocess.Popen(["chromedriver", "--port=0"], stdout=output,
-                                           stderr=output)
-        self.port = int(wait_until(lambda: re.search(r"fully on port (\d+)", log.read_text()))[1])
-        flags = [*FLAGS, f"--window-size={width},{height}", f"--user-data-dir={log.parent}/data"]
+            self.driver = subprocess.Popen(
+                ["geckodriver" if IS_FIREFOX else "chromedriver", f"--port={self.port}"],
+                stdout=output, stderr=output)
+        wait_until(lambda: re.search("successfully on port|Listening on", log.read_text()))
+        flags = [*FLAGS, f"--user-data-dir={log.parent}/data"]
         if os.geteuid() == 0:
             flags.append("--no-sandbox")  # Chromium will not start as root without it.
+        chromium = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
+                    "goog:loggingPrefs": {"browser": "SEVERE"}}
+        # Firefox looks up no name, so it reaches nothing but the addresses that a test gives.
+        firefox = {"moz:firefoxOptions": {"args": ["-headless"], "prefs": {
+            "network.proxy.type": 0, "network.dns.disabled": True, "media.autoplay.default": 0}}}
         self.prefix = "/session"
-        self.prefix += "/" + self.post("", capabilities={"alwaysMatch": {
-            "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
-            "goog:loggingPrefs": {"browser": "SEVERE"},
-        }})["sessionId"]
+        self.prefix += "/" + self.post(
+            "", capabilities={"alwaysMatch": firefox if IS_FIREFOX else chromium})["sessionId"]
+        self.resize(width, height)
+
+    def resize(self, width, height):
+        self.post("/window/rect", width=width, height=height)
+        if not IS_FIREFOX:  # Its windows cannot be as narrow as a phone.
+            self.post("/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params={
+                "width": width, "height": height - 140, "deviceScaleFactor": 1, "mobile": False})
 
     def close(self):
         self.call("DELETE", "")
@@ -90,15 +105,23 @@ class Browser:
         self.post("/actions", actions=[{"type": "key", "id": "keys", "actions": strokes}])
 
     def point(self, selector, *steps):
-        """Each is "down", "up", or how many pixels to the right of the element's middle to go."""
+        """Each is "down", "up", a pause in seconds, or a place in pixels from its middle."""
         origin = self.find(selector)
-        moves = [{"type": "pointer" + step.title(), "button": 0} if isinstance(step, str)
-                 else {"type": "pointerMove", "origin": origin, "x": step, "y": 0}
-                 for step in steps]
-        self.post("/actions", actions=[{"type": "pointer", "id": "mouse", "actions": moves}])
+
+        def action(step):
+            if isinstance(step, str):
+                return {"type": "pointer" + step.title(), "button": 0}
+            if isinstance(step, float):
+                return {"type": "pause", "duration": round(1000 * step)}
+            x, y = step if isinstance(step, tuple) else (step, 0)
+            return {"type": "pointerMove", "origin": origin, "x": x, "y": y}
+        self.post("/actions", actions=[{"type": "pointer", "id": "mouse",
+                                        "actions": list(map(action, steps))}])
 
     def errors(self):
-        """What the console has had since the last call."""
+        """What the console has had since the last call. Firefox does not say."""
+        if IS_FIREFOX:
+            return []
         return [entry["message"] for entry in self.post("/se/log", type="browser")]
 
     def screenshot(self, path):

@@ -109,8 +109,8 @@ class DiskFaultTest(DiskCase):
         self.stop(self.launch())
         [loss] = self.cat(self.logs, "--tag", "dropped")
         self.assertGreater(loss["dropped"], 100)
-        # The record of the stop is lost too.
-        self.assertEqual(loss["dropped"] + len(self.recorded(self.logs)), 200 + 1)
+        # The last profile and the record of the stop are lost too.
+        self.assertEqual(loss["dropped"] + len(self.recorded(self.logs)), 200 + 2)
         self.assertNotIn("unclean", self.log())
 
 

@@ -43,6 +43,15 @@ class DriftTest(ServiceCase):
             done.stdout, r"(?s)input x:2: distance 0\.8.*baseline .*recent .*median [23]"
             r".*earliest in the graph is x:2")
 
+    def test_a_request_of_the_wrong_shape_does_not_hide_a_column(self):
+        self.publish("m/1", layered_model())
+        since = self.record(rows(500, 1))
+        self.serve()
+        for instances in ([[1, 2, 3]], rows(500, 2, shift=3)):
+            self.predict({"instances": instances})
+        self.stop(self.daemon)
+        self.assertIn(("x", 2), self.drifted("--since", since))
+
     def test_with_nothing_to_compare_there_is_no_verdict(self):
         self.publish("m/1", layered_model())
         end = self.record(rows(100, 1))
@@ -104,9 +113,10 @@ class DriftTest(ServiceCase):
     def test_few_rows_and_omitted_inputs_are_not_given_away(self):
         self.publish("m/1", layered_model())
         self.record([[1234.5] * 4] * 19)
+        self.record([[1234.5] * 4] * 200)  # Four requests that repeat one caller's values.
         self.record([[1234.5] * 4] * 100, 'omit_inputs = ["x"]')
         self.record([[1234.5] * 4] * 100, "profile = false")
-        few, omitting = self.cat("logs", "--kind", "profile")
+        few, _, omitting = self.cat("logs", "--kind", "profile")
         self.assertEqual(few["value"]["tensors"], [])
         self.assertEqual({found["tensor"] for found in omitting["value"]["tensors"]}, {"y"})
         self.assertNotIn(struct.pack("<f", 1234.5), self.stored())
@@ -127,8 +137,9 @@ class DriftTest(ServiceCase):
     def test_a_stream_is_profiled_by_default(self):
         self.publish("m/1", identity_model(a="DT_FLOAT"))
         self.write("data.csv", "a\n" + "".join(f"{i}\n" for i in range(101)))
-        daemon = self.start_daemon(job("m", "m/1", '[job.infeed]\nfiles = "data.csv"\nepochs = 1',
-                                       'batch_size = 101\nfeeds = { a = ["a"] }'))
+        daemon = self.start_daemon(
+            job("m", "m/1", 'fetch = "a_out"\n[job.infeed]\nfiles = "data.csv"\nepochs = 1',
+                'batch_size = 101\nfeeds = { a = ["a"] }'))
         self.assertEqual(daemon.wait(60), 0, daemon.err.read_text())
         profile, = self.cat("logs", "--kind", "profile")
         self.assertAlmostEqual(profile["value"]["tensors"][0]["percentiles"][50], 50, delta=3)

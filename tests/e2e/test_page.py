@@ -1,13 +1,13 @@
-"""The dashboard's page, in headless Chromium."""
+"""The dashboard's main flows, in a browser. The test_page_ files try each of its parts."""
 
 import math
 import urllib.parse
 
 import records
-from browser import ENTER, ESCAPE, UP, Browser
-from dashboards import DashboardCase
+from browser import ENTER, ESCAPE, HOME, UP
 from harness import DAEMON, THERMOSTAT, job, wait_until
 from incidents import NAN, TRACE, TRACEPARENT, root_model
+from pages import PageCase, say
 
 # How far up the chart the first run's colour reaches, from 0 to 1.
 HEIGHT_OF_INK = """
@@ -19,32 +19,7 @@ HEIGHT_OF_INK = """
 """
 
 
-def say(step, text):
-    return records.text(step, "said", text.encode())
-
-
-class PageTest(DashboardCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.page = Browser()
-        cls.addClassCleanup(cls.page.close)
-
-    def visit(self, view=""):
-        self.page.open(f"http://127.0.0.1:{self.port}/#{view}")
-        self.addCleanup(self.check_console)
-        self.page.await_text("#link", "live")
-
-    def check_console(self):
-        errors = self.page.errors()
-        self.page.open("about:blank")
-        self.assertEqual([error for error in errors if "Failed to load resource" not in error], [])
-
-    def view(self):
-        return dict(urllib.parse.parse_qsl(self.page.run("return location.hash.slice(1)")))
-
-    def await_rows(self, texts):
-        wait_until(lambda: self.page.texts(".row > :last-child") == texts)
-
+class PageTest(PageCase):
     def test_an_empty_page_fills_as_records_come_and_loads_nothing_from_elsewhere(self):
         self.show()
         self.visit()
@@ -57,7 +32,7 @@ class PageTest(DashboardCase):
         self.assertEqual(self.page.texts(".latest > span"), ["a2", "b0.125"])
         sources = self.page.run("return performance.getEntriesByType('resource').map(e => e.name)")
         self.assertEqual({urllib.parse.urlsplit(url).netloc for url in sources},
-                         {f"127.0.0.1:{self.port}"})
+                         {f"127.0.0.1:{self.proxy.port}"})
 
     def test_a_nan_reply_is_marked_and_requests_are_found_by_trace_header_and_status(self):
         self.publish("m/1", root_model())
@@ -75,8 +50,7 @@ class PageTest(DashboardCase):
                                 if text.startswith("200")] == [f"{name},"])
         for field, text, name in [("trace_id", TRACE, "traced"), ("status", "nonfinite", "bad"),
                                   ("header", "x-customer=<b>ann</b>", "named")]:
-            self.page.open("about:blank")
-            self.page.open(f"http://127.0.0.1:{self.port}/#tab=log")
+            self.visit("tab=log")
             self.page.type(f"#{field}", text + ENTER)
             await_only(name)
         self.page.click(".row")
@@ -103,7 +77,7 @@ class PageTest(DashboardCase):
         self.page.await_text(".card", "20,000 points, as mean and extremes")
         self.assertGreater(self.page.run(HEIGHT_OF_INK), 0.9)
         self.page.click(".mark.odd")
-        wait_until(lambda: "mean" not in self.page.texts(".card")[0])
+        wait_until(lambda: self.page.texts(".card .note")[0].endswith("points"))
         self.page.click(".mark.odd")
         self.page.await_text("#story", "step 15,000")
         self.page.await_text(".entry pre", "NaN")
@@ -133,8 +107,8 @@ class PageTest(DashboardCase):
         self.page.click("#log-scale")
         self.page.type("#axis", "T")
         self.page.type("#smoothing", UP * 50)
-        self.assertEqual(self.view(), {"tags": "^LO", "hide": "drop", "scale": "log",
-                                       "axis": "time", "smoothing": "0.5"})
+        self.await_equal(self.view, {"tags": "^LO", "run": "keep", "scale": "log", "axis": "time",
+                                     "smoothing": "0.5"})
         self.page.post("/refresh")
         self.page.await_text(".card", "49 points")
         self.assertEqual(self.page.texts(".card h3"), ["loss"])
@@ -173,14 +147,14 @@ class PageTest(DashboardCase):
         self.visit()
         self.await_rows(["before"])
         self.stop(self.dashboard)
-        self.page.await_text("#banner", "cannot be reached")
+        self.page.await_text("#banner", "go on by itself")
         self.append("a", say(1, "meanwhile") + records.scalar(1))
         self.show(port=self.port)
         self.await_rows(["before", "meanwhile"])
         self.page.await_text(".card", "2 points")
         wait_until(lambda: not self.page.texts("#banner"))
 
-        # This time only the stream breaks, so the rows stay and the cursor brings the rest.
+        # This time only the stream breaks, and its cursor brings the rest.
         hide = ("Object.defineProperty(document, 'hidden',"
                 "                      {value: arguments[0], configurable: true});"
                 "document.dispatchEvent(new Event('visibilitychange'));"
@@ -241,5 +215,5 @@ class PageTest(DashboardCase):
         picture = ("const image = document.querySelector('.stage img');"
                    "return image && image.naturalWidth && image.alt")
         wait_until(lambda: self.page.run(picture) == f"filter at step {steps[-1]}")
-        self.page.type("[type=range][aria-label$=filter]", "\ue011")  # Home.
+        self.page.type("[type=range][aria-label$=filter]", HOME)
         wait_until(lambda: self.page.run(picture) == f"filter at step {steps[0]}")

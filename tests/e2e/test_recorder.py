@@ -158,7 +158,7 @@ class ReplayTest(ServiceCase):
         self.publish("next", line_model(offset=3))
         output = self.replay("--request=r", "--against=next").stdout
         self.assertIn("the output 'y' differs", output)
-        self.assertIn("the first tensor that differs is 'offset'", output)
+        self.assertIn("the first tensor that differs is 'y'", output)
         self.publish("renamed", line_model().replace('key: "x"', 'key: "inputs"'))
         self.assertIn("--against: there is no input 'x'",
                       self.replay("--request=r", "--against=renamed", status=1).stderr)

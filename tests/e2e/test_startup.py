@@ -11,7 +11,7 @@ from harness import DAEMON, GRAPHTAP, MODEL_PROGRAM, ROOT, THERMOSTAT, Case, wai
 
 LOGS = ROOT / "tests/golden/v1/logs"
 HAS_ARCHIVES = "libabsl_status.a" in (GRAPHTAP.parents[1] / "build.ninja").read_text()
-MODEL_COMMANDS = ["run", "bench", "graph", "ops", "devices", "replay"]
+MODEL_COMMANDS = ["run", "bench", "graph", "ops", "devices", "replay", "profile"]
 
 
 class StartupTest(Case):

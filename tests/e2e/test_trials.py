@@ -57,6 +57,14 @@ class ReplayTest(TrialCase):
         self.assertEqual(self.replay(layered_model(gain=2), status=1)["differing"], 40)
         self.assertIn("recorded outputs are used", self.done.stderr)
 
+    def test_failures_alone_are_no_pass(self):
+        self.publish("m/2", line_model())
+        self.serve('record_requests = "failures"')
+        self.predict({"instances": [-1]})
+        self.stop(self.daemon)
+        self.replay(line_model(offset=9), "--version=2", status=1)
+        self.assertIn("no output to compare", self.done.stderr)
+
     def test_no_matching_request_is_no_pass(self):
         self.assertIn("no such request", self.call("replay", "logs", "--until=1h", "--against=m",
                                                    "--check", status=1).stderr)
@@ -130,6 +138,11 @@ class CanaryTest(TrialCase):
         self.stop(self.daemon)
         rollback, = self.cat("logs", "--failures", "--kind", "change")
         self.assertIn("version 2: 5 of its last 5", rollback["text"])
-        self.serve(canary)
-        self.send_rows(50, "later")
+        for number, line in enumerate([canary, "canary = { version = 3 }", ""]):
+            self.serve(line)
+            self.send_rows(50, f"later{number}-")
+            self.stop(self.daemon)
         self.assertEqual(set(self.versions("later")), {1})
+        self.serve("canary = { version = 2, share = 1.0, max_failure_rate = 1.0 }")
+        self.send_rows(5, "again")
+        self.assertEqual(self.versions("again"), [2] * 5)

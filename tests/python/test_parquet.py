@@ -57,5 +57,6 @@ class ParquetTest(PackageCase):
         with self.assertRaisesRegex(FileExistsError, "other files"):
             graphtap.to_parquet("logs", "logs")
         graphtap.to_parquet("logs", "out", kind="scalar")
-        with self.assertRaisesRegex(ValueError, "other filters"):
-            graphtap.to_parquet("logs", "out")
+        for path, filters in [("logs", {}), ("logs/a", {"kind": "scalar"})]:
+            with self.assertRaisesRegex(ValueError, "another log or other filters"):
+                graphtap.to_parquet(path, "out", **filters)

@@ -100,7 +100,7 @@ for child in range(4):
     w.add_scalar("x", 0, child)
     if os.fork() == 0:
         w.add_scalar("x", 1, 10 + child)
-        raise SystemExit
+        os._exit(0)
 for child in range(4):
     assert os.wait()[1] == 0
 w.add_scalar("x", 0, 4)""")

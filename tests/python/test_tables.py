@@ -53,6 +53,7 @@ class ReadTest(PackageCase):
         self.script("import sys; graphtap.read('logs').__arrow_c_stream__()\n"
                     "graphtap.SummaryWriter('new').add_scalar('x', 1)\n"
                     "assert not {'numpy', 'pyarrow', 'pandas', 'torch'} & set(sys.modules)")
+        self.script("import duckdb, pyarrow")  # They may need a newer libstdc++ than it does.
         package = Path(graphtap.__file__).parent
         self.assertFalse(package.is_relative_to(ROOT))
         for library in package.rglob("*.so*"):
@@ -215,6 +216,12 @@ class FollowTest(PackageCase):
         self.write(f"logs/a/{FILE}", records.scalars([2]), "ab")
         self.assertEqual(self.steps(cursor="place", timeout=0), [2])
         self.assertEqual(self.steps(cursor="place", timeout=0), [])
+
+    def test_a_timeout_does_not_end_it_at_damage(self):
+        self.write(f"logs/a/{FILE}", records.scalars([0]) + bytes(50) + records.scalars([1]))
+        for options in ({}, {"cursor": "place"}):
+            with self.assertWarns(graphtap.DamageWarning):
+                self.assertEqual(self.steps(timeout=0, **options), [0, 1])
 
     def test_ctrl_c_ends_it(self):
         done = self.script(

@@ -1,7 +1,7 @@
 #include "cli/logs/export/wide_csv.h"
 
 #include "base/status.h"
-#include "cli/logs/export/csv.h"
+#include "present/csv.h"
 #include "present/numbers.h"
 #include "program/streams.h"
 

@@ -125,6 +125,8 @@ class Replay final : public Command {
       return absl::FailedPreconditionError(absl::StrCat(found.candidate(), " ", parts...));
     };
     if (found.new_failures() > 0) return refuse("fails ", found.new_failures(), " more request(s)");
+    if (found.outputs().empty())
+      return refuse("had no output to compare, as every request with a payload had failed");
     if (found.new_nans() > 0) return refuse("has new NaNs in ", found.new_nans(), " request(s)");
     if (static_cast<double>(found.differing()) >
         max_differing_ * static_cast<double>(found.requests()))

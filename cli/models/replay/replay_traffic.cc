@@ -19,7 +19,7 @@ namespace graphtap {
 namespace {
 
 // A log is in order of time, so it needs only a few versions and signatures at once.
-constexpr size_t kMaxLoadedPairs = 4;
+constexpr size_t kMaxLoadedPairs = 16;
 
 // The two models, planned for the requests of one version and signature.
 struct ModelPair {

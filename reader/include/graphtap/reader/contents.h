@@ -128,6 +128,10 @@ std::vector<TensorInfo> DecodeTensors(const Value& value);
 // if `tensor.serialized` can be used as it is.
 std::optional<std::string> ReencodeTensor(const TensorInfo& tensor);
 
+// Returns the TensorBoard plugin that a summary value names. Some writers name it only on a tag's
+// first value.
+std::string DecodePluginName(const Value& value);
+
 // Both return their entries in name order. The features are those of a tf.Example.
 std::vector<HParam> DecodeHParams(const Value& value);
 std::vector<Feature> DecodeFeatures(const Value& value);

@@ -110,6 +110,7 @@ struct JobDrift {
   TimeRange recent;  // These two are from the first step of the windows to the last.
   TimeRange baseline;
   bool has_same_hours = false;  // The baseline is only of the recent windows' times of day.
+  std::vector<std::string> tensors_without_baseline;
 };
 
 struct DriftReport {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -54,6 +55,9 @@ struct ChartQuery {
   Axis axis = Axis::kStep;
   AxisRange range = AxisRange::All();
   size_t width = 1000;  // In pixels, from 1 to kMaxChartWidth.
+
+  // The weight of TensorBoard's debiased moving average, from 0 to under 1.
+  std::optional<double> smoothing;
 };
 
 // One value, or all the values in one bucket of the axis.
@@ -68,6 +72,10 @@ struct ChartPoint {
   Number mean;
   Number min;
   Number max;
+
+  // The moving average at the value with the lowest step. It is of every value up to that one, so
+  // it does not depend on the query's range or width.
+  std::optional<double> smoothed;
 };
 
 // What one run gives to a chart.
@@ -77,6 +85,10 @@ struct ChartSeries {
   bool is_exact = false;   // Each point is one value. That is so if there are no more than pixels.
   std::vector<ChartPoint> points;
   std::vector<ChartPoint> failures;  // Where IsFailure() holds, in buckets of about 16 pixels.
+
+  // If a run goes back to an earlier step, what it had from that step on moves from `points` to one
+  // of these lines. That is only on the step axis.
+  std::vector<std::vector<ChartPoint>> earlier_attempts;
 };
 
 struct Chart {
@@ -116,6 +128,31 @@ struct EventQuery {
 struct EventPage {
   std::vector<Batch> events;          // Each batch has one value.
   std::optional<EventPosition> next;  // Nothing on the last page.
+};
+
+inline constexpr int64_t kMaxTrafficBuckets = 1000;
+
+// Asks for the served requests, in buckets of time that start at multiples of their width.
+struct TrafficQuery {
+  std::vector<std::string> runs;  // Patterns. None means all.
+  AxisRange micros;               // It is widened to whole buckets.
+  int64_t bucket_micros = 1;
+};
+
+struct Traffic {
+  struct Bucket {
+    int64_t start_micros = 0;
+    uint64_t requests = 0;
+    uint64_t failures = 0;
+    std::vector<double> seconds;  // The median, p90 and p99 of the time to a reply.
+  };
+
+  // By job and version, the newest first. A job is the last part of a run's name, so the hosts of a
+  // fleet count together.
+  std::map<std::pair<std::string, std::optional<int64_t>>, std::vector<Bucket>> versions;
+
+  // A query ends after a few seconds. Any buckets before this time are then left to another.
+  std::optional<int64_t> unread_before_micros;
 };
 
 // A query that has copied what it needs from an index, and has only the files left to read. It no

@@ -50,7 +50,8 @@ struct TagSummary {
   AxisRanges extent;
   int64_t last_step = 0;
   double last_wall_time = 0;
-  Number last_value;  // Only of a scalar.
+  Number last_value;                                  // Only of a scalar.
+  std::optional<std::pair<Number, Number>> extremes;  // Of a scalar's finite values.
 };
 
 struct IndexStatus {
@@ -99,6 +100,7 @@ class LogIndex {
   // comes from its Run().
   std::unique_ptr<PreparedQuery<Chart>> PrepareChart(ChartQuery query) const;
   std::unique_ptr<PreparedQuery<EventPage>> PrepareEvents(EventQuery query) const;
+  std::unique_ptr<PreparedQuery<Traffic>> PrepareTraffic(TrafficQuery query) const;
 
  private:
   std::unique_ptr<IndexData> data_;

@@ -71,6 +71,9 @@ struct Value {
   // A tf.summary op gave `step`, which then says nothing about the step of the run.
   bool has_graph_step = false;
 
+  // Its step ended before an earlier step did, so the values that follow may have lower steps.
+  bool is_out_of_turn = false;
+
   absl::string_view encoded;
   absl::string_view record;  // The whole payload.
 };

@@ -1,4 +1,4 @@
-#include "cli/logs/export/csv.h"
+#include "present/csv.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
-#include "cli/logs/export/long_csv.h"
+#include "present/long_csv.h"
 
-#include "cli/logs/export/csv.h"
+#include "present/csv.h"
 #include "present/describe.h"
 #include "present/numbers.h"
 
