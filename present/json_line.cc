@@ -1,6 +1,7 @@
 #include "present/json_line.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
 #include "base/overloaded.h"
@@ -193,8 +194,44 @@ void AddValue(absl::string_view run, absl::string_view file, const Value& value,
   AddContents(value, form, json);
 }
 
-void AppendJsonLine(const Batch& batch, const Value& value, std::string& out,
-                    std::span<const std::string> saved) {
+void JsonLines::AppendScalar(const Batch& batch, const Value& value, std::string& out) {
+  constexpr size_t kMaxKeptTags = 16384;
+  const auto quoted = [](absl::string_view text) {
+    std::string json;
+    Json(&json).String(text);
+    return json;
+  };
+  if (before_offset_.empty() || batch.file != file_ || batch.run != run_) {
+    run_ = batch.run;
+    file_ = batch.file;
+    before_offset_ =
+        absl::StrCat(R"({"run":)", quoted(run_), R"(,"file":)", quoted(file_), R"(,"offset":)");
+  }
+  if (value.step != step_ || value.wall_time != wall_time_ || wall_time_ == 0) {
+    step_ = value.step;
+    wall_time_ = value.wall_time;
+    stamp_ = R"(,"wall_time":)";
+    AppendNumber(wall_time_, stamp_);
+    stamp_ += R"(,"step":)";
+    AppendShortest(step_, stamp_);
+  }
+  if (before_value_.entries().size() > kMaxKeptTags) before_value_ = {};
+  std::string& before_value = before_value_[value.tag];
+  if (before_value.empty())
+    before_value = absl::StrCat(R"(,"kind":"scalar","tag":)", quoted(value.tag), R"(,"value":)");
+  out += before_offset_;
+  AppendShortest(value.offset, out);
+  out += stamp_;
+  out += before_value;
+  AppendNumber(value.number(), out);
+  out += "}\n";
+}
+
+void JsonLines::Append(const Batch& batch, const Value& value, std::string& out,
+                       std::span<const std::string> saved) {
+  if (value.kind == Kind::kScalar && value.request_id.empty() && std::isfinite(value.scalar) &&
+      std::isfinite(value.wall_time))
+    return AppendScalar(batch, value, out);
   Json json(&out);
   json.Object([&] {
     AddValue(batch.run, batch.file, value, TensorForm::kElements, json);

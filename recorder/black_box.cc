@@ -95,6 +95,7 @@ absl::StatusOr<std::unique_ptr<BlackBox>> BlackBox::Create(const ModelSpec& spec
   message.mutable_tags()->Add(spec.tags.begin(), spec.tags.end());
   message.mutable_init()->Add(spec.init.begin(), spec.init.end());
   message.set_check_numerics(static_cast<int>(spec.check_numerics));
+  message.set_allowed_bfloat16(spec.session.allow_bfloat16);
   return box;
 }
 

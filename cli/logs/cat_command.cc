@@ -31,8 +31,8 @@ class Cat final : public Command {
     ASSIGN_OR_RETURN(const LogListing listing, ListLog(path_, options_));
     if (!OutputIsTerminal()) reporter_.Expect(listing.runs);
     RETURN_IF_ERROR(SelectRequestsAloud(listing, options_, reporter_));
-    const auto format = [this](const Batch& batch, std::string& out) {
-      format_.Append(batch, out);
+    const auto format = [own = format_](const Batch& batch, std::string& out) mutable {
+      own.Append(batch, out);
       return absl::OkStatus();
     };
     RETURN_IF_ERROR(

@@ -73,16 +73,22 @@ class Export final : public Command {
   }
 
  private:
-  absl::Status Append(const Batch& batch, const Value& value, LongCsv& csv, std::string& out) {
+  // Each thread has its own.
+  struct Formats {
+    LongCsv csv;
+    JsonLines json;
+  };
+
+  absl::Status Append(const Batch& batch, const Value& value, Formats& formats, std::string& out) {
     std::vector<std::string> saved;
     if (files_) {
       ASSIGN_OR_RETURN(saved, files_->Save(batch, value));
     }
     if (wants_only_payloads_ && saved.empty() && IsMessage(value.kind)) return absl::OkStatus();
     if (is_csv()) {
-      csv.Append(value, out, saved);
+      formats.csv.Append(value, out, saved);
     } else {
-      AppendJsonLine(batch, value, out, saved);
+      formats.json.Append(batch, value, out, saved);
     }
     return absl::OkStatus();
   }
@@ -91,10 +97,10 @@ class Export final : public Command {
   bool is_csv() const { return format_[0] == 'c'; }
 
   absl::Status WriteAll() {
-    const auto format = [this, csv = LongCsv()](const Batch& batch, std::string& out) mutable {
-      csv.SetRun(batch.run);
+    const auto format = [this, formats = Formats()](const Batch& batch, std::string& out) mutable {
+      formats.csv.SetRun(batch.run);
       for (const Value& value : batch.values) {
-        RETURN_IF_ERROR(Append(batch, value, csv, out));
+        RETURN_IF_ERROR(Append(batch, value, formats, out));
       }
       return absl::OkStatus();
     };
@@ -103,12 +109,12 @@ class Export final : public Command {
 
   absl::Status WriteLatest(const LogListing& listing) {
     reporter_.Report(listing.notices);
-    LongCsv csv;
+    Formats formats;
     std::string out;
     for (const LogRun& run : listing.runs) {
-      csv.SetRun(run.name);
+      formats.csv.SetRun(run.name);
       RETURN_IF_ERROR(ForEachKept(run, [&](const Batch& batch, const Value& value) {
-        RETURN_IF_ERROR(Append(batch, value, csv, out));
+        RETURN_IF_ERROR(Append(batch, value, formats, out));
         return DrainIfLarge(out);
       }));
     }

@@ -14,7 +14,7 @@ class LineFormat {
     flags.Choice("--format", name_, {"text", "jsonl"}, "How to print each value (text)");
   }
 
-  // With JSON, the Append functions are thread-safe.
+  // A line of JSON does not depend on the lines before it, so copies can format side by side.
   bool is_json() const { return name_ == "jsonl"; }
 
   Output output() const { return is_json() ? Output::kPlain : Output::kColored; }
@@ -26,7 +26,7 @@ class LineFormat {
 
   void Append(const Batch& batch, const Value& value, std::string& out) {
     if (is_json()) {
-      AppendJsonLine(batch, value, out);
+      json_.Append(batch, value, out);
     } else {
       text_.Append(batch, value, out);
     }
@@ -39,6 +39,7 @@ class LineFormat {
 
  private:
   std::string name_ = "text";
+  JsonLines json_;
   TextLines text_{OutputIsTerminal(), OutputHasColor()};
 };
 

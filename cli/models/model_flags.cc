@@ -23,6 +23,8 @@ void ModelFlags::Declare(Flags& flags) {
   flags.Choice("--device", device, {"cpu", "gpu", "auto"}, "Where to run (cpu)");
   flags.Switch("--tf32", spec.session.allow_tf32,
                "Let a GPU use TF32 for products and convolutions: faster, and less exact");
+  flags.Choice("--precision", precision, {"float32", "bfloat16"},
+               "That of a CPU's matrix products (float32)");
   flags.Count("--threads", threads, 1, 4096,
               "The most threads that a large op may use (every core)");
   flags.Parsed("--step-timeout", "DURATION", spec.step_timeout, ParsePositiveDuration,
@@ -47,6 +49,7 @@ absl::Status ModelFlags::CompleteSpec() {
   }
   for (const auto& [name, path] : feeds) spec.feeds.push_back({name, path});
   spec.session.threads = static_cast<int>(threads);
+  spec.session.allow_bfloat16 = precision == "bfloat16";
   watch.ApplyTo(spec);
   ASSIGN_OR_RETURN(spec.session.device, ChooseDeviceAloud(device));
   return absl::OkStatus();

@@ -16,6 +16,7 @@ struct ModelFlags {
   Flags::Pairs feeds;
   WatchFlags watch;
   std::string device = "cpu";
+  std::string precision = "float32";
   int64_t threads = 0;
   int64_t steps = 0;  // 0 if not given.
   std::string logdir;

@@ -82,6 +82,7 @@ void ReadDevice(ConfigTable& table, JobConfig& job) {
   if (!device.ok()) table.Reject("device", device.status().message());
   job.model.session.device = device.value_or(Device::kCpu);
   job.model.session.allow_tf32 = table.Bool("tf32").value_or(false);
+  job.model.session.allow_bfloat16 = table.Choice("precision", {"float32", "bfloat16"}) == 1;
   job.compares_with_cpu = table.Bool("compare_with_cpu").value_or(true);
   job.may_use_cpu = absl::EqualsIgnoreCase(name, "auto");
 }

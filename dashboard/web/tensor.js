@@ -142,7 +142,7 @@ export function tensorView(id, tensor) {
   };
   return h(
     'div',
-    {className: 'tensor'},
+    {className: 'elements'},
     h(
       'div',
       {className: 'bar'},

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/status.h"
+#include "runtime/tensor/copy.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -157,7 +158,14 @@ struct Range {
 // A block of the left side stays in cache while the panels pass by.
 void MultiplyBlock(const float* left, const PackedMatrix& right, const Epilogue& epilogue,
                    float* out, Range rows, Range panels) {
-  for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+  // A recurrent layer reads its weights again at once. If they barely fit the cache, the part that
+  // was read last is still there, so every other pass goes backwards.
+  thread_local std::pair<const float*, bool> last_pass;
+  const bool is_backwards = last_pass.first == right.panels.data() && !last_pass.second &&
+                            rows.end - rows.begin <= kMaxRows;
+  last_pass = {right.panels.data(), is_backwards};
+  for (int64_t i = panels.begin; i < panels.end; ++i) {
+    const int64_t panel = is_backwards ? panels.begin + panels.end - 1 - i : i;
     const int64_t column = panel * kPanelColumns;
     const int64_t at = rows.begin * right.columns + column;
     MultiplyPanel({.left = left + rows.begin * right.depth,
@@ -190,37 +198,25 @@ int64_t RowsInBlock(const PackedMatrix& right) {
          kMaxRows;
 }
 
-// Packs one matrix, and returns the end of what it wrote.
-float* PackMatrix(const float* values, int64_t depth, int64_t columns, bool is_transposed,
-                  float* out) {
-  for (int64_t first = 0; first < columns; first += kPanelColumns) {
-    const int64_t count = std::min(columns - first, kPanelColumns);
-    const int64_t width = CountOf(count, kLanes) * kLanes;
-    for (int64_t k = 0; k < depth; ++k, out += width) {
-      if (is_transposed) {
-        Write(Splat(0), out + width - kLanes);
-        for (int64_t j = 0; j < count; ++j) out[j] = values[(first + j) * depth + k];
-      } else {
-        for (int64_t j = 0; j < width; j += kLanes)
-          Write(Read(values + k * columns + first + j, count - j), out + j);
-      }
-    }
-  }
-  return out;
-}
-
 }  // namespace
 
-absl::StatusOr<PackedMatrices> Pack(const float* values, int64_t count, int64_t depth,
-                                    int64_t columns, bool is_transposed) {
-  ASSIGN_OR_RETURN(
-      Tensor memory,
-      Tensor::Allocate(DType::kFloat, {count, depth, CountOf(columns, kLanes) * kLanes}));
-  const std::span<float> all = memory.mutable_values<float>();
-  for (float* out = all.data(); out != all.data() + all.size(); values += depth * columns) {
-    out = PackMatrix(values, depth, columns, is_transposed, out);
+int64_t RoundColumns(int64_t columns) { return CountOf(columns, kLanes) * kLanes; }
+
+void Pack(const StridedMatrix& matrix, float* out) {
+  const auto [values, depth, columns, row_stride, column_stride] = matrix;
+  for (int64_t first = 0; first < columns; first += kPanelColumns) {
+    const int64_t count = std::min(columns - first, kPanelColumns);
+    const int64_t width = RoundColumns(count);
+    const float* const from = values + first * column_stride;
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t j = 0; j < width && column_stride == 1; j += kLanes)
+        Write(Read(from + k * row_stride + j, count - j), out + k * width + j);
+      if (column_stride != 1 && count < width) Write(Splat(0), out + (k + 1) * width - kLanes);
+    }
+    if (column_stride != 1)
+      CopyFloats(from, out, {depth, row_stride, width}, {count, column_stride, 1});
+    out += depth * width;
   }
-  return PackedMatrices{std::move(memory), columns};
 }
 
 void Multiply(const float* left, int64_t rows, const PackedMatrix& right, const Epilogue& epilogue,
@@ -250,12 +246,32 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphtap {
 
+HWY_EXPORT(RoundColumns);
 HWY_EXPORT(Pack);
 HWY_EXPORT(Multiply);
 
+int64_t PackedColumns(int64_t columns) { return HWY_DYNAMIC_DISPATCH(RoundColumns)(columns); }
+
+PackedMatrix PackMatrix(const StridedMatrix& matrix, float* out) {
+  HWY_DYNAMIC_DISPATCH(Pack)(matrix, out);
+  return {{out, static_cast<size_t>(matrix.rows * PackedColumns(matrix.columns))},
+          matrix.rows,
+          matrix.columns};
+}
+
 absl::StatusOr<PackedMatrices> PackMatrices(const float* values, int64_t count, int64_t depth,
-                                            int64_t columns, bool is_transposed) {
-  return HWY_DYNAMIC_DISPATCH(Pack)(values, count, depth, columns, is_transposed);
+                                            int64_t columns, bool is_transposed,
+                                            const ThreadGroup& workers) {
+  ASSIGN_OR_RETURN(Tensor memory,
+                   Tensor::Allocate(DType::kFloat, {count, depth, PackedColumns(columns)}));
+  workers.ParallelFor(memory.size() > 0 ? count : 0, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      PackMatrix({values + i * depth * columns, depth, columns, is_transposed ? 1 : columns,
+                  is_transposed ? depth : 1},
+                 memory.mutable_values<float>().data() + i * depth * memory.dim(2));
+    }
+  });
+  return PackedMatrices{std::move(memory), columns};
 }
 
 void MultiplyPacked(const float* left, int64_t rows, const PackedMatrix& right,

@@ -25,9 +25,22 @@ struct PackedMatrices {
   int64_t columns = 0;
 };
 
+struct StridedMatrix {
+  const float* values = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+};
+
+// `out` needs PackedColumns() floats for each row.
+int64_t PackedColumns(int64_t columns);
+PackedMatrix PackMatrix(const StridedMatrix& matrix, float* out);
+
 // Packs `count` matrices. Each is row-major, or column-major if `is_transposed`.
 absl::StatusOr<PackedMatrices> PackMatrices(const float* values, int64_t count, int64_t depth,
-                                            int64_t columns, bool is_transposed);
+                                            int64_t columns, bool is_transposed,
+                                            const ThreadGroup& workers = ThreadGroup());
 
 // Returns a product's work, as ThreadGroup counts it. With few rows, the time goes into reading the
 // right-hand side.

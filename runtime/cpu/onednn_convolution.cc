@@ -46,7 +46,7 @@ Type ToType(DType dtype) {
 
 // A Window in oneDNN's terms, which name sizes channels first whatever their order in memory.
 struct Problem {
-  Problem(const Window& window, const MaybeInt8& int8) {
+  Problem(const Window& window, const MaybeInt8& int8, bool rounds) {
     dnnl::memory::dims in = {window.batch, window.channels};
     dnnl::memory::dims out = {window.batch, window.output_channels};
     dnnl::memory::dims weights = {window.output_channels / window.groups,
@@ -69,11 +69,12 @@ struct Problem {
     const Tag grouped_order = is_flat ? Tag::hwigo : Tag::dhwigo;
     const Tag plain_order = is_flat ? Tag::hwio : Tag::dhwio;
     filter = {weights, filter_type, is_grouped ? grouped_order : plain_order};
-    any_filter = {weights, filter_type, Tag::any};
+    any_filter = {weights, rounds ? Type::bf16 : filter_type, Tag::any};
+    read_input = rounds ? Layout(in, Type::bf16, is_flat ? Tag::nhwc : Tag::ndhwc) : input;
     bias = {{window.output_channels}, Type::f32, Tag::x};
   }
 
-  Layout input, output, filter, any_filter, bias;
+  Layout input, read_input, output, filter, any_filter, bias;
   dnnl::memory::dims strides, gaps, before, after;
 };
 
@@ -92,8 +93,8 @@ bool DoesRelu(const Epilogue& epilogue, const MaybeInt8& int8) {
 }
 
 Code Generate(Unknown unknown, const Window& window, const Epilogue& epilogue,
-              const MaybeInt8& int8) {
-  const Problem p(window, int8);
+              const MaybeInt8& int8, bool rounds) {
+  const Problem p(window, int8, rounds);
   dnnl::primitive_attr attributes;
   // With scratch memory of our own, concurrent steps can share the code.
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -108,8 +109,8 @@ Code Generate(Unknown unknown, const Window& window, const Epilogue& epilogue,
   const Layout bias = epilogue.bias != nullptr ? p.bias : Layout();
   const auto forward = onednn::Describe<dnnl::convolution_forward>(
       Engine(), attributes,
-      std::tie(purpose, kDirect, p.input, p.any_filter, bias, p.output, p.strides, p.gaps, p.before,
-               p.after));
+      std::tie(purpose, kDirect, p.read_input, p.any_filter, bias, p.output, p.strides, p.gaps,
+               p.before, p.after));
   if (unknown == Unknown::kOutput)
     return {p, dnnl::primitive(forward), forward.weights_desc(), forward.scratchpad_desc()};
   const auto gradient =
@@ -131,12 +132,21 @@ absl::StatusOr<Tensor> PackFilter(const Code& code, OneDnnConvolution::Filter ge
   return packed;
 }
 
+absl::StatusOr<Tensor> RoundInput(const Problem& problem, const void* input) {
+  ASSIGN_OR_RETURN(Tensor rounded, AllocateFor(problem.read_input));
+  Reorder(Wrap(problem.input, input), Wrap(problem.read_input, rounded.data()));
+  return rounded;
+}
+
 }  // namespace
 
 class OneDnnConvolution::Cache {
  public:
-  Cache(Unknown of, bool filter_is_constant, MaybeInt8 form)
-      : unknown(of), int8(std::move(form)), filter_is_constant_(filter_is_constant) {}
+  Cache(Unknown of, bool filter_is_constant, MaybeInt8 form, bool is_bfloat16 = false)
+      : unknown(of),
+        int8(std::move(form)),
+        rounds(is_bfloat16),
+        filter_is_constant_(filter_is_constant) {}
 
   absl::StatusOr<std::shared_ptr<const Code>> Find(const Window& window, Filter filter,
                                                    const Epilogue& epilogue, int threads)
@@ -158,7 +168,7 @@ class OneDnnConvolution::Cache {
                      DoesRelu(epilogue, int8)};
     const MutexLock lock(mutex_);
     if (const auto found = by_shape_.find(key); found != by_shape_.end()) return found->second;
-    auto code = std::make_shared<Code>(Generate(unknown, window, epilogue, int8));
+    auto code = std::make_shared<Code>(Generate(unknown, window, epilogue, int8, rounds));
     for (const auto& [other_key, other] : by_shape_) {
       if (other->packed == code->packed) code->packed_filter = other->packed_filter;
     }
@@ -173,6 +183,7 @@ class OneDnnConvolution::Cache {
 
   const Unknown unknown;
   const MaybeInt8 int8;
+  const bool rounds;
 
  private:
   using Key = std::array<int64_t, 14>;
@@ -187,6 +198,15 @@ OneDnnConvolution::OneDnnConvolution(Unknown unknown, bool filter_is_constant)
 
 OneDnnConvolution::OneDnnConvolution(Int8 int8)
     : cache_(std::make_unique<Cache>(Unknown::kOutput, true, std::move(int8))) {}
+
+OneDnnConvolution::OneDnnConvolution(Bfloat16 /*form*/)
+    : cache_(std::make_unique<Cache>(Unknown::kOutput, true, std::nullopt, true)) {}
+
+// Each later set of instructions has the bits of those that it includes.
+bool OneDnnConvolution::Bfloat16::IsFast() {
+  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
 
 OneDnnConvolution::~OneDnnConvolution() = default;
 
@@ -223,8 +243,10 @@ absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Fil
   if (epilogue.residual != nullptr && epilogue.residual != out)
     std::copy_n(epilogue.residual, size, out);
   const Problem& problem = code->problem;
+  ASSIGN_OR_RETURN(const Tensor rounded, cache_->rounds ? RoundInput(problem, input) : Tensor());
   onednn::Arguments arguments = {
-      {unknown == Unknown::kInput ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, Wrap(problem.input, input)},
+      {unknown == Unknown::kInput ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC,
+       Wrap(problem.read_input, cache_->rounds ? rounded.data() : input)},
       {unknown == Unknown::kFilter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS,
        Wrap(code->packed, packed.data())},
       {unknown == Unknown::kOutput ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST,

@@ -24,11 +24,17 @@ class OneDnnConvolution {
     std::vector<float> scales;
   };
 
+  // Asks for a convolution of floats with a constant filter, in which both are rounded first.
+  struct Bfloat16 {
+    static bool IsFast();  // Whether this CPU has instructions for it.
+  };
+
   // A constant filter is asked for only when it must be packed.
   using Filter = absl::FunctionRef<absl::StatusOr<Tensor>()>;
 
   OneDnnConvolution(Unknown unknown, bool filter_is_constant);
   explicit OneDnnConvolution(Int8 int8);
+  explicit OneDnnConvolution(Bfloat16 /*form*/);
   ~OneDnnConvolution();
 
   // Writes the unknown tensor. No tensor may be empty, and only an output has an epilogue.

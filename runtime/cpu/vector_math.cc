@@ -118,10 +118,11 @@ HWY_INLINE Vector Apply(Vector x, Vector y) {
   if (kOp == kSubtract) return x - y;
   if (kOp == kMultiply) return x * y;
   if (kOp == kDivide) return x / y;
+  if (kOp == kLeak) return hn::IfThenElse(x < Splat(0), x * y, x);
   return kOp == kMaximum ? Greater(x, y) : Lesser(x, y);
 }
 
-template <FloatOp kOp = FloatOp::kMinimum>
+template <FloatOp kOp = FloatOp::kLeak>
 HWY_INLINE void CombineOp(FloatOp op, const float* x, int64_t x_step, const float* y,
                           int64_t y_step, float* out, int64_t count) {
   if constexpr (kOp != FloatOp::kAdd) {
@@ -198,6 +199,53 @@ void Softmax(const float* x, float* out, int64_t rows, int64_t columns, bool as_
   }
 }
 
+float Weigh(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step) {
+  Vector max = Splat(-HUGE_VALF);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vector score = hn::MulAdd(Read(scores + i, count - i), Splat(scale),
+                                    mask_step == 0 ? Splat(*mask) : Read(mask + i, count - i));
+    max = hn::Max(max, First(score, count - i, max));
+    Write(score, scores + i, count - i);
+  }
+  max = hn::MaxOfLanes(kFloats, max);
+  Vector sum = Splat(0);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vector power = Exponential(Read(scores + i, count - i) - max);
+    sum += First(power, count - i, Splat(0));
+    Write(power, scores + i, count - i);
+  }
+  return Total(sum);
+}
+
+void SumColumns(const float* x, int64_t rows, int64_t columns, const float* centres, float* sums) {
+  for (int64_t i = 0; i < columns; i += kLanes) {
+    const int64_t left = columns - i;
+    const Vector centre = centres != nullptr ? Read(centres + i, left) : Splat(0);
+    const auto term = [&](int64_t row) HWY_ATTR {
+      const Vector value = Read(x + row * columns + i, left) - centre;
+      return centres != nullptr ? value * value : value;
+    };
+    Vector sum = Splat(0);
+    int64_t row = 0;
+    for (; row + 4 <= rows; row += 4)
+      sum += (term(row) + term(row + 1)) + (term(row + 2) + term(row + 3));
+    for (; row < rows; ++row) sum += term(row);
+    Write(sum, sums + i, left);
+  }
+}
+
+void Standardize(const float* x, const float* centres, const float* scales, const float* offsets,
+                 float* out, int64_t rows, int64_t columns) {
+  for (; rows > 0; --rows, x += columns, out += columns) {
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      const int64_t left = columns - i;
+      Write(hn::MulAdd(Read(x + i, left) - Read(centres + i, left), Read(scales + i, left),
+                       Read(offsets + i, left)),
+            out + i, left);
+    }
+  }
+}
+
 void Normalize(const float* x, const float* scale, const float* offset, float epsilon, float* out,
                int64_t rows, int64_t columns) {
   const auto count = static_cast<float>(columns);
@@ -231,6 +279,9 @@ HWY_EXPORT(FindExtreme);
 HWY_EXPORT(Accumulate);
 HWY_EXPORT(Softmax);
 HWY_EXPORT(Normalize);
+HWY_EXPORT(Weigh);
+HWY_EXPORT(SumColumns);
+HWY_EXPORT(Standardize);
 
 void MapFloats(FloatMap map, const float* x, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Map)(map, x, out, count);
@@ -253,6 +304,20 @@ void AccumulateFloats(const float* x, double* totals, int64_t count) {
 
 void SoftmaxFloats(const float* x, float* out, int64_t rows, int64_t columns, bool as_logarithm) {
   HWY_DYNAMIC_DISPATCH(Softmax)(x, out, rows, columns, as_logarithm);
+}
+
+float WeighScores(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step) {
+  return HWY_DYNAMIC_DISPATCH(Weigh)(scores, count, scale, mask, mask_step);
+}
+
+void SumFloatColumns(const float* x, int64_t rows, int64_t columns, const float* centres,
+                     float* sums) {
+  HWY_DYNAMIC_DISPATCH(SumColumns)(x, rows, columns, centres, sums);
+}
+
+void StandardizeColumns(const float* x, const float* centres, const float* scales,
+                        const float* offsets, float* out, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(Standardize)(x, centres, scales, offsets, out, rows, columns);
 }
 
 void NormalizeFloats(const float* x, const float* scale, const float* offset, float epsilon,

@@ -30,7 +30,8 @@ struct FloatMap {
 void MapFloats(FloatMap map, const float* x, float* out, int64_t count);
 
 // CombineFloats() applies one of these to two arrays. Each step is 1, or 0 to repeat an element.
-enum class FloatOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum };
+// kLeak is x times y where x is negative, and otherwise x.
+enum class FloatOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLeak };
 void CombineFloats(FloatOp op, const float* x, int64_t x_step, const float* y, int64_t y_step,
                    float* out, int64_t count);
 
@@ -42,5 +43,18 @@ void AccumulateFloats(const float* x, double* totals, int64_t count);
 void SoftmaxFloats(const float* x, float* out, int64_t rows, int64_t columns, bool as_logarithm);
 void NormalizeFloats(const float* x, const float* scale, const float* offset, float epsilon,
                      float* out, int64_t rows, int64_t columns);
+
+// Scales a row of attention's scores, adds the mask, whose step is 1 or 0, and takes the softmax
+// but for its last division. Returns what is left to divide by.
+float WeighScores(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step);
+
+// With `centres`, it sums the squares of the distances from those. It sums in float, so give it
+// about a hundred rows at most.
+void SumFloatColumns(const float* x, int64_t rows, int64_t columns, const float* centres,
+                     float* sums);
+
+// Computes (x - centre) * scale + offset, with those three for each column.
+void StandardizeColumns(const float* x, const float* centres, const float* scales,
+                        const float* offsets, float* out, int64_t rows, int64_t columns);
 
 }  // namespace graphtap

@@ -28,8 +28,9 @@ void RegisterKernelFamilies(Registry& registry) {
        RegisterDivisionOps, RegisterSelectOps, RegisterUnaryOps});
   add("Matrices", {RegisterEinsumOp, RegisterMatMulOps, RegisterSolveOps});
   add("Fourier transforms", {RegisterFourierOps});
-  add("Neural networks", {RegisterActivationOps, RegisterConvolutionOps, RegisterCtcOp,
-                          RegisterNormalizationOps, RegisterPoolingOps, RegisterSoftmaxOps});
+  add("Neural networks",
+      {RegisterActivationOps, RegisterAttentionOp, RegisterChannelsLastOps, RegisterConvolutionOps,
+       RegisterCtcOp, RegisterNormalizationOps, RegisterPoolingOps, RegisterSoftmaxOps});
   add("Reductions", {RegisterReductionOps, RegisterScanOps});
 
   add("Variables", {RegisterScatterOps, RegisterVariableOps});

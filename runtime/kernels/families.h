@@ -96,6 +96,8 @@ void RegisterWavOp(Registry& registry);
 // nn/
 void RegisterActivationOps(Registry& registry);
 void RegisterConvolutionOps(Registry& registry);
+void RegisterAttentionOp(Registry& registry);
+void RegisterChannelsLastOps(Registry& registry);
 void RegisterNormalizationOps(Registry& registry);
 void RegisterPoolingOps(Registry& registry);
 void RegisterSoftmaxOps(Registry& registry);

@@ -1,3 +1,3 @@
 target_sources(graphtap_runtime PRIVATE
-  batch_norm.cc casts.cc chains.cc fold.cc formulas.cc int8.cc layers.cc layout.cc merge.cc
-  padding.cc passes.cc pattern.cc post_op_fusion.cc)
+  attention.cc batch_norm.cc casts.cc chains.cc elementwise.cc fold.cc formulas.cc int8.cc layers.cc
+  layout.cc merge.cc padding.cc passes.cc pattern.cc post_op_fusion.cc)

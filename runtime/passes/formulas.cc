@@ -1,6 +1,8 @@
 // Puts one op in place of each GELU, Swish, layer norm and scaled integer product, which models
 // spell out in many.
 
+#include "runtime/passes/formulas.h"
+
 #include <numbers>
 
 #include "runtime/passes/layers.h"
@@ -33,6 +35,13 @@ std::vector<Formula> ListFormulas() {
   const Pattern approximate =
       1.0F + Pattern("Tanh", {0.7978845608F * (0.044715F * Pattern("Pow", {x, 3.0F}) + x)});
 
+  return {{Pass::kGelu, "_GeluExact", Gelu(x, exact)},
+          {Pass::kGelu, "_GeluApproximate", Gelu(x, approximate)},
+          {Pass::kActivation, "_Swish", Pattern("Sigmoid", {1.0F * x | x}) * x}};
+}
+
+Pattern LayerNormPattern() {
+  const Pattern x = Pattern::Any(kX);
   const Pattern axes = Pattern::Any(kAxes);
   const Pattern scale = Pattern::Any(kScale);
   const Pattern offset = Pattern::Any(kOffset);
@@ -41,15 +50,11 @@ std::vector<Formula> ListFormulas() {
       "Mean", {Pattern("SquaredDifference", {mean, x}) | Pattern("Square", {x - mean}), axes});
   const Pattern inverse("Rsqrt", {variance + Pattern::Any(kEpsilon)});
   const Pattern factor = inverse * scale;
-  const Pattern layer_norm =
-      (factor * x + ((factor * Pattern("Neg", {mean}) + offset) | (offset - factor * mean))) |
-      ((inverse * (x - mean) | (x - mean) / Pattern("Sqrt", {variance + Pattern::Any(kEpsilon)})) *
-           scale +
-       offset);
-  return {{Pass::kGelu, "_GeluExact", Gelu(x, exact)},
-          {Pass::kGelu, "_GeluApproximate", Gelu(x, approximate)},
-          {Pass::kActivation, "_Swish", Pattern("Sigmoid", {1.0F * x | x}) * x},
-          {Pass::kLayerNorm, "_LayerNorm", layer_norm}};
+  return (factor * x + ((factor * Pattern("Neg", {mean}) + offset) | (offset - factor * mean))) |
+         ((inverse * (x - mean) |
+           (x - mean) / Pattern("Sqrt", {variance + Pattern::Any(kEpsilon)})) *
+              scale +
+          offset);
 }
 
 // The post-ops of a dynamically quantized layer can be fused only once it gives floats.
@@ -67,6 +72,15 @@ void RecognizeScaledProduct(Body& body, int id, const PassContext& context) {
 
 }  // namespace
 
+std::optional<LayerNormParts> FindLayerNorm(const Body& body, TensorId id) {
+  static const Pattern kPattern = LayerNormPattern();
+  Pattern::Captures found;
+  const std::optional<float> epsilon =
+      kPattern.Matches(body, id, found) ? NumberAt(body, *found[kEpsilon]) : std::nullopt;
+  if (!epsilon) return std::nullopt;
+  return LayerNormParts{*found[kX], *found[kAxes], *found[kScale], *found[kOffset], *epsilon};
+}
+
 void RecognizeFormulas(Body& body, const PassContext& context) {
   static const std::vector<Formula> kFormulas = ListFormulas();
   for (int id = 0; id < body.size(); ++id) {
@@ -76,15 +90,13 @@ void RecognizeFormulas(Body& body, const PassContext& context) {
     RecognizeScaledProduct(body, id, context);
     for (const auto& [pass, op, pattern] : kFormulas) {
       Pattern::Captures found;
-      if (!context.IsOn(pass) || !pattern.Matches(body, {id}, found)) continue;
-      const OpDef& op_def = *context.registry.FindOp(op);
-      if (pass != Pass::kLayerNorm) {
-        body.ReplaceOp(id, op_def, {*found[kX]});
-      } else if (const std::optional<float> epsilon = NumberAt(body, *found[kEpsilon])) {
-        body.ReplaceOp(id, op_def, {*found[kX], *found[kAxes], *found[kScale], *found[kOffset]},
-                       {{"epsilon", *epsilon}});
-      }
+      if (context.IsOn(pass) && pattern.Matches(body, {id}, found))
+        body.ReplaceOp(id, *context.registry.FindOp(op), {*found[kX]});
     }
+    const auto norm = context.IsOn(Pass::kLayerNorm) ? FindLayerNorm(body, {id}) : std::nullopt;
+    if (!norm) continue;
+    body.ReplaceOp(id, *context.registry.FindOp("_LayerNorm"),
+                   {norm->x, norm->axes, norm->scale, norm->offset}, {{"epsilon", norm->epsilon}});
   }
 }
 

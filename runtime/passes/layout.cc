@@ -6,6 +6,7 @@
 
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"
+#include "runtime/passes/formulas.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
 #include "runtime/tensor/copy.h"
@@ -29,8 +30,11 @@ Shape Inverse(const Shape& order) {
 
 class TransposeSinker {
  public:
-  TransposeSinker(Body& body, const Registry& registry)
-      : body_(body), registry_(registry), count_(body.size()) {}
+  TransposeSinker(Body& body, const PassContext& context)
+      : body_(body),
+        registry_(context.registry),
+        has_own_ops_(context.options.device == Device::kCpu && !context.is_for_file),
+        count_(body.size()) {}
 
   void Run() {
     for (int id = 0; id < count_; ++id) {
@@ -56,7 +60,35 @@ class TransposeSinker {
     const Shape order =
         op.is_free() && op.op == "Transpose" ? Indices(op.inputs[1]).value_or(Shape()) : Shape();
     const int64_t rank = std::ssize(order);
-    return (rank == 4 || rank == 5) && order == ToChannelsFirst(rank) ? rank : 0;
+    return rank >= (has_own_ops_ ? 3 : 4) && rank <= 5 && order == ToChannelsFirst(rank) ? rank : 0;
+  }
+
+  // Returns the length of a vector of sizes, or 0 if that is not known.
+  int64_t LengthOf(TensorId id) const {
+    const Operation& op = body_[id.node];
+    if (op.is_constant()) return op.constant.rank() == 1 ? op.constant.size() : 0;
+    if (op.op == "GatherV2" && body_[op.inputs[0].node].op == "Shape")
+      return LengthOf(op.inputs[1]);
+    if (op.op == "_SizesForZeros") return LengthOf(op.inputs[1]);
+    if (op.op == "ExpandDims") return 1;
+    if (op.op == "ConcatV2") {
+      int64_t length = 0;
+      for (const TensorId part : std::span(op.inputs).first(op.inputs.size() - 1)) {
+        const int64_t more = body_[part.node].op == "ConcatV2" ? 0 : LengthOf(part);
+        if (more == 0) return 0;
+        length += more;
+      }
+      return length;
+    }
+    return op.op == "Pack" ? std::ssize(op.inputs) : 0;
+  }
+
+  // Returns the rank of a reshaped tensor, such as a squeeze-and-excite block's gates, or else 0.
+  int64_t RankIfReshaped(TensorId id) const {
+    const Operation* op = &body_[id.node];
+    if (op->runs() && op->Has(&OpDef::is_elementwise) && op->inputs.size() == 1)
+      op = &body_[op->inputs[0].node];
+    return op->runs() && op->op == "Reshape" ? LengthOf(op->inputs[1]) : 0;
   }
 
   TensorId Constant(Tensor value) {
@@ -71,12 +103,34 @@ class TransposeSinker {
     return Constant(*CastTo(wide, like.dtype()));
   }
 
+  // Adds an op that goes by the name of op `like`.
+  TensorId AddOp(int like, absl::string_view op, std::vector<TensorId> inputs, DType dtype,
+                 const std::map<std::string, AttrValue>& attrs = {}) {
+    const int added = Append(body_[like]);
+    body_[added].is_root = false;
+    body_[added].outputs = {{dtype}};
+    body_.ReplaceOp(added, *registry_.FindOp(op), std::move(inputs), attrs);
+    return {added};
+  }
+
+  DType DTypeOf(TensorId id) const { return body_[id.node].outputs[id.output].dtype; }
+
+  TensorId Order(const Shape& order) {
+    return Constant(order, *Tensor::Allocate(DType::kInt32, {std::ssize(order)}));
+  }
+
+  // This is for a tensor of the same rank that comes from elsewhere. One transpose of it saves two.
+  bool TurnOver(TensorId& input) {
+    input = RankIfPermuted(input) == std::ssize(permutation_)
+                ? body_[input.node].inputs[0]
+                : AddOp(at_, "Transpose", {input, Order(Inverse(permutation_))}, DTypeOf(input));
+    return true;
+  }
+
   // Each of these changes `input` to suit tensors with their channels last, if it can.
   bool PermuteData(TensorId& input) {
-    if (RankIfPermuted(input) == std::ssize(permutation_)) {
-      input = body_[input.node].inputs[0];
-      return true;
-    }
+    if (std::max(RankIfPermuted(input), RankIfReshaped(input)) == std::ssize(permutation_))
+      return TurnOver(input);
     const Tensor* const value = body_.ConstantAt(input);
     if (value == nullptr || value->rank() > std::ssize(permutation_)) return false;
     if (value->rank() == 0) return true;
@@ -100,7 +154,18 @@ class TransposeSinker {
     return true;
   }
 
+  // This is for a list that is computed in each step, and is known to have an entry for each axis.
+  TensorId PermuteEntries(TensorId list) {
+    return AddOp(at_, "GatherV2", {list, Order(Inverse(permutation_)), Constant(Tensor::Scalar(0))},
+                 DTypeOf(list));
+  }
+
   bool PermutePaddings(TensorId& input) {
+    const Operation& source = body_[input.node];
+    if (source.op == "Reshape" && body_[source.inputs[0].node].op == "_PadAmounts") {
+      input = PermuteEntries(input);
+      return true;
+    }
     const std::optional<Shape> given = Indices(input);
     if (!given || body_.ConstantAt(input)->shape() != Shape{std::ssize(permutation_), 2})
       return false;
@@ -110,14 +175,26 @@ class TransposeSinker {
     return true;
   }
 
+  // The bounds of an ONNX slice or pad have an entry for each axis.
+  bool PermuteSlice(std::vector<TensorId>& inputs) {
+    const absl::string_view rule = body_[inputs[1].node].op;
+    if (!has_own_ops_ || (rule != "_SliceBounds" && rule != "_PadAmounts")) return false;
+    for (TensorId& bounds : std::span(inputs).subspan(1)) bounds = PermuteEntries(bounds);
+    return PermuteData(inputs[0]);
+  }
+
   bool PermuteInputs(const Operation& op, std::vector<TensorId>& inputs) {
     const auto permute_data = [&](TensorId& input) { return PermuteData(input); };
     if (op.Has(&OpDef::is_elementwise)) return std::ranges::all_of(inputs, permute_data);
     if (op.op == "ConcatV2") {
       const auto is_permuted = [&](TensorId input) { return RankIfPermuted(input) > 0; };
       const std::span parts = std::span(inputs).first(inputs.size() - 1);
-      return std::ranges::all_of(parts, is_permuted) && std::ranges::all_of(parts, permute_data) &&
-             PermuteAxes(inputs.back());
+      return 2 * std::ranges::count_if(parts, is_permuted) >= std::ssize(parts) &&
+             PermuteAxes(inputs.back()) && std::ranges::all_of(parts, [&](TensorId& part) {
+               const Tensor* const value = body_.ConstantAt(part);
+               const bool is_whole = value != nullptr && value->rank() == std::ssize(permutation_);
+               return is_whole ? PermuteData(part) : TurnOver(part);
+             });
     }
     if (inputs.empty() || RankIfPermuted(inputs[0]) == 0) return false;
     if (op.op == "Pad" || op.op == "PadV2" || op.op == "_RepeatPad")
@@ -125,13 +202,64 @@ class TransposeSinker {
     const bool reduces =
         (op.op == "Mean" || op.op == "Sum" || op.op == "Max") && op.Get<bool>("keep_dims");
     if (reduces || op.op == "SplitV") return PermuteData(inputs[0]) && PermuteAxes(inputs.back());
+    if (op.op == "StridedSlice" || op.op == "Slice") return PermuteSlice(inputs);
     if (op.op == "_Resize")
       return op.Get<std::vector<int64_t>>("axes").empty() && PermuteData(inputs[0]);
     return op.op == "Shape" && PermuteData(inputs[0]);
   }
 
+  // Looks for a group norm or a shuffle, between a reshape of an image and this reshape back.
+  void VisitReshape(int id) {
+    const TensorId middle = body_[id].inputs[0];
+    TensorId shape = body_[id].inputs[1];
+    // ONNX has a size of 0 stand for the input's. The new op does that itself, as `middle` will go.
+    const Operation& rule = body_[shape.node];
+    const bool copies_zeros = rule.op == "_SizesForZeros" &&
+                              body_[rule.inputs[0].node].op == "Shape" &&
+                              body_[rule.inputs[0].node].inputs[0] == middle;
+    if (copies_zeros) shape = rule.inputs[1];
+    const int64_t rank = LengthOf(shape);
+    const Operation& work = body_[middle.node];
+    if ((rank != 4 && rank != 5) || !work.is_free()) return;
+    const std::optional<LayerNormParts> norm = FindLayerNorm(body_, middle);
+    if (norm ? Indices(norm->axes) != Shape{2} : work.op != "Transpose" || !Indices(work.inputs[1]))
+      return;
+    const Operation& first = body_[(norm ? norm->x : work.inputs[0]).node];
+    if (!first.is_free() || first.op != "Reshape" || RankIfPermuted(first.inputs[0]) == 0) return;
+    std::vector<TensorId> inputs = {body_[first.inputs[0].node].inputs[0], first.inputs[1], shape};
+    std::map<std::string, AttrValue> attrs = {{"copies_zeros", copies_zeros}};
+    if (norm) {
+      inputs.insert(inputs.end(), {norm->scale, norm->offset});
+      attrs["epsilon"] = norm->epsilon;
+    } else {
+      if (std::ranges::any_of(Indices(work.inputs[1]).value_or(Shape()),
+                              [](int64_t axis) { return axis < 0; }))
+        return;
+      inputs.push_back(work.inputs[1]);
+    }
+    const TensorId last =
+        AddOp(middle.node, norm ? "_ChannelsLastGroupNorm" : "_ChannelsLastShuffle",
+              std::move(inputs), DTypeOf(middle), attrs);
+    body_.ReplaceOp(id, *registry_.FindOp("Transpose"), {last, Order(ToChannelsFirst(rank))});
+  }
+
+  // A mean of all of an image's pixels is the same in either layout.
+  bool AveragesPixels(Operation& op) {
+    const int64_t rank = op.inputs.empty() ? 0 : RankIfPermuted(op.inputs[0]);
+    if (rank == 0) return false;
+    const TensorId image = body_[op.inputs[0].node].inputs[0];
+    if (rank != 4 || op.op != "Mean" || op.Get<bool>("keep_dims")) return false;
+    const std::optional<Shape> axes = Indices(op.inputs[1]);
+    if (axes != Shape{2, 3} && axes != Shape{-2, -1}) return false;
+    op.inputs = {image, Constant({1, 2}, *body_.ConstantAt(op.inputs[1]))};
+    return true;
+  }
+
   void Visit(int id) {
     Operation& op = body_[id];
+    at_ = id;
+    if (has_own_ops_ && op.op == "Reshape") return VisitReshape(id);
+    if (AveragesPixels(op)) return;
     const auto turned =
         std::ranges::find_if(op.inputs, [&](TensorId input) { return RankIfPermuted(input) > 0; });
     if (turned == op.inputs.end()) return;
@@ -172,15 +300,17 @@ class TransposeSinker {
 
   Body& body_;
   const Registry& registry_;
+  const bool has_own_ops_;  // Those of channels_last_ops.cc may be used.
   const int count_;
   std::vector<int> order_;
-  Shape permutation_;  // This is the permutation for the op at hand.
+  int at_ = 0;  // This is the op at hand, and the next is its permutation.
+  Shape permutation_;
 };
 
 }  // namespace
 
 void CancelTransposes(Body& body, const PassContext& context) {
-  if (context.IsOn(Pass::kLayout)) TransposeSinker(body, context.registry).Run();
+  if (context.IsOn(Pass::kLayout)) TransposeSinker(body, context).Run();
 }
 
 }  // namespace graphtap

@@ -11,9 +11,10 @@ namespace graphtap {
 namespace {
 
 // In the order of the Pass enum.
-constexpr std::array<absl::string_view, 16> kPassNames = {
-    "inline",  "freeze", "fold",     "layout",     "merge", "batch_norm", "gelu",  "layer_norm",
-    "padding", "bias",   "residual", "activation", "int8",  "chain",      "guard", "replay"};
+constexpr std::array<absl::string_view, 17> kPassNames = {
+    "inline",     "freeze",     "fold",      "layout",  "merge", "batch_norm",
+    "gelu",       "layer_norm", "attention", "padding", "bias",  "residual",
+    "activation", "int8",       "chain",     "guard",   "replay"};
 
 }  // namespace
 
@@ -55,8 +56,8 @@ void Simplify(Body& body, const PassContext& context) {
 }
 
 void FuseOps(Body& body, const PassContext& context) {
-  for (const auto pass :
-       {FoldBatchNorms, RecognizeFormulas, FusePadding, FusePostOps, UseInt8, ChainConvolutions}) {
+  for (const auto pass : {FoldBatchNorms, RecognizeFormulas, FuseAttention, FusePadding,
+                          FusePostOps, UseInt8, ChainConvolutions, ChainElementwiseOps}) {
     pass(body, context);
     body.Sweep();
   }

@@ -35,9 +35,11 @@ void CancelTransposes(Body& body, const PassContext& context);
 void MergeDuplicates(Body& body, const PassContext& context);
 void FoldBatchNorms(Body& body, const PassContext& context);
 void RecognizeFormulas(Body& body, const PassContext& context);
+void FuseAttention(Body& body, const PassContext& context);
 void FusePadding(Body& body, const PassContext& context);
 void FusePostOps(Body& body, const PassContext& context);
 void UseInt8(Body& body, const PassContext& context);
 void ChainConvolutions(Body& body, const PassContext& context);
+void ChainElementwiseOps(Body& body, const PassContext& context);
 
 }  // namespace graphtap

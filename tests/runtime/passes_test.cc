@@ -1,63 +1,10 @@
 #include <thread>
 
-#include "runtime/tensor/buffer_pool.h"
-#include "tests/runtime/random_tensors.h"
-#include "tests/runtime/session_fixture.h"
+#include "runtime/cpu/onednn_convolution.h"
+#include "tests/runtime/passes_fixture.h"
 
 namespace graphtap {
 namespace {
-
-using List = std::vector<int64_t>;
-
-class OpList final : public Profiler {
- public:
-  void OnOp(const Node& node, absl::Duration /*time*/) override {
-    ops.emplace_back(node.op);
-    allocations = BufferPool::current()->allocations();
-  }
-
-  std::vector<std::string> ops;
-  int64_t allocations = 0;
-};
-
-class PassesTest : public SessionTest {
- protected:
-  // Returns the ops that run with all passes but `disabled`, and checks that the results are as
-  // with no passes.
-  std::vector<std::string> OpsFor(const std::vector<std::string>& fetches, const Tensor& feed,
-                                  const char* disabled = "on") {
-    const auto run = [&](const char* passes, OpList& list) {
-      Session fresh(Must(builder.Build()), {.disabled_passes = Must(ParseDisabledPasses(passes))});
-      Listener* const listener = &transcript;
-      return Must(Must(fresh.Prepare({{x}, fetches}))
-                      ->RunWith({&feed, 1}, {.listeners = {&listener, 1}, .profiler = &list}));
-    };
-    OpList plain;
-    OpList optimized;
-    const std::vector<Tensor> wanted = run("off", plain);
-    const std::vector<std::string> printed = std::exchange(transcript.lines, {});
-    const std::vector<Tensor> got = run(disabled, optimized);
-    EXPECT_EQ(std::exchange(transcript.lines, {}), printed);
-    for (size_t i = 0; i < got.size(); ++i) ExpectNear(got[i], wanted[i]);
-    return optimized.ops;
-  }
-
-  static std::vector<std::string> OpsOf(const Plan& plan, const Tensor& feed,
-                                        absl::string_view wanted) {
-    OpList list;
-    EXPECT_EQ(Show(Must(plan.RunWith({&feed, 1}, {.profiler = &list}))[0]), wanted);
-    return list.ops;
-  }
-
-  std::string Weights(const Shape& shape) { return Const(RandomFloats(shape)); }
-  std::string Convolve(const std::string& op, const std::string& input, const Shape& filter,
-                       const char* padding = "SAME", int64_t stride = 1) {
-    return Op(op, {input, Weights(filter)},
-              {{"strides", List{1, stride, stride, 1}}, {"padding", std::string(padding)}});
-  }
-
-  const std::string x = builder.Placeholder("x", DType::kFloat);
-};
 
 TEST_F(PassesTest, FoldsAndMergesOnlyWhatHasNoEffect) {
   const std::string two = Op("Sqrt", {Op("Identity", {Number(4)})});
@@ -100,9 +47,9 @@ TEST_F(PassesTest, AConvolutionTakesInItsPaddingNormResidualAndActivation) {
   EXPECT_THAT(OpsFor({y, convolved, scaled}, image), Contains("FusedBatchNormV3"));
   EXPECT_THAT(OpsFor({y, normed + ":1"}, image), Contains("FusedBatchNormV3"));
   for (const auto& [off, op] : {std::pair("-padding", "Pad"),
-                                {"-batch_norm", "Mul"},
+                                {"-batch_norm -chain", "Mul"},
                                 {"-bias", "BiasAdd"},
-                                {"-residual", "AddV2"},
+                                {"-residual -chain", "AddV2"},
                                 {"-activation", "Relu6"}}) {
     EXPECT_THAT(OpsFor({y}, image, off), Contains(op));
   }
@@ -262,6 +209,22 @@ TEST_F(PassesTest, ConcurrentStepsOfManyShapesAgree) {
       for (int i = 0; i < 3; ++i) ExpectNear(Must(plan->Run({&feed, 1}))[0], wanted);
     });
   }
+}
+
+TEST_F(PassesTest, Bfloat16RoundsOnlyLargeProductsAndOnlyIfAllowed) {
+  const std::string large = Op("Tanh", {Op("MatMul", {x, Weights({64, 80})})});
+  const std::string small = Op("MatMul", {x, Weights({64, 8})});
+  const Tensor feed = RandomFloats({9, 64});
+  const auto run = [&](bool allow) {
+    Session fresh(Must(builder.Build()), {.allow_bfloat16 = allow});
+    return Must(Must(fresh.Prepare({{x}, {large, small}}))->Run({&feed, 1}));
+  };
+  const std::vector<Tensor> exact = run(false);
+  const std::vector<Tensor> rounded = run(true);
+  ExpectNear(rounded[0], exact[0], 0.03);
+  ExpectNear(rounded[1], exact[1], 0);
+  EXPECT_EQ(!std::ranges::equal(rounded[0].values<float>(), exact[0].values<float>()),
+            OneDnnConvolution::Bfloat16::IsFast());
 }
 
 TEST(PassNamesTest, AWrongOneIsNamed) {

@@ -27,7 +27,7 @@ std::string DescribeOutputs(const ModelRun& first, const ModelRun& second,
 }  // namespace
 
 absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
-                                     const std::string& other, const Tolerance& tolerance) {
+                                     const Candidate& candidate, const Tolerance& tolerance) {
   spec.taps = {PartingListener::EveryComputedTensor()};
   spec.check_numerics = NumericsCheck::kOff;
   PartingListener comparison(tolerance, kMaxReplayKeptBytes);
@@ -36,7 +36,7 @@ absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
   ASSIGN_OR_RETURN(const auto first,
                    ModelRun::Start(spec, "", {&first_draws, &comparison}, /*warns=*/false));
   const absl::Status first_status = first->Step();
-  spec.path = other;
+  candidate.ApplyTo(spec);
   ASSIGN_OR_RETURN(const auto second,
                    Within("--against", ModelRun::Start(spec, "", {&second_draws, &comparison},
                                                        /*warns=*/false)));
@@ -44,7 +44,7 @@ absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
   const absl::Status second_status = second->Step();
 
   const std::string outputs = DescribeOutputs(*first, *second, tolerance);
-  std::string text = "against " + other + ": ";
+  std::string text = "against " + candidate.path + ": ";
   if (!second_status.ok()) {
     text += "it fails with " + second_status.ToString();
   } else if (!first_status.ok()) {

@@ -119,6 +119,7 @@ absl::StatusOr<ModelSpec> SpecOf(const proto::BlackBox& box) {
                  .signature = box.signature(),
                  .tags = list(box.tags())};
   spec.check_numerics = static_cast<NumericsCheck>(std::clamp(box.check_numerics(), 0, 2));
+  spec.session.allow_bfloat16 = box.allowed_bfloat16();
   spec.takes_any_shape = true;  // It may have been a request.
   for (int i = 0; i < box.feeds_size(); ++i) {
     ASSIGN_OR_RETURN(const Tensor value,

@@ -17,16 +17,26 @@ inline constexpr uint64_t kMaxReplayKeptBytes = 8 * kGiB;
 absl::Status ReplayStep(const RecordedStep& recorded, const ModelSpec& spec,
                         const std::string& out);
 
+struct Candidate {
+  void ApplyTo(ModelSpec& spec) const {
+    spec.path = path;
+    spec.session.allow_bfloat16 = allows_bfloat16.value_or(spec.session.allow_bfloat16);
+  }
+
+  std::string path;
+  std::optional<bool> allows_bfloat16;  // By default, it does if the recorded model did.
+};
+
 // Runs the step on `spec`'s model and on `other`, and names the first tensor that differs. Returns
 // whether both gave the same outputs, or both failed with the same code.
 absl::StatusOr<bool> CompareVersions(const proto::BlackBox& box, ModelSpec spec,
-                                     const std::string& other, const Tolerance& tolerance);
+                                     const Candidate& candidate, const Tolerance& tolerance);
 
 struct TrafficReplay {
   std::string log;
   ReadOptions options;
   std::string model;  // Where the recorded model is, if it has moved.
-  std::string candidate;
+  Candidate candidate;
   SessionOptions session;
   Tolerance tolerance;
 };

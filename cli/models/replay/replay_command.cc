@@ -50,6 +50,8 @@ class Replay final : public Command {
 
   absl::Status Run() override {
     if (check_ && against_.empty()) return WrongUsage("--check needs a model for --against.");
+    if (!precision_.empty() && against_.empty())
+      return WrongUsage("--precision needs a model for --against.");
     const bool is_one_step = !request_.empty() || step_ >= 0 || IsBundle(path_);
     if (!is_one_step && !against_.empty()) return RunTraffic();
     if (options_.filter != Filter() || format_ != "text" || max_differing_ > 0 ||
@@ -76,15 +78,22 @@ class Replay final : public Command {
       spec.check_numerics = NumericsCheck::kRecord;
     absl::Status result = ReplayStep(recorded, spec, out_);
     if (against_.empty() || !(result.ok() || absl::IsAborted(result))) return result;
-    const std::string other = ResolveModelPath(against_);
+    const Candidate other = FindCandidate();
     ASSIGN_OR_RETURN(const bool is_same, CompareVersions(recorded.box, spec, other, tolerance_));
     if (check_ && !is_same)
-      result.Update(absl::FailedPreconditionError(other + " gives another result"));
+      result.Update(absl::FailedPreconditionError(other.path + " gives another result"));
     return result;
   }
 
  private:
+  Candidate FindCandidate() const {
+    return {ResolveModelPath(against_),
+            precision_.empty() ? std::nullopt : std::optional(precision_ == "bfloat16")};
+  }
+
   void DeclareComparison(Flags& flags) {
+    flags.Choice("--precision", precision_, {"float32", "bfloat16"},
+                 "That of the other version's matrix products (as was recorded)");
     flags.Parsed("--rtol", "X", tolerance_.relative, ParseAmount,
                  "The relative error that an element may have (1e-4, or 0.02 for 16-bit floats)");
     flags.Parsed("--atol", "X", tolerance_.absolute, ParseAmount,
@@ -105,7 +114,7 @@ class Replay final : public Command {
     watch_.ApplyTo(watched);
     if (!bundle_.empty() || !out_.empty() || !watched.taps.empty())
       return WrongUsage("--bundle, --out and --tap need --request or --step.");
-    TrafficReplay replay{path_, options_, model_, ResolveModelPath(against_), {}, tolerance_};
+    TrafficReplay replay{path_, options_, model_, FindCandidate(), {}, tolerance_};
     replay.session.writable_directories = allowed_;
     ASSIGN_OR_RETURN(replay.session.device, ChooseDeviceAloud(device_));
     ASSIGN_OR_RETURN(const proto::Comparison found, ReplayTraffic(replay));
@@ -150,6 +159,7 @@ class Replay final : public Command {
   std::string model_;
   std::string bundle_;
   std::string against_;
+  std::string precision_;
   bool check_ = false;
   std::string device_ = "cpu";
   std::vector<std::string> allowed_;

@@ -39,6 +39,7 @@ struct RecordedRequest {
 std::string PairKeyOf(const proto::BlackBox& box) {
   proto::BlackBox key;
   key.set_fingerprint(box.fingerprint());
+  key.set_allowed_bfloat16(box.allowed_bfloat16());
   key.set_signature(box.signature());
   *key.mutable_feeds() = box.feeds();
   *key.mutable_fetches() = box.fetches();
@@ -119,7 +120,7 @@ class TrafficReplayer {
                                          feeds, feeds, {replay_.tolerance, kMaxReplayKeptBytes},
                                          {.timeout = candidate.step_timeout()}));
     }
-    return tally_.Summarize(replay_.candidate);
+    return tally_.Summarize(replay_.candidate.path);
   }
 
  private:
@@ -175,9 +176,11 @@ class TrafficReplayer {
     spec.streamed.assign(box.feeds().begin(), box.feeds().end());
     spec.check_numerics = NumericsCheck::kOff;
     spec.session = replay_.session;
+    spec.session.allow_bfloat16 = box.allowed_bfloat16();
     spec.session.threads = 1;  // The cores take a request each.
-    ASSIGN_OR_RETURN(Model candidate,
-                     Within("--against", LoadForRequests(spec, replay_.candidate)));
+    ModelSpec other = spec;
+    replay_.candidate.ApplyTo(other);
+    ASSIGN_OR_RETURN(Model candidate, Within("--against", LoadForRequests(other, other.path)));
     std::shared_ptr<ModelPair> pair(new ModelPair{key, std::nullopt, std::move(candidate)});
 
     const std::string path =

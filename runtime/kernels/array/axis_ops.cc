@@ -2,9 +2,11 @@
 
 #include "base/status.h"
 #include "runtime/kernels/array/blocks.h"
+#include "runtime/kernels/array/parallel_copy.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/with_attrs.h"
+#include "runtime/plan/step.h"
 
 namespace graphtap {
 namespace {
@@ -88,7 +90,7 @@ absl::StatusOr<Tensor> TransposedInput(const KernelContext& context) {
       return InvalidArgument(axis, " is missing from ", IndexText(permutation));
     }
   }
-  return Transposed(input, permutation);
+  return Transposed(input, permutation, ParallelCopier{context.step().threads()});
 }
 
 absl::Status Transpose(KernelContext& context) {

@@ -1,5 +1,7 @@
 #include "runtime/kernels/array/blocks.h"
 
+#include <cstring>
+
 #include "base/status.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/tensor/types.h"
@@ -58,12 +60,20 @@ absl::StatusOr<Tensor> Gathered(const Tensor& params, const Indices& indices, in
   const int64_t outer_in_batch = Product(shape, batch_dims, axis);
   const int64_t count = Product(indices.shape(), batch_dims);
   const int64_t inner = Product(shape, axis + 1);
-  for (int64_t block = 0; block < outer; ++block) {
-    const int64_t* const picks = indices.begin() + block / outer_in_batch * count;
-    for (int64_t i = 0; i < count; ++i) {
-      CopyElements(params, (block * shape[axis] + picks[i]) * inner, output,
-                   (block * count + i) * inner, inner);
+  const auto for_each_pick = [&](const auto& copy) {
+    for (int64_t block = 0; block < outer; ++block) {
+      const int64_t* const picks = indices.begin() + block / outer_in_batch * count;
+      for (int64_t i = 0; i < count; ++i) copy(block * shape[axis] + picks[i], block * count + i);
     }
+  };
+  if (IsPlainData(params.dtype())) {
+    const size_t bytes = inner * ElementBytes(params.dtype());
+    for_each_pick([bytes, from = params.data(), to = output.mutable_data()](int64_t a, int64_t b) {
+      std::memcpy(to + b * bytes, from + a * bytes, bytes);
+    });
+  } else {
+    for_each_pick(
+        [&](int64_t a, int64_t b) { CopyElements(params, a * inner, output, b * inner, inner); });
   }
   return output;
 }

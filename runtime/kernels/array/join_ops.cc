@@ -2,8 +2,10 @@
 
 #include "base/status.h"
 #include "runtime/kernels/array/blocks.h"
+#include "runtime/kernels/array/parallel_copy.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/with_attrs.h"
+#include "runtime/plan/step.h"
 
 namespace graphtap {
 namespace {
@@ -71,8 +73,19 @@ absl::Status Concatenate(KernelContext& context, int first_value, int axis_input
     if (part(i).shape() == shape) return context.SetOutput(0, part(i));
   }
   ASSIGN_OR_RETURN(Tensor* const output, context.AllocateOutput(0, std::move(shape)));
-  int64_t at = 0;
-  for (int i = 0; i < count; at += part(i++).dim(axis)) PlaceAlong(part(i), axis, at, *output);
+  if (output->size() == 0) return absl::OkStatus();
+  const int64_t rows = Product(output->shape(), 0, axis);
+  const int64_t row_size = output->size() / rows;
+  const ThreadGroup workers(context.step().threads(), rows > 1 ? CopyWork(*output) : 0);
+  workers.ParallelFor(rows, [&](int64_t begin, int64_t end) {
+    int64_t at = begin * row_size;
+    for (int i = 0; i < count; ++i) {
+      const int64_t width = part(i).size() / rows;
+      if (width == 0) continue;
+      CopyBlock({end - begin, width}, part(i), {begin * width, {width, 1}}, *output,
+                {std::exchange(at, at + width), {row_size, 1}});
+    }
+  });
   return absl::OkStatus();
 }
 

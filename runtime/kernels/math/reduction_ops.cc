@@ -5,8 +5,11 @@
 #include "base/status.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/indices.h"
+#include "runtime/kernels/math/column_totals.h"
 #include "runtime/kernels/math/formula.h"
 #include "runtime/kernels/scalar_math.h"
+#include "runtime/plan/step.h"
+#include "runtime/tensor/copy.h"
 #include "runtime/tensor/strided_walk.h"
 #include "runtime/tensor/types.h"
 
@@ -79,11 +82,28 @@ void ReduceStretch(std::span<const T> values, bool to_one, Value* totals) {
   }
 }
 
+// Returns the shape as images, pixels and channels, if only many pixels are reduced, as by a global
+// pooling.
+std::optional<Shape> AsPooledImages(const Shape& shape, const Shape& kept) {
+  constexpr int64_t kManyPixels = 32;
+  const size_t first = std::ranges::mismatch(shape, kept).in1 - shape.begin();
+  size_t end = first;
+  while (end < shape.size() && kept[end] == 1) ++end;
+  const Shape images = {Product(shape, 0, first), Product(shape, first, end), Product(shape, end)};
+  if (images[1] < kManyPixels || images[2] < 2 || Product(kept, end) != images[2])
+    return std::nullopt;
+  return images;
+}
+
 // `kept` is the input's shape with 1 for each reduced size.
 template <typename Reducer, typename T>
-absl::Status Reduce(const Tensor& input, const Shape& kept, Tensor& out) {
+absl::StatusOr<Tensor> FindTotals(const Tensor& input, const Shape& kept, int threads) {
   using Value = decltype(Reducer::template Start<T>());
-  ASSIGN_OR_RETURN(Tensor scratch, Tensor::Allocate(kDTypeOf<Value>, {out.size()}));
+  if constexpr (std::is_same_v<T, float> && std::is_base_of_v<Sum, Reducer>) {
+    if (const std::optional<Shape> images = AsPooledImages(input.shape(), kept))
+      return TotalColumns(input.Reshaped(*images), nullptr, threads);
+  }
+  ASSIGN_OR_RETURN(Tensor scratch, Tensor::Allocate(kDTypeOf<Value>, kept));
   const std::span<Value> totals = scratch.mutable_values<Value>();
   std::ranges::fill(totals, Reducer::template Start<T>());
   const Shape strides = BroadcastStrides(kept, kept.size());
@@ -91,6 +111,14 @@ absl::Status Reduce(const Tensor& input, const Shape& kept, Tensor& out) {
     ReduceStretch<Reducer>(input.values<T>().subspan(stretch.position, stretch.length),
                            stretch.strides[0] == 0, &totals[stretch.offsets[0]]);
   });
+  return scratch;
+}
+
+template <typename Reducer, typename T>
+absl::Status Reduce(const Tensor& input, const Shape& kept, int threads, Tensor& out) {
+  using Value = decltype(Reducer::template Start<T>());
+  ASSIGN_OR_RETURN(const Tensor found, (FindTotals<Reducer, T>(input, kept, threads)));
+  const std::span<const Value> totals = found.values<Value>();
   const int64_t count = totals.empty() ? 0 : input.size() / out.size();
   std::ranges::transform(totals, out.mutable_values<T>().begin(), [&](Value total) {
     if constexpr (std::is_same_v<Reducer, Mean>) {
@@ -120,7 +148,7 @@ absl::StatusOr<ReduceFunction> Choose(Types<T...> types, DType dtype) {
 }
 
 absl::StatusOr<Tensor> Reduced(ReduceFunction reduce, const Tensor& input, const Shape& axes,
-                               bool keep_dims) {
+                               bool keep_dims, int threads = 1) {
   absl::FixedArray<bool> is_reduced(input.rank(), false);
   for (const int64_t given : axes) {
     if (given < -input.rank() || given >= input.rank()) {
@@ -141,7 +169,7 @@ absl::StatusOr<Tensor> Reduced(ReduceFunction reduce, const Tensor& input, const
     if (keep_dims || !is_reduced[axis]) shape.push_back(kept.back());
   }
   ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(input.dtype(), std::move(shape)));
-  RETURN_IF_ERROR(reduce(input, kept, out));
+  RETURN_IF_ERROR(reduce(input, kept, threads, out));
   return out;
 }
 
@@ -150,7 +178,8 @@ KernelOr MakeReductionKernel(const absl::StatusOr<ReduceFunction>& reduce, const
   return MakeKernel(
       [reduce = *reduce, keep_dims = node.Get<bool>("keep_dims")](KernelContext& context) {
         ASSIGN_OR_RETURN(const Shape axes, ReadIndices(context.input(1)));
-        return context.SetOutput(0, Reduced(reduce, context.input(0), axes, keep_dims));
+        return context.SetOutput(
+            0, Reduced(reduce, context.input(0), axes, keep_dims, context.step().threads()));
       });
 }
 

@@ -103,12 +103,12 @@ struct Term {
 class EinsumKernel final : public Kernel {
  public:
   EinsumKernel(std::vector<std::string> inputs, std::string output, DType dtype,
-               bool right_is_constant)
+               bool right_is_constant, const SessionOptions& options)
       : inputs_(std::move(inputs)),
         output_(std::move(output)),
         dtype_(dtype),
         right_is_constant_(right_is_constant),
-        product_(/*transpose_right=*/false, right_is_constant) {}
+        product_(/*transpose_right=*/false, right_is_constant, options) {}
 
   absl::Status Compute(KernelContext& context) const override {
     std::array<Term, 2> terms;
@@ -224,7 +224,7 @@ KernelOr CreateEinsum(const KernelSetup& setup) {
   }
   ASSIGN_OR_RETURN(const DType dtype, ProductDType(setup.node.outputs[0].dtype));
   return std::make_unique<EinsumKernel>(std::move(inputs), sides[1], dtype,
-                                        setup.constants.back().has_value());
+                                        setup.constants.back().has_value(), setup.options);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ class MatMulKernel final : public Kernel {
                     setup.node.Get<bool>(IsAdjoint(setup.node) ? "adj_y" : "transpose_b")},
         conjugates_(IsAdjoint(setup.node) && IsOneOf(kComplexTypes, dtype)),
         post_ops_(std::move(post_ops)),
-        product_(transposes_[1], setup.constants[1].has_value()) {}
+        product_(transposes_[1], setup.constants[1].has_value(), setup.options) {}
 
   absl::Status Compute(KernelContext& context) const override {
     ASSIGN_OR_RETURN(Tensor left, Operand(context, 0));

@@ -68,6 +68,15 @@ absl::StatusOr<Tensor> TransposedMatrices(const Tensor& tensor) {
   return Transposed(tensor, permutation);
 }
 
+MatrixProduct::MatrixProduct(bool transpose_right, bool right_is_constant,
+                             const SessionOptions& options)
+    : transpose_right_(transpose_right),
+      packed_(right_is_constant),
+      in_bfloat16_(options.allow_bfloat16 && right_is_constant &&
+                           OneDnnConvolution::Bfloat16::IsFast()
+                       ? std::make_unique<OneDnnConvolution>(OneDnnConvolution::Bfloat16())
+                       : nullptr) {}
+
 absl::StatusOr<Shape> MatrixProduct::ResultShape(const Tensor& left, const Tensor& right) const {
   if (left.dim(-1) != right.dim(transpose_right_ ? -1 : -2)) {
     return InvalidArgument("Matrix size-incompatible: In[0]: ", ShapeText(left.shape()),
@@ -99,10 +108,19 @@ absl::Status MatrixProduct::Multiply(const Tensor& left, const Tensor& right,
   if (out.dtype() != DType::kFloat)
     return MultiplyPairsWithEigen(left, right, pairs, sizes, out, workers);
 
+  // Only the weights' size decides, so that a row gets the same answer in a batch of any size.
+  constexpr int64_t kFewestRoundedWeights = 4096;
+  if (in_bfloat16_ != nullptr && is_single && right.size() >= kFewestRoundedWeights) {
+    Window as_pixels{.batch = 1, .channels = depth, .output_channels = columns};
+    as_pixels.axes[2] = {.input = all_rows, .output = all_rows};
+    const auto weights = [&] { return transpose_right_ ? TransposedMatrices(right) : right; };
+    return in_bfloat16_->Run(as_pixels, left.data(), weights, out.mutable_data(), epilogue,
+                             workers);
+  }
   const std::span<const int64_t> sides = pairs.values<int64_t>();
   const auto pack = [&] {
     return PackMatrices(right.values<float>().data(), Product(BatchOf(right)), depth, columns,
-                        transpose_right_);
+                        transpose_right_, workers);
   };
   ASSIGN_OR_RETURN(const PackedMatrices packed, packed_.Get(pack));
   const auto multiply = [&](int64_t matrix, const ThreadGroup& inner_workers) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphtap/runtime/kernel.h"
+#include "runtime/cpu/onednn_convolution.h"
 #include "runtime/kernels/matrix/packed_weights.h"
 
 namespace graphtap {
@@ -13,8 +14,7 @@ absl::StatusOr<DType> ProductDType(DType dtype);
 class MatrixProduct {
  public:
   // If `right_is_constant`, floats on the right are packed once.
-  MatrixProduct(bool transpose_right, bool right_is_constant)
-      : transpose_right_(transpose_right), packed_(right_is_constant) {}
+  MatrixProduct(bool transpose_right, bool right_is_constant, const SessionOptions& options);
 
   // Returns the shape of the product. Both tensors have rank 2 or more, and their leading sizes
   // broadcast.
@@ -28,6 +28,7 @@ class MatrixProduct {
  private:
   const bool transpose_right_;
   const PackedWeights packed_;
+  const std::unique_ptr<OneDnnConvolution> in_bfloat16_;  // Null unless that is allowed, and fast.
 };
 
 // Swaps the last two axes.

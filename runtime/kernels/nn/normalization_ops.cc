@@ -9,6 +9,7 @@
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/math/formula.h"
+#include "runtime/kernels/nn/standardize.h"
 #include "runtime/kernels/nn/window_attrs.h"
 #include "runtime/plan/step.h"
 
@@ -163,12 +164,14 @@ KernelOr CreateLayerNorm(const KernelSetup& setup) {
           return row.rank() > 0 && row.rank() <= x.rank() && row.size() == x.dim(-1) &&
                  row.dim(-1) == row.size();
         };
-        if (x.dtype() != DType::kFloat || x.size() == 0 || !is_row(scale) || !is_row(offset) ||
-            (axes != Shape{-1} && axes != Shape{x.rank() - 1})) {
-          const Formula centred = Formula(x) - Formula(x).Mean(axes);
-          return (centred * (((centred * centred).Mean(axes) + epsilon).Rsqrt() * scale) + offset)
-              .Store(context, 0);
-        }
+        const bool has_float_rows =
+            x.dtype() == DType::kFloat && x.size() > 0 && is_row(scale) && is_row(offset);
+        const Standardizer standardizer{scale, offset, epsilon};
+        const bool is_over_pixels =
+            (x.rank() == 4 && axes == Shape{1, 2}) || (x.rank() == 5 && axes == Shape{1, 2, 3});
+        if (has_float_rows && is_over_pixels) return standardizer.InGroups(context);
+        if (!has_float_rows || (axes != Shape{-1} && axes != Shape{x.rank() - 1}))
+          return standardizer.Over(x, axes).Store(context, 0);
         ASSIGN_OR_RETURN(Tensor* const out, context.ReuseInputOrAllocate(x.shape()));
         const int64_t columns = x.dim(-1);
         ThreadGroup(context.step().threads(), x.size())

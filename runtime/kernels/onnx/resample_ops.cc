@@ -3,10 +3,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "runtime/cpu/thread_group.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/families.h"
 #include "runtime/kernels/indices.h"
 #include "runtime/kernels/with_attrs.h"
+#include "runtime/plan/step.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/types.h"
 
@@ -42,21 +44,36 @@ struct AxisResampler {
   };
 
   template <typename T>
-  void Blend(std::span<const WeightedSum> weighted_sums, int64_t first) {
-    const T* const from = input.values<T>().data();
-    T* const to = output.mutable_values<T>().data();
-    for (int64_t row = 0; row < outer; ++row) {
-      const T* const in = from + row * (input.size() / outer);
-      T* out = to + (row * count + first) * inner;
-      for (const auto& [terms, start] : weighted_sums) {
-        std::fill_n(out, inner, static_cast<T>(start));
-        for (const auto& [place, weight] : terms) {
-          const auto factor = static_cast<T>(weight);
-          for (int64_t i = 0; i < inner; ++i) out[i] += factor * in[place * inner + i];
-        }
-        out += inner;
-      }
+  void Blend(const WeightedSum& sum, const T* in, T* out) const {
+    const auto& terms = sum.terms;
+    if (terms.size() == 2) {
+      const auto [a, b] =
+          std::array{static_cast<T>(terms[0].second), static_cast<T>(terms[1].second)};
+      const auto [x, y] = std::array{in + terms[0].first * inner, in + terms[1].first * inner};
+      for (int64_t i = 0; i < inner; ++i) out[i] = a * x[i] + b * y[i];
+      return;
     }
+    for (int64_t i = 0; i < inner; ++i) out[i] = static_cast<T>(sum.start);
+    for (const auto& [place, weight] : terms) {
+      const auto factor = static_cast<T>(weight);
+      for (int64_t i = 0; i < inner; ++i) out[i] += factor * in[place * inner + i];
+    }
+  }
+
+  // Fills the places from `first` on.
+  template <typename T>
+  void BlendAll(std::span<const WeightedSum> sums, int64_t first, int threads) {
+    const int64_t places = std::ssize(sums);
+    const ThreadGroup workers(threads, outer * places * inner);
+    workers.ParallelFor(outer * places, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin / places; row * places < end; ++row) {
+        const T* const in = input.values<T>().data() + row * (input.size() / outer);
+        T* const out = output.mutable_values<T>().data() + (row * count + first) * inner;
+        for (int64_t i = std::max<int64_t>(begin - row * places, 0);
+             i < std::min(end - row * places, places); ++i)
+          Blend(sums[i], in, out + i * inner);
+      }
+    });
   }
 
   Tensor input;
@@ -145,7 +162,8 @@ class Resizer {
 
   absl::StatusOr<Tensor> ResizeAlong(const Tensor& input, const Axis& axis,
                                      KernelContext& context) const {
-    constexpr int64_t kPlacesAtOnce = 64;
+    constexpr int64_t kPlacesAtOnce = 256;
+    const int threads = context.step().threads();
     ASSIGN_OR_RETURN(AxisResampler resampler,
                      AxisResampler::Create(input, axis.index, std::llround(axis.out)));
     for (int64_t first = 0; first < resampler.count; first += kPlacesAtOnce) {
@@ -164,8 +182,8 @@ class Resizer {
         }
       }
       if (only_copies()) continue;
-      input.dtype() == DType::kFloat ? resampler.Blend<float>(weighted_sums, first)
-                                     : resampler.Blend<double>(weighted_sums, first);
+      input.dtype() == DType::kFloat ? resampler.BlendAll<float>(weighted_sums, first, threads)
+                                     : resampler.BlendAll<double>(weighted_sums, first, threads);
     }
     return resampler.output;
   }

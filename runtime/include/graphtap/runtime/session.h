@@ -29,6 +29,7 @@ enum class Pass : uint8_t {
   kBatchNorm,
   kGelu,
   kLayerNorm,
+  kAttention,
   kPadding,
   kBias,
   kResidual,
@@ -47,6 +48,10 @@ struct SessionOptions {
 
   // Lets a GPU round the floats of matrix products and convolutions to 10 bits of mantissa.
   bool allow_tf32 = false;
+
+  // Lets a CPU that has the instructions round both sides of a product with constant weights to
+  // bfloat16, which has 7 bits of mantissa. The sums are still floats.
+  bool allow_bfloat16 = false;
 
   // The graph may write files only under these, and read them only there and under
   // `model_directory`. If this is unset, the graph may use files anywhere.
