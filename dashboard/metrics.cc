@@ -241,7 +241,7 @@ void AddDriftMetrics(const DriftReport& report, bool names_tensors, Metrics& met
     metrics.Gauge("drifted_columns", "Columns whose recent values differ from the week before.",
                   {{"run", job.job}}, drifted[job.job]);
     metrics.Gauge("drift_baseline_age_seconds",
-                  "How long before the recent windows that baseline starts.", {{"run", job.job}},
+                  "From that baseline's start to the recent windows' end.", {{"run", job.job}},
                   job.recent.until - job.baseline.since);
   }
   if (!names_tensors) return;

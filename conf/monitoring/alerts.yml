@@ -60,8 +60,8 @@ groups:
           summary: "Over a tenth of the replies of {{ $labels.run }} take longer than its slow_after."
 
       - alert: GraphtapDrift
-        # Until the baseline has yesterday's same hour, the time of day would look like drift.
-        expr: graphtap_drifted_columns > 0 and graphtap_drift_baseline_age_seconds > 86400
+        # Until the baseline has all of yesterday's same hour, the time of day would look like drift.
+        expr: graphtap_drifted_columns > 0 and graphtap_drift_baseline_age_seconds > 24.9 * 3600
         labels: {severity: warning}
         annotations:
           summary: "The tensors of {{ $labels.run }} have drifted. `graphtap drift` says which."

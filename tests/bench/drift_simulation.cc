@@ -8,8 +8,8 @@ int main() {
   using graphtap::SimulatedTraffic;
   constexpr int kDay = SimulatedTraffic::kWindowsInADay;
   SimulatedTraffic traffic(/*columns=*/100, /*rows_in_a_window=*/6000);
-  // The shipped rule waits until the baseline is a day old.
-  for (int window = 0; window < kDay; ++window) traffic.AddWindow();
+  // The shipped rule waits until the baseline has a whole hour of the day before.
+  for (int window = 0; window < kDay + 5; ++window) traffic.AddWindow();
   int alarms = 0;
   double nearest = 0;
   for (int window = 0; window < 30 * kDay; ++window) {

@@ -25,7 +25,7 @@ tests:
       - {series: 'graphtap_slow_replies_total', values: 0+1x30 30+3x30}
       - {series: 'graphtap_disk_healthy', values: 1x30 0x30}
       - {series: 'graphtap_drifted_columns', values: 2x60}
-      - {series: 'graphtap_drift_baseline_age_seconds', values: 3600x30 90000x30}
+      - {series: 'graphtap_drift_baseline_age_seconds', values: 87000x30 90000x30}
       - {series: 'graphtap_canary_rolled_back', values: 0x30 1x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 29m, exp_samples: []}

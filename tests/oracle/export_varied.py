@@ -31,8 +31,10 @@ def upscaler():
     def block(inputs, outputs):
         return [nn.ReflectionPad2d(1), nn.Conv2d(inputs, outputs, 3),
                 nn.InstanceNorm2d(outputs, affine=True), nn.PReLU(outputs)]
-    return nn.Sequential(*block(3, 48), *block(48, 48), *block(48, 48), nn.Conv2d(48, 64, 3, padding=1),
-                         nn.PixelShuffle(2), nn.Conv2d(16, 3, 3, padding=1))
+
+    return nn.Sequential(*block(3, 48), *block(48, 48), *block(48, 48),
+                         nn.Conv2d(48, 64, 3, padding=1), nn.PixelShuffle(2),
+                         nn.Conv2d(16, 3, 3, padding=1))
 
 
 def keyword_spotter():
