@@ -7,8 +7,7 @@
 #include "base/status.h"
 #include "graphtap/base/clock.h"
 #include "graphtap/runtime/taps.h"
-#include "proto/crc32c.h"
-#include "runtime/cpu/scan.h"
+#include "runtime/cpu/statistics.h"
 
 namespace graphtap {
 namespace {
@@ -16,38 +15,6 @@ namespace {
 constexpr absl::Duration kLeastCostOfARerun = absl::Seconds(1);
 constexpr absl::Duration kMostDebtOfReruns = absl::Seconds(9);
 constexpr int kCostPerRerunTime = 20;
-
-// A float is not finite if every bit of its exponent is set. The loop has no exit, so that the
-// compiler vectorises it.
-template <typename Bits>
-bool AreExponentsFinite(std::span<const char> bytes, Bits exponent) {
-  Bits is_full = 0;
-  for (size_t at = 0; at < bytes.size(); at += sizeof(Bits))
-    is_full |= static_cast<Bits>((Load<Bits>(&bytes[at]) & exponent) == exponent);
-  return is_full == 0;
-}
-
-bool IsFiniteOutput(const Tensor& tensor) {
-  // For a score or two, the call into the vector code would cost ten times as much as this.
-  constexpr int64_t kMostToScanInline = 16;
-  if (tensor.dtype() == DType::kFloat && tensor.size() <= kMostToScanInline)
-    return std::ranges::all_of(tensor.values<float>(), [](float x) { return std::isfinite(x); });
-  switch (tensor.dtype()) {
-    case DType::kFloat:
-      return AreFloatsFinite(reinterpret_cast<const float*>(tensor.data()), tensor.size());
-    case DType::kComplex64:
-      return AreFloatsFinite(reinterpret_cast<const float*>(tensor.data()), 2 * tensor.size());
-    case DType::kDouble:
-    case DType::kComplex128:
-      return AreExponentsFinite<uint64_t>(tensor.bytes(), 0x7ff0'0000'0000'0000);
-    case DType::kHalf:
-      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7c00);
-    case DType::kBfloat16:
-      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7f80);
-    default:
-      return true;
-  }
-}
 
 // Passes on the op to blame. The step has said all the rest once already.
 class BlameListener final : public Listener {
@@ -68,7 +35,7 @@ class BlameListener final : public Listener {
 const Tensor* FindBadOutput(OutputCheck check, std::span<const Tensor> outputs) {
   if (check == OutputCheck::kOff) return nullptr;
   for (const Tensor& output : outputs) {
-    if (IsFiniteOutput(output)) continue;
+    if (IsAllFinite(output, /*threads=*/1)) continue;
     if (check == OutputCheck::kNonFinite || Statistics::Of(output).nans > 0) return &output;
   }
   return nullptr;

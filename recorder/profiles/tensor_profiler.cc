@@ -42,6 +42,7 @@ std::vector<TensorProfiler::Slot*> TensorProfiler::MakeSlots(const Model& model,
   const bool is_default = recipe.signature.empty() || recipe.signature == kDefaultSignature;
   std::vector<Slot*> slots;
   const auto add = [&](Role role, const auto& keys, const auto& tensors) {
+    mutex_.AssumeHeld();
     for (size_t i = 0; i < keys.size(); ++i) {
       Slot*& slot = slots.emplace_back();
       if (model.payload_rules().Omits(keys[i], tensors[i])) continue;

@@ -1,6 +1,7 @@
 #include "runtime/cpu/statistics.h"
 
 #include <cmath>
+#include <cstring>
 
 #include <absl/container/fixed_array.h>
 #include <absl/strings/str_cat.h>
@@ -11,6 +12,33 @@
 
 namespace graphtap {
 namespace {
+
+// A number is not finite if every bit of its exponent is set. The loop has no exit, so that the
+// compiler vectorises it.
+template <typename Bits>
+bool AreExponentsFinite(std::span<const char> bytes, Bits exponent) {
+  Bits is_full = 0;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Bits)) {
+    Bits bits = 0;
+    std::memcpy(&bits, &bytes[at], sizeof(Bits));
+    is_full |= static_cast<Bits>((bits & exponent) == exponent);
+  }
+  return is_full == 0;
+}
+
+bool AreAllFloatsFinite(std::span<const char> bytes, int threads) {
+  // For a score or two, the call into the vector code would cost ten times as much as this.
+  constexpr size_t kMostBytesToScanInline = 64;
+  if (bytes.size() <= kMostBytesToScanInline)
+    return AreExponentsFinite<uint32_t>(bytes, 0x7f80'0000);
+  const auto* const values = reinterpret_cast<const float*>(bytes.data());
+  const auto count = static_cast<int64_t>(bytes.size() / sizeof(float));
+  std::atomic<bool> is_finite = true;
+  ThreadGroup(threads, count / 2).ParallelFor(count, [&](int64_t begin, int64_t end) {
+    if (!AreFloatsFinite(values + begin, end - begin)) is_finite = false;
+  });
+  return is_finite;
+}
 
 // A chunk of this size stays in the first-level cache for the second pass.
 constexpr int64_t kChunkElements = 4096;
@@ -102,14 +130,20 @@ std::string Statistics::ToString() const {
 }
 
 bool IsAllFinite(const Tensor& tensor, int threads) {
-  if (tensor.dtype() != DType::kFloat) return Statistics::Of(tensor, threads).nonfinite() == 0;
-  const float* const values = tensor.values<float>().data();
-  std::atomic<bool> is_finite = true;
-  ThreadGroup(threads, tensor.size() / 2)
-      .ParallelFor(tensor.size(), [&](int64_t begin, int64_t end) {
-        if (!AreFloatsFinite(values + begin, end - begin)) is_finite = false;
-      });
-  return is_finite;
+  switch (tensor.dtype()) {
+    case DType::kFloat:
+    case DType::kComplex64:
+      return AreAllFloatsFinite(tensor.bytes(), threads);
+    case DType::kDouble:
+    case DType::kComplex128:
+      return AreExponentsFinite<uint64_t>(tensor.bytes(), 0x7ff0'0000'0000'0000);
+    case DType::kHalf:
+      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7c00);
+    case DType::kBfloat16:
+      return AreExponentsFinite<uint16_t>(tensor.bytes(), 0x7f80);
+    default:
+      return true;
+  }
 }
 
 }  // namespace graphtap

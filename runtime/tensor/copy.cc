@@ -150,7 +150,7 @@ void CopyFloats(const float* from, float* to, CopyAxis rows, CopyAxis columns) {
 
 void CopyElements(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset,
                   int64_t count) {
-  const int64_t bytes = ElementBytes(from.dtype());
+  const auto bytes = static_cast<int64_t>(ElementBytes(from.dtype()));
   ChooseCopy(from.dtype())(from.data() + from_offset * bytes, to.mutable_data() + to_offset * bytes,
                            {1, 0, 0}, {count, 1, 1});
 }

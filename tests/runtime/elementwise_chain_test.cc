@@ -14,7 +14,7 @@ TEST_F(ElementwiseChainTest, RandomChainsGiveWhatTheirOpsDo) {
   const std::array<const char*, 9> ops = {"AddV2",   "Sub",  "Mul",  "Maximum", "Minimum",
                                           "Sigmoid", "Tanh", "Relu", "Square"};
   std::mt19937 random(7);
-  int chains = 0;
+  int64_t chains = 0;
   for (int trial = 0; trial < 150; ++trial) {
     SCOPED_TRACE(trial);
     const Shape whole = {2, int64_t{1} << random() % 6, 1 + static_cast<int64_t>(random() % 9),

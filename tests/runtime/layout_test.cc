@@ -36,7 +36,7 @@ TEST_F(LayoutTest, PassesThroughAGroupNorm) {
         Op("AddV2", {Op("Mul", {normed, Weights({groups, 1})}), Weights({groups, 1})});
     const std::string y = Last(Reshape(scaled, {2, 24, 40, 33}));
     Tensor image = RandomFloats({2, 40, 33, 24});
-    for (const float shift : {0, 30}) {
+    for (const float shift : {0.F, 30.F}) {
       options.threads = shift == 0 ? 1 : 2;
       for (float& value : image.mutable_values<float>()) value += shift;
       EXPECT_THAT(OpsFor({y}, image), ElementsAre("_ChannelsLastGroupNorm"));

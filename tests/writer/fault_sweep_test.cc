@@ -4,6 +4,7 @@
 #include <set>
 
 #include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
 
 #include "graphtap/base/mutex.h"
 #include "graphtap/writer/retention.h"

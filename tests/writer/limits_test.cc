@@ -1,5 +1,7 @@
 // Each test goes just past one of the writer's limits in docs/limits.md.
 
+#include <absl/strings/str_cat.h>
+
 #include "base/units.h"
 #include "tests/writer/writer_fixture.h"
 

@@ -89,7 +89,7 @@ std::optional<Shape> AsPooledImages(const Shape& shape, const Shape& kept) {
   const size_t first = std::ranges::mismatch(shape, kept).in1 - shape.begin();
   size_t end = first;
   while (end < shape.size() && kept[end] == 1) ++end;
-  const Shape images = {Product(shape, 0, first), Product(shape, first, end), Product(shape, end)};
+  Shape images = {Product(shape, 0, first), Product(shape, first, end), Product(shape, end)};
   if (images[1] < kManyPixels || images[2] < 2 || Product(kept, end) != images[2])
     return std::nullopt;
   return images;

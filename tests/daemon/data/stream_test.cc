@@ -1,3 +1,5 @@
+#include <absl/strings/str_cat.h>
+
 #include "daemon/data/batcher.h"
 #include "graphtap/proto/example.pb.h"
 #include "graphtap/runtime/npy.h"

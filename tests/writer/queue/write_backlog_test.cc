@@ -1,5 +1,7 @@
 #include "writer/queue/write_backlog.h"
 
+#include <absl/strings/str_cat.h>
+
 #include "tests/support/fakes.h"
 #include "tests/support/matchers.h"
 
