@@ -56,6 +56,19 @@ export const cardTitle = (title, note, actions) =>
 /** @type {(text: string) => Markup} */
 export const bad = text => h('span', {className: 'bad', title: text}, text);
 
+/** @type {WeakMap<Element, {isInSight: boolean, width: number, height: number}>} */
+const boxes = new WeakMap();
+
+// All elements share these, so that the page is rendered once when hundreds of them change together.
+const observers = [
+  new IntersectionObserver(changes =>
+    changes.forEach(({target, isIntersecting}) => update(boxes.get(target) || {}, {isInSight: isIntersecting})),
+  ),
+  new ResizeObserver(changes =>
+    changes.forEach(({target, contentRect: {width, height}}) => update(boxes.get(target) || {}, {width, height})),
+  ),
+];
+
 /**
  * Whether an element is in sight, and its size. Give it `after` as its own.
  * @param {string} id
@@ -64,26 +77,16 @@ export const sight = id =>
   local(`sight ${id}`, () => {
     /** @type {Element | undefined} */
     let watched;
-    /** @type {(IntersectionObserver | ResizeObserver)[]} */
-    const observers = [
-      new IntersectionObserver(changes => update(box, {isInSight: changes[changes.length - 1].isIntersecting})),
-      new ResizeObserver(
-        ([
-          {
-            contentRect: {width, height},
-          },
-        ]) => update(box, {width, height}),
-      ),
-    ];
     const box = {
       isInSight: false,
       width: 0,
       height: 0,
-      close: () => observers.forEach(observer => observer.disconnect()),
+      close: () => observers.forEach(observer => watched && observer.unobserve(watched)),
       after(/** @type {Element} */ element) {
         if (element === watched) return;
         box.close();
         watched = element;
+        boxes.set(element, box);
         observers.forEach(observer => observer.observe(element));
       },
     };

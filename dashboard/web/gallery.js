@@ -25,19 +25,23 @@ export const KINDS_OF_TAB = {
   tensors: ['tensor'],
 };
 
-/** @type {(tag: string, entries: import('./api.js').Tag[]) => (() => Markup)[]} */
-function cardsOf(tag, entries) {
+/** @type {(tag: string, runs: string[], kinds: string[]) => (() => Markup)[]} */
+function cardsOf(tag, runs, kinds) {
   const isPinned = view.pin.includes(tag);
   const pin = h(
     'button',
     {className: 'pin', onclick: () => setView({pin: toggled(view.pin, tag)})},
     isPinned ? 'Unpin' : 'Pin',
   );
-  if (entries.length > 0 && entries[0].kind === 'scalar') return [() => scalarCard(tag, entries, pin)];
+  if (kinds.includes('scalar')) {
+    return runs.some(run => entriesOf(tag, [run], kinds).length > 0) ? [() => scalarCard(tag, runs, pin)] : [];
+  }
   const stage =
     {histograms: histogramStage, tensors: tensorStage}[view.tab] ||
     ((/** @type {import('./steps.js').Stage} */ {event}) => mediaOf(event));
-  return entries.map(entry => () => (entry.kind === 'text' ? textCard(entry, pin) : stepCard(entry, stage, pin)));
+  return entriesOf(tag, runs, kinds).map(
+    entry => () => (entry.kind === 'text' ? textCard(entry, pin) : stepCard(entry, stage, pin)),
+  );
 }
 
 /** The pinned tags come first, and then those with no prefix. */
@@ -51,7 +55,7 @@ function listGroups() {
   for (const tag of tagsOfKind(...kinds).filter(each => view.pin.includes(each) || matches(each))) {
     const name = view.pin.includes(tag) ? 'Pinned' : tag.slice(0, tag.indexOf('/', 1) + 1);
     if (!groups.has(name)) groups.set(name, []);
-    /** @type {(() => Markup)[]} */ (groups.get(name)).push(...cardsOf(tag, entriesOf(tag, runs, kinds)));
+    /** @type {(() => Markup)[]} */ (groups.get(name)).push(...cardsOf(tag, runs, kinds));
   }
   return [...groups].filter(([, cards]) => cards.length > 0);
 }

@@ -2,11 +2,11 @@
 
 import {exactly, get, urlOf} from './api.js';
 import {extentOf} from './canvas.js';
-import {colorOf, swatch, versionOf} from './catalog.js';
+import {colorOf, entriesOf, swatch, versionOf} from './catalog.js';
 import {bad, cardTitle, sight} from './controls.js';
 import {formatCount, formatExactly, formatNumber, formatTime} from './format.js';
 import {plotView} from './plot.js';
-import {h} from './render.js';
+import {h, local} from './render.js';
 import {resource} from './resource.js';
 import {forCard, ofCard, openStory, setView, toRange, view} from './view.js';
 
@@ -162,15 +162,37 @@ function describeTraces(traces, runs) {
     .join(', ');
 }
 
+/** @param {import('./api.js').Tag[]} entries */
+const legendOf = entries =>
+  h(
+    'div',
+    {className: 'latest'},
+    entries.map(({run, last_value: value}) =>
+      h(
+        'span',
+        {key: run, title: run},
+        swatch(colorOf(run)),
+        run,
+        h('b', {}, formatNumber(value === undefined ? '' : value)),
+      ),
+    ),
+  );
+
 /**
  * @param {string} tag
- * @param {import('./api.js').Tag[]} all
+ * @param {string[]} chosen The runs, of which some may lack the tag.
  * @param {import('./render.js').Markup} pin
  */
-export function scalarCard(tag, all, pin) {
+export function scalarCard(tag, chosen, pin) {
+  const box = sight(`scalar ${tag}`);
+  const isWide = view.wide === tag;
+  // Out of sight, a card is rendered once. It keeps its last legend, and so its height.
+  const kept = local(`card ${tag}`, () => /** @type {any} */ ({}));
+  if (!box.isInSight && kept.unseen && kept.isWide === isWide) return kept.unseen;
+  const all = entriesOf(tag, chosen, ['scalar']);
   const entries = all.slice(0, MAX_TRACES);
   const runs = entries.map(entry => entry.run);
-  const box = sight(`scalar ${tag}`);
+  if (box.isInSight) kept.legend = legendOf(entries);
   const range = rangeQuery(toRange([view.from, view.to]));
   const width = Math.min(Math.max(Math.round(box.width) - 74, 100), MAX_WIDTH);
   const query = {tag, ...range, width, smoothing: Number(view.smoothing) || undefined};
@@ -183,13 +205,12 @@ export function scalarCard(tag, all, pin) {
       );
   // Until finer points come, a zoom shows the ones that are here.
   const traces = runs.flatMap(run => (data || []).filter(trace => trace.run === run && trace.query.axis === view.axis));
-  const isWide = view.wide === tag;
   const csv = urlOf('scalars.csv', {
     tag: exactly(tag),
     run: runs.map(exactly),
     ...(view.axis === 'time' ? {since: range.from, until: range.to} : {min_step: range.from, max_step: range.to}),
   });
-  return h(
+  const card = h(
     'article',
     {key: tag, className: isWide ? 'card wide' : 'card'},
     cardTitle(tag, error ? bad(error) : isCurrent && describeTraces(traces, all.length), [
@@ -209,18 +230,8 @@ export function scalarCard(tag, all, pin) {
       onReset: resetZoom,
       onPick: ({spot: {source}}, value) => openExtreme(tag, source.trace, source.point, value),
     }),
-    h(
-      'div',
-      {className: 'latest'},
-      entries.map(({run, last_value: value}) =>
-        h(
-          'span',
-          {key: run, title: run},
-          swatch(colorOf(run)),
-          run,
-          h('b', {}, formatNumber(value === undefined ? '' : value)),
-        ),
-      ),
-    ),
+    kept.legend,
   );
+  Object.assign(kept, {isWide, unseen: !box.isInSight && card});
+  return card;
 }

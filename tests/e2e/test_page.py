@@ -117,7 +117,7 @@ class PageTest(PageCase):
         theme = "return getComputedStyle(document.body).backgroundColor"
         before = self.page.run(theme)
         self.page.click("#theme")
-        self.assertNotEqual(self.page.run(theme), before)
+        wait_until(lambda: self.page.run(theme) != before)
 
     def test_the_log_is_searched_paused_and_paged(self):
         self.append("a", b"".join(say(step, f"line {step}") for step in range(150)))

@@ -190,13 +190,23 @@ class ChartTest(PageCase):
         wait_until(lambda: self.page.run(INK, [0, 0, 0.2, 1]) > 0)
         self.assertEqual(self.view(), {})
 
+    def test_a_card_is_filled_only_once_it_comes_into_sight(self):
+        self.append("a", b"".join(points([tag], f"tag{tag}") for tag in range(200)))
+        self.show()
+        self.visit()
+        self.page.await_text(".latest", "a0")
+        self.assertLess(len(self.page.texts(".latest")), 10)
+        self.page.run("document.querySelector('.card:last-child').scrollIntoView()")
+        self.page.await_text(".card:last-child .latest", "a199")
+        self.page.await_text(".card:last-child .note", "1 point")
+
     def test_the_table_of_runs_sorts_and_drives_the_charts(self):
         self.sweep()
         self.visit("tab=runs")
         self.await_texts("#run-table th", ["Run", "rate", "train/loss", "val/loss"])
         self.page.click("#run-table [title='val/loss']")
         self.page.click("#tick-top")
-        self.page.await_text(".card .note", "25 points")
+        self.page.await_text(".card .note", "15 points")
         self.assertEqual(self.page.texts("#run-table td")[4:8], ["run5", "0.05", "20", "1"])
         self.assertEqual(self.ticked(), ["run0", "run3", "run5", "run8", "run10"])
         self.page.type("#statistic", "l")
