@@ -91,10 +91,9 @@ class PageTest(PageCase):
         self.assertTrue(0 < first < 5000 < last < 10_000, (first, last))
         self.page.type(".plot", "+++")
         zoomed = self.view()
-        self.page.await_text(".card", f"{int(zoomed['to']) - int(zoomed['from']) + 1} points")
-        for _ in range(3):
-            self.page.post("/back")
-        self.assertEqual(self.view()["from"], str(first))
+        self.page.await_text(".card", f"{int(zoomed['to']) - int(zoomed['from']) + 1:,} points")
+        self.page.run("history.go(-3)")  # Firefox's own button skips entries that came so quickly.
+        self.await_equal(lambda: self.view()["from"], str(first))
 
     def test_the_address_brings_back_the_view(self):
         for run in ("keep", "drop"):
