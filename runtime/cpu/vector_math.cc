@@ -85,6 +85,8 @@ HWY_INLINE Vector Apply(Vector x, Vector alpha) {
   if (kKind == kSigmoid) return Sigmoid(x);
   if (kKind == kTanh) return Tanh(x);
   if (kKind == kSwish) return x * Sigmoid(x);
+  if (kKind == kHardSwish)
+    return x * Clamp(hn::MulAdd(x, Splat(1.F / 6), Splat(0.5F)), Splat(0), Splat(1));
   if (kKind == kGelu) return Splat(0.5F) * x * Erfc(x * Splat(-std::numbers::sqrt2_v<float> / 2));
   // (1 + tanh(u)) / 2 is sigmoid(2u).
   if (kKind == kGeluTanh)

@@ -15,6 +15,7 @@ struct FloatMap {
     kSigmoid,
     kTanh,
     kSwish,
+    kHardSwish,
     kGelu,
     kGeluTanh,
     kErf,

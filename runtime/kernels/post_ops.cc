@@ -42,9 +42,16 @@ absl::Status BlameStage(const KernelContext& context, int place, const absl::Sta
 FloatMap::Kind ActivationNamed(absl::string_view name) {
   using enum FloatMap::Kind;
   static const absl::flat_hash_map<absl::string_view, FloatMap::Kind> kKinds = {
-      {"Relu", kRelu},   {"Relu6", kRelu6},     {"LeakyRelu", kLeakyRelu},
-      {"Elu", kElu},     {"Sigmoid", kSigmoid}, {"Tanh", kTanh},
-      {"Swish", kSwish}, {"GeluExact", kGelu},  {"GeluApproximate", kGeluTanh}};
+      {"Relu", kRelu},
+      {"Relu6", kRelu6},
+      {"LeakyRelu", kLeakyRelu},
+      {"Elu", kElu},
+      {"Sigmoid", kSigmoid},
+      {"Tanh", kTanh},
+      {"Swish", kSwish},
+      {"GeluExact", kGelu},
+      {"GeluApproximate", kGeluTanh},
+      {"HardSwish", kHardSwish}};
   const auto found = kKinds.find(name);
   return found == kKinds.end() ? kNone : found->second;
 }

@@ -18,6 +18,7 @@ struct Formula {
   Pass pass;
   absl::string_view op;
   Pattern pattern;
+  bool is_only_for_cpu = false;
 };
 
 // Matches x times half of `twice_share`, with the three factors grouped in any way.
@@ -34,10 +35,15 @@ std::vector<Formula> ListFormulas() {
                         Pattern("Erfc", {over_root_two(Pattern("Neg", {x}))});
   const Pattern approximate =
       1.0F + Pattern("Tanh", {0.7978845608F * (0.044715F * Pattern("Pow", {x, 3.0F}) + x)});
+  const Pattern ramp("Relu6", {x + 3.0F});
+  const Pattern hard_sigmoid =
+      Pattern("Minimum", {Pattern("Maximum", {x * (1.0F / 6) + 0.5F, 0.0F}), 1.0F}) |
+      ramp * (1.0F / 6) | ramp / 6.0F;
 
   return {{Pass::kGelu, "_GeluExact", Gelu(x, exact)},
           {Pass::kGelu, "_GeluApproximate", Gelu(x, approximate)},
-          {Pass::kActivation, "_Swish", Pattern("Sigmoid", {1.0F * x | x}) * x}};
+          {Pass::kActivation, "_Swish", Pattern("Sigmoid", {1.0F * x | x}) * x},
+          {Pass::kActivation, "_HardSwish", hard_sigmoid * x, /*is_only_for_cpu=*/true}};
 }
 
 Pattern LayerNormPattern() {
@@ -88,7 +94,8 @@ void RecognizeFormulas(Body& body, const PassContext& context) {
         !IsWorthFusing(body[id].outputs[0].dtype, context.options.device))
       continue;
     RecognizeScaledProduct(body, id, context);
-    for (const auto& [pass, op, pattern] : kFormulas) {
+    for (const auto& [pass, op, pattern, is_only_for_cpu] : kFormulas) {
+      if (is_only_for_cpu && context.options.device != Device::kCpu) continue;
       Pattern::Captures found;
       if (context.IsOn(pass) && pattern.Matches(body, {id}, found))
         body.ReplaceOp(id, *context.registry.FindOp(op), {*found[kX]});

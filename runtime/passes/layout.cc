@@ -248,10 +248,13 @@ class TransposeSinker {
     const int64_t rank = op.inputs.empty() ? 0 : RankIfPermuted(op.inputs[0]);
     if (rank == 0) return false;
     const TensorId image = body_[op.inputs[0].node].inputs[0];
-    if (rank != 4 || op.op != "Mean" || op.Get<bool>("keep_dims")) return false;
-    const std::optional<Shape> axes = Indices(op.inputs[1]);
-    if (axes != Shape{2, 3} && axes != Shape{-2, -1}) return false;
-    op.inputs = {image, Constant({1, 2}, *body_.ConstantAt(op.inputs[1]))};
+    if (op.op != "Mean" || op.Get<bool>("keep_dims")) return false;
+    Shape axes = Indices(op.inputs[1]).value_or(Shape());
+    Shape pixel_axes(rank - 2);
+    std::iota(pixel_axes.begin(), pixel_axes.end(), 1);
+    for (int64_t& axis : axes) axis += axis < 0 ? rank - 1 : -1;
+    if (!std::ranges::is_permutation(axes, pixel_axes)) return false;
+    op.inputs = {image, Constant(pixel_axes, *body_.ConstantAt(op.inputs[1]))};
     return true;
   }
 

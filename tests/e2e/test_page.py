@@ -89,10 +89,12 @@ class PageTest(PageCase):
         wait_until(lambda: "from" in self.view())
         first, last = int(self.view()["from"]), int(self.view()["to"])
         self.assertTrue(0 < first < 5000 < last < 10_000, (first, last))
-        self.page.type(".plot", "+++")
+        for _ in range(3):
+            self.page.type(".plot", "+")
         zoomed = self.view()
         self.page.await_text(".card", f"{int(zoomed['to']) - int(zoomed['from']) + 1:,} points")
-        self.page.run("history.go(-3)")  # Firefox's own button skips entries that came so quickly.
+        for _ in range(3):
+            self.page.post("/back")
         self.await_equal(lambda: self.view()["from"], str(first))
 
     def test_the_address_brings_back_the_view(self):

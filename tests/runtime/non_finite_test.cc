@@ -227,6 +227,11 @@ TEST_P(NonFiniteTest, FormulasRowsAndAverages) {
   const auto last = [](Network& net) { return net.Const(Ints({1}, {-1})); };
   std::map<std::string, Builder> cases = {
       {"_Swish", [](Network& n) { return n.Op("Mul", {n.x, n.Op("Sigmoid", {n.x})}); }},
+      {"_HardSwish",
+       [&](Network& n) {
+         const std::string ramp = n.Op("Relu6", {n.Op("AddV2", {n.x, number(n, 3)})});
+         return n.Op("Mul", {n.x, n.Op("RealDiv", {ramp, number(n, 6)})});
+       }},
       {"_GeluExact",
        [&](Network& n) {
          const std::string erf = n.Op("Erf", {n.Op("RealDiv", {n.x, number(n, 1.4142135F)})});

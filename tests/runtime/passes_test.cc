@@ -130,6 +130,9 @@ TEST_F(PassesTest, RecognizesGelu) {
   EXPECT_THAT(OpsFor({Op("Mul", {half, tanh(0.05F)})}, values), Contains("Tanh"));
   EXPECT_THAT(OpsFor({Op("Mul", {half, erf})}, values, "-gelu"), Contains("Erf"));
   EXPECT_THAT(OpsFor({Op("Mul", {x, Op("Sigmoid", {x})})}, values), ElementsAre("_Swish"));
+  const std::string line = Op("AddV2", {Op("Mul", {x, Number(1.F / 6)}), Number(0.5)});
+  const std::string gate = Op("Minimum", {Op("Maximum", {line, Number(0)}), Number(1)});
+  EXPECT_THAT(OpsFor({Op("Mul", {x, gate})}, RandomFloats({50}, -6)), ElementsAre("_HardSwish"));
 }
 
 TEST_F(PassesTest, RecognizesLayerNormOverAnyAxis) {

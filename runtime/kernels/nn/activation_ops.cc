@@ -144,7 +144,7 @@ void RegisterActivationOps(Registry& registry) {
   registry.Add(PureOp("LeakyRelu(features: T) -> (activations: T); alpha=0.2").Elementwise(),
                CreateLeaky);
   // The passes make these, for floats and halves.
-  for (const char* const name : {"_GeluExact", "_GeluApproximate", "_Swish"})
+  for (const char* const name : {"_GeluExact", "_GeluApproximate", "_Swish", "_HardSwish"})
     add(name, CreateNamed);
   RegisterGradients(registry);
 }

@@ -60,14 +60,18 @@ class Sliding {
     return all;
   }
 
-  Sym ToImage(const Sym& x) const { return Lifted(x).Transposed(Joined({0}, {1})); }
+  // A line gains its height inside the transposes, so that those of two layers can cancel.
+  Sym ToImage(const Sym& x) const {
+    return is_line_ ? x.Transposed({0, 2, 1}).To("ExpandDims", {call_.b.Int(1)}).WithRank(4)
+                    : x.Transposed(Joined({0}, {1}));
+  }
   Sym ToFilter(const Sym& w) const { return Lifted(w).Transposed(Joined({}, {1, 0})); }
 
   Sym FromImage(const Sym& image) const {
+    if (is_line_) return image.To("Squeeze", {}, {{"squeeze_dims", List{1}}}).Transposed({0, 2, 1});
     Shape order = {0, rank_ + 1};
     for (int64_t i = 1; i <= rank_; ++i) order.push_back(i);
-    const Sym x = image.Transposed(order);
-    return is_line_ ? x.To("Squeeze", {}, {{"squeeze_dims", List{2}}}).WithRank(3) : x;
+    return image.Transposed(order);
   }
 
   // Returns the spatial sizes of an image (from 1) or a filter (from 0).
