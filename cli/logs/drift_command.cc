@@ -12,8 +12,8 @@ namespace graphtap {
 namespace {
 
 constexpr absl::string_view kWhyNoProfile =
-    "; a job that serves or streams records one every profile_every and when it stops, once it has "
-    "had 20 rows";
+    "; a job that serves or streams records one every profile_every (by default 10m) and when it "
+    "stops, once it has had 20 rows";
 
 std::optional<TimeRange> RangeOf(const Filter& filter) {
   if (std::isinf(filter.min_wall_time) && std::isinf(filter.max_wall_time)) return std::nullopt;

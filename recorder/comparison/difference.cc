@@ -98,7 +98,7 @@ TensorDifference TensorDifference::Of(const Tensor& before, const Tensor& now,
   }
   const std::vector<double> x = FloatsOf(before);
   const std::vector<double> y = FloatsOf(now);
-  const double usual = HasShortFloats(before) || HasShortFloats(now) ? 2e-2 : 1e-4;
+  const double usual = HasShortFloats(before) || HasShortFloats(now) ? Tolerance::kFor16Bits : 1e-4;
   CompareFloats(x, y, are_reals ? 1 : 2, tolerance.relative.value_or(usual), tolerance.absolute,
                 found);
   // A vector is more often a batch of scores than the classes of one row.

@@ -11,6 +11,8 @@ namespace graphtap {
 // reference's magnitude plus a tenth of the tensor's largest, because a sum that nearly cancels is
 // small but still has the rounding errors of its large terms.
 struct Tolerance {
+  static constexpr double kFor16Bits = 0.02;
+
   // By default it is what another device's rounding could explain: 1e-4, or 0.02 for 16 bits.
   std::optional<double> relative;
   double absolute = 0;

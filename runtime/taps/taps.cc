@@ -8,6 +8,9 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include "base/status.h"
@@ -145,16 +148,35 @@ class StepTensors {
     }
     for (const auto& [module, outputs] : module_outputs_) names.emplace_back(module);
     std::string near = DidYouMean(absl::StripSuffix(pattern, ":0"), names);
-    if (!near.empty() || pattern.empty() || IsGlob(pattern)) return near;
+    if (!near.empty() || pattern.empty()) return near;
+    if (IsGlob(pattern)) return SuggestByOp(pattern);
     // A Keras layer's name is only a part of its tensors' names.
     const std::string wider = absl::StrCat("*", pattern, "*");
     const std::vector<const Entry*> found = Find(wider);
-    if (found.empty()) return "";
+    if (found.empty()) return SuggestByOp(pattern);
     return absl::StrCat("; '", wider, "' finds ", found.size(), ", the last being '",
                         found.back()->local_name(), "'");
   }
 
  private:
+  // PyTorch's exporter only numbers most tensors, so people look for them by their op.
+  std::string SuggestByOp(absl::string_view pattern) const {
+    constexpr size_t kMostShown = 4;
+    const std::string wanted = absl::StrReplaceAll(pattern, {{"*", ""}, {"/", ""}});
+    std::vector<absl::string_view> names;
+    for (const Entry& entry : entries_) {
+      if (entry.is_computed && entry.suits_globs && !entry.is_helper &&
+          absl::EqualsIgnoreCase(entry.node->shown_op(), wanted)) {
+        names.push_back(entry.local_name());
+      }
+    }
+    if (names.empty()) return "";
+    const size_t shown = std::min(names.size(), kMostShown);
+    return absl::StrCat(
+        "; ops of that kind make '", absl::StrJoin(std::span(names).first(shown), "', '"), "'",
+        shown < names.size() ? absl::StrCat(" and ", names.size() - shown, " more") : "");
+  }
+
   absl::Status Add(const Subgraph& source, const std::string& prefix, bool is_imported = false) {
     const Graph& graph = *source.graph;
     nodes_left_ -= std::ssize(graph.nodes()) + 1;

@@ -121,6 +121,12 @@ class TapTest(ServiceCase):
         done = self.call("run", "m.pbtxt", "--fetch=model/hidden_1/Neg", "--tap=hidden", status=1)
         self.assertIn("'*hidden*' finds 1, the last being 'model/hidden_1/Neg'", done.stderr)
 
+    def test_an_ops_name_gets_the_tensors_that_such_ops_make(self):
+        self.write("m.pbtxt", counter_graph() + node("val_49", "Neg", "count"))
+        for tap in ("neg", "*/Neg"):
+            done = self.call("run", "m.pbtxt", "--fetch=val_49", f"--tap={tap}", status=1)
+            self.assertIn("ops of that kind make 'val_49'", done.stderr)
+
     def test_pruned_prints_run_only_if_they_need_nothing_more(self):
         self.write("m.pbtxt", counter_graph() + placeholder("x") + node("a", "Print", "one", "one")
                    + node("b", "Print", "x", "x"))

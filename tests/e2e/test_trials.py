@@ -45,6 +45,8 @@ class ReplayTest(TrialCase):
         self.replay(near, status=1)
         for flag in ("--rtol=0.002", "--atol=0.002", "--max-differing=1"):
             self.replay(near, flag)
+        self.replay(near, "--precision=bfloat16")
+        self.replay(near, "--precision=bfloat16", "--rtol=1e-4", status=1)
         self.replay(layered_model(), "--max-latency-ratio=0.001", status=1)
 
     def test_new_nans_fail_at_any_tolerance(self):

@@ -180,7 +180,9 @@ TEST_P(SummaryPropertyTest, EveryQueryGivesOneAnswerWithThemAbsentPresentStaleOr
   EXPECT_EQ(FirstDifference(ask(), absent), "") << "damaged";
 
   MemoryFileSystem other_files;
-  other_files.Put("takes an inode's number", "");
+  // Inode numbers and modification times both count changes, and no real file shares both with
+  // another.
+  for (int i = 0; i < 100'000; ++i) other_files.Put("counter", "");
   const RandomLog other_log(other_files, GetParam() + 100);
   SummarizeAll(other_files);
   for (const std::string& path : SummariesIn(other_files)) files.Put(path, other_files.Get(path));

@@ -52,6 +52,8 @@ class Replay final : public Command {
     if (check_ && against_.empty()) return WrongUsage("--check needs a model for --against.");
     if (!precision_.empty() && against_.empty())
       return WrongUsage("--precision needs a model for --against.");
+    if (precision_ == "bfloat16" && !tolerance_.relative)
+      tolerance_.relative = Tolerance::kFor16Bits;
     const bool is_one_step = !request_.empty() || step_ >= 0 || IsBundle(path_);
     if (!is_one_step && !against_.empty()) return RunTraffic();
     if (options_.filter != Filter() || format_ != "text" || max_differing_ > 0 ||
