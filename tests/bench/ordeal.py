@@ -8,7 +8,6 @@ It needs `unshare`, for a small disk of its own, and scripts/install-test-progra
 
 import argparse
 import errno
-import http.client
 import json
 import os
 import random
@@ -29,6 +28,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from harness import DAEMON, GRAPHTAP, constant, free_port, wait_until  # noqa: E402
+from ordeal_protocols import PROTOCOLS, Server, rest  # noqa: E402
 from service import floats, line_graph, node, placeholder, saved_model, signature  # noqa: E402
 from stores import Seaweed, environment  # noqa: E402
 
@@ -41,6 +41,7 @@ STEPS_BETWEEN_CHECKPOINTS = 20
 CONFIG = """
 logdir = "{logs}"
 listen = "127.0.0.1:{port}"
+grpc_listen = "127.0.0.1:{grpc_port}"
 writable_directories = ["witness"]
 upload = {{ url = "s3://logs/ordeal", host = "one", every = "1s" }}
 rotation = {{ max_bytes = "256KiB", max_age = "10s" }}
@@ -67,6 +68,14 @@ batch_wait = "{wait}ms"
 record_requests = "all"
 check_numerics = "record"
 black_box = true
+profile_every = "5s"
+shadow = {{ model = "trial", share = 0.5 }}
+
+[[job]]
+name = "trial"
+model = "trial"
+serve = true
+canary = {{ version = 2, share = 0.5 }}
 
 [[job]]
 name = "train"
@@ -118,6 +127,13 @@ def train_graph() -> str:
         node("train", "AssignSub", "weight", "change")])
 
 
+def publish_line(directory: str, version: int) -> None:
+    os.mkdir("draft")
+    Path("draft/saved_model.pbtxt").write_text(saved_model(
+        line_graph(version), signature("serving_default", {"x": floats("x")}, {"y": floats("y")})))
+    os.rename("draft", f"{directory}/{version}")
+
+
 @dataclass
 class Evidence:
     """What was seen from outside the daemon."""
@@ -161,9 +177,10 @@ def until_full() -> Iterator[None]:
 class Ordeal:
     def __init__(self, seed: int) -> None:
         self.random, self.seen = random.Random(seed), Evidence()
-        self.port, self.version, self.stopped_at = free_port(), 0, 0.0
+        self.server, self.version, self.stopped_at = Server(free_port(), free_port()), 0, 0.0
+        self.canary_answers: dict[str, float] = {}
         self.is_up, self.is_over = threading.Event(), threading.Event()
-        for directory in "witness", "store", "line":
+        for directory in "witness", "store", "line", "trial":
             os.mkdir(directory)
         Path("watch.pbtxt").write_text(watch_graph())
         Path("train.pbtxt").write_text(train_graph())
@@ -173,25 +190,28 @@ class Ordeal:
         os.environ.clear()
         os.environ.update(settings)
         self.publish()
+        for version in 1, 2:
+            publish_line("trial", version)
         self.configure()
         self.follow()
         self.start()
         self.clients = [threading.Thread(target=self.call_often, args=[n, seed], daemon=True)
-                        for n in range(3)]
+                        for n in range(len(PROTOCOLS))]
         for client in self.clients:
             client.start()
 
     def configure(self) -> None:
         pick = self.random.choice
         Path("c.toml").write_text(CONFIG.format(
-            logs=LOGS, port=self.port, cap=CAP_BYTES, batch=BATCH, every=pick([40, 50]),
-            wait=pick([10, 20]), timeout=pick([60, 90]),
+            logs=LOGS, port=self.server.port, grpc_port=self.server.grpc_port, cap=CAP_BYTES,
+            batch=BATCH, every=pick([40, 50]), wait=pick([10, 20]), timeout=pick([60, 90]),
             checkpoint_steps=STEPS_BETWEEN_CHECKPOINTS))
 
     def start(self) -> None:
         with open("daemon.log", "a") as log:
             self.daemon = subprocess.Popen([DAEMON, "--config", "c.toml"], stderr=log)
-        wait_until(lambda: self.daemon.poll() is not None or self.fetch("/readyz")[0] == 200)
+        wait_until(lambda: self.daemon.poll() is not None
+                   or self.server.fetch("/readyz").status == 200)
         if self.daemon.poll() is not None:
             raise RuntimeError("the daemon did not start; see daemon.log")
         self.is_up.set()
@@ -202,41 +222,36 @@ class Ordeal:
                 [GRAPHTAP, "tail", LOGS, "-f", "--from-start", "--cursor", "cursor",
                  "--format", "jsonl"], stdout=out, stderr=log)
 
-    def fetch(self, path: str, body: str | None = None, name: str = "") -> tuple[int, bytes]:
-        """The status is 0 if there was no answer."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        try:
-            connection.request("POST" if body else "GET", path, body, {"X-Request-Id": name})
-            reply = connection.getresponse()
-            return reply.status, reply.read()
-        except (OSError, http.client.HTTPException):
-            return 0, b""
-        finally:
-            connection.close()
-
-    def call(self, name: str, xs: list[int]) -> None:
+    def call(self, name: str, xs: list[int], protocol: int = 0) -> None:
         """Version N answers x / 2 + N, and refuses a negative x."""
         was_up, start, oldest = self.is_up.is_set(), time.time(), self.version - 2
-        status, body = self.fetch("/v1/models/line:predict",
-                                  json.dumps({"instances": xs}), name)
-        if status in (200, 400):
+        reply = PROTOCOLS[protocol](self.server, "line", name, xs)
+        if reply.status in (200, 400):
             self.seen.answered[name] = time.time()
-        if status == 200:
-            versions = {y - x / 2 for x, y in zip(xs, json.loads(body)["predictions"], strict=True)}
+        if reply.ys is not None:
+            versions = {y - x / 2 for x, y in zip(xs, reply.ys, strict=True)}
             is_right = (min(xs) >= 0 and len(versions) == 1
                         and oldest <= versions.pop() <= self.version)
-        elif status == 400:
+        elif reply.status == 400:
             is_right = min(xs) < 0
         else:
             is_right = not (was_up and self.is_up.is_set()) or self.stopped_at >= start
-        self.seen.expect(is_right, f"request {name} for {xs[:3]} got {status} {body[:200]!r}")
+        self.seen.expect(is_right,
+                         f"request {name} for {xs[:3]} got {reply.status} {reply.body[:200]!r}")
 
     def call_often(self, client: int, seed: int) -> None:
         dice, count = random.Random(f"{seed} {client}"), 0
         # On a common beat, so that there are batches.
         while not self.is_over.wait(0.25 - time.time() % 0.25):
             count += 1
-            self.call(f"{client}-{count}", [dice.randrange(-2, 100)])
+            self.call(f"{client}-{count}", [dice.randrange(-2, 100)], protocol=client)
+
+    def try_canary(self) -> None:
+        for name in (f"trial-{number}" for number in range(20)):
+            version, = rest(self.server, "trial", name, [0]).ys or [0]
+            self.seen.expect(self.canary_answers.setdefault(name, version) == version,
+                             f"{name} always gets the same version")
+        self.seen.expect(set(self.canary_answers.values()) == {1, 2}, "both versions answer")
 
     def admin(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return graphtap(*arguments, "--config", "c.toml")
@@ -281,17 +296,13 @@ class Ordeal:
 
     def publish(self) -> None:
         self.version += 1
-        os.mkdir("draft")
-        Path("draft/saved_model.pbtxt").write_text(saved_model(
-            line_graph(self.version),
-            signature("serving_default", {"x": floats("x")}, {"y": floats("y")})))
-        os.rename("draft", f"line/{self.version}")
+        publish_line("line", self.version)
         shutil.rmtree(f"line/{self.version - 3}", ignore_errors=True)
 
     def swap_version(self) -> None:
         self.publish()
-        self.wait_for(lambda: b"AVAILABLE" in self.fetch(
-            f"/v1/models/line/versions/{self.version}")[1], "a new version is served")
+        self.wait_for(lambda: b"AVAILABLE" in self.server.fetch(
+            f"/v1/models/line/versions/{self.version}").body, "a new version is served")
 
     def tap(self) -> None:
         self.order("tap", "line", "scaled", "--for", "5s")
@@ -384,10 +395,12 @@ class Ordeal:
     def look(self) -> None:
         """Between two faults, all must be well."""
         self.wait_for(lambda: self.admin("status", "--check").returncode == 0, "it recovers")
-        self.wait_for(lambda: b"graphtap_follower_ready 1" in self.fetch("/metrics")[1],
+        self.wait_for(lambda: b"graphtap_follower_ready 1" in self.server.fetch("/metrics").body,
                       "/metrics has read the log")
-        for path in "/", "/api/runs", "/api/series?tag=wave", "/api/events?failures=only":
-            self.seen.expect(self.fetch(path)[0] == 200, f"{path} answers")
+        for path in ("/", "/api/runs", "/api/series?tag=wave", "/api/events?failures=only",
+                     "/api/drift"):
+            self.seen.expect(self.server.fetch(path).status == 200, f"{path} answers")
+        self.try_canary()
         listing = json.loads(graphtap("ls", LOGS, "--step", "-1", "--format", "json").stdout)
         used = sum(file["disk_bytes"] for run in listing["runs"] for file in run["files"])
         self.seen.expect(used <= CAP_BYTES, f"the cap holds, but the log has {used} bytes")
@@ -471,10 +484,11 @@ def check_records(seen: Evidence) -> None:
     for row in read_rows("stored.jsonl"):
         run = row["run"]
         tags[f"{run} {row['tag']}"] += 1
+        tags[f"{run} kind {row['kind']}"] += 1
         dropped[run] += row.get("dropped", 0)
         if "sequence" in row:
             sequences[run].append(row["sequence"])
-        if row["kind"] == "request":
+        if (run, row["kind"]) == ("line", "request"):
             recorded[run][row["request_id"]] += 1
         elif (run, row["kind"]) == ("watch", "print"):
             recorded[run][row["text"]] += 1
@@ -497,7 +511,8 @@ def check_records(seen: Evidence) -> None:
         seen.expect(all(a < b for a, b in zip(found, found[1:])), f"{run}'s sequence only rises")
         seen.expect(found[-1] - len(found) <= dropped[run], f"{run}'s gaps are counted")
     for tag in ("watch wave", "watch phase/mean", "watch wave/histogram", "watch assert/check",
-                "watch black_box", "watch numerics/log", "line assert/check"):
+                "watch black_box", "watch numerics/log", "line assert/check", "line kind profile",
+                "line kind comparison"):
         seen.expect(tags[tag], f"there is a record of {tag}")
     check_training(seen, progress, tags)
 
