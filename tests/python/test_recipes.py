@@ -72,11 +72,11 @@ class RecipeTest(PackageCase):
         self.publish("m/1", line_model())
         for count, host in enumerate(["web-1", "web-2", "web-3"], 1):
             self.write("c.toml", "\n".join([
-                f'logdir = "{host}"\nlisten = "127.0.0.1:0"\n[rotation]\nmax_bytes = "4KiB"',
+                f'logdir = "{host}"\nlisten = "127.0.0.1:0"\n[rotation]\nmax_bytes = "8KiB"',
                 f'[upload]\nurl = "s3://logs/fleet"\nhost = "{host}"',
                 job("m", "m", "serve = true", 'record_requests = "all"')]))
             self.launch(program=DAEMON)
-            for number in range(100 * count):
+            for number in range(250 * count):
                 self.predict({"instances": [number % 10 - 1.0]}, f"{host}-{number}")
             self.stop(self.daemon)
         spark = (SparkSession.builder.master("local-cluster[2,1,1024]")
