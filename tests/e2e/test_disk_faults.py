@@ -117,6 +117,10 @@ class DiskFaultTest(DiskCase):
 class DiskOrdealTest(DiskCase):
     """GRAPHTAP_FAULTS and GRAPHTAP_SEED make it longer, or another."""
 
+    def launch(self):
+        self.launches += 1
+        return super().launch()
+
     def live_segment(self):
         return max((self.logs / "m").glob("events*.graphtap"))
 
@@ -195,7 +199,7 @@ class DiskOrdealTest(DiskCase):
 
     def test_what_was_acknowledged_is_recorded_once_or_counted_as_lost(self):
         self.random = random.Random(int(os.environ.get("GRAPHTAP_SEED", 19)))
-        self.unanswered = 0
+        self.unanswered = self.launches = 0
         kinds = [self.rsync, self.logrotate, self.copytruncate, self.move_away, self.rm_rf,
                  self.kill_under_load, *([self.fill, self.freeze] * 2 if CAN_MOUNT else [])]
         count = int(os.environ.get("GRAPHTAP_FAULTS", 40))
@@ -218,6 +222,9 @@ class DiskOrdealTest(DiskCase):
         self.assertEqual([request_id for request_id in times if times[request_id] > 1], [])
         missing = len(self.acknowledged - set(times))
         counted = sum(row.get("dropped", 0) for row in rows)
+        # A daemon records its start and the model's load, and a full disk costs it those too.
+        changes = Counter(row["tag"] for row in self.cat(self.dir / "disk", "--kind", "change"))
+        counted -= 2 * self.launches - changes["start"] - changes["load"]
         if "GRAPHTAP_FAULTS" in os.environ:
             print(f"{len(self.acknowledged)} acknowledged, {missing} missing, {counted} counted")
         self.assertEqual(missing > 0, CAN_MOUNT)
