@@ -10,8 +10,8 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 set(vector_sources depthwise.cc gemm.cc integer_gemm.cc quantize.cc scan.cc vector_math.cc
   window_loops.cc winograd.cc)
 target_sources(graphtap_runtime PRIVATE
-  byte_gemm.cc eigen_gemm.cc onednn_convolution.cc row_pipeline.cc statistics.cc thread_group.cc
-  window.cc ${vector_sources})
+  byte_gemm.cc eigen_gemm.cc instruction_sets.cc integer_convolution.cc onednn_convolution.cc
+  row_pipeline.cc statistics.cc thread_group.cc window.cc ${vector_sources})
 # Eigen must not start threads of its own, outside the process's budget.
 set_source_files_properties(eigen_gemm.cc TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS EIGEN_DONT_PARALLELIZE)

@@ -1,6 +1,5 @@
 #include "runtime/cpu/integer_gemm.h"
 
-#include <bit>
 #include <cstring>
 
 #include "base/status.h"
@@ -92,6 +91,14 @@ int64_t MultiplyIntegerRows(const int16_t* left, int64_t rows, const int16_t* pa
   return kRows;
 }
 
+HWY_INLINE void CopySums(const int32_t* sums, int64_t count, int32_t* out) {
+  if (count == kIntegerPanelColumns) {
+    std::memcpy(out, sums, kIntegerPanelColumns * sizeof(int32_t));  // A known size needs no call.
+  } else {
+    std::copy_n(sums, count, out);
+  }
+}
+
 void MultiplyInPairs(const int16_t* left, int64_t rows, const Tensor& packed, int64_t columns,
                      int32_t* out, const ThreadGroup& workers) {
   const int64_t pairs = packed.dim(1);
@@ -111,24 +118,35 @@ void MultiplyInPairs(const int16_t* left, int64_t rows, const Tensor& packed, in
           const int64_t done =
               MultiplyIntegerRows(left + row * 2 * pairs, last - row, panel, pairs, sums);
           for (int64_t i = 0; i < done; ++i, ++row)
-            std::copy_n(sums + i * kIntegerPanelColumns, width, out + row * columns + column);
+            CopySums(sums + i * kIntegerPanelColumns, width, out + row * columns + column);
         }
       }
     }
   });
 }
 
-void ScaleInPlace(int32_t* sums, const float* factors, int step, int64_t count) {
+void ScaleRows(const int32_t* sums, int64_t rows, int64_t columns, const float* factors, int step,
+               const Epilogue& given, float* out) {
   constexpr hn::ScalableTag<int32_t> kIntegers;
-  constexpr hn::ScalableTag<float> kReals;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const auto factor = step == 0 ? hn::Set(kReals, *factors) : hn::LoadU(kReals, factors + i);
-    const auto scaled = hn::Mul(hn::ConvertTo(kReals, hn::LoadU(kIntegers, sums + i)), factor);
-    hn::StoreU(hn::BitCast(kIntegers, scaled), kIntegers, sums + i);
+  const Epilogue epilogue = given;  // A copy cannot change as `out` is written.
+  const Vector low = Splat(epilogue.low());
+  const Vector high = Splat(epilogue.high());
+  const auto finish = [&](int64_t at, int64_t j, int64_t count) HWY_ATTR
+      __attribute__((always_inline)) {
+        const Vector bits = Read(reinterpret_cast<const float*>(sums + at), count);
+        Vector value = hn::ConvertTo(kFloats, hn::BitCast(kIntegers, bits)) *
+                       (step == 0 ? Splat(*factors) : Read(factors + j, count));
+        if (epilogue.scale != nullptr) value *= Read(epilogue.scale + j, count);
+        if (epilogue.bias != nullptr) value += Read(epilogue.bias + j, count);
+        if (epilogue.residual != nullptr) value += Read(epilogue.residual + at, count);
+        Write(Clamp(value, low, high), out + at, count);
+      };
+  for (int64_t row = 0; row < rows * columns; row += columns) {
+    int64_t j = 0;
+    for (; j + kLanes <= columns; j += kLanes) finish(row + j, j, kLanes);
+    if (j < columns) finish(row + j, j, columns - j);
+    if (epilogue.needs_second_pass()) MapFloats(epilogue.activation, out + row, out + row, columns);
   }
-  for (; i < count; ++i)
-    sums[i] = std::bit_cast<int32_t>(static_cast<float>(sums[i]) * factors[i * step]);
 }
 
 }  // namespace graphtap::HWY_NAMESPACE
@@ -139,7 +157,7 @@ namespace graphtap {
 
 HWY_EXPORT(PackInPairs);
 HWY_EXPORT(MultiplyInPairs);
-HWY_EXPORT(ScaleInPlace);
+HWY_EXPORT(ScaleRows);
 
 absl::StatusOr<Tensor> PackIntegers(const Tensor& matrix) {
   return HWY_DYNAMIC_DISPATCH(PackInPairs)(matrix);
@@ -150,8 +168,9 @@ void MultiplyIntegers(const int16_t* left, int64_t rows, const Tensor& packed, i
   HWY_DYNAMIC_DISPATCH(MultiplyInPairs)(left, rows, packed, columns, out, workers);
 }
 
-void ScaleSums(int32_t* sums, const float* factors, int step, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(ScaleInPlace)(sums, factors, step, count);
+void ScaleSums(const int32_t* sums, int64_t rows, int64_t columns, const float* factors, int step,
+               const Epilogue& epilogue, float* out) {
+  HWY_DYNAMIC_DISPATCH(ScaleRows)(sums, rows, columns, factors, step, epilogue, out);
 }
 
 }  // namespace graphtap

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graphtap/runtime/tensor.h"
+#include "runtime/cpu/epilogue.h"
 #include "runtime/cpu/thread_group.h"
 
 namespace graphtap {
@@ -13,8 +14,9 @@ absl::StatusOr<Tensor> PackIntegers(const Tensor& matrix);
 void MultiplyIntegers(const int16_t* left, int64_t rows, const Tensor& packed, int64_t columns,
                       int32_t* out, const ThreadGroup& workers);
 
-// Turns each sum into a float, in place, and multiplies it by its factor. `step` is 0 if there is
-// one factor for all.
-void ScaleSums(int32_t* sums, const float* factors, int step, int64_t count);
+// Turns each sum into a float, multiplies it by its column's factor, and applies the epilogue.
+// `step` is 0 if there is one factor for all. `out` may be the memory of the sums or the residual.
+void ScaleSums(const int32_t* sums, int64_t rows, int64_t columns, const float* factors, int step,
+               const Epilogue& epilogue, float* out);
 
 }  // namespace graphtap

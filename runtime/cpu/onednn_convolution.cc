@@ -202,12 +202,6 @@ OneDnnConvolution::OneDnnConvolution(Int8 int8)
 OneDnnConvolution::OneDnnConvolution(Bfloat16 /*form*/)
     : cache_(std::make_unique<Cache>(Unknown::kOutput, true, std::nullopt, true)) {}
 
-// Each later set of instructions has the bits of those that it includes.
-bool OneDnnConvolution::Bfloat16::IsFast() {
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
-
 OneDnnConvolution::~OneDnnConvolution() = default;
 
 absl::Status OneDnnConvolution::Run(const Window& window, const void* input, Filter filter,

@@ -25,9 +25,7 @@ class OneDnnConvolution {
   };
 
   // Asks for a convolution of floats with a constant filter, in which both are rounded first.
-  struct Bfloat16 {
-    static bool IsFast();  // Whether this CPU has instructions for it.
-  };
+  struct Bfloat16 {};
 
   // A constant filter is asked for only when it must be packed.
   using Filter = absl::FunctionRef<absl::StatusOr<Tensor>()>;

@@ -52,14 +52,6 @@ namespace graphtap {
 HWY_EXPORT(Quantize);
 HWY_EXPORT(QuantizeWithZero);
 
-bool HasExactInt8Products() {
-#if HWY_ARCH_X86
-  return __builtin_cpu_supports("avx512vnni") != 0;
-#else
-  return false;
-#endif
-}
-
 bool QuantizeFloats(const float* x, float step, bool is_signed, char* out, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(Quantize)(x, step, is_signed, out, count);
 }

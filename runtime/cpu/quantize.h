@@ -4,10 +4,6 @@
 
 namespace graphtap {
 
-// Returns whether the CPU multiplies bytes with no intermediate sum that can saturate, as VNNI
-// does.
-bool HasExactInt8Products();
-
 // Divides by `step`, rounds to even, and clamps to [0, 255] or [-127, 127]. Returns false if
 // there was a NaN, for which no byte stands.
 [[nodiscard]] bool QuantizeFloats(const float* x, float step, bool is_signed, char* out,

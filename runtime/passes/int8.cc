@@ -6,7 +6,6 @@
 
 #include <absl/strings/match.h>
 
-#include "runtime/cpu/quantize.h"
 #include "runtime/kernels/nn/int8_layer.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
@@ -153,7 +152,7 @@ class Int8Rewriter {
 // A check could not see an infinity that a layer makes and then rounds to its largest integer.
 void UseInt8(Body& body, const PassContext& context) {
   if (context.IsOn(Pass::kInt8) && context.options.device == Device::kCpu &&
-      context.check_numerics == NumericsCheck::kOff && HasExactInt8Products()) {
+      context.check_numerics == NumericsCheck::kOff) {
     Int8Rewriter(body).Run();
   }
 }

@@ -1,3 +1,4 @@
+#include "runtime/cpu/instruction_sets.h"
 #include "runtime/kernels/families.h"
 #include "runtime/taps/tap_op.h"
 
@@ -5,6 +6,7 @@ namespace graphtap {
 
 const Registry& BuiltInRegistry() {
   static const Registry kRegistry = [] {
+    FollowOneDnnInstructionLimit();
     Registry registry;
     RegisterKernelFamilies(registry);
     registry.BeginFamily("Logging");

@@ -5,5 +5,5 @@ target_sources(unit_tests PRIVATE
   onnx/importer_test.cc onnx/model_ops_test.cc onnx/provenance_test.cc onnx/values_test.cc
   kernels/array_test.cc kernels/image_test.cc kernels/lists_test.cc kernels/math_test.cc
   kernels/matrix_test.cc kernels/quantize_test.cc kernels/random_test.cc kernels/sparse_test.cc
-  kernels/media_test.cc kernels/parsing_test.cc
+  kernels/integer_convolution_test.cc kernels/media_test.cc kernels/parsing_test.cc
   kernels/state_test.cc kernels/summary_test.cc kernels/text_test.cc kernels/vector_test.cc)

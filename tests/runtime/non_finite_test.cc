@@ -5,7 +5,6 @@
 
 #include <cfloat>
 
-#include "runtime/cpu/quantize.h"
 #include "tests/runtime/random_tensors.h"
 
 namespace graphtap {
@@ -332,7 +331,6 @@ TEST_P(NonFiniteTest, LayersOnIntegers) {
         const Tensor input = draw(kInput, layer.input);
         const Tensor wanted = net.Run(y, input, "off");
         ExpectNear(net.Run(y, input), wanted, 5e-3);  // A sum may round to the next level.
-        if (!HasExactInt8Products()) continue;
         EXPECT_THAT(net.ops.names, ElementsAre(testing::StartsWith("_Int8"), "_Quantize"));
       }
     }

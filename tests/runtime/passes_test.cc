@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "runtime/cpu/onednn_convolution.h"
+#include "runtime/cpu/instruction_sets.h"
 #include "tests/runtime/passes_fixture.h"
 
 namespace graphtap {
@@ -227,7 +227,7 @@ TEST_F(PassesTest, Bfloat16RoundsOnlyLargeProductsAndOnlyIfAllowed) {
   ExpectNear(rounded[0], exact[0], 0.03);
   ExpectNear(rounded[1], exact[1], 0);
   EXPECT_EQ(!std::ranges::equal(rounded[0].values<float>(), exact[0].values<float>()),
-            OneDnnConvolution::Bfloat16::IsFast());
+            HasBfloat16Products());
 }
 
 TEST(PassNamesTest, AWrongOneIsNamed) {

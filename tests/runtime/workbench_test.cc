@@ -2,7 +2,6 @@
 
 #include "graphtap/proto/graph.pb.h"
 #include "graphtap/runtime/inspect.h"
-#include "runtime/cpu/quantize.h"
 #include "tests/runtime/random_tensors.h"
 #include "tests/runtime/session_fixture.h"
 
@@ -292,8 +291,7 @@ TEST_F(WorkbenchTest, AQuantizedNetworkIsSmallNearAndRunsOnIntegers) {
   const Tensor fast =
       Must(Must(Session(made).Prepare(step))->RunWith({&sample, 1}, {.profiler = &seen}))[0];
   EXPECT_EQ(
-      std::ranges::count(seen.ops, "_Int8Conv2D") + std::ranges::count(seen.ops, "_Int8MatMul"),
-      HasExactInt8Products() ? 3 : 0);
+      std::ranges::count(seen.ops, "_Int8Conv2D") + std::ranges::count(seen.ops, "_Int8MatMul"), 3);
   const auto distance = [&](const std::shared_ptr<const Graph>& other) {
     const Tensor wanted = Must(Try(other, step, sample).results)[0];
     std::array<double, 2> squares{};

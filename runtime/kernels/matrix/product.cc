@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "runtime/cpu/eigen_gemm.h"
+#include "runtime/cpu/instruction_sets.h"
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/math/formula.h"
 #include "runtime/plan/step.h"
@@ -72,8 +73,7 @@ MatrixProduct::MatrixProduct(bool transpose_right, bool right_is_constant,
                              const SessionOptions& options)
     : transpose_right_(transpose_right),
       packed_(right_is_constant),
-      in_bfloat16_(options.allow_bfloat16 && right_is_constant &&
-                           OneDnnConvolution::Bfloat16::IsFast()
+      in_bfloat16_(options.allow_bfloat16 && right_is_constant && HasBfloat16Products()
                        ? std::make_unique<OneDnnConvolution>(OneDnnConvolution::Bfloat16())
                        : nullptr) {}
 

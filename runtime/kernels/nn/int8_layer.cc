@@ -3,6 +3,9 @@
 #include <atomic>
 
 #include "runtime/cpu/gemm.h"
+#include "runtime/cpu/instruction_sets.h"
+#include "runtime/cpu/integer_convolution.h"
+#include "runtime/cpu/integer_gemm.h"
 #include "runtime/cpu/onednn_convolution.h"
 #include "runtime/cpu/quantize.h"
 #include "runtime/cpu/scan.h"
@@ -18,9 +21,9 @@
 namespace graphtap {
 namespace {
 
-std::vector<float> ScalesOf(const Int8Layer& layer) {
+std::vector<float> ScalesOf(const Int8Layer& layer, float output_step) {
   std::vector<float> scales = layer.steps;
-  for (float& scale : scales) scale *= layer.input.step / layer.output.step;
+  for (float& scale : scales) scale *= layer.input.step / output_step;
   return scales;
 }
 
@@ -47,11 +50,14 @@ absl::StatusOr<Tensor> Quantized(const Tensor& floats, Int8Scale scale, int thre
 
 class Int8Kernel final : public Kernel {
  public:
-  Int8Kernel(const Int8Layer& layer, const WindowAttrs& attrs, PostOps post_ops)
+  Int8Kernel(const Int8Layer& layer, const WindowAttrs& attrs, PostOps post_ops,
+             std::optional<IntegerConvolution> without_vnni)
       : layer_(layer),
         attrs_(attrs),
         post_ops_(std::move(post_ops)),
-        convolution_({layer.input.dtype, layer.output.dtype, ScalesOf(layer)}) {}
+        convolution_({layer.input.dtype, layer.output.dtype, ScalesOf(layer, layer.output.step)}),
+        without_vnni_(std::move(without_vnni)),
+        steps_of_sums_(ScalesOf(layer, 1)) {}
 
   absl::Status Compute(KernelContext& context) const override {
     const Tensor& input = context.input(0);
@@ -62,7 +68,7 @@ class Int8Kernel final : public Kernel {
       return InvalidArgument("the input is empty, and the result is not");
     ASSIGN_OR_RETURN(const Tensor bias, BiasInLevels(result.epilogue));
     const float* const residual = result.epilogue.residual;
-    if (input.dtype() == DType::kFloat ||
+    if (input.dtype() == DType::kFloat || (without_vnni_ && window.groups > 1) ||
         !AreFloatsFinite(bias.values<float>().data(), bias.size()) ||
         (residual != nullptr && !AreFloatsFinite(residual, result.tensor.size()))) {
       return ComputeInFloats(window, std::move(result), context);
@@ -70,10 +76,13 @@ class Int8Kernel final : public Kernel {
     if (layer_.output.dtype != DType::kFloat) {
       ASSIGN_OR_RETURN(result.tensor, Tensor::Allocate(layer_.output.dtype, shape));
     }
-    if (bias.size() > 0) result.epilogue.bias = bias.values<float>().data();
-    if (result.tensor.size() > 0) {
-      const ThreadGroup workers(context.step().threads(),
-                                ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
+    if (result.tensor.size() == 0) return post_ops_.Finish(context, std::move(result));
+    const ThreadGroup workers(context.step().threads(),
+                              ProductWork(window.output_pixels(), layer_.weights.size(), 1) / 4);
+    if (without_vnni_) {
+      RETURN_IF_ERROR(ConvolveWithoutVnni(window, input, result, workers));
+    } else {
+      if (bias.size() > 0) result.epilogue.bias = bias.values<float>().data();
       RETURN_IF_ERROR(convolution_.Run(
           window, input.data(), [&] { return layer_.weights; }, result.tensor.data(),
           result.epilogue, workers));
@@ -82,6 +91,23 @@ class Int8Kernel final : public Kernel {
   }
 
  private:
+  absl::Status ConvolveWithoutVnni(const Window& window, const Tensor& input,
+                                   PostOps::Result& result, const ThreadGroup& workers) const {
+    const int64_t columns = window.output_channels;
+    const bool rounds = layer_.output.dtype != DType::kFloat;
+    const auto finish = [&](int64_t first_pixel, int64_t count, int32_t* sums) {
+      const int64_t at = first_pixel * columns;
+      float* const floats = rounds ? reinterpret_cast<float*>(sums)
+                                   : result.tensor.mutable_values<float>().data() + at;
+      ScaleSums(sums, count, columns, steps_of_sums_.data(), 1, result.epilogue.From(at), floats);
+      if (!rounds) return;
+      // Finite sums and a finite bias make no NaN.
+      std::ignore = QuantizeFloats(floats, layer_.output.step, layer_.output.dtype == DType::kInt8,
+                                   result.tensor.mutable_data() + at, count * columns);
+    };
+    return without_vnni_->Run(window, input, finish, workers);
+  }
+
   // oneDNN adds the bias before it scales. Returns an empty value if it is given none to add.
   absl::StatusOr<Tensor> BiasInLevels(const Epilogue& epilogue) const {
     const bool has_bias = epilogue.bias != nullptr && epilogue.scale == nullptr;
@@ -136,6 +162,8 @@ class Int8Kernel final : public Kernel {
   const WindowAttrs attrs_;
   const PostOps post_ops_;
   const OneDnnConvolution convolution_;
+  const std::optional<IntegerConvolution> without_vnni_;
+  const std::vector<float> steps_of_sums_;
   const Convolution in_floats_{Unknown::kOutput, /*filter_is_constant=*/false};
 };
 
@@ -150,7 +178,11 @@ KernelOr CreateInt8Layer(const Int8Layer& layer, const KernelSetup& setup) {
                      WindowAttrs::Create(node, 2, node.Get<std::vector<int64_t>>("strides")));
   }
   ASSIGN_OR_RETURN(PostOps post_ops, PostOps::Create(node));
-  return std::make_unique<Int8Kernel>(layer, attrs, std::move(post_ops));
+  std::optional<IntegerConvolution> without_vnni;
+  if (!HasExactInt8Products()) {
+    ASSIGN_OR_RETURN(without_vnni, IntegerConvolution::Create(layer.weights));
+  }
+  return std::make_unique<Int8Kernel>(layer, attrs, std::move(post_ops), std::move(without_vnni));
 }
 
 KernelOr CreateQuantizer(Int8Scale scale) {

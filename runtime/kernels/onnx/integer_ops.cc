@@ -9,6 +9,7 @@
 #include "graphtap/base/mutex.h"
 #include "runtime/cpu/byte_gemm.h"
 #include "runtime/cpu/gemm.h"
+#include "runtime/cpu/instruction_sets.h"
 #include "runtime/cpu/integer_gemm.h"
 #include "runtime/cpu/onednn_convolution.h"
 #include "runtime/cpu/quantize.h"
@@ -160,14 +161,13 @@ class IntegerMatMulKernel final : public Kernel {
       return post_ops_.Finish(context, {std::move(scaled)});
     }
     ASSIGN_OR_RETURN(PostOps::Result result, post_ops_.Begin(context, DType::kFloat, sums.shape()));
-    int32_t* const from = sums.mutable_values<int32_t>().data();
+    const int32_t* const from = sums.values<int32_t>().data();
     float* const to = result.tensor.mutable_values<float>().data();
     const ThreadGroup workers(context.step().threads(), sums.size());
     workers.ParallelFor(sums.size() / columns, [&](int64_t begin, int64_t end) {
-      for (int64_t at = begin * columns; at < end * columns; at += columns) {
-        ScaleSums(from + at, scale.values<float>().data(), scale.size() > 1 ? 1 : 0, columns);
-        result.epilogue.From(at).ApplyTo(reinterpret_cast<float*>(from + at), 1, columns, to + at);
-      }
+      const int64_t at = begin * columns;
+      ScaleSums(from + at, end - begin, columns, scale.values<float>().data(),
+                scale.size() > 1 ? 1 : 0, result.epilogue.From(at), to + at);
     });
     return post_ops_.Finish(context, std::move(result));
   }
