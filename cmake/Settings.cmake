@@ -31,6 +31,8 @@ if(GRAPHTAP_SANITIZE)
   add_link_options(-fsanitize=${GRAPHTAP_SANITIZE})
   # With this macro, protobuf's headers lay out maps in another way than Debian's library does.
   add_compile_options(-U__SANITIZE_THREAD__)
+else()
+  add_compile_options(-ffunction-sections) # The linker can then drop each one that is not called.
 endif()
 if(GRAPHTAP_SANITIZE MATCHES address)
   add_compile_options(--include=${PROJECT_SOURCE_DIR}/tests/support/unsanitized_abseil.h)

@@ -19,10 +19,8 @@ graphtap_library(daemon INTERNAL
           data/csv_number.cc
           data/example_file.cc data/feature_columns.cc data/input_files.cc data/row_file.cc
           data/row_reader.cc data/transforms.cc
-          jobs/check_jobs.cc jobs/checkpoint_saver.cc jobs/crash_backoff.cc jobs/feed_thread.cc
-          jobs/infeed.cc jobs/job.cc jobs/job_profiles.cc jobs/job_run.cc
-          jobs/job_status.cc jobs/job_taps.cc
-          jobs/outfeed.cc jobs/stepper.cc jobs/supervisor.cc jobs/unclean_exit.cc jobs/uploads.cc
+          jobs/check_jobs.cc jobs/crash_backoff.cc jobs/job.cc jobs/job_profiles.cc jobs/job_run.cc
+          jobs/job_status.cc jobs/job_taps.cc jobs/supervisor.cc jobs/unclean_exit.cc jobs/uploads.cc
           logdir/disk_watch.cc logdir/summary_keeper.cc
           protocols/admin_commands.cc protocols/catalog.cc protocols/kserve_info.cc
           protocols/servers.cc protocols/serving_info.cc
@@ -35,6 +33,8 @@ graphtap_library(daemon INTERNAL
           protocols/http_api/rest.cc protocols/http_api/routes.cc
           serving/batching.cc serving/reply_queue.cc serving/request.cc serving/request_queue.cc
           serving/request_record.cc serving/request_runner.cc serving/shadow.cc
+          stepping/checkpoint_saver.cc stepping/feed_thread.cc stepping/infeed.cc stepping/outfeed.cc
+          stepping/stepper.cc
           system/admin_server.cc system/control_thread.cc
           system/descriptor_cache.cc system/log.cc system/process.cc system/service_reporter.cc
           system/shared_memory.cc system/socket_file.cc system/systemd.cc

@@ -5,8 +5,8 @@
 #include "base/status.h"
 #include "daemon/jobs/job_run.h"
 #include "daemon/jobs/job_status.h"
-#include "daemon/jobs/stepper.h"
 #include "daemon/jobs/unclean_exit.h"
+#include "daemon/stepping/stepper.h"
 #include "proto/request_context.h"
 
 namespace graphtap {

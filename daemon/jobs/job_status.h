@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/jobs/stepper.h"
+#include "daemon/stepping/stepper.h"
 #include "daemon/versions/version_set.h"
 
 namespace graphtap {

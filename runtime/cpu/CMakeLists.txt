@@ -7,11 +7,11 @@ if(NOT DNNL_LIBRARY)
 endif()
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 
-set(vector_sources depthwise.cc gemm.cc integer_gemm.cc quantize.cc scan.cc vector_math.cc
-  window_loops.cc winograd.cc)
+set(vector_sources depthwise.cc gemm.cc scan.cc vector_math.cc window_loops.cc winograd.cc
+  integers/integer_gemm.cc integers/quantize.cc)
 target_sources(graphtap_runtime PRIVATE
-  byte_gemm.cc eigen_gemm.cc instruction_sets.cc integer_convolution.cc onednn_convolution.cc
-  row_pipeline.cc statistics.cc thread_group.cc window.cc ${vector_sources})
+  eigen_gemm.cc instruction_sets.cc onednn_convolution.cc row_pipeline.cc statistics.cc
+  thread_group.cc window.cc integers/byte_gemm.cc integers/integer_convolution.cc ${vector_sources})
 # Eigen must not start threads of its own, outside the process's budget.
 set_source_files_properties(eigen_gemm.cc TARGET_DIRECTORY graphtap_runtime
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS EIGEN_DONT_PARALLELIZE)

@@ -4,10 +4,10 @@
 
 #include "runtime/cpu/gemm.h"
 #include "runtime/cpu/instruction_sets.h"
-#include "runtime/cpu/integer_convolution.h"
-#include "runtime/cpu/integer_gemm.h"
+#include "runtime/cpu/integers/integer_convolution.h"
+#include "runtime/cpu/integers/integer_gemm.h"
+#include "runtime/cpu/integers/quantize.h"
 #include "runtime/cpu/onednn_convolution.h"
-#include "runtime/cpu/quantize.h"
 #include "runtime/cpu/scan.h"
 #include "runtime/kernels/cast.h"
 #include "runtime/kernels/indices.h"

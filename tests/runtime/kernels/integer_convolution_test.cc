@@ -1,4 +1,4 @@
-#include "runtime/cpu/integer_convolution.h"
+#include "runtime/cpu/integers/integer_convolution.h"
 
 #include <random>
 

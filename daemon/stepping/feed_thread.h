@@ -8,7 +8,7 @@
 #include <absl/status/statusor.h>
 #include <absl/time/time.h>
 
-#include "daemon/jobs/first_error.h"
+#include "daemon/stepping/first_error.h"
 #include "graphtap/base/mutex.h"
 
 namespace graphtap {

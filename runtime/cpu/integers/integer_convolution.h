@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cpu/byte_gemm.h"
+#include "runtime/cpu/integers/byte_gemm.h"
 #include "runtime/cpu/window.h"
 
 namespace graphtap {

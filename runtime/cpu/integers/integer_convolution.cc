@@ -1,9 +1,9 @@
-#include "runtime/cpu/integer_convolution.h"
+#include "runtime/cpu/integers/integer_convolution.h"
 
 #include <cstring>
 
 #include "base/status.h"
-#include "runtime/cpu/integer_gemm.h"
+#include "runtime/cpu/integers/integer_gemm.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {

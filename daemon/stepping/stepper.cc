@@ -1,4 +1,4 @@
-#include "daemon/jobs/stepper.h"
+#include "daemon/stepping/stepper.h"
 
 #include "base/shortage.h"
 #include "base/status.h"

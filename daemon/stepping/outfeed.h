@@ -3,7 +3,7 @@
 #include <deque>
 #include <memory>
 
-#include "daemon/jobs/feed_thread.h"
+#include "daemon/stepping/feed_thread.h"
 #include "daemon/versions/stream_plans.h"
 #include "daemon/work/job_context.h"
 #include "graphtap/base/mutex.h"

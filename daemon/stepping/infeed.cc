@@ -1,4 +1,4 @@
-#include "daemon/jobs/infeed.h"
+#include "daemon/stepping/infeed.h"
 
 #include "base/status.h"
 #include "recorder/profiles/tensor_profiler.h"

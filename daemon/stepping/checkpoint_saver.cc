@@ -1,4 +1,4 @@
-#include "daemon/jobs/checkpoint_saver.h"
+#include "daemon/stepping/checkpoint_saver.h"
 
 #include "base/shortage.h"
 #include "base/status.h"

@@ -1,10 +1,10 @@
-#include "runtime/cpu/quantize.h"
+#include "runtime/cpu/integers/quantize.h"
 
 #include <cmath>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runtime/cpu/quantize.cc"
+#define HWY_TARGET_INCLUDE "runtime/cpu/integers/quantize.cc"
 #include <hwy/foreach_target.h>
 #include "runtime/cpu/simd.h"
 // clang-format on

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "daemon/data/batcher.h"
-#include "daemon/jobs/feed_thread.h"
+#include "daemon/stepping/feed_thread.h"
 #include "daemon/versions/checkpoints.h"
 #include "daemon/versions/stream_plans.h"
 #include "daemon/work/job_context.h"

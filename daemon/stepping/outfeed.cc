@@ -1,4 +1,4 @@
-#include "daemon/jobs/outfeed.h"
+#include "daemon/stepping/outfeed.h"
 
 #include "base/status.h"
 #include "recorder/profiles/tensor_profiler.h"

@@ -1,4 +1,4 @@
-#include "runtime/cpu/byte_gemm.h"
+#include "runtime/cpu/integers/byte_gemm.h"
 
 #include <cstring>
 

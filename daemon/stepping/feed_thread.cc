@@ -1,4 +1,4 @@
-#include "daemon/jobs/feed_thread.h"
+#include "daemon/stepping/feed_thread.h"
 
 #include "base/shortage.h"
 #include "graphtap/base/clock.h"

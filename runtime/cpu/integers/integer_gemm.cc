@@ -1,4 +1,4 @@
-#include "runtime/cpu/integer_gemm.h"
+#include "runtime/cpu/integers/integer_gemm.h"
 
 #include <cstring>
 
@@ -7,7 +7,7 @@
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runtime/cpu/integer_gemm.cc"
+#define HWY_TARGET_INCLUDE "runtime/cpu/integers/integer_gemm.cc"
 #include <hwy/foreach_target.h>
 #include "runtime/cpu/simd.h"
 // clang-format on

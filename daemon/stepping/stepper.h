@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/jobs/checkpoint_saver.h"
-#include "daemon/jobs/infeed.h"
-#include "daemon/jobs/outfeed.h"
+#include "daemon/stepping/checkpoint_saver.h"
+#include "daemon/stepping/infeed.h"
+#include "daemon/stepping/outfeed.h"
 #include "daemon/versions/version.h"
 #include "daemon/work/job_context.h"
 #include "graphtap/base/mutex.h"
