@@ -39,6 +39,15 @@ auto CatchShortage(const Work& work) -> decltype(work()) try {
   return absl::ResourceExhaustedError("out of memory");
 }
 
+// Runs work that is not worth a failure, such as a profile's. Returns false if it was cut short.
+bool UnlessMemoryIsShort(const auto& work) {
+  return CatchShortage([&] {
+           work();
+           return absl::OkStatus();
+         })
+      .ok();
+}
+
 // Makes a `std::thread` or a `std::jthread` run `work`.
 template <typename Thread, typename Work>
 absl::Status StartThread(Thread& thread, Work work) {

@@ -24,7 +24,7 @@ class SetTap final : public Command {
     flags.Argument("JOB", *request_.mutable_job(), "The job's name");
     flags.Argument("TENSOR", *request_.mutable_tap()->mutable_tensor(),
                    "A name, or a shell pattern of names");
-    tap_.Declare(flags, "--");
+    tap_.Declare(flags, "--", TapFlags::Target::kDaemon);
     flags.Parsed("--for", "DURATION", lifetime_, parse_lifetime,
                  "When it expires, or 'ever' (15m)");
     daemon_.Declare(flags);

@@ -11,8 +11,10 @@ namespace graphtap {
 
 // The flags that give a tap its settings.
 struct TapFlags {
+  enum class Target : uint8_t { kDaemon, kThisProcess };
+
   // Declares "as", "every", "range", "fail" and "max-bytes", each with `prefix` in front.
-  void Declare(Flags& flags, const std::string& prefix);
+  void Declare(Flags& flags, const std::string& prefix, Target target);
 
   size_t form = 0;  // An index into kTapForms.
   int64_t every = 1;

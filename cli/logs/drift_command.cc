@@ -38,7 +38,7 @@ class Drift final : public Command {
       flags.Parsed(
           absl::StrCat("--baseline-", end), key.hint,
           [this, &key](const std::string& text) { return key.add(text, baseline_times_); },
-          "That end of the baseline. By default it is the week before --since");
+          absl::StrCat("Like --", end, ", for the baseline. By default that is the week before"));
     }
     flags.Option("--baseline", "PATH", baseline_path_, "A saved baseline, or another log");
     flags.Option("--save", "FILE", saved_path_,

@@ -49,7 +49,7 @@ class Index final : public Command {
                   [this](const LogFile& file, const auto& result) { Count(file, result); });
     failure_.Update(reporter_.Finish());
 
-    RETURN_IF_ERROR(Say(absl::StrCat("made ", made_, " summaries and kept ", kept_, ": ",
+    RETURN_IF_ERROR(Say(absl::StrCat("made ", made_, " summary file(s) and kept ", kept_, ": ",
                                      FormatBytes(summary_bytes_), " for ",
                                      FormatBytes(summarized_bytes_), " of records")));
     if (in_cache_ > 0) RETURN_IF_ERROR(Say(absl::StrCat(in_cache_, " of them are in ", cache)));

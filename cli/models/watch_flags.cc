@@ -4,7 +4,7 @@ namespace graphtap {
 
 void WatchFlags::Declare(Flags& flags) {
   flags.Option("--tap", "TENSOR", tensors_, "An inner tensor to watch, or a pattern");
-  tap_.Declare(flags, "--tap-");
+  tap_.Declare(flags, "--tap-", TapFlags::Target::kThisProcess);
   flags.Choice("--check-numerics", check_numerics_, {"off", "record", "fail"},
                "Name the op whose NaN or infinity gets out, and go on or fail");
 }

@@ -220,6 +220,13 @@ std::optional<CheckpointConfig> ReadCheckpointing(ConfigTable& table, const JobC
   return checkpoint;
 }
 
+void ReadProfiling(ConfigTable& table, JobConfig& job) {
+  job.model.profiling = {.has_ports = table.Bool("profile").value_or(job.serving || job.streams()),
+                         .keeps_words = table.Bool("profile_words").value_or(false)};
+  job.profile_every = table.PositiveDuration("profile_every").value_or(job.profile_every);
+  if (job.profile_every < absl::Seconds(1)) table.Reject("profile_every", "must be at least 1s");
+}
+
 void ReadSchedule(ConfigTable& table, JobConfig& job) {
   job.every = table.Duration("every");
   if (job.streams() && !job.every) job.every = absl::ZeroDuration();
@@ -279,6 +286,7 @@ absl::StatusOr<JobConfig> ReadJob(ConfigTable& table, SessionOptions session,
   ASSIGN_OR_RETURN(job.outfeed, ReadOutfeed(table));
   ReadSchedule(table, job);
   job.checkpoint = ReadCheckpointing(table, job, state_directory);
+  ReadProfiling(table, job);
   RETURN_IF_ERROR(ReadTrials(table, state_directory, job));
   RETURN_IF_ERROR(table.Finish());
   if (job.infeed) job.text += DigestVocabularies(*job.infeed);

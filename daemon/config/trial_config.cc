@@ -47,10 +47,6 @@ absl::StatusOr<CanaryConfig> ReadCanary(ConfigTable table) {
 }  // namespace
 
 absl::Status ReadTrials(ConfigTable& table, const std::string& state_directory, JobConfig& job) {
-  job.model.profiling = {.has_ports = table.Bool("profile").value_or(job.serving || job.streams()),
-                         .keeps_words = table.Bool("profile_words").value_or(false)};
-  job.profile_every = table.PositiveDuration("profile_every").value_or(job.profile_every);
-  if (job.profile_every < absl::Seconds(1)) table.Reject("profile_every", "must be at least 1s");
   for (const absl::string_view key : {"shadow", "canary"}) {
     if (table.Has(key) && !job.serving) table.Reject(key, "needs serve = true");
   }

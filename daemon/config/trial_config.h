@@ -4,7 +4,7 @@
 
 namespace graphtap {
 
-// Reads a job's keys for profiles, a shadow and a canary. Call it once the others have been read.
+// Reads a job's keys for a shadow and a canary. Call it once the others have been read.
 absl::Status ReadTrials(ConfigTable& table, const std::string& state_directory, JobConfig& job);
 
 }  // namespace graphtap

@@ -180,11 +180,9 @@ void Shadow::Work() {
     } else if (is_resting || is_cancelled_) {
       tally_.Skip();
     } else {
-      CatchShortage([&] {
-        Compare(*live);
-        return absl::OkStatus();
-      }).IgnoreError();
-      rest_until_ = std::max(rest_until_, now) + (ShadowTime() - now) / share;
+      const absl::Duration start = ThreadCpuTime();
+      if (!UnlessMemoryIsShort([&] { Compare(*live); })) tally_.Skip();
+      rest_until_ = std::max(rest_until_, now) + (ThreadCpuTime() - start) / share;
     }
   }
   Summarize();
@@ -216,7 +214,10 @@ void Shadow::Compare(const Answered& live) {
         AnswerSilently(plan, plan.recipe().fetch_keys, feeds,
                        {.timeout = job_->model.step_timeout, .cancelled = &is_cancelled_}, nullptr);
   }
-  if (is_cancelled_) return tally_.Skip();
+  // A step that timed out after waiting for a core says nothing about the candidate.
+  const bool was_starved = absl::IsDeadlineExceeded(now.status) &&
+                           now.time.value_or(absl::ZeroDuration()) < job_->model.step_timeout * 0.9;
+  if (is_cancelled_ || was_starved) return tally_.Skip();
   // The two times compare only if the live step also had one thread of the CPU.
   if (ThreadGroup::CountOpsKeptAlone() != large_ops || job_->model.session.device != Device::kCpu)
     now.time.reset();

@@ -24,16 +24,18 @@ constexpr double kRememberedRequests = 2000;
 
 }  // namespace
 
-std::map<int64_t, double> ReadRollbacks(const std::string& file) {
-  std::istringstream lines(ReadFile(LocalFileSystem(), file, kMiB).value_or(""));
-  std::map<int64_t, double> all;
+absl::StatusOr<Rollbacks> ReadRollbacks(const std::string& file) {
+  const absl::StatusOr<std::string> text = ReadFile(LocalFileSystem(), file, kMiB);
+  if (!text.ok() && !absl::IsNotFound(text.status())) return text.status();
+  std::istringstream lines(text.value_or(""));
+  Rollbacks all;
   for (int64_t version = 0; lines >> version;) lines >> all[version];
   return all;
 }
 
 // Another limit is a decision to try the version again. Another share is not.
 void Canary::LoadRollback(const std::string& file) {
-  const std::map<int64_t, double> all = ReadRollbacks(file);
+  const Rollbacks all = ReadRollbacks(file).value_or(Rollbacks());
   const auto found = all.find(config_.version);
   if (found == all.end() || found->second == config_.max_failure_rate) saved_ = found != all.end();
   if (saved_.value_or(false)) is_rolled_back_ = true;
@@ -75,7 +77,7 @@ std::optional<std::string> Canary::Count(bool was_canarys, bool has_failed) {
 absl::Status Canary::SaveRollback(const std::string& file) {
   const bool is_rolled_back = is_rolled_back_;
   if (saved_ == is_rolled_back) return absl::OkStatus();
-  std::map<int64_t, double> all = ReadRollbacks(file);
+  ASSIGN_OR_RETURN(Rollbacks all, ReadRollbacks(file));
   all[config_.version] = config_.max_failure_rate;
   if (!is_rolled_back) all.erase(config_.version);
   std::string text;

@@ -10,8 +10,9 @@
 
 namespace graphtap {
 
-// Returns the versions that were rolled back, each with the max_failure_rate that it passed.
-std::map<int64_t, double> ReadRollbacks(const std::string& file);
+// The versions that were rolled back, each with the max_failure_rate that it passed.
+using Rollbacks = std::map<int64_t, double>;
+absl::StatusOr<Rollbacks> ReadRollbacks(const std::string& file);
 
 // Decides which requests a new version answers, and when it has failed too often. Thread-safe.
 class Canary {

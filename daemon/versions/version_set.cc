@@ -85,21 +85,19 @@ void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) 
   if (!versions && !old.empty() && !LocalFileSystem().Stat(job_->model.path).ok()) return;
   Paths present = versions.value_or(Paths{{1, job_->model.path}});
   if (versions && job_->triton != nullptr) std::erase_if(present, HasLeadingZero);
+  rollbacks_.merge(ReadRollbacks(job_->rollback_file).value_or(Rollbacks()));
   WarnOfMissing(present, old, changes);
   const VersionPolicy& policy = job_->versions;
   const bool is_only_choice = present.size() == 1 || policy.listed.size() == 1;
   if (job_->checkpoint && !DropVersionsPastPin(present)) return;
+  DropUntrustedVersions(present, old);
 
   Loaded next;
-  const std::map<int64_t, double> rolled_back = ReadRollbacks(job_->rollback_file);
   for (const auto& [number, path] : std::views::reverse(present)) {
-    // A version that is newer than the canary has been tried even less.
-    if (job_->canary && number > job_->canary->version) continue;
     const size_t newer = next.size() - (job_->canary ? next.count(job_->canary->version) : 0);
-    const bool is_chosen =
-        policy.listed.empty()
-            ? newer < policy.latest && (!rolled_back.contains(number) || present.size() == 1)
-            : std::ranges::count(policy.listed, number) > 0;
+    const bool is_chosen = policy.listed.empty()
+                               ? newer < policy.latest && (IsTrusted(number) || present.size() == 1)
+                               : std::ranges::count(policy.listed, number) > 0;
     const bool is_labelled = std::ranges::count(std::views::values(policy.labels), number) > 0;
     if (!is_chosen && !is_labelled && !IsCanary(number)) continue;
     const Version::Source source{number, JoinPath(path, versions ? policy.model_file : ""),
@@ -111,10 +109,33 @@ void VersionSet::RefreshFromDisk(const JobServices& services, Changes& changes) 
   }
   // With nothing to put in their place, the old versions go on serving.
   if (next.empty()) next = old;
+  const auto is_trusted = [this](const auto& entry) { return IsTrusted(entry.first); };
+  const auto fallback = std::find_if(old.rbegin(), old.rend(), is_trusted);
+  if (fallback != old.rend() && std::ranges::none_of(next, is_trusted)) next.insert(*fallback);
   if (job_->checkpoint && !next.empty()) pinned_version_ = next.rbegin()->first;
   // Loading a lone model again would reset the variables of the job's own steps, unasked.
   needs_refreshing_ = next.empty() || versions || !job_->every;
   Publish(std::move(next), present, changes);
+}
+
+// Whether a version may answer every request.
+bool VersionSet::IsTrusted(int64_t number) const {
+  return !IsCanary(number) &&
+         (!rollbacks_.contains(number) || std::ranges::count(job_->versions.listed, number) > 0);
+}
+
+// Removes the versions that must not take the place of a trusted one.
+void VersionSet::DropUntrustedVersions(Paths& present, const Loaded& old) const {
+  const int64_t newest = job_->canary ? job_->canary->version : INT64_MAX;
+  const auto is_baseline = [&](const auto& entry) {
+    return entry.first <= newest && IsTrusted(entry.first);
+  };
+  if (std::ranges::none_of(present, is_baseline) && std::ranges::none_of(old, is_baseline)) return;
+  // A version that is newer than the canary has been tried even less.
+  present.erase(present.upper_bound(newest), present.end());
+  if (present.size() == 1 && !IsTrusted(present.begin()->first) &&
+      !IsCanary(present.begin()->first))
+    present.clear();
 }
 
 bool VersionSet::NeedsOtherFiles(const absl::Status& error) {
@@ -154,11 +175,17 @@ void VersionSet::WarnOfMissing(const Paths& present, const Loaded& loaded, Chang
   for (const auto& [label, number] : job_->versions.labels)
     look_for(number, "the label '" + label + "'");
   for (const int64_t number : job_->versions.listed) look_for(number, "'versions'");
+  if (const int64_t newest = present.empty() ? -1 : present.rbegin()->first;
+      !IsTrusted(newest) && !IsCanary(newest)) {
+    missing.insert(absl::StrCat("version ", newest,
+                                " was rolled back as a canary, so it does not "
+                                "count as the latest. To serve it, name it in 'versions'"));
+  }
   if (job_->canary) {
     look_for(job_->canary->version, "'canary'");
     if (present.upper_bound(job_->canary->version) != present.end())
-      missing.insert("versions newer than the canary are not loaded while the job has one");
-    if (present.size() == 1 && present.contains(job_->canary->version))
+      missing.insert("versions newer than the canary are loaded only if there is no older one");
+    if (present.size() == 1 && present.contains(job_->canary->version) && loaded.size() < 2)
       missing.insert("the canary is the only version, so it answers every request");
   }
   std::ranges::set_difference(missing, missing_, std::back_inserter(changes.warnings));

@@ -107,6 +107,8 @@ class VersionSet {
   void RefreshMirror(const JobServices& services, Changes& changes);
   bool Fetch(int64_t number, const std::string& path, Changes& changes);
   bool IsCanary(int64_t number) const { return job_->canary && job_->canary->version == number; }
+  bool IsTrusted(int64_t number) const;
+  void DropUntrustedVersions(Paths& present, const Loaded& old) const;
   bool DropVersionsPastPin(Paths& present);
   bool HasChangedOnDisk(const Version::Source& source, uint64_t stamp);
   std::shared_ptr<Version> LoadIfNeeded(const Version::Source& source, std::shared_ptr<Version> old,
@@ -129,6 +131,7 @@ class VersionSet {
   std::optional<BucketMirror> mirror_;
   absl::Status bucket_error_;
   std::optional<int64_t> pinned_version_;
+  Rollbacks rollbacks_;  // It only grows, so that a lost or unreadable file lets none back in.
   std::map<int64_t, Failure> failures_;
   std::map<int64_t, Stamps> stamps_;
   std::set<std::string> missing_;  // The warnings that have been given, and still hold.

@@ -14,17 +14,12 @@ namespace {
 
 using Verdict = RequestDifference::Verdict;
 
-absl::Duration ThreadCpuTime() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return absl::DurationFromTimespec(time);
-}
-
 double MedianOf(QuantileSketch& sketch) { return sketch.Quantiles(std::array{0.5})[0]; }
 
 std::string DescribeParting(const proto::Comparison::Parting& parting) {
   if (parting.tensor().empty()) {
-    return absl::StrCat("none of the ", parting.compared_tensors(),
+    return absl::StrCat("none of the ", parting.is_partial() ? "first " : "",
+                        parting.compared_tensors(),
                         " tensor(s) that have the same name in both differs");
   }
   return absl::StrCat("they part at '", parting.tensor(), "'");
@@ -45,6 +40,12 @@ void AppendOutput(const proto::Comparison::Output& output, std::string& text) {
 }
 
 }  // namespace
+
+absl::Duration ThreadCpuTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return absl::DurationFromTimespec(time);
+}
 
 VersionAnswer AnswerSilently(const Plan& plan, std::span<const std::string> output_keys,
                              std::span<const Tensor> feeds, RunOptions options, Listener* draws) {

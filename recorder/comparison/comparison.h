@@ -24,6 +24,9 @@ struct VersionAnswer {
   std::optional<absl::Duration> time;
 };
 
+// Returns how long this thread has run.
+absl::Duration ThreadCpuTime();
+
 // Runs a step whose prints are thrown away. The time is this thread's on the CPU, so that other
 // work on the machine does not count. `draws` may be null.
 VersionAnswer AnswerSilently(const Plan& plan, std::span<const std::string> output_keys,

@@ -73,9 +73,17 @@ proto::Comparison::Parting PartingFinder::Find(std::span<const Tensor> first_fee
   Listener* const only_listener = &listener;
   options.listeners = {&only_listener, 1};
   // A step that fails has still made the tensors that led to the failure.
-  CatchShortage([&] { return first_->RunWith(first_feeds, options); }).IgnoreError();
+  const auto run = [&](const Plan& plan, std::span<const Tensor> feeds) {
+    const absl::Status status =
+        CatchShortage([&] { return plan.RunWith(feeds, options); }).status();
+    if (absl::IsDeadlineExceeded(status) || absl::IsResourceExhausted(status) ||
+        !listener.is_whole()) {
+      listener.parting.set_is_partial(true);
+    }
+  };
+  run(*first_, first_feeds);
   listener.StartSecond();
-  CatchShortage([&] { return second_->RunWith(second_feeds, options); }).IgnoreError();
+  run(*second_, second_feeds);
   if (!listener.node.empty())
     listener.parting.set_source(sources_->Explain(listener.node, "").source);
   return std::move(listener.parting);

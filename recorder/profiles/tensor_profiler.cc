@@ -22,14 +22,6 @@ bool HasWrongWidth(const Tensor& tensor, const Shape& declared) {
          declared.back() != tensor.dim(-1);
 }
 
-// A profile is not worth a step's failure.
-void UnlessMemoryIsShort(const auto& work) {
-  CatchShortage([&] {
-    work();
-    return absl::OkStatus();
-  }).IgnoreError();
-}
-
 }  // namespace
 
 void TensorProfiler::NoteTime(absl::Time now) {

@@ -120,11 +120,11 @@ HWY_INLINE Vector Apply(Vector x, Vector y) {
   if (kOp == kSubtract) return x - y;
   if (kOp == kMultiply) return x * y;
   if (kOp == kDivide) return x / y;
-  if (kOp == kLeak) return hn::IfThenElse(x < Splat(0), x * y, x);
+  if (kOp == kPrelu) return hn::IfThenElse(x < Splat(0), x * y, x);
   return kOp == kMaximum ? Greater(x, y) : Lesser(x, y);
 }
 
-template <FloatOp kOp = FloatOp::kLeak>
+template <FloatOp kOp = FloatOp::kPrelu>
 HWY_INLINE void CombineOp(FloatOp op, const float* x, int64_t x_step, const float* y,
                           int64_t y_step, float* out, int64_t count) {
   if constexpr (kOp != FloatOp::kAdd) {
@@ -201,7 +201,8 @@ void Softmax(const float* x, float* out, int64_t rows, int64_t columns, bool as_
   }
 }
 
-float Weigh(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step) {
+float Exponentiate(float* scores, int64_t count, float scale, const float* mask,
+                   int64_t mask_step) {
   Vector max = Splat(-HUGE_VALF);
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vector score = hn::MulAdd(Read(scores + i, count - i), Splat(scale),
@@ -281,7 +282,7 @@ HWY_EXPORT(FindExtreme);
 HWY_EXPORT(Accumulate);
 HWY_EXPORT(Softmax);
 HWY_EXPORT(Normalize);
-HWY_EXPORT(Weigh);
+HWY_EXPORT(Exponentiate);
 HWY_EXPORT(SumColumns);
 HWY_EXPORT(Standardize);
 
@@ -308,8 +309,9 @@ void SoftmaxFloats(const float* x, float* out, int64_t rows, int64_t columns, bo
   HWY_DYNAMIC_DISPATCH(Softmax)(x, out, rows, columns, as_logarithm);
 }
 
-float WeighScores(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step) {
-  return HWY_DYNAMIC_DISPATCH(Weigh)(scores, count, scale, mask, mask_step);
+float ExponentiateScores(float* scores, int64_t count, float scale, const float* mask,
+                         int64_t mask_step) {
+  return HWY_DYNAMIC_DISPATCH(Exponentiate)(scores, count, scale, mask, mask_step);
 }
 
 void SumFloatColumns(const float* x, int64_t rows, int64_t columns, const float* centres,

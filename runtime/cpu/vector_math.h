@@ -31,8 +31,8 @@ struct FloatMap {
 void MapFloats(FloatMap map, const float* x, float* out, int64_t count);
 
 // CombineFloats() applies one of these to two arrays. Each step is 1, or 0 to repeat an element.
-// kLeak is x times y where x is negative, and otherwise x.
-enum class FloatOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kLeak };
+// kPrelu is x times y where x is negative, and otherwise x.
+enum class FloatOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPrelu };
 void CombineFloats(FloatOp op, const float* x, int64_t x_step, const float* y, int64_t y_step,
                    float* out, int64_t count);
 
@@ -47,7 +47,8 @@ void NormalizeFloats(const float* x, const float* scale, const float* offset, fl
 
 // Scales a row of attention's scores, adds the mask, whose step is 1 or 0, and takes the softmax
 // but for its last division. Returns what is left to divide by.
-float WeighScores(float* scores, int64_t count, float scale, const float* mask, int64_t mask_step);
+float ExponentiateScores(float* scores, int64_t count, float scale, const float* mask,
+                         int64_t mask_step);
 
 // With `centres`, it sums the squares of the distances from those. It sums in float, so give it
 // about a hundred rows at most.

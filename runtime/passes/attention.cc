@@ -2,12 +2,11 @@
 // between them and the transposes around them. Any other product takes in a transpose of its right
 // side.
 
-#include <numeric>
-
 #include "runtime/kernels/indices.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/pattern.h"
+#include "runtime/tensor/axis_order.h"
 
 namespace graphtap {
 namespace {
@@ -20,10 +19,7 @@ AxisOrder OrderOf(const Body& body, const Operation& op) {
       op.is_free() && op.op == "Transpose" ? body.ConstantAt(op.inputs[1]) : nullptr;
   const Shape order =
       given == nullptr || given->rank() != 1 ? Shape() : ReadIndices(*given).value_or(Shape());
-  AxisOrder axes(order.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  return std::ranges::is_permutation(order, axes) ? AxisOrder(order.begin(), order.end())
-                                                  : AxisOrder();
+  return IsAxisOrder(order, order.size()) ? AxisOrder(order.begin(), order.end()) : AxisOrder();
 }
 
 bool IsFloatProduct(const Operation& op) {
@@ -40,26 +36,33 @@ class AttentionFinder {
     const Operation& last = body_[id];
     if (!IsFloatProduct(last) || last.Get<bool>("adj_y")) return;
     at_ = id;
-    const bool zeroes_nans = PassZeroingOfNans();
-    if (!zeroes_nans && !Pass(0, "Softmax")) return;
+    const bool zeroes_nans = StepOverZeroingOfNans();
+    if (!zeroes_nans && !StepUpTo(0, "Softmax")) return;
     std::optional<TensorId> mask;
-    if (Pass(0, "AddV2")) {
+    std::map<std::string, AttrValue> attrs = {{"zeroes_nans", zeroes_nans}};
+    if (StepUpTo(0, "AddV2")) {
       const size_t side = LeadsToProduct(body_[at_].inputs[0]) ? 0 : 1;
       mask = body_[at_].inputs[1 - side];
-      if (!PassScaleAndProduct(side)) return;
-    } else if (!PassScaleAndProduct(0)) {
+      attrs["mask_node"] = std::string(body_[at_].shown_name());
+      if (!StepUpToProduct(side)) return;
+    } else if (!StepUpToProduct(0)) {
       return;
     }
     const Operation& first = body_[at_];
-    std::map<std::string, AttrValue> attrs = {{"adj_y", first.Get<bool>("adj_y")},
-                                              {"zeroes_nans", zeroes_nans}};
+    attrs["adj_y"] = first.Get<bool>("adj_y");
+    attrs["product_node"] = std::string(first.shown_name());
+    const auto unscaled = [&](TensorId input, const char* attr) {
+      const auto [source, factor] = AsScaling(input).value_or(std::pair(input, 1.0F));
+      attrs[attr] = factor;
+      return source;
+    };
     const auto source = [&](TensorId input, const char* attr) {
       const AxisOrder order = OrderOf(body_, body_[input.node]);
       attrs[attr] = order;
       return order.empty() ? input : body_[input.node].inputs[0];
     };
-    std::vector<TensorId> inputs = {source(Unscaled(first.inputs[0]), "query_order"),
-                                    source(Unscaled(first.inputs[1]), "key_order"),
+    std::vector<TensorId> inputs = {source(unscaled(first.inputs[0], "query_scale"), "query_order"),
+                                    source(unscaled(first.inputs[1], "key_scale"), "key_order"),
                                     source(last.inputs[1], "value_order"),
                                     mask ? *mask : body_.AddConstant(Tensor::Scalar(0.0F))};
     attrs["scale"] = scale_;
@@ -72,7 +75,7 @@ class AttentionFinder {
   }
 
  private:
-  bool Pass(size_t input, absl::string_view op) {
+  bool StepUpTo(size_t input, absl::string_view op) {
     const int source = body_[at_].inputs[input].node;
     if (body_[source].op != op || !IsReadOnlyBy(body_[source], at_)) return false;
     at_ = source;
@@ -80,7 +83,7 @@ class AttentionFinder {
   }
 
   // PyTorch has a query that may attend to nothing give zeros.
-  bool PassZeroingOfNans() {
+  bool StepOverZeroingOfNans() {
     static const Pattern kZeroed("SelectV2",
                                  {Pattern("IsNan", {Pattern::Any(0)}), 0.0F, Pattern::Any(0)});
     const TensorId select = body_[at_].inputs[0];
@@ -100,17 +103,10 @@ class AttentionFinder {
     if (!op.is_free() || (op.op != "Mul" && op.op != "RealDiv")) return std::nullopt;
     for (const size_t side : {1, 0}) {
       const float number = NumberAt(body_, op.inputs[side]).value_or(0);
-      if (std::isnormal(number) && (side == 1 || op.op == "Mul"))
+      if (std::isnormal(number) && std::isnormal(1 / number) && (side == 1 || op.op == "Mul"))
         return std::pair(op.inputs[1 - side], op.op == "Mul" ? number : 1 / number);
     }
     return std::nullopt;
-  }
-
-  TensorId Unscaled(TensorId id) {
-    const auto scaling = AsScaling(id);
-    if (!scaling || !std::isnormal(scale_ * scaling->second)) return id;
-    scale_ *= scaling->second;
-    return scaling->first;
   }
 
   bool LeadsToProduct(TensorId id) const {
@@ -118,10 +114,12 @@ class AttentionFinder {
     return IsFloatProduct(body_[(scaling ? scaling->first : id).node]);
   }
 
-  bool PassScaleAndProduct(size_t input) {
+  bool StepUpToProduct(size_t input) {
     const TensorId scores = body_[at_].inputs[input];
     if (!LeadsToProduct(scores) || !IsReadOnlyBy(body_[scores.node], at_)) return false;
-    at_ = Unscaled(scores).node;
+    const auto [product, factor] = AsScaling(scores).value_or(std::pair(scores, 1.0F));
+    at_ = product.node;
+    scale_ = factor;
     return IsFloatProduct(body_[at_]) &&
            (at_ == scores.node || IsReadOnlyBy(body_[at_], scores.node));
   }

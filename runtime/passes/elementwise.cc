@@ -22,17 +22,17 @@ struct FoundLink {
 };
 
 // A PReLU is spelt as a choice between x and its product with the slopes.
-std::optional<FoundLink> FindLeak(const Body& body, int id) {
+std::optional<FoundLink> FindPrelu(const Body& body, int id) {
   static const Pattern kX = Pattern::Any(0);
-  static const Pattern kLeak("SelectV2", {Pattern("Less", {kX, 0.0F}), kX * Pattern::Any(1), kX});
+  static const Pattern kPrelu("SelectV2", {Pattern("Less", {kX, 0.0F}), kX * Pattern::Any(1), kX});
   Pattern::Captures found;
-  if (!kLeak.Matches(body, {id}, found)) return std::nullopt;
+  if (!kPrelu.Matches(body, {id}, found)) return std::nullopt;
   const std::vector<int> parts = {body[id].inputs[0].node, body[id].inputs[1].node};
   const auto is_needed = [&](int part) {
     return body[part].readers.size() > 1 || body[part].is_root;
   };
   if (std::ranges::any_of(parts, is_needed)) return std::nullopt;
-  return FoundLink{{&body[id], FloatOp::kLeak}, {*found[0], *found[1]}, parts};
+  return FoundLink{{&body[id], FloatOp::kPrelu}, {*found[0], *found[1]}, parts};
 }
 
 std::optional<FoundLink> FindLink(const Body& body, int id) {
@@ -44,7 +44,7 @@ std::optional<FoundLink> FindLink(const Body& body, int id) {
   if (!op.is_free() || op.may_be_dead || op.factory || op.outputs.size() != 1 ||
       op.outputs[0].dtype != DType::kFloat || op.inputs.empty())
     return std::nullopt;
-  if (op.op == "SelectV2") return FindLeak(body, id);
+  if (op.op == "SelectV2") return FindPrelu(body, id);
   FoundLink found{{&op}, {op.inputs.front(), op.inputs.back()}};
   if (const auto known = kOps.find(op.op); known != kOps.end()) found.link.op = known->second;
   found.link.map.kind = ActivationNamed(absl::StripPrefix(op.op, "_"));

@@ -9,18 +9,14 @@
 #include "runtime/passes/formulas.h"
 #include "runtime/passes/layers.h"
 #include "runtime/passes/passes.h"
+#include "runtime/tensor/axis_order.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {
 namespace {
 
 // Axis k of a tensor with its channels first is this axis of the one with them last.
-Shape ToChannelsFirst(int64_t rank) {
-  Shape order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return order;
-}
+Shape ToChannelsFirst(int64_t rank) { return WithChannelsFirst(AllAxes(rank)); }
 
 Shape Inverse(const Shape& order) {
   Shape inverse(order.size());
@@ -120,7 +116,7 @@ class TransposeSinker {
   }
 
   // This is for a tensor of the same rank that comes from elsewhere. One transpose of it saves two.
-  bool TurnOver(TensorId& input) {
+  bool TransposeToChannelsLast(TensorId& input) {
     input = RankIfPermuted(input) == std::ssize(permutation_)
                 ? body_[input.node].inputs[0]
                 : AddOp(at_, "Transpose", {input, Order(Inverse(permutation_))}, DTypeOf(input));
@@ -130,7 +126,7 @@ class TransposeSinker {
   // Each of these changes `input` to suit tensors with their channels last, if it can.
   bool PermuteData(TensorId& input) {
     if (std::max(RankIfPermuted(input), RankIfReshaped(input)) == std::ssize(permutation_))
-      return TurnOver(input);
+      return TransposeToChannelsLast(input);
     const Tensor* const value = body_.ConstantAt(input);
     if (value == nullptr || value->rank() > std::ssize(permutation_)) return false;
     if (value->rank() == 0) return true;
@@ -193,7 +189,7 @@ class TransposeSinker {
              PermuteAxes(inputs.back()) && std::ranges::all_of(parts, [&](TensorId& part) {
                const Tensor* const value = body_.ConstantAt(part);
                const bool is_whole = value != nullptr && value->rank() == std::ssize(permutation_);
-               return is_whole ? PermuteData(part) : TurnOver(part);
+               return is_whole ? PermuteData(part) : TransposeToChannelsLast(part);
              });
     }
     if (inputs.empty() || RankIfPermuted(inputs[0]) == 0) return false;

@@ -1,5 +1,5 @@
-// Rewrites that make a body faster. None of them touches an op that has an effect, or moves one op
-// past another, so prints and asserts keep their order.
+// Rewrites that make a body faster. None of them touches or moves an op that has an effect, so
+// prints and asserts keep their order.
 #pragma once
 
 #include <absl/functional/function_ref.h>

@@ -179,15 +179,27 @@ class SessionPlan final : public Plan {
         return workspace;
       }
       idle_.clear();
+      // Another plan may hold the session's mutex for as long as it compiles.
+      if (checked_build_ != nullptr && checked_generation_ == session_->generation)
+        return MakeWorkspace(checked_generation_, checked_build_, nullptr);
     }
     const MutexLock lock(session_->mutex);
     if (HasAFrozenValueChanged()) RETURN_IF_ERROR(Rebuild(/*freeze=*/true));
-    std::unique_ptr<gpu::DeviceContext> device_context;
+    const int64_t generation = session_->generation;
     if (session_->device != nullptr)
-      device_context = session_->device->MakeContext(session_->options);
-    return std::make_unique<Workspace>(Workspace{
-        session_->generation, build_, BufferPool::Create(session_->options.max_step_bytes),
-        FrameCache(build_->executable->programs.size()), std::move(device_context)});
+      return MakeWorkspace(generation, build_, session_->device->MakeContext(session_->options));
+    const MutexLock idle_lock(idle_mutex_);
+    checked_generation_ = generation;
+    checked_build_ = build_;
+    return MakeWorkspace(generation, build_, nullptr);
+  }
+
+  std::unique_ptr<Workspace> MakeWorkspace(
+      int64_t generation, const std::shared_ptr<const Build>& build,
+      std::unique_ptr<gpu::DeviceContext> device_context) const {
+    return std::make_unique<Workspace>(
+        Workspace{generation, build, BufferPool::Create(session_->options.max_step_bytes),
+                  FrameCache(build->executable->programs.size()), std::move(device_context)});
   }
 
   const std::shared_ptr<Session::State> session_;
@@ -199,6 +211,9 @@ class SessionPlan final : public Plan {
   mutable std::shared_ptr<const Build> build_ ABSL_GUARDED_BY(session_->mutex);
   mutable Mutex idle_mutex_;
   mutable std::vector<std::unique_ptr<Workspace>> idle_ ABSL_GUARDED_BY(idle_mutex_);
+  // On the CPU, this build was found to be right for that generation.
+  mutable std::shared_ptr<const Build> checked_build_ ABSL_GUARDED_BY(idle_mutex_);
+  mutable int64_t checked_generation_ ABSL_GUARDED_BY(idle_mutex_) = 0;
 };
 
 }  // namespace

@@ -30,7 +30,8 @@ Tap ReadTap(const Node& node) {
           .max_bytes = static_cast<uint64_t>(node.Get<int64_t>("max_bytes")),
           .tag = node.Get<std::string>("tag")};
   tap.range = ReadRange(node, "range");
-  if (node.input_dtypes[0] == DType::kString && tap.as < Tap::As::kTensor) tap.as = Tap::As::kPrint;
+  const bool needs_numbers = tap.as == Tap::As::kStatistics || tap.as == Tap::As::kHistogram;
+  if (node.input_dtypes[0] == DType::kString && needs_numbers) tap.as = Tap::As::kPrint;
   return tap;
 }
 

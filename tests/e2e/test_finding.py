@@ -65,14 +65,14 @@ class SummaryTest(IncidentCase):
         subprocess.run(["cp", "-r", "logs", "copy"], cwd=self.dir, check=True)
         self.call("archive", "logs")
         for path in ("logs", "copy"):
-            self.assertIn(f"made 0 summaries and kept {len(summaries)}",
+            self.assertIn(f"made 0 summary file(s) and kept {len(summaries)}",
                           self.call("index", path).stdout)
         summaries[0].unlink()
         summaries[1].write_bytes(summaries[1].read_bytes()[:-1])
         for command in (["ls"], ["cat", "--step", "1500"], ["tail", "--kind", "change"]):
             self.assertEqual(self.call(*command, "logs").stdout,
                              self.without_summaries(*command, "logs"))
-        self.assertIn("made 2 summaries", self.call("index", "logs").stdout)
+        self.assertIn("made 2 summary file(s)", self.call("index", "logs").stdout)
 
     def test_another_writers_log_is_summarised_in_the_cache_and_left_alone(self):
         self.append("train", records.scalars(range(2000)))
@@ -88,7 +88,7 @@ class SummaryTest(IncidentCase):
 
     def test_the_golden_summary_still_fits_and_answers(self):
         shutil.copytree(ROOT / "tests/golden/summary-v1/logs", self.dir / "logs")
-        self.assertIn("made 0 summaries and kept 1", self.call("index", "logs").stdout)
+        self.assertIn("made 0 summary file(s) and kept 1", self.call("index", "logs").stdout)
         for command in (["ls"], ["cat", "--request", "order-637"], ["cat", "--failures"]):
             answer = self.call(*command, "logs").stdout
             self.assertEqual(answer, self.without_summaries(*command, "logs"))

@@ -148,3 +148,25 @@ class CanaryTest(TrialCase):
         self.serve("canary = { version = 2, share = 1.0, max_failure_rate = 1.0 }")
         self.send_rows(5, "again")
         self.assertEqual(self.versions("again"), [2] * 5)
+
+    def test_the_old_version_outlasts_its_files_while_only_a_bad_one_is_left(self):
+        for number, line in enumerate(["canary = { version = 2, share = 0.5 }", ""]):
+            shutil.rmtree(self.dir / "m", ignore_errors=True)
+            self.publish("m/1", layered_model())
+            self.publish("m/2", layered_model(gain="nan"))
+            self.serve(line)
+            self.send_rows(50)
+            shutil.rmtree(self.dir / "m/1")
+            self.publish("m/0", "nonsense")  # Its error shows that the daemon has looked again.
+            wait_until(lambda: "version 0" in self.log())
+            self.send_rows(20, f"later{number}-")
+            self.stop(self.daemon)
+        self.assertEqual(set(self.versions("later")), {1})
+        self.assertIn("version 2 was rolled back as a canary", self.log())
+
+    def test_a_line_that_was_forgotten_still_leaves_a_version_to_serve(self):
+        self.publish("m/3", layered_model())
+        self.publish("m/4", layered_model())
+        self.serve("canary = { version = 2 }")
+        self.send_rows(3)
+        self.assertEqual(self.versions("r"), [4] * 3)

@@ -45,6 +45,19 @@ TEST_F(AttentionTest, AMaskBroadcastsEitherWay) {
   EXPECT_THAT(Run({{x}, {y}}, {RandomFloats({2, 40, 3, 8})}), HasSubstr("Incompatible shapes"));
 }
 
+TEST_F(AttentionTest, AnErrorNamesTheNodeThatWouldHaveFailed) {
+  const std::string masked = Op("AddV2", {Scores(), Weights({7})});
+  EXPECT_THAT(Run({{x}, {Attend(Op("Softmax", {masked}))}}, {RandomFloats({2, 40, 3, 8})}),
+              HasSubstr("node '" + masked + "': Incompatible shapes: [2,3,40,40] vs. [7]"));
+}
+
+TEST_F(AttentionTest, NothingOverflowsThatWouldNotInTheSeparateOps) {
+  const std::string small = Op("Mul", {x, Number(1e-19F)});
+  const std::string weights = Op("Softmax", {Op("BatchMatMulV2", {small, small})});
+  const std::string y = Op("BatchMatMulV2", {weights, Const(Floats({2, 1}, {3e38F, 3e38F}))});
+  EXPECT_THAT(OpsFor({y}, Floats({2, 2}, {1e20F, 1e20F, 1e20F, 1e20F})), Contains("_Attention"));
+}
+
 TEST_F(AttentionTest, GivesNansWhereTheSeparateOpsDo) {
   const float never = -HUGE_VALF;
   const std::string mask = Const(Floats({3, 3}, {0, never, 0, never, never, never, 0, 0, 0}));

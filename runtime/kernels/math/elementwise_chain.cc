@@ -37,7 +37,7 @@ struct Repetition {
   }
 
   // A short period is written out again and again, to fill a tile.
-  bool is_spelt_out() const { return period > 1 && period < kShortPeriod && period < segment; }
+  bool is_tiled() const { return period > 1 && period < kShortPeriod && period < segment; }
 
   int64_t period = 1;
   int64_t segment = 1;
@@ -68,15 +68,15 @@ class ElementwiseChain final : public Kernel {
     for (size_t i = 0; i < links_.size(); ++i) {
       const auto& [x, y] = links_[i].operands;
       if (size > 0 && Product(values[inputs + i].shape()) == size) {
-        if (Lay(values[x], shape) && Lay(values[y], shape)) continue;
-        RETURN_IF_ERROR(MakeWhole(std::span(values), 0, i));
+        if (FindRepetition(values[x], shape) && FindRepetition(values[y], shape)) continue;
+        RETURN_IF_ERROR(Materialize(std::span(values), 0, i));
       }
-      RETURN_IF_ERROR(MakeWhole(std::span(values), i, i + 1));
+      RETURN_IF_ERROR(Materialize(std::span(values), i, i + 1));
     }
     if (values.back().tensor != nullptr) return context.SetOutput(0, std::move(values.back().made));
     for (size_t i = 0; i < links_.size(); ++i) {
       if (values[inputs + i].tensor != nullptr) continue;
-      for (const size_t operand : links_[i].operands) Lay(values[operand], shape);
+      for (const size_t operand : links_[i].operands) FindRepetition(values[operand], shape);
     }
 
     const ThreadGroup workers(context.step().threads(), size / 2);
@@ -93,7 +93,7 @@ class ElementwiseChain final : public Kernel {
   }
 
  private:
-  static bool Lay(ChainValue& value, const Shape& whole) {
+  static bool FindRepetition(ChainValue& value, const Shape& whole) {
     if (value.tensor == nullptr || value.repetition) return true;
     value.repetition = Repetition::Of(value.shape(), whole);
     return value.repetition.has_value();
@@ -114,7 +114,7 @@ class ElementwiseChain final : public Kernel {
   }
 
   // Gives each of those links' results a tensor, unless it has one.
-  absl::Status MakeWhole(std::span<ChainValue> values, size_t begin, size_t end) const {
+  absl::Status Materialize(std::span<ChainValue> values, size_t begin, size_t end) const {
     for (size_t i = begin; i < end; ++i) {
       const ElementwiseLink& link = links_[i];
       ChainValue& result = values[values.size() - links_.size() + i];
@@ -148,22 +148,22 @@ class ElementwiseChain final : public Kernel {
     for (int64_t at = begin, length = 0; at < end; at += length) {
       length = std::min(end - at, kTileFloats);
       for (size_t i = 0; i < values.size(); ++i) {
-        const std::optional<Repetition>& lie = values[i].repetition;
-        if (!lie) continue;
-        const float* const own =
-            values[i].tensor->values<float>().data() + at / lie->segment * lie->period;
-        const int64_t place = at % lie->segment;
-        const int64_t phase = place % lie->period;
-        const bool is_spelt_out = lie->is_spelt_out();
-        if (is_spelt_out && (at == begin || place == 0)) {
-          const int64_t copies = std::min(lie->segment, kTileFloats + kShortPeriod);
-          for (int64_t k = 0; k < copies; k += lie->period)
-            std::copy_n(own, std::min(lie->period, copies - k), room(i) + k);
+        const std::optional<Repetition>& repetition = values[i].repetition;
+        if (!repetition) continue;
+        const float* const own = values[i].tensor->values<float>().data() +
+                                 at / repetition->segment * repetition->period;
+        const int64_t place = at % repetition->segment;
+        const int64_t phase = place % repetition->period;
+        const bool is_tiled = repetition->is_tiled();
+        if (is_tiled && (at == begin || place == 0)) {
+          const int64_t copies = std::min(repetition->segment, kTileFloats + kShortPeriod);
+          for (int64_t k = 0; k < copies; k += repetition->period)
+            std::copy_n(own, std::min(repetition->period, copies - k), room(i) + k);
         }
-        tiles[i] = (is_spelt_out ? room(i) : own) + phase;
-        steps[i] = lie->period > 1 ? 1 : 0;
-        length = std::min(
-            length, is_spelt_out || lie->period == 1 ? lie->segment - place : lie->period - phase);
+        tiles[i] = (is_tiled ? room(i) : own) + phase;
+        steps[i] = repetition->period > 1 ? 1 : 0;
+        length = std::min(length, is_tiled || repetition->period == 1 ? repetition->segment - place
+                                                                      : repetition->period - phase);
       }
       for (size_t i = inputs; i < values.size(); ++i) {
         if (values[i].tensor != nullptr) continue;

@@ -9,6 +9,7 @@
 #include "runtime/kernels/binary.h"
 #include "runtime/kernels/families.h"
 #include "runtime/plan/step.h"
+#include "runtime/tensor/axis_order.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {
@@ -18,10 +19,8 @@ constexpr int64_t kQueriesAtOnce = 36;
 
 // Returns the order that an attribute gives, or the axes as they are if it is empty.
 absl::StatusOr<Shape> CheckOrder(const std::vector<int64_t>& given, size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  if (given.empty()) return axes;
-  if (std::ranges::is_permutation(given, axes)) return Shape(given.begin(), given.end());
+  if (given.empty()) return AllAxes(rank);
+  if (IsAxisOrder(given, rank)) return Shape(given.begin(), given.end());
   return InvalidArgument("transpose expects a vector of size ", rank, " with each axis once");
 }
 
@@ -61,17 +60,18 @@ struct Matrices {
 
 // One step's work. `keys` has a column for each key, and `values` a row.
 struct AttentionTask {
-  absl::Status FindShapes() {
+  // An error names the node of the graph that would have failed, unless that is the last.
+  absl::Status FindShapes(const std::string& product_node, const std::string& mask_node) {
     if (std::min({queries.shape.size(), keys.shape.size(), values.shape.size()}) < 2)
       return InvalidArgument("the queries, keys and values must each have two axes or more");
-    for (; mask.shape.size() < 2; mask.strides.insert(mask.strides.begin(), 0))
-      mask.shape.insert(mask.shape.begin(), 1);
     std::optional<Shape> scores = BroadcastShape(queries.batch(), keys.batch());
     if (!scores || queries.columns() != keys.rows())
-      return IncompatibleShapes(queries.shape, keys.shape);
+      return Within("node '" + product_node + "'", IncompatibleShapes(queries.shape, keys.shape));
     scores->insert(scores->end(), {queries.rows(), keys.columns()});
     const std::optional<Shape> masked = BroadcastShape(*scores, mask.shape);
-    if (!masked) return IncompatibleShapes(*scores, mask.shape);
+    if (!masked) return Within("node '" + mask_node + "'", IncompatibleShapes(*scores, mask.shape));
+    for (; mask.shape.size() < 2; mask.strides.insert(mask.strides.begin(), 0))
+      mask.shape.insert(mask.shape.begin(), 1);
     const auto all = BroadcastShape({masked->begin(), masked->end() - 2}, values.batch());
     if (!all || masked->back() != values.rows()) return IncompatibleShapes(*masked, values.shape);
     batch = *all;
@@ -94,15 +94,22 @@ struct AttentionTask {
     return sizes;
   }
 
-  // Returns what the row's weighted sum is to be multiplied by.
-  float Weigh(float* scores, const float* row_of_mask, float* spare) const {
+  // Turns a row of scores into weights that add up to 1.
+  void TakeSoftmax(float* scores, const float* row_of_mask, float* spare) const {
     const int64_t step = mask.strides.back();
     if (step > 1) CopyFloats(row_of_mask, spare, {1, 0, 0}, {key_count(), step, 1});
-    const float total = WeighScores(scores, key_count(), scale, step > 1 ? spare : row_of_mask,
-                                    std::min<int64_t>(step, 1));
-    if (!zeroes_nans || !std::isnan(total)) return 1 / total;
-    std::fill_n(scores, key_count(), 0);
-    return 1;
+    const float total = ExponentiateScores(
+        scores, key_count(), scale, step > 1 ? spare : row_of_mask, std::min<int64_t>(step, 1));
+    if (zeroes_nans && std::isnan(total)) {
+      std::fill_n(scores, key_count(), 0);
+    } else {
+      Scale(scores, key_count(), 1 / total);
+    }
+  }
+
+  // Each factor is applied where the graph has it, so that nothing overflows that would not have.
+  static void Scale(float* values, int64_t count, float factor) {
+    if (factor != 1) CombineFloats(FloatOp::kMultiply, values, 1, &factor, 0, values, count);
   }
 
   // Does some blocks of queries, counted through the whole batch.
@@ -110,7 +117,7 @@ struct AttentionTask {
     std::array<float*, 6> parts{};
     std::ranges::transform(ScratchSizes(), parts.begin(),
                            [&](int64_t size) { return std::exchange(scratch, scratch + size); });
-    const auto [key_memory, value_memory, asked, scores, sums, spare] = parts;
+    const auto [key_memory, value_memory, query_block, scores, sums, spare] = parts;
     const int64_t depth = keys.rows();
     const int64_t width = values.columns();
     PackedMatrix packed_keys;
@@ -128,21 +135,19 @@ struct AttentionTask {
       };
       if (block == begin || first == 0) {
         packed_keys = pack(keys, key_count(), key_memory);
+        Scale(key_memory, std::ssize(packed_keys.panels), key_scale);
         packed_values = pack(values, width, value_memory);
       }
       if (depth > 0) {
-        CopyFloats(queries.values + offset(queries, first), asked,
+        CopyFloats(queries.values + offset(queries, first), query_block,
                    {count, queries.row_stride(), depth}, {depth, queries.strides.back(), 1});
       }
-      MultiplyPacked(asked, count, packed_keys, {}, scores, ThreadGroup());
-      std::array<float, kQueriesAtOnce> factors{};
+      Scale(query_block, count * depth, query_scale);
+      MultiplyPacked(query_block, count, packed_keys, {}, scores, ThreadGroup());
       const float* const masks = mask.values + offset(mask, first);
       for (int64_t row = 0; row < count; ++row)
-        factors[row] = Weigh(scores + row * key_count(), masks + row * mask.row_stride(), spare);
+        TakeSoftmax(scores + row * key_count(), masks + row * mask.row_stride(), spare);
       MultiplyPacked(scores, count, packed_values, {}, sums, ThreadGroup());
-      for (int64_t row = 0; row < count; ++row) {
-        for (int64_t i = 0; i < width; ++i) sums[row * width + i] *= factors[row];
-      }
       CopyFloats(sums, out + offset(results, first), {count, width, results.row_stride()},
                  {width, 1, results.strides.back()});
     }
@@ -152,6 +157,8 @@ struct AttentionTask {
   Matrices keys;
   Matrices values;
   Matrices mask;
+  float query_scale = 1;
+  float key_scale = 1;
   float scale = 1;
   bool zeroes_nans = false;
   Shape batch;
@@ -164,12 +171,19 @@ class AttentionKernel final : public Kernel {
   explicit AttentionKernel(const Node& node)
       : orders_{node.Get<Order>("query_order"), node.Get<Order>("key_order"),
                 node.Get<Order>("value_order"), node.Get<Order>("output_order")},
+        product_node_(node.Get<std::string>("product_node")),
+        mask_node_(node.Get<std::string>("mask_node")),
+        query_scale_(node.Get<float>("query_scale")),
+        key_scale_(node.Get<float>("key_scale")),
         scale_(node.Get<float>("scale")),
         has_keys_in_rows_(node.Get<bool>("adj_y")),
         zeroes_nans_(node.Get<bool>("zeroes_nans")) {}
 
   absl::Status Compute(KernelContext& context) const override {
-    AttentionTask task{.scale = scale_, .zeroes_nans = zeroes_nans_};
+    AttentionTask task{.query_scale = query_scale_,
+                       .key_scale = key_scale_,
+                       .scale = scale_,
+                       .zeroes_nans = zeroes_nans_};
     ASSIGN_OR_RETURN(task.queries, Matrices::Of(context.input(0), orders_[0]));
     ASSIGN_OR_RETURN(task.keys, Matrices::Of(context.input(1), orders_[1]));
     ASSIGN_OR_RETURN(task.values, Matrices::Of(context.input(2), orders_[2]));
@@ -177,7 +191,7 @@ class AttentionKernel final : public Kernel {
     for (Shape* const list : {&task.keys.shape, &task.keys.strides}) {
       if (has_keys_in_rows_ && list->size() >= 2) std::swap(list->back(), list->end()[-2]);
     }
-    RETURN_IF_ERROR(task.FindShapes());
+    RETURN_IF_ERROR(task.FindShapes(product_node_, mask_node_));
     ASSIGN_OR_RETURN(Tensor* const out, AllocateResults(context, task));
     if (out->size() == 0 || task.key_count() == 0) {
       std::ranges::fill(out->mutable_values<float>(), 0);
@@ -217,6 +231,10 @@ class AttentionKernel final : public Kernel {
   }
 
   const std::array<Order, 4> orders_;
+  const std::string product_node_;
+  const std::string mask_node_;
+  const float query_scale_;
+  const float key_scale_;
   const float scale_;
   const bool has_keys_in_rows_;
   const bool zeroes_nans_;
@@ -228,6 +246,7 @@ void RegisterAttentionOp(Registry& registry) {
   registry.Add(
       PureOp("_Attention(query: float, key: float, value: float, mask: float) -> (output: float); "
              "query_order: ints?, key_order: ints?, value_order: ints?, output_order: ints?, "
+             "product_node: string?, mask_node: string?, query_scale=1.0, key_scale=1.0, "
              "scale=1.0, adj_y=false, zeroes_nans=false"),
       [](const KernelSetup& setup) -> KernelOr {
         return std::make_unique<AttentionKernel>(setup.node);

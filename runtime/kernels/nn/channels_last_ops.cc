@@ -1,8 +1,6 @@
 // Ops that the layout pass makes. Each stands for a reshape of an image that has its channels
 // first, some work, and a reshape back. But it takes and gives the image with its channels last.
 
-#include <numeric>
-
 #include "base/status.h"
 #include "runtime/kernels/array/index_math.h"
 #include "runtime/kernels/array/parallel_copy.h"
@@ -12,26 +10,10 @@
 #include "runtime/kernels/nn/standardize.h"
 #include "runtime/kernels/reshape.h"
 #include "runtime/plan/step.h"
+#include "runtime/tensor/axis_order.h"
 
 namespace graphtap {
 namespace {
-
-// These move the entry for the channels in a list with one for each axis.
-Shape WithChannelsFirst(Shape list) {
-  std::rotate(list.begin() + 1, list.end() - 1, list.end());
-  return list;
-}
-
-Shape WithChannelsLast(Shape list) {
-  std::rotate(list.begin() + 1, list.begin() + 2, list.end());
-  return list;
-}
-
-Shape AxesOf(size_t rank) {
-  Shape axes(rank);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 // Returns the shape after the first reshape.
 absl::StatusOr<Shape> InnerShape(const KernelContext& context) {
@@ -57,7 +39,7 @@ absl::StatusOr<Shape> FinalShape(const KernelContext& context, const Shape& inne
 
 // For shapes that have no quicker way, these two do just what the separate ops would.
 absl::StatusOr<Tensor> ToInner(const Tensor& image, const Shape& inner) {
-  ASSIGN_OR_RETURN(const Tensor first, Transposed(image, WithChannelsFirst(AxesOf(image.rank()))));
+  ASSIGN_OR_RETURN(const Tensor first, Transposed(image, WithChannelsFirst(AllAxes(image.rank()))));
   return first.Reshaped(inner);
 }
 
@@ -66,7 +48,7 @@ absl::Status SetFromInner(KernelContext& context, const absl::StatusOr<Tensor>& 
   ASSIGN_OR_RETURN(const Shape shape, FinalShape(context, inner->shape()));
   ASSIGN_OR_RETURN(const Tensor cast, CastTo(*inner, context.input(0).dtype()));
   return context.SetOutput(
-      0, Transposed(cast.Reshaped(shape), WithChannelsLast(AxesOf(shape.size()))));
+      0, Transposed(cast.Reshaped(shape), WithChannelsLast(AllAxes(shape.size()))));
 }
 
 // Returns the strides that `parts` have in an image of shape `whole` that is stored with its
@@ -90,7 +72,7 @@ absl::Status Shuffle(KernelContext& context) {
   const Tensor& image = context.input(0);
   ASSIGN_OR_RETURN(const Shape inner, InnerShape(context));
   ASSIGN_OR_RETURN(const Shape order, ReadVector(context.input(3), "perm"));
-  if (!std::ranges::is_permutation(order, AxesOf(inner.size())))
+  if (!IsAxisOrder(order, inner.size()))
     return InvalidArgument(IndexText(order), " is no order of the axes of ", ShapeText(inner));
   const auto reorder = [&](const Shape& list) {
     Shape moved;
@@ -108,7 +90,7 @@ absl::Status Shuffle(KernelContext& context) {
   }
   ASSIGN_OR_RETURN(Tensor* const out, context.AllocateOutput(0, WithChannelsLast(shape)));
   // The threads share the axis whose writes are furthest apart.
-  Shape by_stride = AxesOf(moved.size());
+  Shape by_stride = AllAxes(moved.size());
   std::ranges::stable_sort(by_stride, std::greater(), [&](int64_t axis) { return (*to)[axis]; });
   Shape sizes;
   std::array<View, 2> views;

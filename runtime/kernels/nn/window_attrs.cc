@@ -1,8 +1,7 @@
 #include "runtime/kernels/nn/window_attrs.h"
 
-#include <numeric>
-
 #include "base/status.h"
+#include "runtime/tensor/axis_order.h"
 #include "runtime/tensor/copy.h"
 
 namespace graphtap {
@@ -10,12 +9,6 @@ namespace {
 
 // With this limit, no product of two of a window's figures overflows.
 constexpr int64_t kMaxFigure = std::numeric_limits<int32_t>::max();
-
-Shape Axes(int count) {
-  Shape axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 }  // namespace
 
@@ -138,20 +131,16 @@ absl::StatusOr<Window> WindowAttrs::SlideFilter(const Shape& input, const Tensor
 absl::StatusOr<Shape> WindowAttrs::ToChannelsLast(Shape shape) const {
   if (std::ssize(shape) != rank_ + 2)
     return InvalidArgument("must be ", rank_ + 2, "-dimensional: ", ShapeText(shape));
-  if (channels_first_) std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
-  return shape;
+  return channels_first_ ? WithChannelsLast(std::move(shape)) : shape;
 }
 
 absl::StatusOr<Tensor> WindowAttrs::ToChannelsLast(const Tensor& tensor) const {
   if (tensor.rank() != rank_ + 2) return Within("input", ToChannelsLast(tensor.shape()).status());
-  return channels_first_ ? Transposed(tensor, *ToChannelsLast(Axes(rank_ + 2))) : tensor;
+  return channels_first_ ? Transposed(tensor, WithChannelsLast(AllAxes(rank_ + 2))) : tensor;
 }
 
 absl::StatusOr<Tensor> WindowAttrs::FromChannelsLast(const Tensor& tensor) const {
-  if (!channels_first_) return tensor;
-  Shape permutation = Axes(rank_ + 2);
-  std::rotate(permutation.begin() + 1, permutation.end() - 1, permutation.end());
-  return Transposed(tensor, permutation);
+  return channels_first_ ? Transposed(tensor, WithChannelsFirst(AllAxes(rank_ + 2))) : tensor;
 }
 
 Shape OutputShape(const Window& window) {

@@ -54,11 +54,6 @@ struct OpDef {
   OpDef& Input(std::string arg_name, const Types& types);
   OpDef& Output(std::string arg_name, const Types& types);
   OpDef& Attr(const std::string& attr_name, AttrValue default_value);
-  template <typename T>
-  OpDef& RequiredAttr(const std::string& attr_name) {
-    attrs[attr_name] = {T(), true};
-    return *this;
-  }
 
   // Output 0 is a reference whenever input 0 is one. The kernel may only forward that input.
   OpDef& ForwardsRef();
