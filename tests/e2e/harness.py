@@ -18,7 +18,8 @@ DAEMON = GRAPHTAP.with_name("graphtapd")
 MODEL_PROGRAM = GRAPHTAP.parents[1] / "libexec/graphtap-models"
 THERMOSTAT = ROOT / "conf/models/thermostat.pbtxt"
 BUILD = GRAPHTAP.parents[1]
-PATIENCE_SECONDS = 60
+# Under the thread sanitizer, on a busy machine, the slowest command takes over a minute.
+PATIENCE_SECONDS = 600 if BUILD.name == "build-tsan" else 60
 
 
 def is_sanitized():

@@ -161,7 +161,8 @@ class ControlTest(OperatingCase):
 
     def test_500_jobs_run_under_1024_descriptors_and_a_flood_starves_none(self):
         beat = ['init = "init"', 'target = "say"', 'every = "200ms"']
-        self.configure(SERVED, job("flood", "count.pbtxt", *beat[:2], 'every = "0s"'),
+        self.configure(job("m", "m", "serve = true", 'slow_after = "1m"'),
+                       job("flood", "count.pbtxt", *beat[:2], 'every = "0s"'),
                        *(job(f"j{n}", "count.pbtxt", *beat) for n in range(498)))
         self.launch(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)))
         with Load(self, threads=8) as load:
