@@ -3,6 +3,18 @@
 #include "daemon/serving/request_record.h"
 
 namespace graphtap {
+namespace {
+
+// What Exchange::Finish() needs. The request itself stays off the event loop, since it may be the
+// last to hold a version, and freeing a model takes long.
+struct ReadyReply {
+  std::shared_ptr<const JobConfig> job;  // It must outlive the exchange.
+  std::unique_ptr<Exchange> exchange;
+  absl::Status status;
+  std::string id;
+};
+
+}  // namespace
 
 ReplyQueue::ReplyQueue(JobContext* context, PendingCount* unanswered)
     : context_(*context),
@@ -74,6 +86,8 @@ void ReplyQueue::SendAll() {
 
 void ReplyQueue::Send(Requests requests) {
   const absl::Duration now = context_.Now();
+  // Replies that reached the event loop one by one would wake it for each, so they go together.
+  std::vector<ReadyReply> for_loop;
   for (std::unique_ptr<Request>& request : requests) {
     request->in_flight = {};
     Exchange& exchange = *request->exchange;
@@ -89,8 +103,19 @@ void ReplyQueue::Send(Requests requests) {
          .ended_at = now,
          .whole_time = now - request->arrived_at,
          .is_slow = request->queue_time + request->run_time > request->job->serving->slow_after});
-    exchange.Finish(request->status, request->id);
+    if (requests.size() > 1 && !request->is_grpc) {
+      for_loop.push_back({std::move(request->job), std::move(request->exchange),
+                          std::move(request->status), std::move(request->id)});
+    } else {
+      exchange.Finish(request->status, request->id);
+    }
     request.reset();
+  }
+  if (!for_loop.empty()) {
+    context_.services.post_to_loop(
+        [replies = std::make_shared<std::vector<ReadyReply>>(std::move(for_loop))] {
+          for (const ReadyReply& reply : *replies) reply.exchange->Finish(reply.status, reply.id);
+        });
   }
   unanswered_.Subtract(requests.size());
 }

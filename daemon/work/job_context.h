@@ -26,7 +26,8 @@ struct JobServices {
   // Called, on a worker, when some job's own steps have ended.
   std::function<void()> on_steps_ended;
 
-  // Runs a function on the event loop, after the requests that have already arrived there.
+  // Runs a function on the event loop, after the requests that have already arrived there. Any
+  // thread may call it.
   std::function<void(std::function<void()>)> post_to_loop;
 };
 

@@ -54,8 +54,8 @@ class RequestQueueTest : public ServingFixture {
 
   void TearDown() override { EXPECT_TRUE(queue->AwaitIdle(absl::Minutes(1))); }
 
-  int posts = 0;
-  bool holds_posts = false;
+  std::atomic<int> posts = 0;
+  std::atomic<bool> holds_posts = false;
   std::vector<std::function<void()>> posted;
   std::unique_ptr<RequestQueue> queue;
 };
@@ -102,8 +102,20 @@ TEST_F(RequestQueueTest, CheapRequestsThatArriveTogetherShareOneWakeUp) {
   const std::array replies = {Submit(1), Submit(2), Submit(3)};
   ASSERT_THAT(posted, SizeIs(1));
   EXPECT_FALSE(queue->AwaitIdle(absl::ZeroDuration()));
+  holds_posts = false;
   posted[0]();
   EXPECT_THAT(Must(replies[2].get()), ElementsAre(6));
+}
+
+TEST_F(RequestQueueTest, RepliesThatShareAWriteReachTheLoopTogether) {
+  Open("max_batch_size = 3\nbatch_wait = '1s'\n");
+  holds_posts = true;
+  const std::array replies = {Submit(1), Submit(2), Submit(3)};
+  ASSERT_TRUE(queue->AwaitIdle(absl::Minutes(1)));
+  ASSERT_THAT(Recorded(" request "), SizeIs(3));
+  ASSERT_THAT(posted, SizeIs(1));
+  posted[0]();
+  for (int i = 0; i < 3; ++i) EXPECT_THAT(Must(replies.at(i).get()), ElementsAre(2 * (i + 1)));
 }
 
 TEST_F(RequestQueueTest, ARequestThatTurnsOutSlowDelaysTheNextOnlyBriefly) {
