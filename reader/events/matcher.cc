@@ -70,7 +70,16 @@ bool Matcher::WantsRun(absl::string_view run) const {
 
 void Matcher::Apply(std::vector<Value>& values, absl::string_view run) {
   if (filter_ == Filter()) return;
+  // This is what `export` and the tables ask for by default, and it needs none of the other tests.
+  if (filter_ == Filter{.kinds = filter_.kinds}) {
+    std::erase_if(values, [&](const Value& value) { return !WantsKind(value.kind); });
+    return;
+  }
   std::erase_if(values, [&](const Value& value) { return !Wants(value, run); });
+}
+
+bool Matcher::WantsKind(Kind kind) const {
+  return filter_.kinds.empty() || std::ranges::find(filter_.kinds, kind) != filter_.kinds.end();
 }
 
 bool Matcher::WantsTag(absl::string_view tag) {
@@ -82,9 +91,7 @@ bool Matcher::Wants(const Value& value, absl::string_view run) {
       value.wall_time < filter_.min_wall_time || value.wall_time > filter_.max_wall_time) {
     return false;
   }
-  return (filter_.kinds.empty() ||
-          std::ranges::find(filter_.kinds, value.kind) != filter_.kinds.end()) &&
-         WantsTag(value.tag) &&
+  return WantsKind(value.kind) && WantsTag(value.tag) &&
          (filter_.nodes.empty() || MatchesAny(filter_.nodes, value.node, node_matches_)) &&
          (!filter_.NamesRequests() || BelongsToRequests(value, run)) &&
          (!filter_.AsksAboutReplies() || IsWantedReply(filter_, value)) &&

@@ -40,6 +40,7 @@ class Matcher {
   using MatchCache = absl::flat_hash_map<std::string, bool>;
 
   explicit Matcher(Filter filter);
+  bool WantsKind(Kind kind) const;
   bool BelongsToRequests(const Value& value, absl::string_view run) const;
   bool HasWantedId(const Value& value) const;
   bool MatchesGrep(const Value& value) const;
