@@ -53,6 +53,14 @@ absl::StatusOr<int> ResolveAxis(int64_t axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+absl::StatusOr<int> ResolveSplitAxis(const Tensor& tensor, int64_t given_axis, int count) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(given_axis, tensor.rank()));
+  if (count > 0 && tensor.dim(axis) % count == 0) return axis;
+  return InvalidArgument(
+      "Number of ways to split should evenly divide the split dimension, but got split_dim ", axis,
+      " (size = ", tensor.dim(axis), ") and num_split ", count);
+}
+
 absl::Status CheckRank(const Tensor& tensor, int rank, absl::string_view what) {
   if (tensor.rank() == rank) return absl::OkStatus();
   return InvalidArgument(what, " must be ", rank, "-dimensional, not ", ShapeText(tensor.shape()));

@@ -18,6 +18,9 @@ absl::Status SetIndices(KernelContext& context, int output, Shape shape,
 // Maps an axis from [-rank, rank) to [0, rank).
 absl::StatusOr<int> ResolveAxis(int64_t axis, int rank);
 
+// Does the same for an axis of `tensor`, and fails unless that can be cut into `count` equal parts.
+absl::StatusOr<int> ResolveSplitAxis(const Tensor& tensor, int64_t axis, int count);
+
 // Fails, unless the tensor has that rank, with "WHAT must be 2-dimensional, not [3]".
 absl::Status CheckRank(const Tensor& tensor, int rank, absl::string_view what);
 

@@ -76,6 +76,21 @@ std::map<int, FoundLink> GrowChain(const Body& body, int last) {
   return chain;
 }
 
+// Makes `chain` read what each Split among its inputs reads, and returns those.
+std::vector<SplitInput> BypassSplits(const Body& body, Operation& chain) {
+  std::vector<SplitInput> splits;
+  for (size_t i = 0; i < chain.inputs.size(); ++i) {
+    const auto [id, output] = chain.inputs[i];
+    const Operation& op = body[id];
+    if (op.op != "Split" || !op.is_free() || op.may_be_dead) continue;
+    const Tensor* const axis = body.ConstantAt(op.inputs[0]);
+    if (axis == nullptr || axis->rank() != 0) continue;
+    splits.push_back({i, &op, axis->values<int32_t>()[0], output});
+    chain.inputs[i] = op.inputs[1];
+  }
+  return splits;
+}
+
 void JoinChain(Body& body, const std::map<int, FoundLink>& chain) {
   std::vector<TensorId> values;
   for (const auto& [id, found] : chain) {
@@ -97,7 +112,9 @@ void JoinChain(Body& body, const std::map<int, FoundLink>& chain) {
     body[id].is_dropped = &body[id] != &last;
     for (const int part : found.parts) body[part].is_dropped = true;
   }
-  last.factory = [links](const KernelSetup&) { return CreateElementwiseChain(links); };
+  last.factory = [links, splits = BypassSplits(body, last)](const KernelSetup&) {
+    return CreateElementwiseChain(links, splits);
+  };
 }
 
 }  // namespace

@@ -40,6 +40,38 @@ TEST_F(ElementwiseChainTest, RandomChainsGiveWhatTheirOpsDo) {
   EXPECT_GE(chains, 140);
 }
 
+TEST_F(ElementwiseChainTest, ThePartsOfASplitAreReadWhereTheyLie) {
+  // With the second, the result is larger than a part.
+  for (const Shape& other : {Shape{1}, Shape{2, 1, 1, 1}}) {
+    for (const int axis : {0, 1, -1}) {
+      for (const int64_t last : {0, 3, 120, 3300}) {
+        SCOPED_TRACE(absl::StrCat(ShapeText(other), " axis ", axis, " last ", last));
+        const std::string split =
+            Op("Split", {Const(Tensor::Scalar(axis)), x}, {{"num_split", int64_t{3}}});
+        const std::string gate = Op("Sigmoid", {Op("Sub", {split + ":2", split})});
+        const std::string y = Op("Mul", {Op("Mul", {gate, Weights(other)}), split + ":1"});
+        options.threads = 1 + static_cast<int>(last % 2 == 0);
+        EXPECT_THAT(OpsFor({y, layer}, RandomFloats({6, 9, last})),
+                    AllOf(Contains("_ElementwiseChain"), Not(Contains("Split"))));
+      }
+    }
+  }
+}
+
+TEST_F(ElementwiseChainTest, APartMeetsAnOperandThatTilesCannotRead) {
+  const std::string split = Op("Split", {Const(Tensor::Scalar(0)), x}, {{"num_split", int64_t{2}}});
+  const std::string scaled = Op("Mul", {split + ":1", Weights({20, 1})});
+  const std::string y = Op("AddV2", {Op("Sub", {scaled, split + ":1"}), split});
+  EXPECT_THAT(OpsFor({y, layer}, RandomFloats({8, 20, 5})), Not(Contains("Split")));
+}
+
+TEST_F(ElementwiseChainTest, AnErrorNamesTheSplitThatFailed) {
+  const std::string split = Op("Split", {Const(Tensor::Scalar(0)), x}, {{"num_split", int64_t{2}}});
+  const std::string y = Op("Tanh", {Op("Mul", {split, split + ":1"})});
+  EXPECT_THAT(Run({{x}, {y, layer}}, {RandomFloats({3})}),
+              AllOf(HasSubstr("evenly divide"), HasSubstr(split)));
+}
+
 TEST_F(ElementwiseChainTest, APreluIsOneLink) {
   const std::string y =
       Op("SelectV2", {Op("Less", {x, Number(0)}), Op("Mul", {x, Weights({5})}), x});

@@ -115,12 +115,7 @@ absl::Status Split(KernelContext& context) {
   const Tensor& input = context.input(1);
   const int count = OutputCount(context);
   ASSIGN_OR_RETURN(const int64_t given_axis, ReadIndex(context.input(0), "split_dim"));
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(given_axis, input.rank()));
-  if (count == 0 || input.dim(axis) % count != 0) {
-    return InvalidArgument(
-        "Number of ways to split should evenly divide the split dimension, but got split_dim ",
-        axis, " (size = ", input.dim(axis), ") and num_split ", count);
-  }
+  ASSIGN_OR_RETURN(const int axis, ResolveSplitAxis(input, given_axis, count));
   const int64_t size = input.dim(axis) / count;
   for (int i = 0; i < count; ++i) {
     RETURN_IF_ERROR(context.SetOutput(i, SlicedAlong(input, axis, i * size, size)));

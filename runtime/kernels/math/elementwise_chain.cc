@@ -2,7 +2,10 @@
 
 #include "base/status.h"
 #include "runtime/cpu/thread_group.h"
+#include "runtime/kernels/array/blocks.h"
+#include "runtime/kernels/array/index_math.h"
 #include "runtime/kernels/binary.h"
+#include "runtime/kernels/indices.h"
 #include "runtime/kernels/math/unary.h"
 #include "runtime/plan/step.h"
 #include "runtime/tensor/copy.h"
@@ -33,6 +36,7 @@ struct Repetition {
     for (; axis > 0; --axis) {
       if (size_at(axis - 1) != whole[axis - 1]) return std::nullopt;
     }
+    found.stride = found.period;
     return found;
   }
 
@@ -41,29 +45,64 @@ struct Repetition {
 
   int64_t period = 1;
   int64_t segment = 1;
+  int64_t first = 0;   // Where the first segment's elements are in the operand's tensor.
+  int64_t stride = 1;  // How much further on each next segment's are.
+};
+
+// The part of a tensor that a SplitInput stands for.
+struct SplitPart {
+  int axis;
+  int64_t first;
 };
 
 // An input, or a link's result.
 struct ChainValue {
-  const Shape& shape() const { return tensor != nullptr ? tensor->shape() : planned_shape; }
+  const Shape& shape() const {
+    return tensor != nullptr && !part ? tensor->shape() : planned_shape;
+  }
+
+  // Makes `tensor` hold just this value.
+  absl::Status CopyOutPart() {
+    if (!part) return absl::OkStatus();
+    ASSIGN_OR_RETURN(made,
+                     SlicedAlong(*tensor, part->axis, part->first, planned_shape[part->axis]));
+    tensor = &made;
+    part.reset();
+    repetition.reset();
+    return absl::OkStatus();
+  }
+
+  // Lets the tiles read a part in place, if it has the result's shape and lies in long runs.
+  absl::Status PlacePart(const Shape& whole) {
+    if (planned_shape != whole || Product(whole) == 0) return CopyOutPart();
+    const int64_t slice = Product(Dims(whole, part->axis + 1));
+    const int64_t run = whole[part->axis] * slice;
+    if (run < kShortestSegment) return CopyOutPart();
+    repetition = {run, run, part->first * slice, tensor->dim(part->axis) * slice};
+    return absl::OkStatus();
+  }
 
   const Tensor* tensor = nullptr;  // Null for a result that is made a tile at a time.
   Shape planned_shape;
   Tensor made;
+  std::optional<SplitPart> part;         // If it is set, the value is only this part of `tensor`.
   std::optional<Repetition> repetition;  // Set for a tensor that the tiles read.
 };
 
 class ElementwiseChain final : public Kernel {
  public:
-  explicit ElementwiseChain(std::vector<ElementwiseLink> links) : links_(std::move(links)) {}
+  ElementwiseChain(std::vector<ElementwiseLink> links, std::vector<SplitInput> splits)
+      : links_(std::move(links)), splits_(std::move(splits)) {}
 
   absl::Status Compute(KernelContext& context) const override {
     const size_t inputs = context.input_count();
     absl::InlinedVector<ChainValue, 8> values(inputs + links_.size());
     for (size_t i = 0; i < inputs; ++i) values[i].tensor = &context.input(static_cast<int>(i));
+    RETURN_IF_ERROR(FindParts(std::span(values)));
     RETURN_IF_ERROR(FindShapes(std::span(values)));
     const Shape shape = values.back().shape();
     ASSIGN_OR_RETURN(const int64_t size, CountElements(shape));
+    for (const SplitInput& split : splits_) RETURN_IF_ERROR(values[split.input].PlacePart(shape));
     // A link whose result is smaller, such as a gate's sigmoid, is not worth repeating.
     for (size_t i = 0; i < links_.size(); ++i) {
       const auto& [x, y] = links_[i].operands;
@@ -99,6 +138,19 @@ class ElementwiseChain final : public Kernel {
     return value.repetition.has_value();
   }
 
+  absl::Status FindParts(std::span<ChainValue> values) const {
+    for (const auto& [input, split, given_axis, output] : splits_) {
+      ChainValue& value = values[input];
+      const int count = static_cast<int>(split->outputs.size());
+      const absl::StatusOr<int> axis = ResolveSplitAxis(*value.tensor, given_axis, count);
+      if (!axis.ok()) return split->Blame(axis.status());
+      value.planned_shape = value.tensor->shape();
+      value.planned_shape[*axis] /= count;
+      value.part = {*axis, output * value.planned_shape[*axis]};
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status FindShapes(std::span<ChainValue> values) const {
     ChainValue* result = &values[values.size() - links_.size()];
     for (const ElementwiseLink& link : links_) {
@@ -121,6 +173,7 @@ class ElementwiseChain final : public Kernel {
       if (result.tensor != nullptr) continue;
       ASSIGN_OR_RETURN(result.made, Tensor::Allocate(DType::kFloat, result.planned_shape));
       result.tensor = &result.made;
+      for (const size_t operand : link.operands) RETURN_IF_ERROR(values[operand].CopyOutPart());
       const Tensor& x = *values[link.operands[0]].tensor;
       const Tensor& y = *values[link.operands[1]].tensor;
       if (!link.op) {
@@ -150,8 +203,8 @@ class ElementwiseChain final : public Kernel {
       for (size_t i = 0; i < values.size(); ++i) {
         const std::optional<Repetition>& repetition = values[i].repetition;
         if (!repetition) continue;
-        const float* const own = values[i].tensor->values<float>().data() +
-                                 at / repetition->segment * repetition->period;
+        const float* const own = values[i].tensor->values<float>().data() + repetition->first +
+                                 at / repetition->segment * repetition->stride;
         const int64_t place = at % repetition->segment;
         const int64_t phase = place % repetition->period;
         const bool is_tiled = repetition->is_tiled();
@@ -179,12 +232,14 @@ class ElementwiseChain final : public Kernel {
   }
 
   const std::vector<ElementwiseLink> links_;
+  const std::vector<SplitInput> splits_;
 };
 
 }  // namespace
 
-KernelOr CreateElementwiseChain(std::vector<ElementwiseLink> links) {
-  return std::make_unique<ElementwiseChain>(std::move(links));
+KernelOr CreateElementwiseChain(std::vector<ElementwiseLink> links,
+                                std::vector<SplitInput> splits) {
+  return std::make_unique<ElementwiseChain>(std::move(links), std::move(splits));
 }
 
 }  // namespace graphtap

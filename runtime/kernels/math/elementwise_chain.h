@@ -17,7 +17,16 @@ struct ElementwiseLink {
   std::array<size_t, 2> operands{};  // These count the inputs, and then the links' results.
 };
 
+// Says that an input stands for one output of a Split of it, as a recurrent cell's gate does. The
+// chain reads that part where it lies.
+struct SplitInput {
+  size_t input = 0;
+  const Node* split = nullptr;  // It must outlive the kernel.
+  int64_t axis = 0;
+  int output = 0;
+};
+
 // The last link gives the output.
-KernelOr CreateElementwiseChain(std::vector<ElementwiseLink> links);
+KernelOr CreateElementwiseChain(std::vector<ElementwiseLink> links, std::vector<SplitInput> splits);
 
 }  // namespace graphtap
