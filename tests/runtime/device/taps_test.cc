@@ -136,6 +136,19 @@ TEST_P(WatchTest, AnOverflowInsideAFusedOpIsFoundWithNoSecondPrint) {
   EXPECT_THAT(watcher.lines, ElementsAre(HasSubstr(" says ")));
 }
 
+TEST_P(WatchTest, TapsAndTheCheckSeeThroughAChainThatReadsASplit) {
+  builder.Add({"gates",
+               "Split",
+               {Const(Tensor::Scalar(1)), AddLayer(2, "Relu")},
+               {{"num_split", int64_t{2}}}});
+  builder.Add({"ratio", "RealDiv", {"gates", "gates:1"}});
+  const std::string y = Op("Mul", {Op("Square", {"ratio"}), "gates"});
+  EXPECT_EQ(Checked(y, Floats({1, 1}, {2})), "float[1,1] [[inf]]");
+  EXPECT_THAT(watcher.TakeLines(), ElementsAre(StartsWith("ratio: RealDiv made Inf")));
+  Tapped(y, Floats({1, 1}, {0.25}), {{"gates:1", Tap::As::kTensor}});
+  EXPECT_THAT(watcher.lines, ElementsAre("gates:1: float[1,1] [[0.5]]"));
+}
+
 TEST_P(WatchTest, AnOverflowThatAClampRemovesIsNotBlamed) {
   EXPECT_EQ(Checked(AddLayer(1e30), Floats({1, 1}, {1e30}), NumericsCheck::kFail),
             "float[1,2] [[6 0]]");
