@@ -238,7 +238,7 @@ def main():
                         help="the folder with tiny/ and mlp/")
     parser.add_argument("--python", default=sys.executable,
                         help="a Python with TensorFlow, for mlp")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--seconds", type=int, default=2)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
